@@ -1,0 +1,1 @@
+"""Commands and terminal rendering."""

@@ -1,0 +1,1 @@
+"""Operations, and the tree of tasks that carries them out."""

@@ -1,0 +1,1 @@
+"""Installers and thin adapters for agent hosts."""

@@ -1,0 +1,1 @@
+"""JSON-RPC on stdio, with its native, MCP and LSP faces."""

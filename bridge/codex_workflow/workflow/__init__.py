@@ -1,0 +1,1 @@
+"""The rules of a workflow, as plain functions over frozen values."""

@@ -1,0 +1,40 @@
+"""Files that stay out of prompts, logs and stored state, and that Codex's sandbox may not read.
+
+Patterns use .gitignore syntax, relative to the workspace root. The last match wins.
+"""
+
+DEFAULT_SECRET_PATTERNS = (
+    ".env",
+    ".env.*",
+    "*.env",
+    ".envrc",
+    "!.env.example",
+    "!.env.sample",
+    "!.env.template",
+    "!.env.dist",
+    "!example.env",
+    "*.pem",
+    "*.key",
+    "*.p12",
+    "*.pfx",
+    "*.jks",
+    "*.keystore",
+    "*.ppk",
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    ".netrc",
+    ".pypirc",
+    ".pgpass",
+    ".git-credentials",
+    "**/.codex/auth.json",
+    ".ssh/",
+    ".gnupg/",
+    ".aws/",
+    ".azure/",
+    "**/.config/gcloud/",
+    "**/.kube/config",
+    "**/.docker/config.json",
+    "*.tfstate",
+)

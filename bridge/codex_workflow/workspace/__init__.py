@@ -1,0 +1,1 @@
+"""Snapshots and diffs of the user's files."""

@@ -1,0 +1,1 @@
+"""The wire contract of codex-workflow. No I/O and no event loop."""

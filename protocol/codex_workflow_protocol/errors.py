@@ -1,0 +1,74 @@
+"""What can go wrong, by name.
+
+Raised before anything is stored, a `WorkflowError` is a refusal and reaches the caller as a JSON-RPC
+error. Raised inside a run, it is a failure and reaches the caller as the view's `error`.
+"""
+
+from typing import Literal
+
+ErrorKind = Literal[
+    # The caller asked for something that cannot be done now.
+    "invalid_params",
+    "not_found",
+    "wrong_phase",
+    "wrong_entry",
+    "busy",
+    "nothing_to_review",
+    "too_large",
+    "stale",
+    "request_conflict",
+    "no_session",
+    "ambiguous_session",
+    "superseded",
+    # This machine.
+    "invalid_settings",
+    "git_unavailable",
+    "git_failed",
+    "snapshot_lost",
+    "store_unavailable",
+    "interrupted",
+    "internal",
+    # Codex.
+    "not_logged_in",
+    "invalid_model",
+    "invalid_effort",
+    "codex_unavailable",
+    "codex_exited",
+    "codex_timeout",
+    "lockdown_unconfirmed",
+    "thread_unavailable",
+    "startup_timeout",
+    "interruption_unconfirmed",
+    "start_receipt_pending",
+    # The model.
+    "overloaded",
+    "rate_limited",
+    "connection_lost",
+    "quota_exceeded",
+    "context_exceeded",
+    "idle_timeout",
+    "model_error",
+    "invalid_answer",
+    "cannot_review",
+    "plan_failed",
+]
+
+# A turn that may still be running. Both bar new model work on the workflow.
+Fence = Literal["interruption_unconfirmed", "start_receipt_pending"]
+
+
+class WorkflowError(Exception):
+    """`message` names the cause and the remedy; `retry_at` is in Unix seconds."""
+
+    def __init__(self, kind: ErrorKind, message: str, retry_at: float | None = None) -> None:
+        super().__init__(message)
+        self.kind: ErrorKind = kind
+        self.message = message
+        self.retry_at = retry_at
+
+
+def sole_cause(error: BaseException) -> BaseException:
+    """The first exception inside the groups that nurseries wrap around it."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
