@@ -1,0 +1,121 @@
+"""Settings: the user's TOML file, overridden by `CODEX_WORKFLOW_*`, and a project's smaller file."""
+
+import os
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from codex_workflow.system.paths import settings_file
+from codex_workflow_protocol.base import explain
+from codex_workflow_protocol.errors import WorkflowError
+
+PROJECT_FILE = ".codex-workflow.toml"
+ENV_PREFIX = "CODEX_WORKFLOW_"
+
+AutoTrigger = Literal["off", "complex", "always"]
+Name = Annotated[str, Field(min_length=1)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class ProjectSettings(BaseModel):
+    """What a repository may set. Nothing here names a program or weakens the lock-down."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    planner_model: Name | None = Field(None, description="The Planner's model. Unset: Codex's default.")
+    planner_effort: Name | None = Field(None, description="Unset: `high`, if the model has it.")
+    reviewer_model: Name | None = Field(None, description="The Reviewer's model. Unset: Codex's default.")
+    reviewer_effort: Name | None = Field(None, description="Unset: `high`, if the model has it.")
+    max_review_cycles: int = Field(3, ge=1, le=20, description="Rounds before a person is asked.")
+    secret_patterns: Names = Field((), description="More secret files, in .gitignore syntax.")
+    auto_trigger: AutoTrigger = Field("complex", description="When agents are told to plan first.")
+
+
+class Settings(ProjectSettings):
+    codex_command: Names = Field((), description="Another Codex: a path, or a list with arguments.")
+    part_bytes: int = Field(300_000, ge=4000, le=500_000, description="Diff given to one model turn.")
+    parallel_parts: int = Field(4, ge=1, le=32, description="Parts of one review that run at once.")
+    max_nudges: int = Field(3, ge=0, le=8, description="Nudges before a workflow next moves.")
+    startup_seconds: Seconds = Field(60, description="Limit on a run's work before its first turn.")
+    rpc_seconds: Seconds = Field(30, description="Limit on each request to Codex.")
+    idle_turn_seconds: Seconds = Field(600, description="Limit on a turn's silence.")
+    interrupt_seconds: Seconds = Field(5, description="Wait before an interrupt counts as unconfirmed.")
+    idle_exit_seconds: Seconds = Field(120, description="How long an unused Codex stays up.")
+    retry_budget_seconds: float = Field(1200, ge=0, le=86_400, description="Total backoff for one turn.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="Of the log file.")
+
+    def for_project(self, source: bytes | None) -> "Settings":
+        """These settings under a project's file. Its secret patterns can only add to the user's."""
+        if source is None:
+            return self
+        project = _validate(ProjectSettings, _parse(source, PROJECT_FILE), PROJECT_FILE)
+        if any(pattern.startswith("!") for pattern in project.secret_patterns):
+            raise _invalid(PROJECT_FILE, "secret_patterns: a project cannot make a secret readable with `!`")
+        chosen = {
+            name: getattr(project, name)
+            for name in project.model_fields_set
+            if ENV_PREFIX + name.upper() not in os.environ
+        }
+        return self.model_copy(
+            update=chosen | {"secret_patterns": self.secret_patterns + project.secret_patterns}
+        )
+
+
+_S = TypeVar("_S", bound=ProjectSettings)
+
+
+def load_settings() -> Settings:
+    path = settings_file()
+    try:
+        values = _parse(path.read_bytes(), str(path))
+    except FileNotFoundError:
+        values = {}
+    except OSError as error:
+        raise _invalid(str(path), error.strerror or "cannot be read") from None
+    settings = _validate(Settings, values, str(path))
+    if overrides := _environment():
+        return _validate(Settings, values | overrides, f"the {ENV_PREFIX}* variables")
+    return settings
+
+
+def _environment() -> dict[str, Any]:
+    """A list is written as in TOML. Any other value is taken as typed."""
+    values: dict[str, Any] = {}
+    for variable, text in os.environ.items():
+        name = variable.removeprefix(ENV_PREFIX).lower()
+        if variable.startswith(ENV_PREFIX) and name != "home" and text:
+            values |= _parse(f"{name} = {text}".encode(), variable) if text.startswith("[") else {name: text}
+    return values
+
+
+def _parse(source: bytes, origin: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(source.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise _invalid(origin, "it is not UTF-8. Save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise _invalid(origin, f"it is not valid TOML: {error}") from None
+
+
+def _validate(model: type[_S], values: dict[str, Any], origin: str) -> _S:
+    if unknown := [name for name in values if name not in model.model_fields]:
+        raise _invalid(origin, _unknown(unknown[0], model.model_fields))
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise _invalid(origin, explain(error)) from None
+
+
+def _unknown(name: str, known: Iterable[str]) -> str:
+    if name in Settings.model_fields:
+        return f"`{name}` can only be set by the user, in {settings_file()}"
+    close = get_close_matches(name.lower(), known, n=1)
+    return f"unknown key `{name}`" + (f". Did you mean `{close[0]}`" if close else "")
+
+
+def _invalid(origin: str, problem: str) -> WorkflowError:
+    return WorkflowError("invalid_settings", f"Bad settings in {origin}: {problem}.")

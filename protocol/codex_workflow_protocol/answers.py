@@ -1,0 +1,82 @@
+"""What a model turn answers. Every field is required, because the service takes only strict schemas."""
+
+from typing import Literal
+
+from pydantic import ConfigDict
+
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.views import Severity
+
+
+class Answer(Model):
+    model_config = ConfigDict(extra="forbid")
+
+
+class PlannedCriterion(Answer):
+    id: str
+    text: str
+
+
+class PlannedQuestion(Answer):
+    id: str
+    question: str
+    options: tuple[str, ...]
+
+
+class PlanAnswer(Answer):
+    status: Literal["ready", "needs_input", "failed"]
+    plan_markdown: str
+    criteria: tuple[PlannedCriterion, ...]
+    assumptions: tuple[str, ...]
+    questions: tuple[PlannedQuestion, ...]
+    message: str
+
+
+class NewFinding(Answer):
+    severity: Severity
+    blocking: bool
+    title: str
+    body: str
+    file: str | None
+    line: int | None
+
+
+class EarlierFinding(Answer):
+    id: str
+    status: Literal["open", "resolved", "withdrawn"]
+    note: str
+
+
+class CheckedCriterion(Answer):
+    id: str
+    status: Literal["met", "unmet"]
+    note: str
+
+
+class ReviewAnswer(Answer):
+    # A model writes the fields in this order, so the verdict comes after the reasons for it.
+    earlier_findings: tuple[EarlierFinding, ...]
+    findings: tuple[NewFinding, ...]
+    test_gaps: tuple[str, ...]
+    criteria: tuple[CheckedCriterion, ...]
+    summary: str
+    verdict: Literal["pass", "changes_requested", "cannot_review"]
+
+
+class Conflict(Answer):
+    id: str
+    reason: str
+
+
+class AlignmentAnswer(Answer):
+    conflicts: tuple[Conflict, ...]
+
+
+class Ruling(Answer):
+    id: str
+    evidence: str
+    ruling: Literal["upheld", "withdrawn"]
+
+
+class ReconciliationAnswer(Answer):
+    rulings: tuple[Ruling, ...]

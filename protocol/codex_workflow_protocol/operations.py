@@ -1,0 +1,173 @@
+"""Every operation, declared once. Native methods, MCP tools, `schemas/` and the reference derive from it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from codex_workflow_protocol import params as p
+from codex_workflow_protocol import views as v
+from codex_workflow_protocol.base import Model
+
+# agent: one of the nine tools, and a native method. host: native only. person: the CLI and `lsp` only.
+Audience = Literal["agent", "host", "person"]
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: str
+    audience: Audience
+    params: type[p.Params]
+    result: type[Model]
+    description: str
+    tool: str | None = None  # a tool of a host operation is offered by `serve --dispatcher`
+    read_only: bool = False
+
+
+def _tool(name: str, method: str, params: type[p.Params], text: str, read_only: bool = False) -> Operation:
+    return Operation(f"workflow/{method}", "agent", params, v.View, text, f"codex_workflow_{name}", read_only)
+
+
+_TABLE = (
+    _tool(
+        "start",
+        "start",
+        p.StartParams,
+        "Have Codex read the project and plan a task, before you edit anything. "
+        "Returns a plan with acceptance criteria, or questions for the user.",
+    ),
+    _tool("continue", "continue", p.ContinueParams, "Answer the Planner's questions and get its plan."),
+    _tool(
+        "resume",
+        "resume",
+        p.ResumeParams,
+        "Go on with a plan or review that was interrupted or failed. Finished steps are not repeated.",
+    ),
+    _tool(
+        "review",
+        "review",
+        p.ReviewParams,
+        "Have Codex review everything changed since the workflow began, and wait for the verdict. "
+        "Call it again after fixing findings.",
+    ),
+    _tool(
+        "review_only",
+        "reviewOnly",
+        p.ReviewOnlyParams,
+        "Have Codex review work that had no plan: uncommitted changes, or everything since `base`.",
+    ),
+    _tool(
+        "submit",
+        "submit",
+        p.ReviewParams,
+        "Queue a review to run in the background. The verdict arrives later, as a message or through status.",
+    ),
+    _tool(
+        "decide",
+        "decide",
+        p.DecideParams,
+        "When only non-blocking findings remain: accept the work as it is, or choose to fix them.",
+    ),
+    _tool(
+        "status",
+        "status",
+        p.StatusParams,
+        "Show this session's workflow and its next step. With `waitSeconds`, wait for a run to end "
+        "or a dispatched plan to arrive. Calls no model.",
+        read_only=True,
+    ),
+    _tool("cancel", "cancel", p.WorkflowParams, "End a workflow for good and stop its model work."),
+    Operation(
+        "session/attach",
+        "host",
+        p.AttachParams,
+        v.Session,
+        "Make a session live, opt in to its notifications, and run its queued submission.",
+    ),
+    Operation("session/detach", "host", p.DetachParams, v.Done, "Undo `session/attach`. Runs go on."),
+    Operation("session/ack", "host", p.AckParams, v.Done, "Confirm that a message reached the agent."),
+    Operation(
+        "session/list",
+        "host",
+        p.FolderParams,
+        v.Sessions,
+        "List the live agent sessions that can take a plan.",
+        "codex_workflow_sessions",
+        read_only=True,
+    ),
+    Operation(
+        "session/turnStopping",
+        "host",
+        p.TurnStoppingParams,
+        v.Nudge,
+        "What to tell an agent that is about to stop with unreviewed work, if anything.",
+    ),
+    Operation(
+        "session/policy",
+        "host",
+        p.FolderParams,
+        v.Policy,
+        "Prompt text that tells an agent when to use the workflow.",
+        read_only=True,
+    ),
+    Operation(
+        "workflow/list", "host", p.ListParams, v.Workflows, "List workflows, newest first.", read_only=True
+    ),
+    Operation(
+        "workflow/history",
+        "host",
+        p.WorkflowParams,
+        v.History,
+        "A workflow with its task and every review round.",
+        read_only=True,
+    ),
+    Operation(
+        "workflow/dispatch",
+        "host",
+        p.DispatchParams,
+        v.View,
+        "Hand a finished plan to the agent session working in `cwd`. "
+        "That agent implements it and is reviewed until it passes.",
+        "codex_workflow_dispatch",
+    ),
+    Operation(
+        "workflow/outcome",
+        "host",
+        p.OutcomeParams,
+        v.View,
+        "Wait until a dispatched workflow has ended, and show how.",
+        "codex_workflow_outcome",
+        read_only=True,
+    ),
+    Operation("shutdown", "host", p.NoParams, v.Done, "Park every run, end Codex and exit."),
+    Operation("workflow/waive", "person", p.WaiveParams, v.View, "Waive findings or criteria."),
+    Operation(
+        "workflow/respond",
+        "person",
+        p.RespondParams,
+        v.View,
+        "Give your own verdict on the content last sent for review.",
+    ),
+    Operation("workflow/reassign", "person", p.ReassignParams, v.View, "Move a workflow to another session."),
+    Operation(
+        "workflow/queue",
+        "person",
+        p.FolderParams,
+        v.Queue,
+        "List unfinished submissions and undelivered messages.",
+        read_only=True,
+    ),
+    Operation(
+        "workflow/prune",
+        "person",
+        p.PruneParams,
+        v.Pruned,
+        "Remove finished, delivered workflows with their snapshots and Codex threads.",
+    ),
+)
+
+OPERATIONS = {operation.method: operation for operation in _TABLE}
+
+NOTIFICATIONS: dict[str, tuple[type[Model], str]] = {
+    "workflow/changed": (v.View, "A workflow of an attached session changed, in any process."),
+    "child/event": (v.ChildEvent, "A Planner or Reviewer in this process started, did something, or ended."),
+    "session/message": (v.Message, "Text for the agent. Sent again on each attach until `session/ack`."),
+}

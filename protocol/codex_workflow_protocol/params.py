@@ -1,0 +1,173 @@
+"""What callers send."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.views import Severity
+
+# Together with one part of a diff, the longest texts stay under Codex's limit of 2**20 characters a turn.
+MAX_TEXT = 100_000
+
+Name = Annotated[str, Field(min_length=1, max_length=4096)]
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Words = Annotated[str, Field(max_length=MAX_TEXT, pattern=r"\S")]
+Cwd = Annotated[Name, Field(description="Absolute path of the project folder.")]
+
+
+class Params(Model):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NoParams(Params):
+    pass
+
+
+class SessionParams(Params):
+    session_id: Name | None = Field(None, description="Leave out unless your host gave you one.")
+
+
+class WaitParams(SessionParams):
+    wait_seconds: float | None = Field(
+        None, ge=0, le=604_800, description="Return after this long even if the run goes on."
+    )
+
+
+class StartParams(WaitParams):
+    cwd: Cwd
+    task: Words = Field(description="The user's request in full, with its limits.")
+    planner_model: Name | None = None
+    planner_effort: Name | None = None
+
+
+class ContinueParams(WaitParams):
+    workflow_id: Name
+    answers: dict[Name, Text | list[Text]] = Field(
+        max_length=100, description="Question id to the user's answer."
+    )
+
+
+class ResumeParams(WaitParams):
+    workflow_id: Name | None = None
+    cwd: Cwd | None = None
+    instruction: Text | None = None
+    replace_thread: bool = Field(False, description="Rebuild a Codex thread that is gone.")
+
+
+class Dispute(Params):
+    id: Name
+    reason: Words
+
+
+class WorkReport(WaitParams):
+    """What the implementer says about the work. The Reviewer takes it as a claim."""
+
+    implementation_summary: Words = Field(description="What you changed and why.")
+    changed_files: list[Name] = Field([], max_length=20_000, description="A hint; never narrows the review.")
+    test_results: Text | None = Field(None, description="The tests you ran and what they printed.")
+    new_review_round: bool = Field(False, description="Review again although nothing changed.")
+
+
+class ReviewParams(WorkReport):
+    workflow_id: Name
+    disputes: list[Dispute] = Field(
+        [], max_length=1000, description="Findings or criteria you hold to be wrong, with evidence."
+    )
+
+
+class ReviewOnlyParams(WorkReport):
+    cwd: Cwd
+    task: Text | None = Field(None, description="What the change is meant to do.")
+    base: Name | None = Field(None, description="Review since the merge base with this git ref.")
+    reviewer_model: Name | None = None
+    reviewer_effort: Name | None = None
+
+
+class WorkflowParams(SessionParams):
+    workflow_id: Name
+
+
+class DecideParams(WorkflowParams):
+    decision: Literal["accept", "fix"]
+    note: Text | None = None
+
+
+class StatusParams(WaitParams):
+    workflow_id: Name | None = None
+    cwd: Cwd | None = None
+    include_usage_sources: bool = False
+    cursor: Name | None = Field(None, description="From an earlier result, to get its next page.")
+
+
+class AttachParams(Params):
+    session_id: Name
+    cwd: Cwd
+
+
+class DetachParams(Params):
+    session_id: Name
+
+
+class AckParams(Params):
+    session_id: Name
+    message_id: Name
+
+
+class FolderParams(Params):
+    cwd: Cwd | None = None
+
+
+class ListParams(SessionParams):
+    cwd: Cwd | None = None
+    active: bool = Field(False, description="Leave out finished workflows.")
+    limit: int = Field(50, ge=1, le=10_000)
+
+
+class TurnStoppingParams(SessionParams):
+    cwd: Cwd | None = None
+    turn_id: Name | int | None = Field(None, description="The host's turn, which is nudged at most once.")
+
+
+class DispatchParams(Params):
+    cwd: Cwd
+    task: Words
+    plan_markdown: Annotated[str, Field(max_length=2 * MAX_TEXT, pattern=r"\S")]
+    criteria: list[Words] = Field([], max_length=200, description="Checkable statements of what done means.")
+    assumptions: list[Text] = Field([], max_length=200)
+    codex_thread_id: Name | None = None
+    session_id: Name | None = Field(None, description="The receiver; needed if the folder has several.")
+    request_id: Name | None = Field(None, description="Sending the same one again changes nothing.")
+
+
+class OutcomeParams(WaitParams):
+    workflow_id: Name
+
+
+class WaiveParams(WorkflowParams):
+    ids: list[Name] = Field(min_length=1, description="Findings or criteria.")
+    note: Text | None = None
+
+
+class ReassignParams(Params):
+    workflow_id: Name
+    to_session_id: Name
+
+
+class OwnFinding(Params):
+    title: Words
+    body: Text = ""
+    severity: Severity = "high"
+    file: Name | None = None
+    line: int | None = Field(None, ge=1)
+
+
+class RespondParams(WorkflowParams):
+    verdict: Literal["pass", "changes_requested"]
+    summary: Words
+    findings: list[OwnFinding] = []
+
+
+class PruneParams(Params):
+    older_than_days: float = Field(30, ge=0)
+    commit: bool = False

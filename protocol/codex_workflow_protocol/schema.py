@@ -1,0 +1,47 @@
+"""JSON Schemas for models to read: self-contained, and without bytes that tell them nothing."""
+
+from functools import cache
+from typing import Any
+
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.envelope import Json
+
+_NULL = {"type": "null"}
+
+
+@cache
+def answer_schema(model: type[Model]) -> Json:
+    return _compact(model, drop=frozenset({"title"}), keep_null=True)
+
+
+@cache
+def tool_schema(model: type[Model]) -> Json:
+    """Optional parameters are not shown as nullable, which several hosts' models cannot handle."""
+    noise = {"title", "default", "minLength", "maxLength", "pattern", "maxItems", "maxProperties", "maximum"}
+    schema = _compact(model, drop=frozenset({*noise, "propertyNames"}), keep_null=False)
+    schema.pop("description", None)
+    return schema
+
+
+def _compact(model: type[Model], drop: frozenset[str], keep_null: bool) -> Json:
+    whole = model.model_json_schema()
+    definitions = whole.pop("$defs", {})
+
+    def visit(node: Any) -> Any:
+        if isinstance(node, list):
+            return [visit(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return visit(definitions[node["$ref"].rpartition("/")[2]])
+        if not keep_null and _NULL in node.get("anyOf", ()):
+            rest = [option for option in node.pop("anyOf") if option != _NULL]
+            node |= rest[0] if len(rest) == 1 else {"anyOf": rest}
+        return {
+            key: {name: visit(field) for name, field in value.items()} if key == "properties" else visit(value)
+            for key, value in node.items()
+            if key not in drop
+        }
+
+    result: Json = visit(whole)
+    return result

@@ -1,0 +1,232 @@
+"""What callers get back."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.errors import ErrorKind
+
+Origin = Literal["host", "codex_bridge"]
+Mode = Literal["planned", "review_only"]
+Phase = Literal[
+    "planning",
+    "waiting_input",
+    "executing",
+    "reviewing",
+    "fixing",
+    "waiting_review_decision",
+    "passed",
+    "blocked",
+    "failed",
+    "cancelled",
+]
+ProcessState = Literal["running", "waiting", "completed", "failed", "cancelled"]
+SubmissionState = Literal["queued", "sending", "retrying", "applied", "delivered", "failed"]
+Severity = Literal["critical", "high", "medium", "low"]
+Stage = Literal["planner", "reviewer", "alignment", "reconciliation"]
+Role = Literal["planner", "reviewer"]
+MessageKind = Literal["plan", "verdict", "notice"]
+FindingStatus = Literal["open", "resolved", "withdrawn", "waived", "accepted"]
+Place = Literal["in_change", "outside_change", "not_found"]
+
+
+class Failure(Model):
+    kind: ErrorKind
+    message: str
+    retry_at: str | None = Field(None, description="ISO 8601, UTC.")
+
+
+class Question(Model):
+    id: str
+    question: str
+    options: tuple[str, ...]
+
+
+class Argument(Model):
+    """One dispute and the Reviewer's answer to it."""
+
+    reason: str
+    reply: str
+    upheld: bool
+
+
+class Criterion(Model):
+    id: str
+    text: str
+    status: Literal["unchecked", "met", "unmet", "waived"] = "unchecked"
+    note: str = ""
+    disputes: tuple[Argument, ...] = ()
+
+
+class Finding(Model):
+    id: str
+    status: FindingStatus
+    severity: Severity
+    blocking: bool
+    title: str
+    body: str
+    file: str | None
+    line: int | None
+    kind: Literal["defect", "test_gap"] = "defect"
+    place: Place | None = Field(None, description="Whether `file` and `line` exist and were changed.")
+    note: str = Field("", description="The latest word on its status: the Reviewer's, or the waiver's.")
+    demoted: str | None = Field(None, description="The conflict with the task that made it non-blocking.")
+    disputes: tuple[Argument, ...] = ()
+
+
+class Omission(Model):
+    path: str
+    reason: str
+
+
+class Coverage(Model):
+    reviewed: tuple[str, ...]
+    omitted: tuple[Omission, ...]
+
+
+class Review(Model):
+    verdict: Literal["pass", "changes_requested"] = Field(description="Computed from the ledger.")
+    summary: str
+    test_gaps: tuple[str, ...]
+    fingerprint: str = Field(description="The git tree hash of the content reviewed.")
+    by: Literal["reviewer", "person"] = "reviewer"
+
+
+class Round(Review):
+    at: str
+    implementation_summary: str
+    raised: tuple[str, ...]
+    settled: tuple[str, ...]
+    still_open: tuple[str, ...]
+
+
+class Counts(Model):
+    findings: int
+    open: int
+    blocking: int = Field(description="Open blocking findings and unmet criteria.")
+    waived: int
+
+
+class Continuation(Model):
+    available: bool = Field(description="Whether `resume` has something to go on with.")
+    reason: str | None
+
+
+class TokenUsage(Model):
+    """Counts are null when Codex reported none, which is not the same as zero."""
+
+    turns: int
+    input_tokens: int | None
+    cached_input_tokens: int | None
+    output_tokens: int | None
+    reasoning_output_tokens: int | None
+    total_tokens: int | None
+    complete: bool = Field(description="False if some turn ended without reporting its usage.")
+
+
+class UsageSource(TokenUsage):
+    stage: Stage
+    thread_id: str
+
+
+class Usage(TokenUsage):
+    stages: dict[Stage, TokenUsage]
+    sources: tuple[UsageSource, ...] | None
+
+
+class Summary(Model):
+    id: str
+    revision: int
+    session_id: str
+    cwd: str
+    origin: Origin
+    mode: Mode
+    phase: Phase
+    process_state: ProcessState
+    submission_state: SubmissionState | None
+    title: str = Field(description="The start of the task.")
+    activity: str | None = Field(description="What the running model last did.")
+    counts: Counts
+    review_cycles: int
+    cycle_limit: int
+    updated_at: str
+
+
+class View(Summary):
+    next: str = Field(description="What the caller should do now.")
+    error: Failure | None
+    stale: bool = Field(description="The files have changed since the verdict.")
+    root: str = Field(description="The folder that file paths are relative to.")
+    review_attempt: int
+    continuation: Continuation
+    usage: Usage
+    notices: tuple[str, ...]
+    latest_review: Review | None
+    questions: tuple[Question, ...]
+    findings: tuple[Finding, ...]
+    criteria: tuple[Criterion, ...]
+    plan_markdown: str | None
+    assumptions: tuple[str, ...]
+    coverage: Coverage | None
+    cursor: str | None = Field(None, description="Set when more follows: pass it to `status`.")
+
+
+class History(Model):
+    workflow: View
+    task: str
+    rounds: tuple[Round, ...]
+
+
+class Workflows(Model):
+    workflows: tuple[Summary, ...]
+
+
+class Session(Model):
+    session_id: str
+    cwd: str
+    workflow_id: str | None = Field(description="Its active workflow.")
+
+
+class Sessions(Model):
+    sessions: tuple[Session, ...]
+
+
+class Message(Model):
+    message_id: str
+    session_id: str
+    workflow_id: str
+    kind: MessageKind
+    text: str
+
+
+class Queue(Model):
+    submissions: tuple[Summary, ...]
+    messages: tuple[Message, ...]
+
+
+class Nudge(Model):
+    text: str | None
+
+
+class Policy(Model):
+    text: str
+
+
+class Pruned(Model):
+    committed: bool
+    workflows: tuple[Summary, ...]
+    kept: tuple[str, ...] = Field(description="Why something that was due could not be removed.")
+
+
+class Done(Model):
+    pass
+
+
+class ChildEvent(Model):
+    workflow_id: str
+    session_id: str
+    child_id: str
+    role: Role
+    type: Literal["start", "activity", "end"]
+    text: str
