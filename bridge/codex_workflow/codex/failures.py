@@ -1,0 +1,86 @@
+"""Codex's account of a failed turn, as one of our error kinds. Codes decide; text is only quoted."""
+
+from codex_workflow.codex.rpc import Refused
+from codex_workflow.codex.values import Json
+from codex_workflow_protocol.errors import ErrorKind, WorkflowError
+
+_QUOTED = 500  # characters; a message can be a whole HTTP body
+_BY_CODE: dict[str, ErrorKind] = {
+    "unauthorized": "not_logged_in",
+    "modelNotFound": "invalid_model",
+    "contextWindowExceeded": "context_exceeded",
+    "usageLimitExceeded": "quota_exceeded",
+    "sessionBudgetExceeded": "quota_exceeded",
+    "apiKeySpendLimitExceeded": "quota_exceeded",
+    "projectSpendLimitExceeded": "quota_exceeded",
+    "organizationSpendLimitExceeded": "quota_exceeded",
+    "rateLimitExceeded": "rate_limited",
+    "serverOverloaded": "overloaded",
+    "internalServerError": "overloaded",
+    "flexUnavailable": "overloaded",
+    "policyCapacityUnavailable": "overloaded",
+}
+_TRANSPORT_CODES = {
+    "httpConnectionFailed",
+    "responseStreamConnectionFailed",
+    "responseStreamDisconnected",
+    "responseTooManyFailedAttempts",
+}
+_BY_STATUS: dict[int | None, ErrorKind] = {
+    None: "connection_lost",
+    401: "not_logged_in",
+    408: "connection_lost",
+    429: "rate_limited",
+}
+# The one exception: Codex files a dropped stream under `other`, with a bad request. These are its own words.
+_DROPPED = "stream disconnected before completion"
+_ADVICE: dict[ErrorKind, str] = {
+    "not_logged_in": "The service rejected Codex's login. Run `codex-workflow login`.",
+    "invalid_model": "The service does not offer this model. Choose another.",
+    "context_exceeded": "The thread outgrew the model's context. Resume, or review a smaller change.",
+    "quota_exceeded": "The Codex quota is spent. Resume when it resets.",
+    "rate_limited": "The service is limiting requests. Try again later.",
+    "overloaded": "The service is overloaded. Try again later.",
+    "connection_lost": "The connection to the model was lost. Check the network and try again.",
+    "model_error": "The model request failed.",
+}
+
+
+def turn_failure(error: Json, rate_limits: Json) -> WorkflowError:
+    kind = _kind(error)
+    message = f"{_ADVICE[kind]} {quote(error.get('message', 'nothing'))}"
+    return WorkflowError(kind, message, _reset_time(rate_limits) if kind == "quota_exceeded" else None)
+
+
+def start_failure(refusal: Refused) -> WorkflowError:
+    if refusal.overloaded:
+        return WorkflowError("overloaded", "Codex has too many requests. Try again later.")
+    if isinstance(refusal.data, dict) and refusal.data.get("input_error_code") == "input_too_large":
+        return WorkflowError("too_large", f"The prompt is too long. Send less. {quote(refusal.message)}")
+    return WorkflowError("model_error", f"Codex did not start the turn. {quote(refusal.message)}")
+
+
+def setup_failure(refusal: Refused) -> WorkflowError:
+    advice = "Codex refused a request. Check its config.toml, or run `codex-workflow doctor`."
+    return WorkflowError("codex_unavailable", f"{advice} {quote(refusal.message)}")
+
+
+def quote(message: str) -> str:
+    return f"Codex said: {message.strip()[:_QUOTED]}"
+
+
+def _kind(error: Json) -> ErrorKind:
+    info = error.get("codexErrorInfo")
+    code, detail = next(iter(info.items())) if info and isinstance(info, dict) else (str(info), None)
+    if code in _TRANSPORT_CODES:
+        status = (detail or {}).get("httpStatusCode")
+        return _BY_STATUS.get(status) or ("overloaded" if (status or 0) >= 500 else "model_error")
+    if code == "other" and error.get("message", "").startswith(_DROPPED):
+        return "connection_lost"
+    return _BY_CODE.get(code, "model_error")
+
+
+def _reset_time(rate_limits: Json) -> float | None:
+    windows = [rate_limits.get(name) or {} for name in ("primary", "secondary")]
+    spent = (window.get("resetsAt") for window in windows if window.get("usedPercent", 0) >= 100)
+    return max(filter(None, spent), default=None)

@@ -1,0 +1,93 @@
+"""The bytes to and from one `codex app-server`. Tests put an in-memory Codex behind the same seam."""
+
+import os
+import shutil
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import trio
+
+from codex_workflow.system.processes import open_contained
+
+# These act at start-up, before any thread's settings: both would contact outside services.
+_OVERRIDES = ("features.plugins=false", "analytics.enabled=false")
+_STDERR_KEPT = 2000  # bytes; enough for the reason a start failed
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    stderr: str = ""  # its last part
+
+
+class Link(Protocol):
+    async def send(self, data: bytes) -> None:
+        """Raises `trio.BrokenResourceError` once Codex no longer reads."""
+
+    async def receive(self) -> bytes:
+        """The next bytes; empty when the output has closed, which does not prove an exit."""
+
+    async def wait(self) -> Exit:
+        """Runs for as long as the process does. Called once."""
+
+
+class Launcher(Protocol):
+    def __call__(self, *overrides: str) -> AbstractAsyncContextManager[Link]:
+        """Start Codex with these `key=value` settings, or raise OSError.
+
+        Leaving the block ends the process, and does not finish until it has exited.
+        """
+
+
+def codex_command(command: Sequence[str] | None) -> list[str]:
+    """`command` with its program resolved, which finds a `.cmd` shim too. None is the bundled Codex."""
+    if not command:
+        import codex_cli_bin
+
+        return [str(codex_cli_bin.bundled_codex_path())]
+    if not (program := shutil.which(os.path.expanduser(command[0]))):
+        raise FileNotFoundError(f"{command[0]} is not an executable program")
+    return [os.path.abspath(program), *command[1:]]
+
+
+def process_launcher(command: Sequence[str] | None) -> Launcher:
+    @asynccontextmanager
+    async def launch(*overrides: str) -> AsyncIterator[Link]:
+        flags = [word for override in (*_OVERRIDES, *overrides) for word in ("-c", override)]
+        argv = [*codex_command(command), "app-server", *flags]
+        # Not our own folder: it may be the project under review, whose Codex settings would then load.
+        async with open_contained(argv, _environment(), os.sep) as process:
+            yield _ProcessLink(process)
+
+    return launch
+
+
+def _environment() -> dict[str, str]:
+    home = os.environ.get("CODEX_HOME")
+    return dict(os.environ) | ({"CODEX_HOME": os.path.abspath(home)} if home else {})
+
+
+class _ProcessLink:
+    def __init__(self, process: trio.Process) -> None:
+        assert process.stdio and process.stderr
+        self._process, self._stdio, self._stderr = process, process.stdio, process.stderr
+        self._last_words = b""
+
+    async def send(self, data: bytes) -> None:
+        await self._stdio.send_all(data)
+
+    async def receive(self) -> bytes:
+        return bytes(await self._stdio.receive_some())
+
+    async def wait(self) -> Exit:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._drain_stderr)
+            code = await self._process.wait()
+            nursery.cancel_scope.relative_deadline = 0.05  # a grandchild may hold the pipe open
+        return Exit(code, self._last_words.decode(errors="replace").strip())
+
+    async def _drain_stderr(self) -> None:
+        async for chunk in self._stderr:
+            self._last_words = (self._last_words + chunk)[-_STDERR_KEPT:]

@@ -1,0 +1,133 @@
+"""The settings that make a thread read-only, whatever the user's or the project's Codex config says.
+
+Codex forgets them when it unloads a thread, so they go with every start and every resume. Its tables merge
+rather than replace, so what the user has defined is read first, each time, and switched off by name.
+`sandbox` is never sent: it would silently replace our permission profile.
+"""
+
+import itertools
+from pathlib import Path
+
+from codex_workflow.codex.denials import denied_paths
+from codex_workflow.codex.failures import setup_failure
+from codex_workflow.codex.rpc import Refused
+from codex_workflow.codex.server import AppServer
+from codex_workflow.codex.values import Json, ThreadSpec
+from codex_workflow_protocol.errors import WorkflowError
+
+PROFILE = "codex_workflow_read_only"
+
+_FEATURES_OFF = (
+    # These run programs outside the sandbox, or reach other machines.
+    "plugins",
+    "apps",
+    "hooks",
+    "shell_snapshot",
+    "skill_mcp_dependency_install",
+    "browser_use",
+    "computer_use",
+    "image_generation",
+    # These start other agents, carry content between threads, or widen permissions.
+    "multi_agent",
+    "multi_agent_v2",
+    "memories",
+    "goals",
+    "request_permissions_tool",
+    "exec_permission_approvals",
+    # These cost bytes or time and do nothing for a review.
+    "view_image",
+    "sleep_tool",
+    "tool_suggest",
+    "unbounded_connection_retries",
+)
+# An allow list, because a secret's variable can have any name.
+_VARIABLES = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TERM", "TZ", "TMPDIR"),
+    *("PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "USERPROFILE", "USERNAME", "TEMP", "TMP"),
+    *("PROGRAMFILES*", "PROGRAMDATA", "APPDATA", "LOCALAPPDATA", "PSMODULEPATH"),
+)
+_SETTINGS: Json = {
+    **{f"features.{name}": False for name in _FEATURES_OFF},
+    "agents.enabled": False,
+    "notify": [],
+    "web_search": "disabled",
+    "tools.experimental_request_user_input.enabled": False,
+    "allow_login_shell": False,
+    "shell_environment_policy.ignore_default_excludes": False,
+    "shell_environment_policy.experimental_use_profile": False,
+    "shell_environment_policy.include_only": (*_VARIABLES, "SHLVL"),
+    "shell_environment_policy.set.SHLVL": "1",  # a top-level bash whose stdin is a socket runs ~/.bashrc
+    # The change under review must not write its reviewer's instructions.
+    "project_doc_max_bytes": 0,
+    "developer_instructions": "",
+    "skills.include_instructions": False,
+    # Both would list every denied path in each request.
+    "include_environment_context": False,
+    "include_permissions_instructions": False,
+    "thread_unload_delay_secs": 0,  # or a released thread keeps its writer lock and its commands for 60 s
+}
+
+
+async def user_config(server: AppServer) -> Json:
+    """The settings in force outside any project."""
+    config: Json = (await server.call("config/read", {}))["config"]
+    return config
+
+
+async def thread_params(server: AppServer, spec: ThreadSpec, state_dir: Path) -> Json:
+    try:
+        user = await user_config(server)
+        skills = await server.call("skills/list", {"cwds": [spec.cwd], "forceReload": True})
+    except Refused as refusal:
+        raise setup_failure(refusal) from None
+    name = unused_profile_name(user)
+    config = _SETTINGS | {
+        "default_permissions": name,
+        f"permissions.{name}": profile(server, spec.cwd, spec.secrets, state_dir),
+        "mcp_servers": {server_name: {"enabled": False} for server_name in user.get("mcp_servers") or ()},
+        # An untrusted project's .codex folder is not loaded: no settings, rules, hooks or servers.
+        "projects": {
+            path: {"trust_level": "untrusted"} for path in (*(user.get("projects") or ()), spec.cwd)
+        },
+        # Otherwise a `$name` anywhere in the diff pulls that skill's text into the request.
+        "skills.config": [
+            {"path": skill["path"], "enabled": False} for entry in skills["data"] for skill in entry["skills"]
+        ],
+        "features.shell_tool": spec.shell,
+    }
+    if spec.choice.effort:
+        config["model_reasoning_effort"] = spec.choice.effort
+    return {
+        "cwd": spec.cwd,
+        "model": spec.choice.model,
+        "baseInstructions": spec.instructions,
+        "approvalPolicy": "never",
+        "config": config,
+    }
+
+
+def unused_profile_name(user: Json) -> str:
+    """A profile of the same name in the user's config would be merged into ours."""
+    names = (f"{PROFILE}{'_' * count}" for count in itertools.count())
+    return next(name for name in names if name not in (user.get("permissions") or ()))
+
+
+def profile(server: AppServer, cwd: str, secrets: tuple[str, ...], state_dir: Path) -> Json:
+    """Any `deny` entry also stops the user's `allow` rules from running commands outside the sandbox."""
+    denied = denied_paths(Path(cwd), secrets, Path(server.hello["codexHome"]), state_dir)
+    return {"filesystem": {":root": "read"} | dict.fromkeys(denied, "deny")}
+
+
+def confirm(params: Json, reply: Json) -> None:
+    sandbox = reply.get("sandbox") or {}
+    if not (
+        (reply.get("activePermissionProfile") or {}).get("id") == params["config"]["default_permissions"]
+        and reply.get("approvalPolicy") == "never"
+        and sandbox.get("type") == "readOnly"
+        and not sandbox.get("networkAccess")
+    ):
+        raise WorkflowError(
+            "lockdown_unconfirmed",
+            "Codex did not confirm the read-only profile, so no turn was run. Unset `codex_command` to use "
+            "the bundled Codex, or ask whether a managed Codex policy forbids custom permission profiles.",
+        )

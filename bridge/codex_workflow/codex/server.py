@@ -1,0 +1,210 @@
+"""The life of one app-server process.
+
+- `exited` is set only after the process is gone. It is the one proof besides `turn/completed`.
+- Whoever needs the process holds a pin. With none, it exits after the idle limit.
+- A retired process takes no new pins, and ends as soon as no pin has anything to lose.
+- All of that is one deadline, `_lifetime`, worked out again whenever a pin or the state changes.
+- The process is shielded from its surroundings, so that a cancelled turn can still be interrupted.
+"""
+
+import logging
+import math
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import trio
+
+from codex_workflow import __version__
+from codex_workflow.codex.link import Exit, Launcher, Link
+from codex_workflow.codex.rpc import Refused, Reply, Wire
+from codex_workflow.codex.values import Json, Limits
+from codex_workflow_protocol.errors import WorkflowError, sole_cause
+
+log = logging.getLogger(__name__)
+
+_LAST_OUTPUT_SECONDS = 0.25  # between the first sign of death and the kill, to read what is in the pipes
+_OVERLOAD_PAUSE_SECONDS = 0.25
+_LONGEST_REST_SECONDS = 90  # a thread between turns for longer than any backoff is waiting on a stuck one
+_HELLO = {
+    "clientInfo": {"name": "codex_workflow", "version": __version__},
+    "capabilities": {"experimentalApi": True},  # for thread/backgroundTerminals/clean
+}
+
+
+class Subscriber(Protocol):
+    def notify(self, method: str, params: Json) -> None: ...
+
+    def process_exited(self) -> None: ...
+
+
+@dataclass(eq=False)
+class Pin:
+    owner: trio.lowlevel.Task
+    needed_until: float = math.inf  # only a retired process asks
+
+
+class AppServer:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.wire = Wire(self._notify)
+        self.slots = trio.Semaphore(limits.requests_in_flight)
+        self.subscribers: dict[str, Subscriber] = {}
+        self.hello: Json = {}  # the reply to `initialize`
+        self.rate_limits: Json = {}
+        self.models: list[Json] | None = None  # kept once the login has been checked
+        self.exited = False
+        self._settled = trio.Event()  # ready, or never will be
+        self._pins: list[Pin] = []
+        self._waiting: dict[trio.Event, None] = {}  # a set, in a repeatable order
+        self._retired = False
+        self._stop_at = math.inf
+        self._lifetime = trio.CancelScope(shield=True)
+        self._cause = "it was ended"
+
+    @property
+    def usable(self) -> bool:
+        return not (self._retired or self._lifetime.cancel_called)
+
+    async def run(self, launcher: Launcher, *overrides: str) -> None:
+        try:
+            with self._lifetime:
+                async with launcher(*overrides) as link, trio.open_nursery() as nursery:
+                    for job in (self.wire.read, self.wire.write, self._watch):
+                        nursery.start_soon(self._until_it_ends, job, link)
+                    await self._greet()
+        except Exception as error:  # one process's trouble must not take the others' owner down
+            self._cause = str(sole_cause(error))
+            log.warning("Codex failed: %s", type(sole_cause(error)).__name__)
+        finally:
+            self.exited = self._retired = True
+            self._settled.set()
+            for event in self._waiting:
+                event.set()
+            for subscriber in self.subscribers.values():
+                subscriber.process_exited()
+
+    async def _greet(self) -> None:
+        self.hello = await self.call("initialize", _HELLO, urgent=True)
+        self.wire.send({"method": "initialized"})
+        self._settled.set()
+        self._reschedule()
+
+    async def _until_it_ends(self, job: Callable[[Link], Awaitable[None]], link: Link) -> None:
+        await job(link)
+        self.stop(trio.current_time() + _LAST_OUTPUT_SECONDS)
+
+    async def _watch(self, link: Link) -> None:
+        end: Exit = await link.wait()
+        log.warning("Codex exited with status %d", end.code)
+        # Once it has had prompts, its stderr may quote them.
+        self._cause = f"exit status {end.code}" + (f": {end.stderr}" if end.stderr and not self.hello else "")
+
+    def _notify(self, method: str, params: Json) -> None:
+        if method == "account/rateLimits/updated":
+            self.rate_limits |= {name: value for name, value in params["rateLimits"].items() if value}
+        elif subscriber := self.subscribers.get(params.get("threadId", "")):
+            subscriber.notify(method, params)
+
+    async def wait_ready(self) -> None:
+        await self._settled.wait()
+        if self.exited:
+            raise self.exit_error()
+
+    def exit_error(self) -> WorkflowError:
+        if self.hello:
+            return WorkflowError("codex_exited", f"Codex stopped ({self._cause}). Resume to go on.")
+        return WorkflowError(
+            "codex_unavailable",
+            f"Codex could not start ({self._cause}). "
+            "Check the `codex_command` setting, or run `codex-workflow doctor`.",
+        )
+
+    async def call(self, method: str, params: Json, *, urgent: bool = False) -> Json:
+        """The result, or `Refused`. An urgent request does not queue behind the cap."""
+        with trio.move_on_after(self.limits.rpc_seconds):
+            if urgent:
+                return await self._call(method, params)
+            async with self.slots:
+                return await self._call(method, params)
+        raise self.timed_out(method)
+
+    async def call_pages(self, method: str, params: Json) -> list[Json]:
+        page = await self.call(method, params)
+        entries: list[Json] = page["data"]
+        while cursor := page.get("nextCursor"):
+            page = await self.call(method, params | {"cursor": cursor})
+            entries += page["data"]
+        return entries
+
+    async def _call(self, method: str, params: Json) -> Json:
+        while isinstance(reply := await self._exchange(method, params), Refused):
+            if not reply.overloaded:
+                raise reply
+            await trio.sleep(_OVERLOAD_PAUSE_SECONDS)
+        return reply
+
+    async def _exchange(self, method: str, params: Json) -> Reply:
+        replies: list[Reply] = []
+        done = trio.Event()
+
+        def on_reply(reply: Reply) -> None:
+            replies.append(reply)
+            done.set()
+
+        if not self.exited:
+            self.wire.request(method, params, on_reply)
+            self._waiting[done] = None
+            try:
+                await done.wait()
+            finally:
+                del self._waiting[done]
+        if not replies:
+            raise self.exit_error()
+        return replies[0]
+
+    def timed_out(self, method: str) -> WorkflowError:
+        """An unanswered request may yet take effect, and only the end of the process undoes that."""
+        self.retire()
+        seconds = self.limits.rpc_seconds
+        return WorkflowError("codex_timeout", f"Codex did not answer {method} in {seconds:g} s. Try again.")
+
+    @contextmanager
+    def pin(self) -> Iterator[Pin]:
+        pin = Pin(trio.lowlevel.current_task())
+        self._pins.append(pin)
+        self._reschedule()
+        try:
+            yield pin
+        finally:
+            self._pins.remove(pin)
+            self._reschedule()
+
+    def set_working(self, pin: Pin, working: bool) -> None:
+        pin.needed_until = math.inf if working else trio.current_time() + _LONGEST_REST_SECONDS
+        self._reschedule()
+
+    def give_up(self, stuck: Pin) -> None:
+        """Only an exit can settle this pin's turn. Pins further up the same task are waiting for that too."""
+        for pin in self._pins:
+            if pin is stuck or pin.owner is trio.lowlevel.current_task():
+                pin.needed_until = -math.inf
+        self.retire()
+
+    def retire(self) -> None:
+        self._retired = True
+        self._reschedule()
+
+    def stop(self, deadline: float) -> None:
+        self._stop_at = min(self._stop_at, deadline)
+        self.retire()
+
+    def _reschedule(self) -> None:
+        if not self.hello:  # Codex sets up its own state as it starts; `initialize` has a deadline
+            end = math.inf
+        elif self._retired:
+            end = max((pin.needed_until for pin in self._pins), default=-math.inf)
+        else:
+            end = math.inf if self._pins else trio.current_time() + self.limits.idle_exit_seconds
+        self._lifetime.deadline = min(end, self._stop_at)

@@ -1,0 +1,227 @@
+"""A Codex thread, held for the length of an `async with`.
+
+- Once `thread/start` or `thread/resume` is sent, its reply is awaited whatever happens to the caller, and
+  a thread that arrives is released exactly once. One that never arrives costs the process its job.
+- No turn runs unless Codex confirmed the lock-down.
+- Releasing takes an `AtRest`. A release that fails retires the process, whose exit frees everything.
+"""
+
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+import trio
+
+from codex_workflow.codex import lockdown
+from codex_workflow.codex.failures import quote, setup_failure
+from codex_workflow.codex.history import History
+from codex_workflow.codex.rpc import Refused
+from codex_workflow.codex.server import AppServer, Pin
+from codex_workflow.codex.turns import AtRest, Turn
+from codex_workflow.codex.values import Json, Listener, ModelChoice, Recall, ThreadSpec, Tokens
+from codex_workflow_protocol.errors import WorkflowError
+
+__all__ = ["Listener", "ModelChoice", "Recall", "Thread", "ThreadSpec", "Tokens", "open_thread"]
+
+log = logging.getLogger(__name__)
+
+_LOCK_WAIT_SECONDS = 3  # a Codex that is shutting down keeps its writer locks for 2.1 s
+_LOCK_POLL_SECONDS = 0.1
+_TURNS_PER_PAGE = 8
+# Codex gives every refusal about a thread the same code, so only its words tell them apart.
+_LOCKED = "already has an active writer"
+_BAD_CONFIG = "failed to load configuration"
+_GONE = ("no rollout found", "thread not found", "invalid thread id", "invalid session id")
+
+
+@asynccontextmanager
+async def open_thread(
+    server: AppServer, pin: Pin, spec: ThreadSpec, state_dir: Path, resume: str | None
+) -> AsyncIterator["Thread"]:
+    params = await lockdown.thread_params(server, spec, state_dir)
+    thread = Thread(server, pin, spec, resumed=resume is not None)
+    try:
+        reply = await (thread._start(params) if resume is None else thread._resume(resume, params))
+        await trio.lowlevel.checkpoint_if_cancelled()
+        lockdown.confirm(params, reply)
+        server.set_working(pin, False)
+        yield thread
+    finally:
+        with trio.CancelScope(shield=True):
+            await thread._close()
+
+
+async def delete_thread(server: AppServer, thread_id: str) -> None:
+    try:
+        await server.call("thread/delete", {"threadId": thread_id})
+    except Refused as refusal:
+        if not any(words in refusal.message for words in _GONE):
+            raise _unavailable(thread_id, refusal.message) from None
+
+
+class Thread:
+    def __init__(self, server: AppServer, pin: Pin, spec: ThreadSpec, resumed: bool) -> None:
+        self.id = ""
+        self._server, self._pin, self._spec = server, pin, spec
+        self._resumed = resumed
+        self._loaded = False
+        self._history = History()
+        self._history_is_whole = not resumed
+        self._usage: Tokens | None = None
+        self._turn: Turn | None = None  # the latest
+
+    async def recall(self, key: str, listener: Listener) -> Recall:
+        """What became of the prompt sent under `key`. Calls no model."""
+        await trio.lowlevel.checkpoint()
+        if not self._history_is_whole:
+            with self._working():
+                self._history = await self._read_history()
+            self._history_is_whole = True
+        if self._usage:
+            listener.usage(self._usage)
+        return self._history.recall(key)
+
+    async def turn(self, prompt: str, schema: Json, key: str, listener: Listener) -> str:
+        """The final answer of a completed turn. However this call ends, the turn has ended before it."""
+        params = {
+            "threadId": self.id,
+            "input": [{"type": "text", "text": prompt}],
+            "outputSchema": schema,
+            "clientUserMessageId": key,
+            "effort": self._spec.choice.effort,
+        }
+        with self._working():
+            await self._server.slots.acquire()
+            if self._server.exited:
+                self._server.slots.release()
+                raise self._server.exit_error()
+            self._turn = turn = Turn(self._server, self._pin, self.id, self._history, listener)
+            try:
+                return await turn.run(params)
+            finally:
+                if turn.commands:  # they outlive their turn, even an interrupted one
+                    with trio.CancelScope(shield=True):
+                        await self._try("thread/backgroundTerminals/clean")
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        if not self._loaded or (self._turn and not self._turn.end):
+            raise RuntimeError("The thread is released, or has a turn running.")
+        self._server.set_working(self._pin, True)
+        try:
+            yield
+        finally:
+            self._server.set_working(self._pin, False)
+
+    async def _read_history(self) -> History:
+        history = History()
+        params: Json = {
+            "threadId": self.id,
+            "itemsView": "full",
+            "sortDirection": "asc",
+            "limit": _TURNS_PER_PAGE,
+        }
+        try:
+            turns = await self._server.call_pages("thread/turns/list", params)
+        except Refused as refusal:
+            raise _unavailable(self.id, refusal.message) from None
+        for turn in turns:
+            for item in turn["items"]:
+                history.add(item)
+            history.end_turn(turn["status"])
+        return history
+
+    async def _start(self, params: Json) -> Json:
+        async with self._server.slots:
+            with trio.CancelScope(shield=True):
+                try:
+                    params = params | {"ephemeral": not self._spec.durable}
+                    reply = await self._server.call("thread/start", params, urgent=True)
+                except Refused as refusal:
+                    raise setup_failure(refusal) from None
+                self._subscribe(reply["thread"]["id"])
+                self._loaded = True
+        return reply
+
+    async def _resume(self, thread_id: str, params: Json) -> Json:
+        if thread_id in self._server.subscribers:  # Codex would accept, and ignore the lock-down we send
+            raise _unavailable(thread_id, _LOCKED)
+        self._subscribe(thread_id)
+        params = params | {"threadId": thread_id, "excludeTurns": True}
+        give_up_at = trio.current_time() + _LOCK_WAIT_SECONDS
+        while True:
+            try:
+                async with self._server.slots:
+                    with trio.CancelScope(shield=True):
+                        with suppress(Refused):  # after a crash it is not archived
+                            await self._server.call("thread/unarchive", {"threadId": thread_id}, urgent=True)
+                        reply = await self._server.call("thread/resume", params, urgent=True)
+                        self._loaded = True
+                return reply
+            except Refused as refusal:
+                if _BAD_CONFIG in refusal.message:
+                    raise setup_failure(refusal) from None
+                if _LOCKED not in refusal.message or trio.current_time() >= give_up_at:
+                    raise _unavailable(thread_id, refusal.message) from None
+            await trio.sleep(_LOCK_POLL_SECONDS)
+
+    def _subscribe(self, thread_id: str) -> None:
+        self.id = thread_id
+        self._server.subscribers[thread_id] = self
+
+    async def _close(self) -> None:
+        if self._loaded:
+            self._loaded = False
+            if proof := self._turn.end if self._turn else AtRest("no turn started"):
+                await self._release(proof)
+            else:  # a task that outlived the block is still in `turn`
+                self._server.give_up(self._pin)
+                return
+        self._server.subscribers.pop(self.id, None)
+
+    async def _release(self, proof: AtRest) -> None:
+        log.debug("Releasing thread %s: %s", self.id, proof.because)
+        self._server.set_working(self._pin, True)
+        # Codex writes nothing before the first prompt, and cannot archive what it has not written.
+        on_disk = self._spec.durable and (self._resumed or self._history.has_prompts)
+        methods = ("thread/archive", "thread/unsubscribe") if on_disk else ("thread/unsubscribe",)
+        for method in methods:
+            if await self._try(method):
+                return
+        self._server.retire()
+
+    async def _try(self, method: str) -> bool:
+        """False if Codex refused. A timeout or an exit leaves nothing more to do: the process is going."""
+        try:
+            await self._server.call(method, {"threadId": self.id})
+        except Refused:
+            log.warning("Codex refused %s for thread %s", method, self.id)
+            return False
+        except WorkflowError as error:
+            log.info("No %s for thread %s: %s", method, self.id, error.kind)
+        return True
+
+    def notify(self, method: str, params: Json) -> None:
+        if method == "thread/tokenUsage/updated":
+            total = params["tokenUsage"]["total"]
+            counts = ("inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
+            usage = Tokens(*(total[name] for name in counts))
+            if usage.input:  # a context overflow reports zeros
+                self._usage = usage
+                if self._turn:
+                    self._turn.report_usage(usage)
+        elif self._turn:
+            self._turn.notify(method, params)
+
+    def process_exited(self) -> None:
+        if self._turn:
+            self._turn.process_exited()
+
+
+def _unavailable(thread_id: str, reason: str) -> WorkflowError:
+    if _LOCKED in reason:
+        message = f"Another Codex client has thread {thread_id} open. Close it there, then resume."
+    else:
+        message = f"Codex thread {thread_id} is gone. Ask for a new thread, or start over. {quote(reason)}"
+    return WorkflowError("thread_unavailable", message)

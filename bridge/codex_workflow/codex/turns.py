@@ -1,0 +1,223 @@
+"""One turn, from `turn/start` to the proof that it ended.
+
+- `run` neither returns nor raises until `end` is set, and only three things set it: this turn's own
+  `turn/completed`, the exit of the process, and Codex's refusal to start it.
+- `turn/start` is sent once. A late reply is adopted, however late.
+- Codex refuses an interrupt before `turn/started`, and the turn runs on; so the interrupt waits for it.
+- Notifications change state in the reader's task. The listener is told in the owner's, where it may raise.
+"""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import trio
+
+from codex_workflow.codex.failures import start_failure, turn_failure
+from codex_workflow.codex.history import History, activity, one_line
+from codex_workflow.codex.rpc import Refused, Reply
+from codex_workflow.codex.server import AppServer, Pin
+from codex_workflow.codex.values import Json, Listener, Tokens
+from codex_workflow_protocol.errors import Fence, WorkflowError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class AtRest:
+    """Proof that no turn is running on a thread. Releasing the thread takes one."""
+
+    because: Literal["no turn started", "turn/completed", "process exited"]
+    outcome: str | WorkflowError = ""
+
+
+class Turn:
+    def __init__(
+        self, server: AppServer, pin: Pin, thread_id: str, history: History, listener: Listener
+    ) -> None:
+        self.end: AtRest | None = None
+        self.commands: set[str] = set()  # still running
+        self._server, self._pin, self._thread_id = server, pin, thread_id
+        self._history, self._listener = history, listener
+        self._id: str | None = None
+        self._started = False
+        self._interrupting = False
+        self._last_error: Json | None = None  # one that Codex will not retry
+        self._deadline = trio.current_time() + server.limits.rpc_seconds
+        self._news: deque[Callable[[], None]] = deque()
+        self._changed = trio.Event()
+
+    async def run(self, params: Json) -> str:
+        """Takes over one of the server's request slots, which the caller has acquired."""
+        overdue = None
+        try:
+            try:
+                self._server.wire.request("turn/start", params, self._on_receipt)
+                await self._follow(until=lambda: self._id is not None)
+            finally:
+                self._server.slots.release()
+            await self._follow(until=lambda: False)
+        except _Overdue:
+            overdue = self._overdue()
+        finally:
+            with trio.CancelScope(shield=True):
+                listener_error = await self._stop()
+        assert self.end
+        if listener_error:
+            raise listener_error
+        if isinstance(self.end.outcome, str):
+            return self.end.outcome
+        raise overdue or self.end.outcome
+
+    async def _follow(self, until: Callable[[], bool]) -> None:
+        while True:
+            self._tell()
+            if self.end or until():
+                return
+            if trio.current_time() >= self._deadline:
+                raise _Overdue
+            await self._wait(self._deadline)
+
+    def _overdue(self) -> WorkflowError:
+        if self._id is None:
+            return self._server.timed_out("turn/start")
+        if self._last_error:
+            return self._failure(self._last_error)
+        seconds = self._server.limits.idle_turn_seconds
+        return WorkflowError("idle_timeout", f"The model was silent for {seconds:g} s. Resume to go on.")
+
+    async def _stop(self) -> Exception | None:
+        """Wait for the proof, with rising force. Returns what the listener raised meanwhile."""
+        limits = self._server.limits
+        fence_at = trio.current_time() + limits.interrupt_seconds
+        retire_at = fence_at + limits.settle_seconds
+        fence: Fence | None = None
+        listener_error = None
+        while True:
+            now = trio.current_time()
+            if not self.end:
+                if self._started or (self._id and now >= fence_at):
+                    self._interrupt()
+                state: Fence = "interruption_unconfirmed" if self._id else "start_receipt_pending"
+                if now >= fence_at and state != fence:
+                    fence = state
+                    self._news.append(partial(self._listener.fence, state))
+                if now >= retire_at:
+                    self._server.give_up(self._pin)
+            while self._news:
+                try:
+                    self._tell()
+                except Exception as error:
+                    log.info("A listener raised %s while its turn was stopping", type(error).__name__)
+                    listener_error = listener_error or error
+            if self.end:
+                return listener_error
+            await self._wait(next((at for at in (fence_at, retire_at) if at > now), math.inf))
+
+    def _interrupt(self) -> None:
+        def on_reply(reply: Reply) -> None:
+            self._interrupting = not isinstance(reply, Refused)  # if refused, ask again at the next event
+
+        if not self._interrupting:
+            self._interrupting = True
+            params = {"threadId": self._thread_id, "turnId": self._id}
+            self._server.wire.request("turn/interrupt", params, on_reply)  # past the cap, by design
+
+    def _tell(self) -> None:
+        while self._news:
+            self._news.popleft()()
+
+    async def _wait(self, deadline: float) -> None:
+        self._changed = trio.Event()
+        with trio.move_on_at(deadline):
+            await self._changed.wait()
+
+    # The rest runs in the reader's task.
+
+    def _on_receipt(self, reply: Reply) -> None:
+        if self._id is None:
+            if isinstance(reply, Refused):
+                self._finish(AtRest("no turn started", start_failure(reply)))
+            else:
+                self._adopt(reply["turn"]["id"])
+
+    def _adopt(self, turn_id: str) -> None:
+        self._id = turn_id
+        self._progress()
+        self._changed.set()
+
+    def _progress(self) -> None:
+        self._last_error = None
+        self._deadline = trio.current_time() + self._server.limits.idle_turn_seconds
+
+    def notify(self, method: str, params: Json) -> None:
+        turn_id = params["turn"]["id"] if "turn" in params else params.get("turnId")
+        if method == "turn/started" and self._id is None:  # it can overtake the receipt
+            self._adopt(params["turn"]["id"])
+        if self.end or turn_id is None or turn_id != self._id:
+            return
+        if method.startswith("item/"):  # deltas too, which is all that is kept of them
+            self._progress()
+        match method:
+            case "turn/started":
+                self._started = True
+            case "item/started" | "item/completed":
+                self._on_item(params["item"], completed=method == "item/completed")
+            case "error" if params.get("willRetry"):
+                self._say(one_line(params["error"]["message"]))
+            case "error":
+                self._last_error = params["error"]
+                self._deadline = trio.current_time() + self._server.limits.interrupt_seconds
+            case "turn/completed":
+                self._finish(AtRest("turn/completed", self._outcome(params["turn"])))
+            case _:
+                return
+        self._changed.set()
+
+    def _on_item(self, item: Json, completed: bool) -> None:
+        if item["type"] == "commandExecution":
+            (self.commands.discard if completed else self.commands.add)(item["id"])
+        # A message counts once it is whole; work counts from its start, as it may end after the answer.
+        if completed == (item["type"] in ("userMessage", "agentMessage")):
+            self._history.add(item)
+            self._say(activity(item))
+            if item["type"] == "userMessage":
+                self._news.append(self._listener.received)
+
+    def _outcome(self, turn: Json) -> str | WorkflowError:
+        answer = self._history.end_turn(turn["status"])
+        if turn["status"] == "completed":
+            return answer
+        if error := turn.get("error") or self._last_error:
+            return self._failure(error)
+        return WorkflowError("interrupted", "Codex interrupted the turn. Resume to go on.")
+
+    def _failure(self, error: Json) -> WorkflowError:
+        failure = turn_failure(error, self._server.rate_limits)
+        if failure.kind in ("not_logged_in", "quota_exceeded"):
+            self._server.retire()  # the cure may be another login, which only a new process reads
+        return failure
+
+    def _say(self, line: str) -> None:
+        if line:
+            self._news.append(partial(self._listener.activity, line))
+
+    def report_usage(self, total: Tokens) -> None:
+        if not self.end:
+            self._news.append(partial(self._listener.usage, total))
+            self._changed.set()
+
+    def process_exited(self) -> None:
+        self._finish(AtRest("process exited", self._server.exit_error()))
+
+    def _finish(self, proof: AtRest) -> None:
+        self.end = self.end or proof
+        self._changed.set()
+
+
+class _Overdue(Exception):
+    pass

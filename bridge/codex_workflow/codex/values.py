@@ -1,0 +1,73 @@
+"""What goes into the Codex client and what comes out."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from codex_workflow_protocol.errors import Fence
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Limits:
+    rpc_seconds: float = 30
+    idle_turn_seconds: float = 300
+    interrupt_seconds: float = 5  # from an interrupt until the fence is raised
+    settle_seconds: float = 30  # from the fence until the process is retired
+    idle_exit_seconds: float = 120
+    stop_seconds: float = 2
+    requests_in_flight: int = 32  # Codex answers a burst of 100 and drops part of a burst of 300
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    model: str
+    effort: str | None
+
+
+@dataclass(frozen=True)
+class ThreadSpec:
+    cwd: str
+    choice: ModelChoice
+    instructions: str
+    secrets: tuple[str, ...]  # .gitignore syntax, relative to `cwd`
+    durable: bool
+    shell: bool
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Cumulative for a thread."""
+
+    input: int
+    cached_input: int
+    output: int
+    reasoning: int
+
+
+@dataclass(frozen=True)
+class Recall:
+    received: bool  # the model would see the prompt in its next turn
+    answer: str | None  # the final answer, if the latest turn under the key completed with one
+
+
+@dataclass(frozen=True)
+class CodexInfo:
+    version: str
+    user_agent: str
+    home: str
+
+
+class Listener(Protocol):
+    """Called in the turn's own task. An exception stops the turn as a cancel does, then propagates."""
+
+    def received(self) -> None:
+        """The thread now holds this turn's prompt, and a durable one can be resumed."""
+
+    def activity(self, text: str) -> None:
+        """One readable line; never private reasoning, tool output or the answer."""
+
+    def usage(self, total: Tokens) -> None: ...
+
+    def fence(self, state: Fence) -> None:
+        """The turn could not be proven ended in time. The fence lasts until `turn` returns or raises."""
