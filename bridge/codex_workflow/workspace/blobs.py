@@ -1,0 +1,65 @@
+"""Reads file content out of the user's object folders."""
+
+import os
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from .kinds import HEAD_BYTES, MAX_FILE_BYTES
+from .listings import unexpected
+from .repository import Repositories
+from .trees import algorithm_of
+
+
+class Blob(NamedTuple):
+    oid: bytes
+    size: int
+    data: bytes  # only the head, if the size is over MAX_FILE_BYTES
+
+
+def read_blobs(
+    repos: Repositories, object_dirs: Iterable[str], oids: Collection[bytes]
+) -> Generator[Blob, None, None]:
+    """Those of `oids` that exist. Our own repository borrows the folders, so nothing can be fetched."""
+    quoted = ['"{}"'.format(path.replace("\\", "\\\\").replace('"', '\\"')) for path in object_dirs]
+    if not oids or not quoted:
+        return
+    git = repos.private(algorithm_of(next(iter(oids))))
+    git = git.using({"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
+    request = "".join(oid.hex() + "\n" for oid in oids).encode()
+    with closing(git.stream(("cat-file", "--batch", "--buffer"), request)) as chunks:
+        yield from parse_batch(chunks, oids)
+
+
+def parse_batch(chunks: Iterator[bytes], oids: Iterable[bytes]) -> Iterator[Blob]:
+    """The output of `cat-file --batch` for `oids`, one blob in memory at a time."""
+    buffer = bytearray()
+
+    def more() -> bytes:
+        if (chunk := next(chunks, None)) is None:
+            raise unexpected("object")
+        return chunk
+
+    for oid in oids:
+        while (end := buffer.find(b"\n")) < 0:
+            buffer += more()
+        name, *fields = bytes(buffer[:end]).split(b" ")
+        del buffer[: end + 1]
+        if name == oid.hex().encode() and fields == [b"missing"]:
+            continue
+        if name != oid.hex().encode() or len(fields) != 2 or not fields[1].isdigit():
+            raise unexpected("object")
+        size = int(fields[1])
+        held = size if size <= MAX_FILE_BYTES else HEAD_BYTES
+        while len(buffer) < held:
+            buffer += more()
+        data, rest = bytes(memoryview(buffer)[:held]), size
+        while len(buffer) <= rest:
+            rest -= len(buffer)
+            buffer = bytearray(more())
+        if buffer[rest] != ord("\n"):
+            raise unexpected("object")
+        del buffer[: rest + 1]
+        yield Blob(oid, size, data)
+    if buffer or any(chunks):
+        raise unexpected("object")

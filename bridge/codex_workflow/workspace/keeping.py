@@ -1,0 +1,54 @@
+"""Decides which content of a scan enters the store."""
+
+from collections.abc import Sequence
+
+from .files import TOO_LARGE
+from .patterns import secret_paths
+from .scan import Scan
+from .store import Store
+from .trees import object_id
+
+SECRET = "secret"
+MAX_KEPT_BYTES = 256 << 20  # smallest first, so a data set lying around cannot crowd out the source
+
+
+class FileMoved(Exception):
+    """A file changed between being hashed and being stored."""
+
+
+def secret_ids(scan: Scan, patterns: Sequence[str]) -> set[bytes]:
+    """The content of every secret file, tracked, untracked or ignored, so that a copy is recognised."""
+    is_secret = secret_paths(patterns)
+    found = {file.oid for path, file in scan.files.items() if is_secret(path)}
+    for prefix, survey in scan.surveys.items():
+        found |= survey.index.secret_ids(prefix, patterns)
+        hidden = [path for path in survey.status.ignored if is_secret(prefix + path)]
+        hidden += filter(survey.hasher.is_encrypted, survey.suspects)
+        found.update(file.oid for path in hidden if not path.endswith(b"/") and (file := survey.hash(path)))
+    return found - {object_id(scan.trees.algorithm, b"blob", b"")}
+
+
+def keep(store: Store, scan: Scan, patterns: Sequence[str], secrets: set[bytes], saver: bytes) -> None:
+    top = scan.surveys[b""].repo
+    is_secret = secret_paths(patterns)
+    with store.writing():
+        known = {oid for oid, (reason, _) in store.withheld().items() if reason == SECRET}
+        for oid in secrets - known:
+            store.withhold(oid, SECRET, 0)
+        secrets = secrets | known
+        room = MAX_KEPT_BYTES
+        for path, file in sorted(scan.files.items(), key=lambda item: item[1].size):
+            top.git.checkpoint()
+            # `.env.example` is often the very file that `.env` was copied from.
+            if file.oid in secrets and not is_secret.exempts(path):
+                continue
+            room -= 0 if file.withheld else file.size
+            if file.withheld or room < 0:
+                store.withhold(file.oid, file.withheld or TOO_LARGE, file.size)
+            elif not store.has(file.oid):
+                if (data := file.reread(top.at(path)) if file.data is None else file.data) is None:
+                    raise FileMoved
+                store.put(file.oid, data)
+        repos = (survey.repo for survey in scan.surveys.values())
+        store.save(scan.trees, scan.tree, [repo.objects_dir for repo in repos if repo.versioned], saver)
+        store.set_ignored(scan.tree, scan.ignored(), top.user_rules("core.excludesfile", "ignore"))

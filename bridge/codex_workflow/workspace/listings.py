@@ -1,0 +1,87 @@
+"""Reads git's lists of paths. Output of any other shape is an error, never a shorter list."""
+
+import re
+from binascii import unhexlify
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from codex_workflow_protocol.errors import WorkflowError
+
+from .patterns import secret_paths
+from .trees import SUBMODULE, Entry, Trees
+
+# A record of `ls-files -s -v`, or of `ls-tree -r`, which has no tag.
+_RECORD = rb"(?:([A-Za-z]) )?([0-7]{6}) (?:blob |commit )?([0-9a-f]{%d})(?: [0-3])?\t([^\0]+)\0"
+
+
+def unexpected(what: str) -> WorkflowError:
+    return WorkflowError(
+        "git_failed", f"git gave an unreadable {what}. Check that `git` is git 2.31 or later."
+    )
+
+
+class Listing:
+    """The files of an index or a commit. Immutable, so it is shared between calls and threads."""
+
+    def __init__(self, algorithm: str, output: bytes) -> None:
+        trees = Trees(algorithm)
+        self._output = output
+        self._record = re.compile(_RECORD % (2 * len(trees.empty)))
+        records = self._record.findall(output)
+        if len(records) != output.count(b"\0") or output[-1:] not in (b"", b"\0"):
+            raise unexpected("list of files")
+        self.tree = trees.edit(
+            trees.empty, [(path, (mode, unhexlify(oid))) for _, mode, oid, path in records]
+        )
+        self.objects = trees.objects
+        self.submodules = {path: unhexlify(oid) for _, mode, oid, path in records if mode == SUBMODULE}
+        # Git does not look at these files: assume-unchanged (lower case), skip-worktree (S), unmerged (M).
+        self.unwatched = {path: tag.upper() for tag, _, _, path in records if tag not in (b"H", b"")}
+        self.attribute_files = (
+            re.findall(rb"\t((?:[^\0]*/)?\.gitattributes)\0", output)
+            if (b".gitattributes\0" in output)
+            else []
+        )
+        self._secret_ids: dict[tuple[bytes, tuple[str, ...]], frozenset[bytes]] = {}
+
+    def files(self) -> Iterator[tuple[bytes, Entry]]:
+        for _, mode, oid, path in self._record.findall(self._output):
+            if mode != SUBMODULE:
+                yield path, (mode, unhexlify(oid))
+
+    def secret_ids(self, prefix: bytes, patterns: Sequence[str]) -> frozenset[bytes]:
+        key = (prefix, tuple(patterns))
+        if key not in self._secret_ids:
+            is_secret = secret_paths(patterns)
+            self._secret_ids[key] = frozenset(
+                oid for path, (_, oid) in self.files() if is_secret(prefix + path)
+            )
+        return self._secret_ids[key]
+
+
+@dataclass
+class Status:
+    """`git status --porcelain -z --no-renames`. A folder's path ends in a slash."""
+
+    edited: set[bytes] = field(default_factory=set)  # the working file may differ from the index
+    staged: set[bytes] = field(default_factory=set)
+    intended: set[bytes] = field(default_factory=set)  # `add -N`: in the index, but not to be committed
+    ignored: set[bytes] = field(default_factory=set)
+
+    @classmethod
+    def parse(cls, output: bytes) -> "Status":
+        *records, rest = output.split(b"\0")
+        if rest or not all(map(re.compile(rb"(?s)[ MTADU?!]{2} .").match, records)):
+            raise unexpected("status")
+        status = cls()
+        for record in records:
+            code, path = record[:2], record[3:]
+            if code == b"!!":
+                status.ignored.add(path)
+            elif code[1:] != b" ":
+                status.edited.add(path)
+            elif code != b"D ":
+                status.staged.add(path)
+            if code == b" A":
+                status.intended.add(path)
+        return status
