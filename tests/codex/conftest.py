@@ -1,0 +1,24 @@
+import pytest
+
+from codex_workflow.codex.client import Limits, open_codex
+from tests.codex.real import RealCodex
+from tests.support.memory_codex import MemoryCodex
+
+
+@pytest.fixture
+def memory():
+    return MemoryCodex(script=lambda turn: "done")
+
+
+@pytest.fixture
+async def client(memory, tmp_path):
+    async with open_codex(memory.launch, Limits(), tmp_path) as client:
+        yield client
+        memory.assert_clean(processes=None)
+    memory.assert_clean()
+
+
+@pytest.fixture
+def real(tmp_path, monkeypatch):
+    with RealCodex.under(tmp_path, monkeypatch) as real:
+        yield real

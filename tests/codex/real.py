@@ -1,0 +1,83 @@
+"""The real Codex binary with a scratch home and the scripted model."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import trio
+
+from codex_workflow.codex.client import Limits, ModelChoice, open_codex
+from codex_workflow.codex.link import process_launcher
+from codex_workflow.testing.model import ScriptedModel, Shell
+from tests.codex.kit import ask, spec
+
+
+@dataclass
+class RealCodex:
+    root: Path
+    model: ScriptedModel
+    home: Path
+    codex_home: Path
+    workspace: Path
+    state: Path
+
+    @classmethod
+    @contextmanager
+    def under(cls, root, monkeypatch):
+        with ScriptedModel(lambda request: "done") as model:
+            real = cls(root, model, *(root / name for name in ("home", "codex", "workspace", "state")))
+            for folder in (real.home, real.workspace, real.state):
+                folder.mkdir()
+            monkeypatch.setenv("HOME", str(real.home))
+            monkeypatch.setenv("CODEX_HOME", str(model.write_codex_home(real.codex_home)))
+            yield real
+
+    def open(self, command=None, **limits):
+        return open_codex(process_launcher(command), Limits(**limits), self.state)
+
+    def spec(self, model="gpt-6.2-sol", **changes):
+        return spec(**{"cwd": str(self.workspace), "choice": ModelChoice(model, "low"), **changes})
+
+    def configure(self, top="", tables=""):
+        path = self.codex_home / "config.toml"
+        path.write_text(f"{top}\n{path.read_text()}\n{tables}\n")
+
+    async def shell(self, thread, command):
+        """What the model gets back when it runs `command`."""
+        self.model.enqueue(Shell(command))
+        await ask(thread)
+        return self.model.requests[-1].tool_outputs[-1]
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+async def happened(event):
+    assert await trio.to_thread.run_sync(event.wait, 120, abandon_on_cancel=True)
+
+
+def descendants(parent=None):
+    return (parent or psutil.Process()).children(recursive=True)
+
+
+def app_server():
+    (process,) = (child for child in psutil.Process().children() if "app-server" in child.cmdline())
+    return process
+
+
+async def all_ended(processes):
+    """An orphan that nobody reaps, as in a container with no init, has ended too."""
+
+    def running(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    with trio.fail_after(120):  # there is no portable way to wait on a process that is not our child
+        while any(map(running, processes)):  # noqa: ASYNC110
+            await trio.sleep(0.01)
