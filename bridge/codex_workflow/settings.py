@@ -2,13 +2,14 @@
 
 import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from codex_workflow.system.paths import settings_file
+from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow_protocol.base import explain
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -48,21 +49,27 @@ class Settings(ProjectSettings):
     retry_budget_seconds: float = Field(1200, ge=0, le=86_400, description="Total backoff for one turn.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="Of the log file.")
 
-    def for_project(self, source: bytes | None) -> "Settings":
-        """These settings under a project's file. Its secret patterns can only add to the user's."""
-        if source is None:
-            return self
-        project = _validate(ProjectSettings, _parse(source, PROJECT_FILE), PROJECT_FILE)
-        if any(pattern.startswith("!") for pattern in project.secret_patterns):
-            raise _invalid(PROJECT_FILE, "secret_patterns: a project cannot make a secret readable with `!`")
+    def under(self, project: Mapping[str, Any]) -> "Settings":
+        """With a project's values, which beat the user's file but not the environment."""
         chosen = {
-            name: getattr(project, name)
-            for name in project.model_fields_set
-            if ENV_PREFIX + name.upper() not in os.environ
+            name: value for name, value in project.items() if ENV_PREFIX + name.upper() not in os.environ
         }
-        return self.model_copy(
-            update=chosen | {"secret_patterns": self.secret_patterns + project.secret_patterns}
-        )
+        secrets = (*self.secret_patterns, *project.get("secret_patterns", ()))
+        return self.model_copy(update=chosen | {"secret_patterns": secrets}) if project else self
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return DEFAULT_SECRET_PATTERNS + self.secret_patterns
+
+
+def parse_project(source: bytes | None) -> dict[str, Any]:
+    """The values that a project's file sets."""
+    if source is None:
+        return {}
+    project = _validate(ProjectSettings, _parse(source, PROJECT_FILE), PROJECT_FILE)
+    if any(pattern.startswith("!") for pattern in project.secret_patterns):
+        raise _invalid(PROJECT_FILE, "secret_patterns: a project cannot make a secret readable with `!`")
+    return project.model_dump(mode="json", exclude_unset=True)
 
 
 _S = TypeVar("_S", bound=ProjectSettings)

@@ -1,7 +1,7 @@
 """Cuts a view into pages that fit a host's limit on tool results. Nothing is dropped.
 
 Every page repeats the short fields. Lists and long texts are dealt out in order, so a reader joins pages
-by concatenating each such field. A list item too long for one page goes on in the next item, with the same id.
+by concatenating each such field. An item too long for one page goes on in the next item, with the same id.
 """
 
 from collections.abc import Iterator

@@ -165,7 +165,7 @@ class OwnFinding(Params):
 class RespondParams(WorkflowParams):
     verdict: Literal["pass", "changes_requested"]
     summary: Words
-    findings: list[OwnFinding] = []
+    findings: list[OwnFinding] = Field([], max_length=1000)
 
 
 class PruneParams(Params):

@@ -38,7 +38,9 @@ def _compact(model: type[Model], drop: frozenset[str], keep_null: bool) -> Json:
             rest = [option for option in node.pop("anyOf") if option != _NULL]
             node |= rest[0] if len(rest) == 1 else {"anyOf": rest}
         return {
-            key: {name: visit(field) for name, field in value.items()} if key == "properties" else visit(value)
+            key: {name: visit(field) for name, field in value.items()}
+            if key == "properties"
+            else visit(value)
             for key, value in node.items()
             if key not in drop
         }

@@ -1,0 +1,54 @@
+"""Waiting for the store to change, in this process or another."""
+
+from collections.abc import Callable
+from typing import NoReturn
+
+import trio
+
+from codex_workflow.store.database import Database
+from codex_workflow_protocol.errors import WorkflowError
+
+# Another process's commit is seen after half of this on average, for about 0.4% of a core while anyone waits.
+POLL_SECONDS = 0.075
+# A process that dies commits nothing, so those who wait on another's run look again this often.
+_RECHECK_SECONDS = 0.5
+
+
+class Changes:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._changed = trio.Event()
+        self._wanted = trio.Event()
+        database.on_commit = self.notify
+
+    def notify(self) -> None:
+        self._changed.set()
+        self._changed = trio.Event()
+
+    def mark(self) -> trio.Event:
+        """Take it before reading the store, and `wait` on it afterwards: no change is then missed."""
+        return self._changed
+
+    async def wait(self, mark: trio.Event, recheck: bool = False) -> None:
+        self._wanted.set()
+        with trio.move_on_after(_RECHECK_SECONDS if recheck else float("inf")):
+            await mark.wait()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self.wait(self.mark(), recheck=True)
+
+    async def poll(self) -> NoReturn:
+        version: int | None = None
+        while True:
+            await self._wanted.wait()
+            await trio.sleep(POLL_SECONDS)
+            try:
+                latest = self._db.version()
+            except WorkflowError:
+                latest = None  # each waiter meets the error itself when it reads
+            if latest is None or latest != version:
+                version = latest
+                self.notify()
+            elif not self._changed.statistics().tasks_waiting:
+                self._wanted = trio.Event()

@@ -1,0 +1,129 @@
+"""The root of the ownership tree, and the one way in: `Engine.call`."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing
+from functools import partial
+from random import Random
+from typing import Any
+
+import trio
+
+from codex_workflow.codex.client import Limits, open_codex
+from codex_workflow.codex.link import Launcher, process_launcher
+from codex_workflow.engine import deciding, dispatching, planning, pruning, queries, reviewing, sessions
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.changes import Changes
+from codex_workflow.engine.context import Offload, Services
+from codex_workflow.engine.supervisor import Supervisor
+from codex_workflow.settings import Settings, load_settings
+from codex_workflow.store.store import Store
+from codex_workflow.system.paths import state_dir
+from codex_workflow.workspace.workspaces import Workspaces
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.errors import sole_cause
+from codex_workflow_protocol.operations import OPERATIONS
+from codex_workflow_protocol.params import Params
+from codex_workflow_protocol.views import View
+
+_HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
+    "workflow/start": planning.start,
+    "workflow/continue": planning.continue_,
+    "workflow/resume": planning.resume,
+    "workflow/review": reviewing.review,
+    "workflow/reviewOnly": reviewing.review_only,
+    "workflow/submit": reviewing.submit,
+    "workflow/decide": deciding.decide,
+    "workflow/cancel": deciding.cancel,
+    "workflow/waive": deciding.waive,
+    "workflow/respond": deciding.respond,
+    "workflow/reassign": deciding.reassign,
+    "workflow/status": queries.status,
+    "workflow/list": queries.list_workflows,
+    "workflow/history": queries.history,
+    "workflow/queue": queries.queue,
+    "workflow/dispatch": dispatching.dispatch,
+    "workflow/outcome": dispatching.outcome,
+    "workflow/prune": pruning.prune,
+    "session/list": dispatching.list_sessions,
+    "session/ack": sessions.ack,
+    "session/turnStopping": sessions.turn_stopping,
+    "session/policy": queries.policy,
+}
+
+
+class Engine:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self.services = supervisor.services
+        self._supervisor = supervisor
+        self._attachments = sessions.Attachments(supervisor)
+        self._handlers: dict[str, Callable[[Caller, Any], Awaitable[Model]]] = {
+            **{method: partial(handler, supervisor) for method, handler in _HANDLERS.items()},
+            "session/attach": self._attachments.attach,
+            "session/detach": self._attachments.detach,
+        }
+
+    async def call(self, method: str, params: Params, caller: Caller) -> Any:
+        """Returns the operation's result, or raises `WorkflowError`. Cancelling it is a caller abort."""
+        assert isinstance(params, OPERATIONS[method].params)
+        result = await self._handlers[method](caller, params)
+        if caller.polls and isinstance(result, View) and OPERATIONS[method].audience == "agent":
+            self._count_as_delivered(result)
+        return result
+
+    def stop(self) -> None:
+        """Lifecycle stop: park every run, and make every waiting call return."""
+        self._supervisor.stop()
+        self._attachments.close()
+
+    def _count_as_delivered(self, view: View) -> None:
+        store = self.services.store
+        if view.session_id in self._attachments or store.records.revision(view.id) != view.revision:
+            return
+        for item in store.outbox.pending(view.session_id):
+            if item.message.workflow_id == view.id:
+                sessions.acknowledge(self.services, view.session_id, item.message.message_id)
+
+
+def limits_of(settings: Settings) -> Limits:
+    return Limits(
+        rpc_seconds=settings.rpc_seconds,
+        idle_turn_seconds=settings.idle_turn_seconds,
+        interrupt_seconds=settings.interrupt_seconds,
+        idle_exit_seconds=settings.idle_exit_seconds,
+    )
+
+
+@asynccontextmanager
+async def open_engine(
+    settings: Settings | None = None,
+    *,
+    store: Store | None = None,
+    launcher: Launcher | None = None,
+    workspaces: Workspaces | None = None,
+    offload: Offload = trio.to_thread.run_sync,
+    random: Random | None = None,
+) -> AsyncIterator[Engine]:
+    """Opens nothing until a call needs it. Leaving is a lifecycle stop. The keywords are for tests."""
+    settings = settings or load_settings()
+    store = store or Store(state_dir())
+    folder = store.db.path.parent
+    launcher = launcher or process_launcher(settings.codex_command or None)
+    workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)
+    changes = Changes(store.db)
+    try:
+        with closing(store):
+            async with (
+                open_codex(launcher, limits_of(settings), folder) as codex,
+                trio.open_nursery() as polling,
+            ):
+                polling.start_soon(changes.poll)
+                services = Services(settings, store, changes, codex, workspaces, offload, random or Random())
+                async with trio.open_nursery() as nursery:
+                    engine = Engine(Supervisor(services, nursery))
+                    try:
+                        yield engine
+                    finally:
+                        engine.stop()
+                polling.cancel_scope.cancel()
+    except ExceptionGroup as group:
+        raise sole_cause(group) from None

@@ -1,0 +1,44 @@
+"""Logs go to stderr and to a bounded file. They hold ids, phases and error kinds, never anyone's text."""
+
+import logging
+import traceback
+from io import TextIOWrapper
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Any
+
+from codex_workflow.system.paths import private_dir, state_dir
+
+_MAX_BYTES = 1_000_000  # and one older file of the same size
+
+
+class _Formatter(logging.Formatter):
+    def formatException(self, ei: Any) -> str:
+        """The frames and the type. An exception's message can quote a prompt or a diff."""
+        return "".join(traceback.format_tb(ei[2])) + str(ei[0].__name__)
+
+
+class _File(RotatingFileHandler):
+    def _open(self) -> TextIOWrapper:
+        private_dir(Path(self.baseFilename).parent)
+        return super()._open()
+
+
+def log_file() -> Path:
+    return state_dir() / "codex-workflow.log"
+
+
+def start_logging(level: str) -> None:
+    """Only warnings reach stderr, unless `level` is debug."""
+    logging.raiseExceptions = False  # a full disk is reported by the store, once
+    logger = logging.getLogger("codex_workflow")
+    logger.setLevel(level.upper())
+    logger.propagate = False
+    console = logging.StreamHandler()
+    console.setLevel(logging.DEBUG if level == "debug" else logging.WARNING)
+    logger.handlers = [
+        console,
+        _File(log_file(), maxBytes=_MAX_BYTES, backupCount=1, encoding="utf-8", delay=True),
+    ]
+    for handler in logger.handlers:
+        handler.setFormatter(_Formatter("%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s"))

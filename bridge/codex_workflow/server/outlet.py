@@ -1,0 +1,53 @@
+"""The one writer of a connection. Frames are queued whole, so a cancelled request cannot tear one."""
+
+from collections.abc import Awaitable, Callable
+
+import trio
+
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.envelope import Json, encode, notification
+from codex_workflow_protocol.framing import Framer
+
+_BACKLOG_BYTES = 1 << 20  # past this, senders wait and passing news is dropped
+
+
+class Outlet:
+    def __init__(self, framer: Framer, send_all: Callable[[bytes], Awaitable[None]]) -> None:
+        self._framer = framer
+        self._send_all = send_all
+        self._queue: list[bytes] = []
+        self._backlog = 0  # queued, or being written
+        self._work = trio.lowlevel.ParkingLot()
+        self._progress = trio.lowlevel.ParkingLot()
+
+    async def write_forever(self) -> None:
+        """Raises OSError when the peer has gone."""
+        while True:
+            while not self._queue:
+                await self._work.park()
+            data, self._queue = b"".join(self._queue), []
+            await self._send_all(data)
+            self._backlog -= len(data)
+            self._progress.unpark_all()
+
+    async def wait_for_room(self, backlog: int = _BACKLOG_BYTES) -> None:
+        """Does not yield if there is room, so a reply goes out before what its call set in motion."""
+        while self._backlog > backlog:
+            await self._progress.park()
+
+    async def send(self, message: Json | list[Json]) -> None:
+        await self.wait_for_room()
+        self.send_nowait(message)
+
+    def send_nowait(self, message: Json | list[Json], *, droppable: bool = False) -> None:
+        """What is not `droppable` must be rare, since nothing bounds it."""
+        if not (droppable and self._backlog > _BACKLOG_BYTES):
+            self._queue.append(frame := self._framer.wrap(encode(message)))
+            self._backlog += len(frame)
+            self._work.unpark()
+
+    async def notify(self, method: str, params: Model | Json) -> None:
+        await self.send(notification(method, params))
+
+    def notify_nowait(self, method: str, params: Model | Json, *, droppable: bool) -> None:
+        self.send_nowait(notification(method, params), droppable=droppable)

@@ -1,0 +1,16 @@
+"""`codex-workflow serve`: the native and MCP faces on one connection, one message a line."""
+
+import trio
+
+from codex_workflow.server.dispatch import Handler
+from codex_workflow.server.lifecycle import Server, run_server
+from codex_workflow.server.mcp import McpFace
+from codex_workflow.server.native import native_methods
+from codex_workflow_protocol.framing import LineFramer
+
+
+def serve_lines(dispatcher: bool) -> None:
+    def face(server: Server) -> dict[str, Handler]:
+        return native_methods(server, ("agent", "host")) | McpFace(server, dispatcher).methods()
+
+    trio.run(run_server, LineFramer(), face)

@@ -1,0 +1,140 @@
+"""One SQLite connection, opened on first use.
+
+Invariants:
+- A transaction is synchronous code. With no `await` inside, cancellation cannot split it and tasks cannot
+  share it.
+- A file that we cannot read, or that is not ours, or that is newer than us, is reported and left as it is.
+- This module imports neither trio nor pydantic, because hooks use it.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from codex_workflow.store.schema import APPLICATION_ID, MIGRATIONS
+from codex_workflow.system.paths import private_dir
+from codex_workflow_protocol.errors import WorkflowError
+
+# Writers hold the lock for milliseconds. Waiting for it stalls this process, so give up before a host does.
+_BUSY_SECONDS = 5
+
+_REMEDIES: dict[type[Exception], str] = {
+    apsw.FullError: "Free some disk space and try again.",
+    apsw.BusyError: "Another process is holding it locked; try again.",
+    apsw.CorruptError: "It is damaged and was left as it is. Restore it, or move it away to start afresh.",
+    apsw.NotADBError: "It is not a database and was left as it is. Restore it, or move it away.",
+}
+_DEFAULT_REMEDY = "Check that this user can write to it (a sandbox may not), or set CODEX_WORKFLOW_HOME."
+
+
+class Database:
+    def __init__(self, state_dir: Path) -> None:
+        self.path = state_dir / "store.sqlite3"
+        self.on_commit: Callable[[], None] = lambda: None
+        self._connection: apsw.Connection | None = None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close(force=True)
+            self._connection = None
+
+    def rows(self, sql: str, *values: Any) -> list[Any]:
+        try:
+            return self._open().execute(sql, values).fetchall()
+        except (apsw.Error, OSError) as error:
+            raise self._unavailable(error) from error
+
+    def row(self, sql: str, *values: Any) -> Any:
+        return next(iter(self.rows(sql, *values)), None)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Take the write lock. A nested use joins the outer transaction."""
+        if self._connection and self._connection.in_transaction:
+            yield
+            return
+        self.rows("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.rows("COMMIT")
+        except BaseException:
+            if self._open().in_transaction:  # SQLite has already rolled back after some errors
+                self.rows("ROLLBACK")
+            raise
+        self.on_commit()
+
+    def write(self, sql: str, *values: Any) -> list[Any]:
+        with self.transaction():
+            return self.rows(sql, *values)
+
+    def version(self) -> int:
+        """Differs from its last value if another process has committed since."""
+        return int(self.row("PRAGMA data_version")[0])
+
+    def check_integrity(self) -> None:
+        if (result := self.row("PRAGMA integrity_check")[0]) != "ok":
+            raise self._unavailable(apsw.CorruptError(result))
+
+    def _open(self) -> apsw.Connection:
+        if self._connection is None:
+            private_dir(self.path.parent)
+            with suppress(FileExistsError):
+                self.path.touch(mode=0o600, exist_ok=False)  # SQLite gives its other files the same mode
+            connection = apsw.Connection(str(self.path))
+            try:
+                self._prepare(connection)
+            except BaseException:
+                connection.close(force=True)
+                raise
+            self._connection = connection
+        return self._connection
+
+    def _prepare(self, connection: apsw.Connection) -> None:
+        connection.set_busy_timeout(_BUSY_SECONDS * 1000)
+        connection.transaction_mode = "IMMEDIATE"
+        connection.execute("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON").fetchall()
+        if self._format(connection) == len(MIGRATIONS):
+            return
+        _enter_wal(connection)
+        with connection:
+            for migration in MIGRATIONS[self._format(connection) :]:  # another process may have been first
+                connection.execute(migration)
+            connection.execute(
+                f"PRAGMA user_version = {len(MIGRATIONS)}; PRAGMA application_id = {APPLICATION_ID}"
+            )
+
+    def _format(self, connection: apsw.Connection) -> int:
+        version, application, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version, pragma_application_id"
+        ).fetchall()[0]
+        assert isinstance(version, int)
+        if version > len(MIGRATIONS):
+            raise WorkflowError(
+                "store_unavailable",
+                f"{self.path} was written by a newer codex-workflow (format {version}; this one reads up to "
+                f"{len(MIGRATIONS)}) and was left as it is. Upgrade codex-workflow.",
+            )
+        if tables and application != APPLICATION_ID:
+            raise apsw.NotADBError("it belongs to another program")
+        return version
+
+    def _unavailable(self, error: Exception) -> WorkflowError:
+        remedy = _REMEDIES.get(type(error), _DEFAULT_REMEDY)
+        return WorkflowError("store_unavailable", f"The store {self.path} cannot be used: {error}. {remedy}")
+
+
+def _enter_wal(connection: apsw.Connection) -> None:
+    """This switch ignores the busy timeout, and several processes may be creating the file at once."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except apsw.BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)

@@ -1,0 +1,43 @@
+"""How often an agent has been nudged. Imports neither trio nor pydantic, because hooks use it."""
+
+from typing import NamedTuple
+
+from codex_workflow.store.database import Database
+
+
+class DueNudge(NamedTuple):
+    workflow_id: str
+    root: str
+    text: str
+    unless: str | None
+
+
+def due_nudge(db: Database, session_id: str, turn: str | None) -> DueNudge | None:
+    """The count starts again with each verdict, and verdicts are bounded too."""
+    row = db.row(
+        "SELECT w.id, w.root, w.nudge, w.nudge_unless FROM "
+        "(SELECT * FROM workflows WHERE session_id = ?1 ORDER BY active DESC, updated_at DESC LIMIT 1) w "
+        "LEFT JOIN nudges n ON n.workflow_id = w.id "
+        "LEFT JOIN leases l ON l.workflow_id = w.id "
+        "WHERE w.nudge NOT NULL AND (w.job_id IS NULL OR l.owner IS NULL) "
+        "AND (?2 IS NULL OR n.turn IS NOT ?2) "
+        "AND iif(n.review_cycles = w.review_cycles, n.count, 0) < w.nudge_limit",
+        session_id,
+        turn,
+    )
+    return DueNudge(*row) if row else None
+
+
+def spend_nudge(db: Database, session_id: str, turn: str | None, nudge: DueNudge) -> bool:
+    """False if it stopped being due meanwhile."""
+    with db.transaction():
+        if due_nudge(db, session_id, turn) != nudge:
+            return False
+        db.write(
+            "INSERT INTO nudges SELECT id, review_cycles, 1, ?2 FROM workflows WHERE id = ?1 "
+            "ON CONFLICT DO UPDATE SET count = iif(review_cycles = excluded.review_cycles, count + 1, 1), "
+            "review_cycles = excluded.review_cycles, turn = ?2",
+            nudge.workflow_id,
+            turn,
+        )
+        return True

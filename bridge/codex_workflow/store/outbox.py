@@ -1,0 +1,56 @@
+"""Messages for sessions. One is written with the outcome it announces, and stays until acknowledged."""
+
+from dataclasses import dataclass
+
+from codex_workflow.store.database import Database
+from codex_workflow.workflow.record import Workflow
+from codex_workflow_protocol.views import Message, MessageKind
+
+
+@dataclass(frozen=True)
+class Pending:
+    message: Message
+    vouches_for: str | None  # the content that it calls reviewed; it must not be delivered for any other
+
+
+class Outbox:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def post(self, record: Workflow, kind: MessageKind, text: str) -> None:
+        """`record` has just been saved."""
+        self._db.write(
+            "INSERT INTO messages (id, workflow_id, session_id, kind, text, vouches_for) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            f"{record.id}-{record.revision}",
+            record.id,
+            record.session_id,
+            kind,
+            text,
+            record.fingerprint if record.cleared else None,
+        )
+
+    def pending(self, session_id: str | None = None) -> list[Pending]:
+        where, values = ("AND session_id = ?", [session_id]) if session_id else ("", [])
+        rows = self._db.rows(
+            "SELECT id, session_id, workflow_id, kind, text, vouches_for "
+            f"FROM messages INDEXED BY pending_messages WHERE pending {where} ORDER BY rowid",
+            *values,
+        )
+        return [
+            Pending(Message(**dict(zip(Message.model_fields, row, strict=False))), row[-1]) for row in rows
+        ]
+
+    def acknowledge(self, session_id: str, message_id: str) -> str | None:
+        """The message's workflow, or None if the session has no such message."""
+        sql = "UPDATE messages SET pending = 0 WHERE id = ? AND session_id = ? RETURNING workflow_id"
+        return next((str(row[0]) for row in self._db.write(sql, message_id, session_id)), None)
+
+    def has_pending(self, workflow_id: str) -> bool:
+        return (
+            self._db.row("SELECT 1 FROM messages WHERE workflow_id = ? AND pending", workflow_id) is not None
+        )
+
+    def retire(self, workflow_id: str) -> None:
+        """What the workflow's messages say has been overtaken."""
+        self._db.write("UPDATE messages SET pending = 0 WHERE workflow_id = ? AND pending", workflow_id)

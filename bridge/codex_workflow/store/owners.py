@@ -1,0 +1,67 @@
+"""Which processes are alive. Each holds an OS lock on a file of its own, which dies with it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+from uuid import uuid4
+
+from codex_workflow.system.paths import private_dir
+from codex_workflow_protocol.errors import WorkflowError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+
+class Owners(Protocol):
+    me: str
+
+    def announce(self) -> None:
+        """Be alive to others. Call it before writing `me` anywhere."""
+
+    def is_alive(self, owner: str) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+class LockFileOwners:
+    def __init__(self, state_dir: Path) -> None:
+        self.me = uuid4().hex
+        self._folder = state_dir / "owners"
+        self._held: BaseFileLock | None = None
+
+    def announce(self) -> None:
+        if self._held is None:
+            try:
+                private_dir(self._folder)
+                lock = self._lock(self.me)
+                lock.acquire()
+            except OSError as error:
+                raise WorkflowError(
+                    "store_unavailable", f"Cannot lock a file in {self._folder}: {error}"
+                ) from error
+            self._held = lock
+
+    def is_alive(self, owner: str) -> bool:
+        if owner == self.me:
+            return True
+        if not (self._folder / owner).exists():
+            return False
+        with suppress(TimeoutError), self._lock(owner):
+            self._forget(owner)
+            return False
+        return True
+
+    def close(self) -> None:
+        if self._held:
+            self._held.release()
+            self._forget(self.me)
+            self._held = None
+
+    def _lock(self, owner: str) -> "BaseFileLock":
+        from filelock import FileLock  # not needed by a process that only reads finished work
+
+        return FileLock(self._folder / owner, timeout=0, thread_local=False, mode=0o600)
+
+    def _forget(self, owner: str) -> None:
+        with suppress(OSError):  # Windows cannot remove an open file; there, releasing it does
+            (self._folder / owner).unlink()

@@ -1,0 +1,34 @@
+"""Which sessions are live: those that some living process speaks for."""
+
+from codex_workflow.store.database import Database
+from codex_workflow.store.owners import Owners
+
+
+class Presence:
+    def __init__(self, database: Database, owners: Owners) -> None:
+        self._db = database
+        self._owners = owners
+
+    def enter(self, session_id: str, cwd: str, root: str) -> None:
+        row = (session_id, self._owners.me, cwd, root)
+        if (
+            self._db.row("SELECT id, owner, cwd, root FROM sessions WHERE id = ? AND owner = ?", *row[:2])
+            == row
+        ):
+            return
+        self._owners.announce()
+        with self._db.transaction():
+            for (owner,) in self._db.rows("SELECT DISTINCT owner FROM sessions"):
+                if not self._owners.is_alive(owner):
+                    self._db.write("DELETE FROM sessions WHERE owner = ?", owner)
+            self._db.write("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", *row)
+
+    def leave(self, session_id: str) -> None:
+        self._db.write("DELETE FROM sessions WHERE id = ? AND owner = ?", session_id, self._owners.me)
+
+    def live(self, root: str | None) -> dict[str, str]:
+        """Each live session's folder."""
+        rows = self._db.rows(
+            "SELECT id, owner, cwd FROM sessions WHERE ?1 IS NULL OR root = ?1 ORDER BY id", root
+        )
+        return {session_id: cwd for session_id, owner, cwd in rows if self._owners.is_alive(owner)}

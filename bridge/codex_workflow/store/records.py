@@ -1,0 +1,107 @@
+"""The `workflows` table."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import ValidationError
+
+from codex_workflow.store.database import Database
+from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.steering import nudge_plan
+from codex_workflow_protocol.base import explain
+from codex_workflow_protocol.errors import WorkflowError
+
+_COPIED = (
+    "id",
+    "revision",
+    "updated_at",
+    "session_id",
+    "root",
+    "active",
+    "fingerprint",
+    "judged_at",
+    "review_key",
+    "dispatch_id",
+    "review_cycles",
+)
+_COLUMNS = (*_COPIED, "job_id", "nudge", "nudge_limit", "nudge_unless", "record")
+_SAVE = (
+    f"INSERT INTO workflows ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))}) "
+    f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _COLUMNS[1:])}"
+)
+
+
+class Records:
+    def __init__(self, database: Database, now: Callable[[], float]) -> None:
+        self._db = database
+        self._now = now
+
+    def save(self, record: Workflow) -> Workflow:
+        """Write the next revision. The caller has checked, in this transaction, that it may."""
+        record = record.but(revision=record.revision + 1, updated_at=self._now())
+        nudge = nudge_plan(record)
+        self._db.write(
+            _SAVE,
+            *(getattr(record, name) for name in _COPIED),
+            record.job and record.job.id,
+            *((nudge.text, nudge.limit, nudge.unless) if nudge else (None, None, None)),
+            record.model_dump_json(),
+        )
+        return record
+
+    def delete(self, workflow_id: str) -> None:
+        self._db.write("DELETE FROM workflows WHERE id = ?", workflow_id)
+
+    def get(self, workflow_id: str) -> Workflow | None:
+        return self._one("id = ?", workflow_id)
+
+    def revision(self, workflow_id: str) -> int:
+        """0 for a workflow that is not stored."""
+        row = self._db.row("SELECT revision FROM workflows WHERE id = ?", workflow_id)
+        return int(row[0]) if row else 0
+
+    def ids_starting(self, prefix: str) -> list[str]:
+        sql = "SELECT id FROM workflows WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) LIMIT 6"
+        return [row[0] for row in self._db.rows(sql, prefix)]
+
+    def active_id(self, session_id: str) -> str | None:
+        row = self._db.row("SELECT id FROM workflows WHERE session_id = ? AND active", session_id)
+        return str(row[0]) if row else None
+
+    def current(self, session_id: str) -> Workflow | None:
+        """The session's active workflow, else its latest."""
+        return self._one("session_id = ? ORDER BY active DESC, updated_at DESC", session_id)
+
+    def dispatched(self, request_id: str) -> Workflow | None:
+        return self._one("dispatch_id = ?", request_id)
+
+    def last_judged(self, root: str, fingerprint: str, review_key: str | None = None) -> Workflow | None:
+        """The workflow with the latest verdict on this content."""
+        where = "root = ?1 AND fingerprint = ?2 AND (?3 IS NULL OR review_key = ?3)"
+        return self._one(f"{where} ORDER BY judged_at DESC, updated_at DESC", root, fingerprint, review_key)
+
+    def recent_ids(
+        self, *, session_id: str | None = None, root: str | None = None, active: bool = False, limit: int = -1
+    ) -> list[str]:
+        wanted = {"session_id": session_id, "root": root, "active": active or None}
+        given = {name: value for name, value in wanted.items() if value is not None}
+        where = " AND ".join(f"{name} = ?" for name in given) or "1"
+        sql = f"SELECT id FROM workflows WHERE {where} ORDER BY updated_at DESC LIMIT ?"
+        return [row[0] for row in self._db.rows(sql, *given.values(), limit)]
+
+    def recent(self, **filters: Any) -> list[Workflow]:
+        return [record for key in self.recent_ids(**filters) if (record := self.get(key))]
+
+    def finished_before(self, moment: float) -> list[Workflow]:
+        return self._all("NOT active AND updated_at <= ? ORDER BY updated_at", moment)
+
+    def _one(self, where: str, *values: Any) -> Workflow | None:
+        return next(iter(self._all(f"{where} LIMIT 1", *values)), None)
+
+    def _all(self, where: str, *values: Any) -> list[Workflow]:
+        rows = self._db.rows(f"SELECT record FROM workflows WHERE {where}", *values)
+        try:
+            return [Workflow.model_validate_json(row[0]) for row in rows]
+        except ValidationError as error:
+            message = f"A record in {self._db.path} is damaged ({explain(error)}). Restore the file."
+            raise WorkflowError("store_unavailable", message) from None

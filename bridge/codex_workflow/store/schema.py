@@ -1,0 +1,89 @@
+"""The store's format. `PRAGMA user_version` is the number of migrations that a file has had.
+
+A released migration is never edited: append another, and add a store written by the old version to
+tests/fixtures/stores. That goes for the JSON in `workflows.record` too, unless a new field has a default.
+"""
+
+APPLICATION_ID = 0x43585746  # "CXWF"
+
+MIGRATIONS = (
+    """
+    -- The columns before `record` are copies of what is in it, for look-ups.
+    CREATE TABLE workflows (
+        id TEXT PRIMARY KEY,
+        revision INTEGER NOT NULL,
+        updated_at REAL NOT NULL,
+        session_id TEXT NOT NULL,
+        root TEXT NOT NULL,
+        active INTEGER NOT NULL,
+        job_id TEXT,
+        fingerprint TEXT,
+        judged_at REAL,
+        review_key TEXT,
+        dispatch_id TEXT UNIQUE,
+        review_cycles INTEGER NOT NULL,
+        nudge TEXT,
+        nudge_limit INTEGER,
+        nudge_unless TEXT,
+        record TEXT NOT NULL
+    ) STRICT;
+    CREATE UNIQUE INDEX one_active_per_session ON workflows (session_id) WHERE active;
+    CREATE INDEX by_session ON workflows (session_id, active, updated_at);
+    CREATE INDEX by_root ON workflows (root, updated_at);
+    CREATE INDEX by_age ON workflows (updated_at);
+    CREATE INDEX by_content ON workflows (root, fingerprint, judged_at);
+
+    -- A row outlives its owner, so that the epoch only grows.
+    CREATE TABLE leases (
+        workflow_id TEXT PRIMARY KEY REFERENCES workflows ON DELETE CASCADE,
+        epoch INTEGER NOT NULL,
+        owner TEXT,
+        job_id TEXT NOT NULL,
+        expires_at REAL NOT NULL,
+        fence TEXT,
+        activity TEXT
+    ) STRICT;
+
+    CREATE TABLE messages (
+        id TEXT PRIMARY KEY,
+        workflow_id TEXT NOT NULL REFERENCES workflows ON DELETE CASCADE,
+        session_id TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        text TEXT NOT NULL,
+        vouches_for TEXT,
+        pending INTEGER NOT NULL DEFAULT 1
+    ) STRICT;
+    CREATE INDEX pending_messages ON messages (session_id) WHERE pending;
+    CREATE INDEX messages_by_workflow ON messages (workflow_id);
+
+    -- Token counts are Codex's running totals for the thread, so writing one twice does no harm.
+    CREATE TABLE usage (
+        workflow_id TEXT NOT NULL REFERENCES workflows ON DELETE CASCADE,
+        thread_id TEXT NOT NULL,
+        stage TEXT NOT NULL,
+        durable INTEGER NOT NULL,
+        turns INTEGER NOT NULL DEFAULT 0,
+        measured_turns INTEGER NOT NULL DEFAULT 0,
+        input INTEGER,
+        cached_input INTEGER,
+        output INTEGER,
+        reasoning INTEGER,
+        PRIMARY KEY (workflow_id, thread_id)
+    ) STRICT;
+
+    CREATE TABLE sessions (
+        id TEXT NOT NULL,
+        owner TEXT NOT NULL,
+        cwd TEXT NOT NULL,
+        root TEXT NOT NULL,
+        PRIMARY KEY (id, owner)
+    ) STRICT;
+
+    CREATE TABLE nudges (
+        workflow_id TEXT PRIMARY KEY REFERENCES workflows ON DELETE CASCADE,
+        review_cycles INTEGER NOT NULL,
+        count INTEGER NOT NULL,
+        turn TEXT
+    ) STRICT;
+    """,
+)

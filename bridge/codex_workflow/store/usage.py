@@ -1,0 +1,46 @@
+"""Token use, by Codex thread. It doubles as the list of threads that a workflow has had."""
+
+from collections.abc import Sequence
+
+from codex_workflow.store.database import Database
+from codex_workflow_protocol.views import Stage, UsageSource
+
+
+class UsageLog:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add_turn(self, workflow_id: str, thread_id: str, stage: Stage, durable: bool) -> None:
+        self._db.write(
+            "INSERT INTO usage (workflow_id, thread_id, stage, durable, turns) VALUES (?, ?, ?, ?, 1) "
+            "ON CONFLICT DO UPDATE SET turns = turns + 1",
+            workflow_id,
+            thread_id,
+            stage,
+            durable,
+        )
+
+    def set_total(self, workflow_id: str, thread_id: str, counts: Sequence[int], turn_done: bool) -> None:
+        """`counts`: input, cached input, output, reasoning. Codex zeroes them when a context overflows."""
+        self._db.write(
+            "UPDATE usage SET input = max(ifnull(input, 0), ?), "
+            "cached_input = max(ifnull(cached_input, 0), ?), "
+            "output = max(ifnull(output, 0), ?), reasoning = max(ifnull(reasoning, 0), ?), "
+            "measured_turns = min(turns, measured_turns + ?) WHERE workflow_id = ? AND thread_id = ?",
+            *counts,
+            turn_done,
+            workflow_id,
+            thread_id,
+        )
+
+    def sources(self, workflow_id: str) -> list[UsageSource]:
+        rows = self._db.rows(
+            "SELECT turns, input, cached_input, output, reasoning, input + output, measured_turns = turns, "
+            "stage, thread_id FROM usage WHERE workflow_id = ? ORDER BY rowid",
+            workflow_id,
+        )
+        return [UsageSource(**dict(zip(UsageSource.model_fields, row, strict=True))) for row in rows]
+
+    def durable_threads(self, workflow_id: str) -> list[str]:
+        sql = "SELECT thread_id FROM usage WHERE workflow_id = ? AND durable"
+        return [row[0] for row in self._db.rows(sql, workflow_id)]

@@ -1,0 +1,102 @@
+"""What the implementer may decide, and what only a person may."""
+
+from collections.abc import Collection
+
+from codex_workflow.workflow.ledger import Draft, blocks, canonical
+from codex_workflow.workflow.phases import wrong_phase
+from codex_workflow.workflow.places import Places, relative_path
+from codex_workflow.workflow.record import Entry, Ledger, Workflow
+from codex_workflow.workflow.verdicts import conclude, reopen
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.params import RespondParams
+
+
+def content_moved() -> WorkflowError:
+    return WorkflowError(
+        "stale", "The files changed after they were sent for review, so no verdict applies. Review again."
+    )
+
+
+def accept(record: Workflow, note: str | None, by_person: bool, fresh: bool) -> Workflow:
+    """Take the work as it is. From a person, that waives whatever still blocks."""
+    if record.phase != "waiting_review_decision" and not (
+        by_person and record.phase in ("fixing", "blocked")
+    ):
+        raise wrong_phase(record.phase)
+    if not fresh:
+        raise content_moved()
+    ledger = _accept_all(record.ledger, note)
+    return conclude(_unblocked(record).but(ledger=ledger, job=None, error=None))
+
+
+def fix(record: Workflow, note: str | None, by_person: bool, max_cycles: int) -> Workflow:
+    if record.phase == "waiting_review_decision":
+        return reopen(record, 1).but(decision_note=note)
+    if record.phase == "blocked" and by_person:
+        return reopen(record, max_cycles).but(decision_note=note)
+    raise wrong_phase(record.phase)
+
+
+def waive(record: Workflow, ids: Collection[str], note: str | None, fresh: bool) -> Workflow:
+    if record.phase not in ("fixing", "waiting_review_decision", "blocked"):
+        raise wrong_phase(record.phase)
+    wanted = set(map(canonical, ids))
+    waivable = {item.id for item in record.ledger.items if item.status in ("open", "unmet", "waived")}
+    if unknown := sorted(wanted - waivable):
+        raise WorkflowError("invalid_params", f"{unknown[0][:40]} is no open finding or unmet criterion.")
+    record = record.but(ledger=_waive(record.ledger, wanted, note))
+    if record.ledger.blockers:
+        return record
+    # The waiver holds either way, but it cannot pass content that nobody has reviewed.
+    return conclude(_unblocked(record).but(job=None, error=None)) if fresh else _unblocked(record)
+
+
+def check_respondable(record: Workflow) -> str:
+    """The content that a person's verdict would be about."""
+    if record.phase in ("planning", "waiting_input", "failed", "cancelled") or record.submitted is None:
+        raise wrong_phase(record.phase)
+    return record.submitted
+
+
+def respond(record: Workflow, response: RespondParams, places: Places) -> tuple[Workflow, Draft]:
+    """The record, ready to take a person's verdict as a round, and the ledger after it."""
+    if record.phase in ("passed", "blocked"):
+        record = reopen(record, 1)
+    entries = list(record.ledger.entries)
+    for own in response.findings:
+        entry = Entry(
+            **dict(own) | {"file": relative_path(own.file, record.root)},
+            id=f"F{len(entries) + 1}",
+            status="open",
+            blocking=blocks(own.severity, response.verdict == "changes_requested"),
+        )
+        entries.append(places.pin(entry))
+    raised = tuple(entry.id for entry in entries[len(record.ledger.entries) :])
+    # A person's verdict covers the criteria that no Reviewer has spoken for.
+    criteria = (c.but(status="met") if c.status == "unchecked" else c for c in record.ledger.criteria)
+    ledger = Ledger(entries=tuple(entries), criteria=tuple(criteria))
+    if response.verdict == "pass":
+        if any(entry.blocking for entry in entries[len(record.ledger.entries) :]):
+            raise WorkflowError("invalid_params", "A pass cannot come with a critical or high finding.")
+        ledger = _accept_all(ledger, response.summary)
+    elif not ledger.blockers:
+        raise WorkflowError("invalid_params", "To request changes, name a finding that is not `low`.")
+    return record.but(cycle_limit=max(record.cycle_limit, record.review_cycles + 2)), Draft(ledger, raised)
+
+
+def _unblocked(record: Workflow) -> Workflow:
+    return reopen(record, 1) if record.phase == "blocked" else record
+
+
+def _accept_all(ledger: Ledger, note: str | None) -> Ledger:
+    ledger = _waive(ledger, {item.id for item in ledger.blockers}, note)
+    entries = (e.but(status="accepted", note=note or "") if e.status == "open" else e for e in ledger.entries)
+    return ledger.but(entries=tuple(entries))
+
+
+def _waive(ledger: Ledger, ids: Collection[str], note: str | None) -> Ledger:
+    waiver = {"status": "waived", "note": note or "Waived by a person."}
+    return Ledger(
+        entries=tuple(e.but(**waiver) if e.id in ids else e for e in ledger.entries),
+        criteria=tuple(c.but(**waiver) if c.id in ids else c for c in ledger.criteria),
+    )

@@ -1,0 +1,92 @@
+"""How a job begins, fails and is given up. None of this uses a review cycle."""
+
+from codex_workflow.workflow.record import ReviewJob, Seat, Workflow, timestamp
+from codex_workflow_protocol.errors import ErrorKind, WorkflowError
+from codex_workflow_protocol.views import Failure, SubmissionState
+
+# Waiting is the remedy, so the run parks where it is.
+PARKING: frozenset[ErrorKind] = frozenset(
+    {
+        "interrupted",
+        "quota_exceeded",
+        "overloaded",
+        "rate_limited",
+        "connection_lost",
+        "codex_exited",
+        "idle_timeout",
+    }
+)
+# Going on with the same job could only give the same result.
+_CONCLUSIVE: frozenset[ErrorKind] = frozenset({"stale", "cannot_review", "nothing_to_review"})
+
+
+def begin(record: Workflow) -> Workflow:
+    """The last write before a run's first model turn."""
+    record = submission(record.with_job(begun=True).but(error=None), "sending")
+    if not isinstance(record.job, ReviewJob):
+        return record
+    return rewind(record).on("review_begun", review_attempt=record.review_attempt + 1)
+
+
+def fail(record: Workflow, error: WorkflowError) -> Workflow:
+    job = record.job
+    assert job
+    retry_at = None if error.retry_at is None else timestamp(error.retry_at)
+    record = record.but(error=Failure(kind=error.kind, message=error.message, retry_at=retry_at))
+    record = submission(record, "queued" if error.kind == "interrupted" else "failed")
+    if is_parked(record):
+        return record
+    if error.kind in ("context_exceeded", "invalid_answer"):
+        # The thread's copy of the prompt is about to be compacted, or did not work: send it whole next time.
+        record = record.with_job(turn_key=job.turn_key + "+")
+    never_begun = not (job.begun or job.background or error.kind == "thread_unavailable")
+    if isinstance(job, ReviewJob) and (never_begun or error.kind in _CONCLUSIVE):
+        record = record.but(job=None)
+    return rewind(record)
+
+
+def is_parked(record: Workflow) -> bool:
+    """Whether a job without a live run is merely waiting, rather than failed."""
+    if record.job is None:
+        return False
+    return record.error is None or (record.job.begun and record.error.kind in PARKING)
+
+
+def is_queued(record: Workflow) -> bool:
+    """A submission that its session's bridge should run without being asked."""
+    return record.job is not None and record.job.background and record.submission_state != "failed"
+
+
+def rewind(record: Workflow) -> Workflow:
+    """Back to the phase before the review."""
+    if record.phase != "reviewing":
+        return record
+    return record.on("no_verdict" if record.rounds else "no_first_verdict")
+
+
+def submission(record: Workflow, state: SubmissionState) -> Workflow:
+    return record.but(submission_state=state) if record.job and record.job.background else record
+
+
+def replace_thread(record: Workflow) -> Workflow:
+    job = record.job
+    assert job
+    old = record.seat(job.role)
+    notice = (
+        f"The {job.role}'s Codex thread was replaced on request. The new one has the task, the plan and "
+        "the findings, but not the earlier conversation."
+    )
+    record = record.but(**{job.role: Seat(model=old.model, effort=old.effort)})
+    record = record.but(notices=(*record.notices, notice))
+    return restart(record, job.fingerprint) if isinstance(job, ReviewJob) else record
+
+
+def restart(record: Workflow, fingerprint: str) -> Workflow:
+    """Forget the answers that a review has gathered, because it will now be sent something else."""
+    key = record.review_job.turn_key + "+"
+    record = record.with_job(fingerprint=fingerprint, turn_key=key, answers={}, conflicts=None)
+    return record.but(submitted=fingerprint)
+
+
+def cancel(record: Workflow) -> Workflow:
+    return submission(record, "failed").on("cancel", job=None, error=None, questions=())

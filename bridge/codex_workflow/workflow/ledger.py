@@ -1,0 +1,226 @@
+"""Folds a round's answers into the ledger of findings and criteria.
+
+Invariants:
+- An id is given once and an entry is never removed.
+- Silence changes nothing for the better: an open finding stays open and a criterion is not met.
+- Where answers disagree, the stricter one counts.
+- No model answer undoes a person's waiver, or makes one.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar, get_args
+
+from codex_workflow.workflow.places import Places, relative_path
+from codex_workflow.workflow.record import Entry, Ledger, PartAnswer
+from codex_workflow_protocol.answers import CheckedCriterion, Conflict, EarlierFinding, ReviewAnswer, Ruling
+from codex_workflow_protocol.views import Argument, Criterion, Severity
+
+_SERIOUS: tuple[Severity, ...] = ("critical", "high")
+_Item = TypeVar("_Item", Entry, Criterion)
+_Mention = TypeVar("_Mention", EarlierFinding, CheckedCriterion)
+
+
+@dataclass(frozen=True)
+class Draft:
+    ledger: Ledger
+    raised: tuple[str, ...]  # findings that this round opened, reopened or made blocking
+
+    @property
+    def new_blockers(self) -> list[Entry]:
+        raised = set(self.raised)
+        return [entry for entry in self.ledger.open if entry.blocking and entry.id in raised]
+
+
+def blocks(severity: Severity, claimed: bool) -> bool:
+    return severity in _SERIOUS or (severity == "medium" and claimed)
+
+
+def canonical(identity: str) -> str:
+    return identity.strip().upper()
+
+
+def names_nothing(answer: ReviewAnswer, ledger: Ledger) -> bool:
+    """Changes were requested, but nothing says which."""
+    known = {item.id for item in ledger.items}
+    mentions: list[EarlierFinding | CheckedCriterion] = [*answer.earlier_findings, *answer.criteria]
+    named = any(m.status in ("open", "unmet") and canonical(m.id) in known for m in mentions)
+    gaps = any(gap.strip() for gap in answer.test_gaps)
+    return answer.verdict == "changes_requested" and not (answer.findings or gaps or named)
+
+
+def reports(part: PartAnswer, root: str) -> Iterator[Entry]:
+    """The findings and test gaps of one answer, not yet numbered."""
+    blank = Entry(
+        id="",
+        status="open",
+        severity="medium",
+        blocking=part.answer.verdict == "changes_requested",
+        title="",
+        body="",
+        file=None,
+        line=None,
+        thread_id=part.thread_id,
+    )
+    for found in part.answer.findings:
+        yield blank.but(
+            severity=found.severity,
+            blocking=blocks(found.severity, found.blocking),
+            title=found.title,
+            body=found.body,
+            file=relative_path(found.file, root),
+            line=found.line,
+        )
+    yield from (blank.but(kind="test_gap", title=gap) for gap in part.answer.test_gaps if gap.strip())
+
+
+def rename_files(ledger: Ledger, renames: Mapping[str, str]) -> Ledger:
+    moved = (e.but(file=renames[e.file]) if e.file and e.file in renames else e for e in ledger.entries)
+    return ledger.but(entries=tuple(moved))
+
+
+def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], places: Places) -> Draft:
+    before = {entry.id: entry for entry in ledger.entries}
+    said = _strictest((m for answer in answers for m in answer.earlier_findings), "open")
+    entries = {entry.id: _update(places.follow(entry), said.get(entry.id)) for entry in ledger.entries}
+    index = _Index(entries.values())
+    # Parts of one review can overlap, and a model can repeat itself.
+    unique: dict[object, Entry] = {}
+    for report in new:
+        key = (report.file, report.line, report.title, report.body)
+        unique[key] = _stricter(unique.get(key, report), report)
+    for report in map(places.pin, unique.values()):
+        if old := index.claim(report):
+            entries[old.id] = _return(old, report, was_open=before[old.id].status == "open")
+        else:
+            identity = f"F{len(entries) + 1}"
+            entries[identity] = report.but(id=identity)
+
+    def is_raised(entry: Entry) -> bool:
+        old = before.get(entry.id)
+        return entry.status == "open" and (not old or old.status != "open" or entry.blocking > old.blocking)
+
+    checked = _strictest((m for answer in answers for m in answer.criteria), "unmet")
+    criteria = tuple(_check(criterion, checked.get(criterion.id)) for criterion in ledger.criteria)
+    raised = tuple(entry.id for entry in entries.values() if is_raised(entry))
+    return Draft(Ledger(entries=tuple(entries.values()), criteria=criteria), raised)
+
+
+def record_disputes(ledger: Ledger, disputes: Mapping[str, str]) -> Ledger:
+    def argue(item: _Item) -> _Item:
+        if item.id not in disputes:
+            return item
+        argument = Argument(
+            reason=disputes[item.id], reply=item.note, upheld=item.status in ("open", "unmet")
+        )
+        return item.but(disputes=(*item.disputes, argument))
+
+    return Ledger(entries=tuple(map(argue, ledger.entries)), criteria=tuple(map(argue, ledger.criteria)))
+
+
+def contested(draft: Draft, conflicts: Iterable[Conflict]) -> list[tuple[Entry, str]]:
+    """The new critical and high findings that the alignment turn objected to, with its reasons."""
+    reasons = {canonical(conflict.id): conflict.reason for conflict in conflicts}
+    return [(e, reasons[e.id]) for e in draft.new_blockers if e.id in reasons and e.severity in _SERIOUS]
+
+
+def align(draft: Draft, conflicts: Sequence[Conflict], rulings: Sequence[Ruling]) -> Draft:
+    """Apply the auxiliary turns. They reach only this round's blockers, and only those in conflict."""
+    reasons = {canonical(conflict.id): conflict.reason for conflict in conflicts}
+    ruled = {canonical(r.id): r for r in sorted(rulings, key=lambda r: r.ruling == "upheld")}
+    eligible = {entry.id for entry in draft.new_blockers} & reasons.keys()
+
+    def settle(entry: Entry) -> Entry:
+        if entry.id not in eligible:
+            return entry
+        if entry.severity not in _SERIOUS:
+            return entry.but(blocking=False, demoted=reasons[entry.id] or "It conflicts with the task.")
+        if not (ruling := ruled.get(entry.id)):
+            return entry
+        note = f"Questioned: {reasons[entry.id]}\n{ruling.ruling.capitalize()}: {ruling.evidence}"
+        return entry.but(status="withdrawn" if ruling.ruling == "withdrawn" else "open", note=note)
+
+    return Draft(draft.ledger.but(entries=tuple(map(settle, draft.ledger.entries))), draft.raised)
+
+
+def _strictest(mentions: Iterable[_Mention], strict: str) -> dict[str, _Mention]:
+    return {canonical(m.id): m for m in sorted(mentions, key=lambda m: m.status == strict)}
+
+
+def _update(entry: Entry, mention: EarlierFinding | None) -> Entry:
+    if entry.status == "open":
+        return entry.but(status=mention.status, note=mention.note) if mention else entry.but(note="")
+    if mention and mention.status == "open" and entry.status in ("resolved", "withdrawn"):
+        return entry.but(status="open", note=mention.note)
+    return entry
+
+
+def _check(criterion: Criterion, mention: CheckedCriterion | None) -> Criterion:
+    if criterion.status == "waived":
+        return criterion
+    if mention is None:
+        return criterion.but(status="unmet", note="The Reviewer did not confirm it.")
+    return criterion.but(status=mention.status, note=mention.note)
+
+
+def _stricter(first: Entry, second: Entry) -> Entry:
+    severity = min(first.severity, second.severity, key=get_args(Severity).index)
+    return second.but(severity=severity, blocking=first.blocking or second.blocking)
+
+
+def _return(old: Entry, report: Entry, was_open: bool) -> Entry:
+    """A known finding was reported again."""
+    if old.status == "waived" or (old.status == "accepted" and not report.blocking):
+        return old.but(line=report.line, anchor=report.anchor, place=report.place)
+    entry = _stricter(old, report) if was_open else report
+    demoted = old.demoted if entry.severity not in _SERIOUS else None
+    return entry.but(
+        id=old.id,
+        blocking=entry.blocking and not demoted,
+        demoted=demoted,
+        disputes=old.disputes,
+        note=old.note if old.status == "open" else "",
+    )
+
+
+def _words(title: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", title.casefold())) or frozenset({title})
+
+
+class _Index:
+    """Recognises a finding that is reported again. Each known one answers for one report a round."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._buckets: dict[object, dict[str, Entry]] = defaultdict(dict)
+        for entry in entries:
+            for key in self._keys(entry):
+                self._buckets[key][entry.id] = entry
+
+    def claim(self, report: Entry) -> Entry | None:
+        for key in self._keys(report):
+            if found := next((old for old in self._buckets[key].values() if _same(old, report)), None):
+                for its_key in self._keys(found):
+                    del self._buckets[its_key][found.id]
+                return found
+        return None
+
+    @staticmethod
+    def _keys(entry: Entry) -> list[object]:
+        """From the most to the least specific."""
+        words = _words(entry.title)
+        keys: list[object] = [(entry.file, words, entry.line), (entry.file, words)]
+        return [keys[0], (entry.file, entry.anchor), keys[1]] if entry.anchor else keys
+
+
+def _same(old: Entry, report: Entry) -> bool:
+    ours, theirs = _words(old.title), _words(report.title)
+    same_code = old.anchor is not None and old.anchor == report.anchor
+    if ours != theirs:
+        # A waiver must not spread to a worse defect that happens to be on the same line.
+        worse = _stricter(old, report).severity != old.severity
+        return same_code and not worse and 2 * len(ours & theirs) >= len(ours | theirs)
+    if old.status == "waived":  # nor to the same kind of defect elsewhere in the file
+        return same_code or old.body == report.body or (old.anchor is None and report.anchor is None)
+    return True

@@ -1,0 +1,66 @@
+"""The one table of phase changes. The diagram in the docs is drawn from it."""
+
+from typing import Literal
+
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.views import Phase
+
+Event = Literal[
+    "questions",
+    "answers",
+    "plan_ready",
+    "plan_failed",
+    "review_begun",
+    "no_first_verdict",
+    "no_verdict",
+    "all_clear",
+    "notes_only",
+    "blockers",
+    "deadlock",
+    "reopen",
+    "cancel",
+]
+
+FINAL: frozenset[Phase] = frozenset({"passed", "blocked", "failed", "cancelled"})
+# A verdict usually ends `reviewing`. A stored one, a waiver or a person's own can come in the other phases.
+_JUDGED: tuple[Phase, ...] = ("reviewing", "executing", "fixing", "waiting_review_decision")
+
+TRANSITIONS: dict[Event, tuple[tuple[Phase, ...], Phase]] = {
+    "questions": (("planning",), "waiting_input"),
+    "answers": (("waiting_input",), "planning"),
+    "plan_ready": (("planning",), "executing"),
+    "plan_failed": (("planning",), "failed"),
+    "review_begun": (("executing", "fixing"), "reviewing"),
+    "no_first_verdict": (("reviewing",), "executing"),
+    "no_verdict": (("reviewing",), "fixing"),
+    "all_clear": (_JUDGED, "passed"),
+    "notes_only": (_JUDGED, "waiting_review_decision"),
+    "blockers": (_JUDGED, "fixing"),
+    "deadlock": (_JUDGED, "blocked"),
+    "reopen": (("waiting_review_decision", "passed", "blocked"), "fixing"),
+    "cancel": (("planning", "waiting_input", *_JUDGED), "cancelled"),
+}
+
+_REMEDY: dict[Phase, str] = {
+    "planning": "Wait for the plan with status, or resume it.",
+    "waiting_input": "Answer the Planner's questions with continue.",
+    "executing": "Implement the task, then ask for a review.",
+    "reviewing": "Wait for the verdict with status, or resume the review.",
+    "fixing": "Fix or dispute the blocking findings, then ask for a review. Only a person can waive them.",
+    "waiting_review_decision": "Call decide with accept or fix.",
+    "passed": "It has passed. Ask for another review if the files changed since.",
+    "blocked": "Only a person can settle or reopen it, with `codex-workflow decide`.",
+    "failed": "It has ended. Start a new workflow.",
+    "cancelled": "It has ended. Start a new workflow.",
+}
+
+
+def after(phase: Phase, event: Event) -> Phase:
+    sources, target = TRANSITIONS[event]
+    if phase not in sources:
+        raise wrong_phase(phase)
+    return target
+
+
+def wrong_phase(phase: Phase) -> WorkflowError:
+    return WorkflowError("wrong_phase", f"That cannot be done in phase `{phase}`. {_REMEDY[phase]}")

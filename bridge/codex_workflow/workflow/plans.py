@@ -1,0 +1,56 @@
+"""From a task to a plan."""
+
+from collections.abc import Iterable, Mapping
+
+from codex_workflow.workflow.record import Clarification, Ledger, PlanJob, Workflow
+from codex_workflow_protocol.answers import PlanAnswer
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.views import Criterion, Failure, Question
+
+_UNANSWERED = "(not answered: choose sensibly, and list the choice as an assumption)"
+
+
+def flaw_in(answer: PlanAnswer) -> str | None:
+    """What a schema cannot say about a usable answer."""
+    if answer.status == "ready" and not answer.plan_markdown.strip():
+        return "status is ready but planMarkdown is empty"
+    ids = {question.id for question in answer.questions if question.id}
+    if answer.status == "needs_input" and not 0 < len(ids) == len(answer.questions):
+        return "status is needs_input, which takes at least one question, each with an id of its own"
+    return None
+
+
+def apply_plan(record: Workflow, answer: PlanAnswer) -> Workflow:
+    record = record.but(job=None)
+    match answer.status:
+        case "needs_input":
+            questions = (Question(id=q.id, question=q.question, options=q.options) for q in answer.questions)
+            return record.on("questions", questions=tuple(questions))
+        case "failed":
+            message = f"The Planner could not plan this task: {answer.message}"
+            return record.on("plan_failed", error=Failure(kind="plan_failed", message=message))
+        case "ready":
+            return record.on(
+                "plan_ready",
+                plan_markdown=answer.plan_markdown,
+                assumptions=answer.assumptions,
+                ledger=ledger_of(criterion.text for criterion in answer.criteria),
+            )
+
+
+def ledger_of(criteria: Iterable[str]) -> Ledger:
+    return Ledger(criteria=tuple(Criterion(id=f"C{n}", text=text) for n, text in enumerate(criteria, 1)))
+
+
+def answer_questions(record: Workflow, answers: Mapping[str, str | list[str]], job: PlanJob) -> Workflow:
+    planning = record.on("answers", job=job, error=None, questions=())
+    asked = [question.id for question in record.questions]
+    if not answers or not answers.keys() <= set(asked):
+        raise WorkflowError("invalid_params", f"`answers` takes these question ids: {', '.join(asked)}.")
+    number = record.clarifications[-1].round + 1 if record.clarifications else 1
+    given = {key: value if isinstance(value, str) else "; ".join(value) for key, value in answers.items()}
+    new = (
+        Clarification(question=q.question, answer=given.get(q.id) or _UNANSWERED, round=number)
+        for q in record.questions
+    )
+    return planning.but(clarifications=(*record.clarifications, *new))

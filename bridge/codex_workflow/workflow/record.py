@@ -1,0 +1,182 @@
+"""A workflow as it is stored. Changing these models changes the store format: see store/schema.py."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
+
+from codex_workflow.workflow.phases import FINAL, Event, after
+from codex_workflow_protocol.answers import Conflict, ReviewAnswer
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.views import (
+    Coverage,
+    Criterion,
+    Failure,
+    Finding,
+    Mode,
+    Origin,
+    Phase,
+    Question,
+    Role,
+    Round,
+    SubmissionState,
+)
+
+
+class Entry(Finding):
+    anchor: str | None = None  # a hash of the source line, by which the finding follows its code
+    thread_id: str | None = None  # the Codex thread that wrote `body`, and so need not be sent it
+
+
+class Ledger(Model):
+    entries: tuple[Entry, ...] = ()
+    criteria: tuple[Criterion, ...] = ()
+
+    @property
+    def open(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.status == "open"]
+
+    @property
+    def blockers(self) -> list[Entry | Criterion]:
+        unmet = [criterion for criterion in self.criteria if criterion.status == "unmet"]
+        return [*(entry for entry in self.open if entry.blocking), *unmet]
+
+    @property
+    def waivers(self) -> list[Entry | Criterion]:
+        return [item for item in self.items if item.status == "waived"]
+
+    @property
+    def items(self) -> list[Entry | Criterion]:
+        return [*self.entries, *self.criteria]
+
+
+class Seat(Model):
+    """The Planner's or the Reviewer's durable Codex thread."""
+
+    model: str | None = None  # as the caller asked; None leaves it to the settings
+    effort: str | None = None
+    thread_id: str | None = None
+    established: bool = False  # Codex keeps nothing of a thread until it has taken a prompt
+    seen: str | None = None  # the content of the last round on this thread whose verdict was applied
+    guided: tuple[str, ...] = ()  # guidance files sent up to that round
+
+
+class _Job(Model):
+    """Model work that was asked for and is not finished. It is stored before any of it is done."""
+
+    id: str
+    request: str  # a digest of the call, so that an identical call can join it
+    turn_key: str  # marks our turns in the thread, so that an answer can be read back after a crash
+    begun: bool = False
+    background: bool = False
+
+
+class PlanJob(_Job):
+    role: Literal["planner"] = "planner"
+
+
+class PartAnswer(Model):
+    answer: ReviewAnswer
+    thread_id: str
+
+
+class ReviewJob(_Job):
+    role: Literal["reviewer"] = "reviewer"
+    fingerprint: str
+    summary: str
+    changed_files: tuple[str, ...] = ()
+    test_results: str | None = None
+    disputes: dict[str, str] = Field(default_factory=dict)
+    part_bytes: int  # fixed here, so that a resumed review splits the same way
+    answers: dict[int, PartAnswer] = Field(default_factory=dict)
+    conflicts: tuple[Conflict, ...] | None = None  # None until the alignment turn has answered
+
+
+Job = PlanJob | ReviewJob
+
+
+class Clarification(Model):
+    question: str
+    answer: str
+    round: int
+
+
+class Workflow(Model):
+    id: str
+    revision: int = 0
+    updated_at: float = 0
+    session_id: str
+    cwd: str
+    root: str
+    origin: Origin = "host"
+    mode: Mode
+    phase: Phase
+    task: str
+    baseline: str
+    base_ref: str | None = None
+    project: dict[str, Any]  # the baseline's project settings
+    cycle_limit: int
+    nudge_limit: int
+    review_key: str | None = None  # equal for `review_only` workflows that may share a verdict
+    dispatch_id: str | None = None
+    dispatch_digest: str | None = None
+    codex_thread_id: str | None = None
+
+    job: Annotated[Job, Field(discriminator="role")] | None = None
+    error: Failure | None = None
+    submission_state: SubmissionState | None = None
+    notices: tuple[str, ...] = ()
+
+    planner: Seat = Field(default_factory=Seat)
+    questions: tuple[Question, ...] = ()
+    clarifications: tuple[Clarification, ...] = ()
+    plan_markdown: str | None = None
+    assumptions: tuple[str, ...] = ()
+
+    reviewer: Seat = Field(default_factory=Seat)
+    ledger: Ledger = Field(default_factory=Ledger)
+    rounds: tuple[Round, ...] = ()
+    judged_at: float | None = None
+    coverage: Coverage | None = None
+    submitted: str | None = None  # the content last sent for review
+    review_cycles: int = 0
+    review_attempt: int = 0
+    repeats: int = 0
+    decision_note: str | None = None  # for the Reviewer's next round
+    blocked_because: str | None = None
+
+    @property
+    def active(self) -> bool:
+        return self.phase not in FINAL
+
+    @property
+    def fingerprint(self) -> str | None:
+        """The content that the latest verdict is about."""
+        return self.rounds[-1].fingerprint if self.rounds else None
+
+    @property
+    def cleared(self) -> bool:
+        """Nothing blocks the content named by `fingerprint`."""
+        return self.phase in ("passed", "waiting_review_decision")
+
+    @property
+    def review_job(self) -> ReviewJob:
+        assert isinstance(self.job, ReviewJob)
+        return self.job
+
+    def seat(self, role: Role) -> Seat:
+        return self.planner if role == "planner" else self.reviewer
+
+    def on(self, event: Event, **changes: Any) -> Self:
+        return self.but(phase=after(self.phase, event), **changes)
+
+    def with_job(self, **changes: Any) -> Self:
+        assert self.job
+        return self.but(job=self.job.but(**changes))
+
+    def with_seat(self, role: Role, **changes: Any) -> Self:
+        return self.but(**{role: self.seat(role).but(**changes)})
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

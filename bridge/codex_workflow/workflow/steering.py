@@ -1,0 +1,168 @@
+"""What the agent is told to do next: in a view, in a message, and when it is about to stop."""
+
+from dataclasses import dataclass
+
+from codex_workflow.workflow.record import Entry, ReviewJob, Workflow
+from codex_workflow.workflow.text import counted, one_line, printable
+from codex_workflow_protocol.views import Criterion, Finding
+
+_MAX_MESSAGE = 8000  # Claude Code keeps 10,000 characters of a hook's output
+
+
+def next_step(record: Workflow, *, running: bool = False, stale: bool = False) -> str:
+    review = _review_tool(record)
+    if running and record.job:
+        if record.job.background:
+            return (
+                "The review is running in the background. Do not edit files. End your turn if your host "
+                "will wake you with the verdict; otherwise call codex_workflow_status with waitSeconds."
+            )
+        hold = " Do not edit files." if isinstance(record.job, ReviewJob) else ""
+        return f"Codex is still working.{hold} Call codex_workflow_status with waitSeconds: 50."
+    if record.active and (step := _recovery(record)):
+        return step
+    if stale and record.cleared:
+        return f"The files changed after this verdict, so it no longer holds. Call {review} again."
+    match record.phase:
+        case "waiting_input":
+            return "Put the questions to the user, then call codex_workflow_continue with the answers."
+        case "executing" | "planning" | "reviewing":
+            return f"Implement the task, run the tests, then call {review} with a summary of your work."
+        case "fixing":
+            blockers = record.ledger.blockers or record.ledger.open
+            if not blockers:
+                return f"Finish your changes, then call {review}."
+            left = counted(record.cycle_limit - record.review_cycles, "review")
+            return (
+                f"Fix {_ids(blockers)}, then call {review} again ({left} left). "
+                "If one is wrong, give your evidence in `disputes` instead of changing the code."
+            )
+        case "waiting_review_decision":
+            advice = "accept" if record.review_cycles >= record.cycle_limit else "accept, or fix"
+            return (
+                f"Nothing blocks; {_ids(record.ledger.open)} are optional. "
+                f"Call codex_workflow_decide with decision {advice}."
+            )
+        case "passed":
+            return f"The review passed{_reservations(record)}. Tell the user; nothing more is needed."
+        case "blocked":
+            return (
+                f"Stop: {record.blocked_because}. Show the user the open findings and both sides of each "
+                f"dispute. Only they can settle it: `codex-workflow decide {record.id} accept` or `… fix`."
+            )
+        case "failed":
+            return "Tell the user why there is no plan. Start again once that is dealt with."
+        case "cancelled":
+            return "This workflow was cancelled. The work in it has no passing review."
+
+
+def _recovery(record: Workflow) -> str | None:
+    again = "codex_workflow_resume" if record.job else _review_tool(record)
+    if record.error is None:
+        return f"The run was interrupted. Call {again} to go on." if record.job else None
+    match record.error.kind:
+        case "interrupted" | "idle_timeout" | "codex_exited" | "invalid_answer":
+            return f"The run stopped before its answer. Call {again} to go on."
+        case "stale":
+            return f"Files changed during the review. Finish editing, then call {again} again."
+        case "thread_unavailable":
+            return f"Close any other Codex client on that thread and call {again}, or pass it replaceThread."
+        case "quota_exceeded":
+            when = f" until {record.error.retry_at}" if record.error.retry_at else ""
+            return f"Codex's quota is spent{when}. Tell the user the work is unreviewed; later, call {again}."
+        case _:
+            return (
+                f"Tell the user about the error: the work is unreviewed. Once it is dealt with, call {again}."
+            )
+
+
+def _review_tool(record: Workflow) -> str:
+    return "codex_workflow_submit" if record.origin == "codex_bridge" else "codex_workflow_review"
+
+
+def _ids(items: list[Entry | Criterion] | list[Entry]) -> str:
+    more = f" and {len(items) - 10} more" if len(items) > 10 else ""
+    return ", ".join(item.id for item in items[:10]) + more
+
+
+def _reservations(record: Workflow) -> str:
+    notes = []
+    if waivers := record.ledger.waivers:
+        notes.append(f"{_ids(waivers)} waived by a person")
+    if record.coverage and record.coverage.omitted:
+        notes.append(f"{counted(len(record.coverage.omitted), 'file')} not read (see coverage.omitted)")
+    return f", with {' and '.join(notes)}" if notes else ""
+
+
+def location(finding: Finding) -> str:
+    return one_line(finding.file or "") + (f":{finding.line}" if finding.file and finding.line else "")
+
+
+def describe(item: Finding | Criterion) -> str:
+    if isinstance(item, Criterion):
+        lines = [f"{item.id} ({item.status}): {item.text}", item.note]
+    else:
+        weight = f"{item.severity}, {'blocking' if item.blocking else 'optional'}"
+        lines = [f"{item.id} ({weight}) {location(item)}".strip() + f": {item.title}", item.body, item.note]
+    for argument in item.disputes:
+        lines += [f"Implementer: {argument.reason}", f"Reviewer: {argument.reply or '(no reply)'}"]
+    return "\n".join(filter(None, lines))
+
+
+def result_text(record: Workflow) -> str:
+    """The outcome of the latest run, for a reader."""
+    if record.error:
+        sections = [record.error.message]
+    elif record.phase == "cancelled":
+        sections = ["Cancelled."]
+    elif record.questions:
+        sections = [
+            f"{q.id}: {q.question}" + "".join(f"\n- {o}" for o in q.options) for q in record.questions
+        ]
+    elif record.rounds:
+        notes = [entry for entry in record.ledger.open if not entry.blocking]
+        sections = [record.rounds[-1].summary, *map(describe, [*record.ledger.blockers, *notes])]
+    else:
+        sections = [
+            record.plan_markdown or "",
+            "\n".join(f"{criterion.id}: {criterion.text}" for criterion in record.ledger.criteria),
+            "\n".join(f"Assumed: {assumption}" for assumption in record.assumptions),
+        ]
+    return printable("\n\n".join(filter(None, sections)))
+
+
+def message_text(record: Workflow, lead: str, *, stale: bool = False) -> str:
+    body = "" if stale else result_text(record)
+    if len(body) > _MAX_MESSAGE:
+        body = body[:_MAX_MESSAGE] + "\n[Cut here. codex_workflow_status has the whole of it.]"
+    head = f"codex-workflow {record.id}: {lead} (phase: {record.phase})."
+    return "\n\n".join(filter(None, [head, body, f"Next: {next_step(record, stale=stale)}"]))
+
+
+@dataclass(frozen=True)
+class NudgePlan:
+    """Stored beside the record, so that a hook can nudge without loading it."""
+
+    text: str
+    limit: int
+    unless: str | None  # stay silent while the files have this fingerprint
+
+
+def nudge_plan(record: Workflow) -> NudgePlan | None:
+    kind = record.error.kind if record.error else None
+    if kind not in (None, "stale", "interrupted") or (record.job and (kind is None or record.job.background)):
+        return None  # a run is pending, or Codex is unavailable
+    if record.phase in ("executing", "reviewing", "fixing"):
+        unless = None if record.rounds or record.mode == "review_only" else record.baseline
+    elif record.cleared:
+        unless = record.fingerprint
+    else:
+        return None
+    text = (
+        f"codex-workflow {record.id}: your work has no passing review. {next_step(record, stale=True)} "
+        "If the user told you to stop or to skip the review, say that the work is unreviewed, and stop."
+    )
+    # After a pass, the session may simply have gone on to something else.
+    return NudgePlan(
+        text, min(record.nudge_limit, 1) if record.phase == "passed" else record.nudge_limit, unless
+    )

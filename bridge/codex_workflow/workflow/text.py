@@ -1,0 +1,26 @@
+"""Other people's text, made safe to show or to quote."""
+
+import re
+
+# Control characters but tab and newline, and the marks that reorder text on a screen.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Terminal escapes come out spelled, not obeyed."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    line = printable(" ".join(text.split()))
+    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown block that nothing in `text` can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("``+", text)), default=0))
+    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -1,0 +1,117 @@
+"""The verdict table: from the ledger, and never from a model's word, to the next phase."""
+
+from collections.abc import Mapping, Sequence
+
+from codex_workflow.workflow import jobs
+from codex_workflow.workflow.ledger import Draft, canonical, record_disputes
+from codex_workflow.workflow.phases import wrong_phase
+from codex_workflow.workflow.record import ReviewJob, Workflow, timestamp
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.params import Dispute
+from codex_workflow_protocol.views import Coverage, Review, Round
+
+
+def check_reviewable(record: Workflow, background: bool) -> None:
+    if record.origin == "codex_bridge" and not background:
+        raise WorkflowError(
+            "wrong_entry", "This plan came from a Codex task, so its review goes through submit. Call that."
+        )
+    if record.phase not in ("executing", "reviewing", "fixing", "waiting_review_decision", "passed"):
+        raise wrong_phase(record.phase)
+
+
+def check_disputes(record: Workflow, disputes: Sequence[Dispute]) -> dict[str, str]:
+    reasons: dict[str, str] = {}
+    for dispute in disputes:
+        identity = canonical(dispute.id)
+        reasons[identity] = f"{reasons.get(identity, '')}\n{dispute.reason}".strip()
+    status = {item.id: item.status for item in record.ledger.items}
+    if unknown := [identity for identity in reasons if identity not in status]:
+        raise WorkflowError(
+            "invalid_params", f"disputes: there is no finding or criterion {unknown[0][:40]}. See status."
+        )
+    # There is nothing left to argue about a settled one, so a repeated call is not an error.
+    return {key: reason for key, reason in reasons.items() if status[key] in ("open", "unmet", "unchecked")}
+
+
+def is_repeat(record: Workflow, fingerprint: str, disputes: Mapping[str, str]) -> bool:
+    made = {(item.id, argument.reason) for item in record.ledger.items for argument in item.disputes}
+    return fingerprint == record.fingerprint and made.issuperset(disputes.items())
+
+
+def repeat(record: Workflow, counted: bool) -> Workflow:
+    """The stored verdict again. An agent that only asks and asks is stopped; a person is not."""
+    if record.phase == "passed":
+        return record
+    record = record.but(job=None, error=None, repeats=record.repeats + counted)
+    if record.repeats >= 2 and record.ledger.open + record.ledger.blockers:
+        return record.on("deadlock", blocked_because="the same content was sent again twice, with no dispute")
+    return conclude(record)
+
+
+def queue(record: Workflow, job: ReviewJob, max_cycles: int) -> Workflow:
+    if record.cleared:
+        record = reopen(record, max_cycles if record.phase == "passed" else 1)
+    record = jobs.rewind(record).but(job=job, error=None, submitted=job.fingerprint, submission_state=None)
+    return jobs.submission(record, "queued")
+
+
+def reopen(record: Workflow, rounds: int) -> Workflow:
+    limit = max(record.cycle_limit, record.review_cycles + rounds)
+    return record.on("reopen", cycle_limit=limit, repeats=0, blocked_because=None)
+
+
+def apply_round(record: Workflow, draft: Draft, review: Review, coverage: Coverage, now: float) -> Workflow:
+    """Enter a verdict. `review.verdict` is replaced by what the ledger says."""
+    job = record.job if isinstance(record.job, ReviewJob) else None
+    disputes = job.disputes if job and review.by == "reviewer" else {}
+    ledger = record_disputes(draft.ledger, disputes)
+    unsettled = [item.id for item in ledger.items if item.status in ("open", "unmet")]
+    was_unsettled = [item.id for item in record.ledger.items if item.status in ("open", "unmet")]
+    remaining, raised = set(unsettled), set(draft.raised)
+    entered = Round(
+        **dict(review.but(verdict="changes_requested" if ledger.blockers else "pass")),
+        at=timestamp(now),
+        implementation_summary=job.summary if job else "",
+        raised=draft.raised,
+        settled=tuple(key for key in (*was_unsettled, *draft.raised) if key not in remaining),
+        still_open=tuple(key for key in unsettled if key not in raised),
+    )
+    record = jobs.submission(record, "applied").but(
+        job=None,
+        error=None,
+        ledger=ledger,
+        rounds=(*record.rounds, entered),
+        judged_at=now,
+        coverage=coverage,
+        review_cycles=record.review_cycles + 1,
+        repeats=0,
+        decision_note=None,
+    )
+    for item in ledger.blockers:
+        if item.id in disputes and sum(argument.upheld for argument in item.disputes) >= 2:
+            return record.on("deadlock", blocked_because=f"{item.id} was disputed and upheld twice")
+    if ledger.blockers and record.review_cycles >= record.cycle_limit:
+        return record.on("deadlock", blocked_because=f"all {record.cycle_limit} review cycles are used")
+    return conclude(record)
+
+
+def conclude(record: Workflow) -> Workflow:
+    if record.ledger.blockers:
+        return record.on("blockers")
+    return record.on("notes_only" if record.ledger.open else "all_clear")
+
+
+def adopt(record: Workflow, source: Workflow) -> Workflow:
+    """Give a new `review_only` workflow the verdict that the same review already had."""
+    record = record.but(
+        ledger=source.ledger,
+        rounds=source.rounds[-1:],
+        judged_at=source.judged_at,
+        coverage=source.coverage,
+        submitted=source.fingerprint,
+        notices=(f"The same change was reviewed at {source.rounds[-1].at}; this is that verdict.",),
+    )
+    if source.phase == "blocked":
+        return record.on("deadlock", blocked_because=source.blocked_because)
+    return conclude(record)

@@ -1,0 +1,127 @@
+"""A record as callers see it.
+
+`running` is never stored. It is true while a live owner holds the job's lease, so a crash needs no repair:
+the job that was running simply reads as parked.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from codex_workflow.workflow import jobs
+from codex_workflow.workflow.record import Workflow, timestamp
+from codex_workflow.workflow.steering import next_step
+from codex_workflow.workflow.text import one_line
+from codex_workflow_protocol.errors import Fence, WorkflowError
+from codex_workflow_protocol.views import (
+    Continuation,
+    Counts,
+    Failure,
+    ProcessState,
+    Summary,
+    TokenUsage,
+    Usage,
+    UsageSource,
+    View,
+)
+
+
+@dataclass(frozen=True)
+class Liveness:
+    """What the workflow's lease says right now."""
+
+    held: bool = False  # some run owns it, if only to clean up
+    running: bool = False  # that run is working on the record's job
+    fence: Fence | None = None
+    activity: str | None = None
+
+
+def fence_error(fence: Fence) -> WorkflowError:
+    what = (
+        "acknowledged a turn that we tried to start" if fence == "start_receipt_pending" else "stopped a turn"
+    )
+    return WorkflowError(
+        fence,
+        f"Codex has not yet {what}, so no new model work can start on this workflow. It clears by itself "
+        "when the turn or its process ends: wait with status.",
+    )
+
+
+def summary_of(record: Workflow, live: Liveness) -> Summary:
+    return Summary(**_summary(record, live))
+
+
+def view_of(record: Workflow, live: Liveness, usage: Usage, moved: bool) -> View:
+    """`moved`: the files no longer have the fingerprint of the latest verdict."""
+    error = None if live.running else record.error
+    step = next_step(record, running=live.running, stale=moved)
+    if live.fence:
+        error = Failure(kind=live.fence, message=fence_error(live.fence).message)
+        step = "Call codex_workflow_status with waitSeconds until the error has cleared."
+    resumable = record.job is not None and not (live.running or live.fence)
+    return View(
+        **_summary(record, live),
+        next=step,
+        error=error and error.but(message=one_line(error.message, 2000)),
+        stale=moved or (error is not None and error.kind == "stale"),
+        root=record.root,
+        review_attempt=record.review_attempt,
+        continuation=Continuation(
+            available=resumable, reason=(error.kind if error else "interrupted") if resumable else None
+        ),
+        usage=usage,
+        notices=record.notices,
+        latest_review=record.rounds[-1] if record.rounds else None,
+        questions=record.questions,
+        findings=record.ledger.entries,
+        criteria=record.ledger.criteria,
+        plan_markdown=record.plan_markdown,
+        assumptions=record.assumptions,
+        coverage=record.coverage,
+    )
+
+
+def _process_state(record: Workflow, live: Liveness) -> ProcessState:
+    if record.phase == "cancelled":
+        return "cancelled"
+    if live.running:
+        return "running"
+    if jobs.is_parked(record):
+        return "waiting"
+    return "failed" if record.error else "completed"
+
+
+def _summary(record: Workflow, live: Liveness) -> dict[str, Any]:
+    ledger = record.ledger
+    orphaned = jobs.is_queued(record) and not live.running
+    same = ("id", "revision", "session_id", "cwd", "origin", "mode", "phase", "review_cycles", "cycle_limit")
+    return {name: getattr(record, name) for name in same} | {
+        "process_state": _process_state(record, live),
+        "submission_state": "queued" if orphaned else record.submission_state,
+        "title": one_line(record.task[:400] or "Review of the working changes", 100),
+        "activity": live.activity if live.running else None,
+        "counts": Counts(
+            findings=len(ledger.entries),
+            open=len(ledger.open),
+            blocking=len(ledger.blockers),
+            waived=len(ledger.waivers),
+        ),
+        "updated_at": timestamp(record.updated_at),
+    }
+
+
+def usage_of(sources: Sequence[UsageSource], with_sources: bool) -> Usage:
+    stages = {source.stage: None for source in sources}
+    return Usage(
+        **_total(sources),
+        stages={stage: TokenUsage(**_total([s for s in sources if s.stage == stage])) for stage in stages},
+        sources=tuple(sources) if with_sources else None,
+    )
+
+
+def _total(sources: Sequence[UsageSource]) -> dict[str, Any]:
+    total: dict[str, Any] = {"complete": all(source.complete for source in sources)}
+    for name in TokenUsage.model_fields.keys() - total.keys():
+        known = [count for source in sources if (count := getattr(source, name)) is not None]
+        total[name] = sum(known) if known or not sources else None
+    return total

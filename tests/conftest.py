@@ -1,0 +1,58 @@
+"""Fixtures for tests that run the real server and the real Codex against the scripted model."""
+
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+
+from codex_workflow.testing.client import SERVE, Client
+from codex_workflow.testing.model import ScriptedModel
+from codex_workflow.testing.rig import scratch_environment
+from tests.support.git import Repo
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def env(tmp_path, model):
+    """Change it before spawning to give a process settings."""
+    return scratch_environment(tmp_path, model)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo.create(tmp_path / "project")
+
+
+@pytest.fixture
+def spawn(env, tmp_path):
+    """Starts one more `serve` process on the test's store."""
+    with ExitStack() as stack:
+        yield lambda *flags: stack.enter_context(Client(env, (*SERVE, *flags), cwd=tmp_path))
+
+
+@pytest.fixture
+def bridge(spawn):
+    return spawn()
+
+
+@pytest.fixture
+def command(env, repo):
+    """Runs `codex-workflow ARGS` in the repository, to its end."""
+
+    def run(*args, stdin="", cwd=repo.path):
+        return subprocess.run(
+            [sys.executable, "-m", "codex_workflow", *map(str, args)],
+            input=stdin,
+            env=env,
+            cwd=cwd,
+            capture_output=True,
+            encoding="utf-8",
+        )
+
+    return run
