@@ -57,7 +57,11 @@ def openrpc(defs: Json) -> Json:
         method(op.method, op.description, op.params, op.result, audience=op.audience, tool=op.tool)
         for op in OPERATIONS.values()
     ] + [method(name, text, model, None, sender="server") for name, (model, text) in NOTIFICATIONS.items()]
-    return {"openrpc": "1.3.2", "info": {"title": "codex-workflow", "version": __version__}, "methods": methods}
+    return {
+        "openrpc": "1.3.2",
+        "info": {"title": "codex-workflow", "version": __version__},
+        "methods": methods,
+    }
 
 
 def type_name(schema: Json) -> str:
@@ -99,11 +103,19 @@ def reference(defs: Json) -> str:
         for operation in OPERATIONS.values():
             lines += operation_section(operation) if operation.audience == audience else []
     lines += ["## Notifications", "", "| Method | Params | When |", "|---|---|---|"]
-    lines += [f"| `{n}` | {type_name({'$ref': m.__name__})} | {text} |" for n, (m, text) in NOTIFICATIONS.items()]
+    lines += [
+        f"| `{n}` | {type_name({'$ref': m.__name__})} | {text} |" for n, (m, text) in NOTIFICATIONS.items()
+    ]
     lines += ["", "## Results", ""]
     for name, schema in defs.items():
         if hasattr(views, name):
-            lines += [f"### {name}", "", schema.get("description", ""), "", *(table(schema, False) or ["`{}`", ""])]
+            lines += [
+                f"### {name}",
+                "",
+                schema.get("description", ""),
+                "",
+                *(table(schema, False) or ["`{}`", ""]),
+            ]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines))
 
 

@@ -56,8 +56,18 @@ def test_each_bad_message_is_named_and_changes_nothing(bridge, model, repo, tmp_
         (request("workflow/cancel", **ours), 1000, "passed"),
         (request("workflow/resume", **ours), 1000, "Nothing is waiting"),
         (request("workflow/status", workflowId="nobody"), 1000, "no such workflow"),
-        (request("workflow/review", **ours, implementationSummary="x", disputes=[{"id": "F9", "reason": "r"}]), -32602, "F9"),
-        (request("workflow/reviewOnly", cwd=str(repo.path), implementationSummary="x", base="--all"), -32602, "--all"),
+        (
+            request(
+                "workflow/review", **ours, implementationSummary="x", disputes=[{"id": "F9", "reason": "r"}]
+            ),
+            -32602,
+            "F9",
+        ),
+        (
+            request("workflow/reviewOnly", cwd=str(repo.path), implementationSummary="x", base="--all"),
+            -32602,
+            "--all",
+        ),
     ]
     for line, code, words in cases:
         bridge.write(line)
@@ -83,7 +93,9 @@ def test_no_git(env, spawn, repo, tmp_path):
 
 def test_no_login(env, spawn, model, repo):
     config = Path(env["CODEX_HOME"], "config.toml")
-    config.write_text(config.read_text().replace('name = "scripted"', 'name = "scripted"\nrequires_openai_auth = true'))
+    config.write_text(
+        config.read_text().replace('name = "scripted"', 'name = "scripted"\nrequires_openai_auth = true')
+    )
     repo.write("a.py", "x = 1\n")
     bridge = spawn()
     for method, params in [("start", {"task": "t"}), ("reviewOnly", {"implementationSummary": "x"})]:

@@ -9,7 +9,9 @@ from referencing import Registry, Resource
 
 ROOT = Path(__file__).parents[2]
 MODELS = Resource.from_contents(json.loads((ROOT / "schemas/models.schema.json").read_bytes()))
-METHODS = {method["name"]: method for method in json.loads((ROOT / "schemas/openrpc.json").read_bytes())["methods"]}
+METHODS = {
+    method["name"]: method for method in json.loads((ROOT / "schemas/openrpc.json").read_bytes())["methods"]
+}
 TOOLS = {method["x-tool"]: method for method in METHODS.values() if "x-tool" in method}
 
 
@@ -54,7 +56,9 @@ def as_list(message):
     return sorted(message, key=lambda m: str(m.get("id"))) if isinstance(message, list) else [message]
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/fixtures/transcripts/*.jsonl")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("tests/fixtures/transcripts/*.jsonl")), ids=lambda p: p.stem
+)
 def test_transcript(path, bridge, model, repo):
     names, requests, responses, notifications = {"$CWD": str(repo.path)}, {}, [], []
 

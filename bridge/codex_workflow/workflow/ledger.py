@@ -9,7 +9,7 @@ Invariants:
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, get_args
 
@@ -85,7 +85,7 @@ def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], 
     before = {entry.id: entry for entry in ledger.entries}
     said = _strictest((m for answer in answers for m in answer.earlier_findings), "open")
     entries = {entry.id: _update(places.follow(entry), said.get(entry.id)) for entry in ledger.entries}
-    index = _Index(entries.values())
+    index = _Index(entries.values(), answered=said.keys())
     # Parts of one review can overlap, and a model can repeat itself.
     unique: dict[object, Entry] = {}
     for report in new:
@@ -192,7 +192,9 @@ def _words(title: str) -> frozenset[str]:
 class _Index:
     """Recognises a finding that is reported again. Each known one answers for one report a round."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[Entry], answered: Container[str]) -> None:
+        """`answered`: the ids that this round also speaks of by id, and so is unlikely to repeat."""
+        self._answered = answered
         self._buckets: dict[object, dict[str, Entry]] = defaultdict(dict)
         for entry in entries:
             for key in self._keys(entry):
@@ -200,7 +202,7 @@ class _Index:
 
     def claim(self, report: Entry) -> Entry | None:
         for key in self._keys(report):
-            if found := next((old for old in self._buckets[key].values() if _same(old, report)), None):
+            if found := next((old for old in self._buckets[key].values() if self._same(old, report)), None):
                 for its_key in self._keys(found):
                     del self._buckets[its_key][found.id]
                 return found
@@ -213,14 +215,14 @@ class _Index:
         keys: list[object] = [(entry.file, words, entry.line), (entry.file, words)]
         return [keys[0], (entry.file, entry.anchor), keys[1]] if entry.anchor else keys
 
-
-def _same(old: Entry, report: Entry) -> bool:
-    ours, theirs = _words(old.title), _words(report.title)
-    same_code = old.anchor is not None and old.anchor == report.anchor
-    if ours != theirs:
-        # A waiver must not spread to a worse defect that happens to be on the same line.
-        worse = _stricter(old, report).severity != old.severity
-        return same_code and not worse and 2 * len(ours & theirs) >= len(ours | theirs)
-    if old.status == "waived":  # nor to the same kind of defect elsewhere in the file
-        return same_code or old.body == report.body or (old.anchor is None and report.anchor is None)
-    return True
+    def _same(self, old: Entry, report: Entry) -> bool:
+        """A wrong match would overwrite an open defect or spread a waiver, so those need the most evidence."""
+        ours, theirs = _words(old.title), _words(report.title)
+        same_code = old.anchor is not None and old.anchor == report.anchor
+        held_open = old.status == "open" and old.id in self._answered
+        if ours != theirs:
+            worse = _stricter(old, report).severity != old.severity
+            return same_code and not (worse or held_open) and 2 * len(ours & theirs) >= len(ours | theirs)
+        if held_open or old.status == "waived":
+            return same_code or old.body == report.body or (old.anchor is None and report.anchor is None)
+        return True

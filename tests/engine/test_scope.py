@@ -1,0 +1,77 @@
+"""Any folder, and any size of change up to the limit. tests/workspace has the other shapes of repository."""
+
+import json
+import re
+
+import pytest
+
+from codex_workflow.testing.answers import finding, met, review_answer, statuses
+from codex_workflow.testing.model import HttpError
+from tests.support.git import Repo
+
+
+@pytest.mark.parametrize("shape", ["subfolder", "worktree", "no commits", "no git"])
+def test_every_kind_of_folder_works(agent, repo, tmp_path, shape):
+    folder = repo.path / "sub" if shape == "subfolder" else tmp_path / "other 项目"
+    if shape == "worktree":
+        repo.git("worktree", "add", "-q", "--detach", str(folder))
+    elif shape == "no commits":
+        Repo.init(folder)
+    folder.mkdir(exist_ok=True)
+    (folder / "说明 1.txt").write_text("你好\n", encoding="utf-8")
+    view = agent.review_only(review_answer(), cwd=str(folder))
+    assert view["phase"] == "passed" and view["coverage"]["reviewed"][0].endswith("说明 1.txt")
+    assert "+你好" in agent.prompt
+    (folder / "说明 1.txt").write_text("再见\n", encoding="utf-8")
+    assert agent.do("status")["stale"]
+
+
+@pytest.mark.parametrize(("files", "lines"), [(300, 400), (1, 90_000)])
+def test_every_line_of_a_large_change_is_reviewed(agent, model, repo, files, lines):
+    for file in range(files):
+        repo.write(f"src/m{file}.py", "".join(f"v_{file}_{n} = '{'x' * 42}'\n" for n in range(lines)))
+    model.script = lambda request: review_answer()
+    view = agent.review()
+    shown = [name for request in model.requests for name in re.findall(r"^\+(v_\w+)", request.prompt, re.M)]
+    assert len(shown) == len(set(shown)) == files * lines
+    assert len(model.requests) > 10 and max(len(request.prompt) for request in model.requests) < 2**20
+    assert (view["phase"], view["reviewCycles"], len(view["coverage"]["reviewed"])) == ("passed", 1, files)
+
+
+def test_one_failed_part_means_no_verdict_and_is_all_that_resume_repeats(agent, env, model, repo):
+    env |= {"CODEX_WORKFLOW_PART_BYTES": "4000", "CODEX_WORKFLOW_PARALLEL_PARTS": "1"}
+    agent.plan()
+    for name in "abc":
+        repo.write(f"{name}.py", f"{name} = 1\n" * 400)
+    view = agent.review(review_answer(criteria=met("C1")), review_answer(), HttpError(400))
+    assert (view["phase"], view["latestReview"], view["error"]["kind"]) == ("executing", None, "model_error")
+    view = agent.do("resume", review_answer(criteria=statuses("unmet", "C1")))
+    assert len(model.requests) == 5 and "+c = 1" in agent.prompt and "+a = 1" not in agent.prompt
+    assert (view["phase"], view["criteria"][0]["status"]) == ("fixing", "unmet")
+
+
+def test_past_the_limit_the_largest_paths_are_named(agent, model, repo):
+    repo.write("small.py", "x = 1\n")
+    repo.write("dump.sql", "INSERT INTO t VALUES (1, 2, 3);\n" * 1_500_000)
+    error = agent.refused(agent.review)
+    assert (error.kind, "dump.sql" in str(error), model.requests) == ("too_large", True, [])
+
+
+def test_many_long_findings_come_in_bounded_pages(bridge, model, repo):
+    repo.write("a.py", "x = 1\n")
+    findings = [finding(title=f"Fault {n}", body=f'"{n}" 很长\n' * 200) for n in range(200)]
+    model.enqueue(review_answer(findings=findings))
+    bridge.call("initialize")
+    call = {
+        "name": "codex_workflow_review_only",
+        "arguments": {"cwd": str(repo.path), "implementationSummary": "x"},
+    }
+    bodies = []
+    while call:
+        result = bridge.call("tools/call", **call)
+        page = result["structuredContent"]
+        assert len(json.dumps(result, ensure_ascii=False, separators=(",", ":")).encode()) < 40_000
+        assert (page["latestReview"]["verdict"], page["counts"]["blocking"]) == ("changes_requested", 200)
+        bodies += [found["body"] for found in page["findings"]]
+        call = page["cursor"] and {"name": "codex_workflow_status", "arguments": {"cursor": page["cursor"]}}
+    assert bodies == [found["body"] for found in findings]
