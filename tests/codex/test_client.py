@@ -1,5 +1,6 @@
 """Processes, threads and checks on the in-memory Codex, in virtual time."""
 
+import json
 import logging
 import math
 
@@ -229,3 +230,19 @@ async def test_noise_is_skipped_and_logs_hold_no_content(client, autojump_clock,
     memory.enqueue(noisy)
     assert await ask_once(client, prompt="SECRET") == "SECRET"
     assert "Skipped" in caplog.text and "SECRET" not in caplog.text
+
+
+async def test_a_huge_line_split_inside_characters_arrives_intact(client, memory):
+    answer = "中\u2028" * 900_000
+
+    async def in_pieces(turn):
+        item = {"type": "agentMessage", "id": "m", "text": answer, "phase": "final_answer"}
+        params = {"threadId": turn.thread.id, "turnId": turn.id, "item": item}
+        line = (
+            json.dumps({"method": "item/completed", "params": params}, ensure_ascii=False).encode() + b"\r\n"
+        )
+        for start in range(0, len(line), 4099):
+            turn.process.write(line[start : start + 4099])
+
+    memory.enqueue(in_pieces)
+    assert await ask_once(client) == answer

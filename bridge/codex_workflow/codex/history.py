@@ -20,8 +20,11 @@ class History:
         return bool(self._intact)
 
     def recall(self, key: str) -> Recall:
-        answer = self._answers.get(key) or None
-        return Recall(answer is not None or self._intact.get(key, False), answer)
+        return Recall(self._intact.get(key, False), self._answers.get(key) or None)
+
+    def summarised(self) -> None:
+        """The model has a summary in place of the prompts so far, or will have before its next turn."""
+        self._intact = dict.fromkeys(self._intact, False)
 
     def add(self, item: Json) -> None:
         match item["type"]:
@@ -30,8 +33,8 @@ class History:
                 if self._key is not None:
                     self._intact.setdefault(self._key, True)
                     self._answers.pop(self._key, None)
-            case "contextCompaction":  # the model now has a summary in place of the prompts
-                self._intact = dict.fromkeys(self._intact, False)
+            case "contextCompaction":
+                self.summarised()
             case "agentMessage" if _is_final(item):
                 self._candidate = item["text"]
             case "reasoning":
@@ -39,9 +42,11 @@ class History:
             case _:  # the model went on working, so what it said before was not its last word
                 self._candidate = ""
 
-    def end_turn(self, status: str) -> str:
+    def end_turn(self, turn: Json) -> str:
         """The turn's answer: empty unless it completed with one."""
-        answer = self._candidate if status == "completed" else ""
+        if (turn.get("error") or {}).get("codexErrorInfo") == "contextWindowExceeded":
+            self.summarised()
+        answer = self._candidate if turn["status"] == "completed" else ""
         if self._key is not None:
             self._answers[self._key] = answer
         self._key, self._candidate = None, ""

@@ -115,7 +115,8 @@ def unused_profile_name(user: Json) -> str:
 def profile(server: AppServer, cwd: str, secrets: tuple[str, ...], state_dir: Path) -> Json:
     """Any `deny` entry also stops the user's `allow` rules from running commands outside the sandbox."""
     denied = denied_paths(Path(cwd), secrets, Path(server.hello["codexHome"]), state_dir)
-    return {"filesystem": {":root": "read"} | dict.fromkeys(denied, "deny")}
+    # With no depth, Codex warns twice about each glob. No path is deeper than this one.
+    return {"filesystem": {":root": "read", "glob_scan_max_depth": 2048} | dict.fromkeys(denied, "deny")}
 
 
 def confirm(params: Json, reply: Json) -> None:

@@ -30,7 +30,7 @@ attempt("read", lambda: open(sys.argv[2]).close())
 def overrides(name: str, profile: Json) -> tuple[str, str]:
     """`command/exec` takes only a profile that the process was started with."""
     quoted = (
-        f"{json.dumps(path, ensure_ascii=False)}='{rule}'" for path, rule in profile["filesystem"].items()
+        f"{json.dumps(path, ensure_ascii=False)}={rule!r}" for path, rule in profile["filesystem"].items()
     )
     return f"default_permissions={name}", f"permissions.{name}.filesystem={{{','.join(quoted)}}}"
 

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 _LOCK_WAIT_SECONDS = 3  # a Codex that is shutting down keeps its writer locks for 2.1 s
 _LOCK_POLL_SECONDS = 0.1
 _TURNS_PER_PAGE = 8
+_NEARLY_FULL = 0.85  # of the context; from 0.9, Codex summarises a thread before its next turn
 # Codex gives every refusal about a thread the same code, so only its words tell them apart.
 _LOCKED = "already has an active writer"
 _BAD_CONFIG = "failed to load configuration"
@@ -69,6 +70,7 @@ class Thread:
         self._history = History()
         self._history_is_whole = not resumed
         self._usage: Tokens | None = None
+        self._nearly_full = False
         self._turn: Turn | None = None  # the latest
 
     async def recall(self, key: str, listener: Listener) -> Recall:
@@ -78,6 +80,8 @@ class Thread:
             with self._working():
                 self._history = await self._read_history()
             self._history_is_whole = True
+        if self._nearly_full:
+            self._history.summarised()
         if self._usage:
             listener.usage(self._usage)
         return self._history.recall(key)
@@ -129,14 +133,16 @@ class Thread:
         for turn in turns:
             for item in turn["items"]:
                 history.add(item)
-            history.end_turn(turn["status"])
+            history.end_turn(turn)
         return history
 
     async def _start(self, params: Json) -> Json:
+        params = params | {"ephemeral": not self._spec.durable}
+        if not self._spec.shell:
+            params["environments"] = []  # spares two starts of the sandbox, in which Codex looks for skills
         async with self._server.slots:
             with trio.CancelScope(shield=True):
                 try:
-                    params = params | {"ephemeral": not self._spec.durable}
                     reply = await self._server.call("thread/start", params, urgent=True)
                 except Refused as refusal:
                     raise setup_failure(refusal) from None
@@ -204,15 +210,19 @@ class Thread:
 
     def notify(self, method: str, params: Json) -> None:
         if method == "thread/tokenUsage/updated":
-            total = params["tokenUsage"]["total"]
-            counts = ("inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
-            usage = Tokens(*(total[name] for name in counts))
-            if usage.input:  # a context overflow reports zeros
-                self._usage = usage
-                if self._turn:
-                    self._turn.report_usage(usage)
+            self._on_usage(params["tokenUsage"])
         elif self._turn:
             self._turn.notify(method, params)
+
+    def _on_usage(self, report: Json) -> None:
+        if window := report.get("modelContextWindow"):
+            self._nearly_full = report["last"]["totalTokens"] >= _NEARLY_FULL * window
+        counts = ("inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
+        usage = Tokens(*(report["total"][name] for name in counts))
+        if usage.input:  # a context overflow reports zeros
+            self._usage = usage
+            if self._turn:
+                self._turn.report_usage(usage)
 
     def process_exited(self) -> None:
         if self._turn:

@@ -189,7 +189,7 @@ class Turn:
                 self._news.append(self._listener.received)
 
     def _outcome(self, turn: Json) -> str | WorkflowError:
-        answer = self._history.end_turn(turn["status"])
+        answer = self._history.end_turn(turn)
         if turn["status"] == "completed":
             return answer
         if error := turn.get("error") or self._last_error:
