@@ -1,10 +1,14 @@
 """The command group. A command's module is imported only when that command runs."""
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import Any
 
 import click
 
 from codex_workflow import __version__
+from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 
 # Command name to the module of this package that defines it, in the order of `--help`.
 _COMMANDS = {
@@ -45,6 +49,50 @@ class _LazyGroup(click.Group):
             return None
         command: click.Command = getattr(import_module(f"{__package__}.{_COMMANDS[cmd_name]}"), cmd_name)
         return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Whatever keeps a command from doing its job exits 2, since 1 is a verdict."""
+        as_json = "--json" in ctx.args
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except WorkflowError as error:
+            _complain(error.kind, error.message, as_json)
+        except (KeyboardInterrupt, click.Abort):
+            _complain("interrupted", "Stopped.", as_json)
+        except (click.ClickException, click.exceptions.Exit) as error:
+            if not (as_json and isinstance(error, click.UsageError)):
+                raise
+            _complain("invalid_params", error.format_message(), as_json)
+        except Exception:
+            import logging
+
+            logging.getLogger(__name__).exception("a command hit a bug")
+            _complain("internal", "codex-workflow hit a bug.", as_json)
+        raise click.exceptions.Exit(2)
+
+
+# The engine's refusals are worded for an agent.
+_FOR_A_PERSON = {
+    "`base`": "--base",
+    "with status": "with `codex-workflow watch`",
+    "(see status)": "(see `codex-workflow show`)",
+    "See status.": "See `codex-workflow show`.",
+    "with continue": "with `codex-workflow resume`",
+}
+
+
+def _complain(kind: ErrorKind, message: str, as_json: bool) -> None:
+    from codex_workflow.cli.output import print_json, remark
+
+    for theirs, ours in _FOR_A_PERSON.items():
+        message = message.replace(theirs, ours)
+    if as_json:
+        print_json({"error": {"kind": kind, "message": message}})
+    else:
+        remark(message if kind == "interrupted" else f"Error: {message}")
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

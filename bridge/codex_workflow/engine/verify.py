@@ -9,7 +9,8 @@ from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import Coverage
 
-_RECENT = 20  # passes that a partial commit is compared with
+_STAGED_OTHERWISE = "What is staged is not what passed. Stage all that was reviewed, or review again."
+_RUN = "Run `codex-workflow review`."
 
 
 class Verification(Model):
@@ -17,37 +18,63 @@ class Verification(Model):
     message: str
     fingerprint: str
     workflow_id: str | None = None
+    scope: str | None = None  # what the review took as the change
     coverage: Coverage | None = None
     waived: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # open findings that do not block
     not_covered: tuple[str, ...] = ()  # uncommitted before the review's baseline, so no part of it
+    differing: tuple[str, ...] = ()  # staged otherwise than they were reviewed
 
 
 def verify(store: Store, workspaces: Workspaces, cwd: str, staged: bool) -> Verification:
     root = workspaces.root(cwd)
     content = workspaces.staged(root) if staged else workspaces.fingerprint(root)
     record = store.records.last_judged(root, content)
-    if record is None and staged:
-        record = _review_of_commit(store, workspaces, root, content)
     if record is None:
-        return _unverified(store, root, content, staged)
-    if not record.cleared:
-        why = (
-            counted(len(record.ledger.blockers), "blocking item") if record.ledger.blockers else record.phase
-        )
-        message = f"This content was reviewed and has not passed ({why})."
+        record = _latest_judged(store, root)
+        if not (record and record.cleared):
+            message = f"This content has no passing review. {_RUN}"
+            return Verification(state="unreviewed", message=message, fingerprint=content)
+        differing = _differing(workspaces, record, content) if staged else ()
+        if differing or not staged:
+            message = _STAGED_OTHERWISE if staged else f"The files have changed since they passed. {_RUN}"
+            return Verification(
+                state="stale",
+                message=message,
+                fingerprint=content,
+                workflow_id=record.id,
+                differing=differing,
+            )
+    if blockers := record.ledger.blockers:
+        message = f"This content was reviewed and has {counted(len(blockers), 'blocking item')}."
         return Verification(state="blocking", message=message, fingerprint=content, workflow_id=record.id)
+    if not record.cleared:
+        message = f"The review of this content is {'unfinished' if record.active else record.phase}. {_RUN}"
+        return Verification(state="unreviewed", message=message, fingerprint=content, workflow_id=record.id)
     assert record.coverage
     return Verification(
         state="passed",
         message=f"This content passed review at {record.rounds[-1].at}.",
         fingerprint=content,
         workflow_id=record.id,
+        scope=_scope(record),
         coverage=record.coverage,
         waived=tuple(item.id for item in record.ledger.waivers),
         notes=tuple(f"{entry.id}: {one_line(entry.title)}" for entry in record.ledger.open),
-        not_covered=_not_covered(workspaces, record, content),
+        not_covered=_not_covered(workspaces, record),
     )
+
+
+def _latest_judged(store: Store, root: str) -> Workflow | None:
+    records = map(store.records.get, store.records.recent_ids(root=root))
+    content = next((record.fingerprint for record in records if record and record.fingerprint), None)
+    return store.records.last_judged(root, content) if content else None
+
+
+def _scope(record: Workflow) -> str:
+    if record.mode == "planned":
+        return "the changes since the task began"
+    return f"the changes since {record.base_ref}" if record.base_ref else "the changes that were uncommitted"
 
 
 def _changed_in(record: Workflow) -> set[str]:
@@ -55,7 +82,7 @@ def _changed_in(record: Workflow) -> set[str]:
     return {*record.coverage.reviewed, *(omission.path for omission in record.coverage.omitted)}
 
 
-def _not_covered(workspaces: Workspaces, record: Workflow, content: str) -> tuple[str, ...]:
+def _not_covered(workspaces: Workspaces, record: Workflow) -> tuple[str, ...]:
     if record.mode == "review_only":
         return ()
     head = workspaces.base(record.root, None)
@@ -63,25 +90,13 @@ def _not_covered(workspaces: Workspaces, record: Workflow, content: str) -> tupl
     return tuple(sorted(dirty_before))
 
 
-def _review_of_commit(store: Store, workspaces: Workspaces, root: str, staged: str) -> Workflow | None:
-    """A commit may leave out files that the reviewed change never touched, such as scratch files."""
-    committed = set(workspaces.changed_paths(root, workspaces.base(root, None), staged))
-    for record in store.records.recent(root=root, limit=_RECENT):
-        if record.cleared and record.fingerprint and record.mode == "planned":
-            differing = set(workspaces.changed_paths(root, record.fingerprint, staged))
-            if differing.isdisjoint(committed | _changed_in(record)):
-                return store.records.last_judged(root, record.fingerprint)
-    return None
-
-
-def _unverified(store: Store, root: str, content: str, staged: bool) -> Verification:
-    latest = next(
-        (record for record in store.records.recent(root=root, limit=_RECENT) if record.rounds), None
+def _differing(workspaces: Workspaces, record: Workflow, staged: str) -> tuple[str, ...]:
+    """A commit may leave out what the Reviewer did not read, such as a secret or an older scratch file."""
+    assert record.fingerprint and record.coverage
+    root = record.root
+    matter = {*workspaces.changed_paths(root, workspaces.base(root, None), staged), *record.coverage.reviewed}
+    if record.mode == "review_only":  # its baseline is a commit, so any other difference from it is news
+        matter.update(workspaces.changed_paths(root, record.baseline, staged))
+    return tuple(
+        path for path in workspaces.changed_paths(root, record.fingerprint, staged) if path in matter
     )
-    remedy = "Stage exactly what was reviewed, or run" if staged else "Run"
-    if latest and latest.cleared:
-        what = "What is staged differs from what" if staged else "The files have changed since they"
-        message = f"{what} passed review. {remedy} `codex-workflow review`."
-        return Verification(state="stale", message=message, fingerprint=content, workflow_id=latest.id)
-    message = f"This content has no review. {remedy} `codex-workflow review`."
-    return Verification(state="unreviewed", message=message, fingerprint=content)

@@ -1,0 +1,86 @@
+"""Which workflow `review` goes on with, and when it lets one go.
+
+Open blockers are never dropped on a guess. Commits do not end a loop, since a fix is often committed. A loop
+is left only if nothing in it blocks, or on `--new`; if it looks like other work, the person is asked.
+"""
+
+from collections.abc import Mapping
+
+from codex_workflow.cli.branches import left_branch
+from codex_workflow.cli.calls import Person
+from codex_workflow.cli.output import remark
+from codex_workflow.engine.nudge import anonymous_session
+from codex_workflow.engine.views import has_moved
+from codex_workflow.workflow.record import Workflow
+from codex_workflow_protocol.errors import WorkflowError
+
+
+class Loop:
+    """The workflows of one folder's anonymous session."""
+
+    def __init__(self, person: Person, root: str) -> None:
+        self._person, self._services, self._root = person, person.services, root
+        self.latest = self._services.store.records.current(anonymous_session(root))
+
+    async def continued(self, asked: Mapping[str, str | None]) -> Workflow | None:
+        """The workflow that this review belongs to. `asked` is the options that define a review."""
+        record = self.latest
+        if record is None or not (record.active or record.phase == "blocked"):
+            return None
+        branch = await self._services.offload(left_branch, self._root)
+        other = f"was on {branch}" if branch else differing_option(record, asked)
+        if record.phase == "blocked":
+            moved = await self._services.offload(self._base_moved, record)
+            return None if other or moved else record
+        if record.cleared and (other or await self._services.offload(self._is_behind_us, record)):
+            await self.close()
+            return None
+        if other:
+            raise WorkflowError(
+                "busy",
+                f"Workflow {record.id} is unfinished, and {other}. Add --new to cancel it and start afresh, "
+                f"or go on with it: codex-workflow review --id {record.id}",
+            )
+        return record
+
+    async def close(self) -> None:
+        """Make room for a new workflow. A pass with notes that still holds stays a pass."""
+        record = self.latest
+        if record is None or not record.active:
+            return
+        if record.cleared and not await has_moved(self._services, self._root, record.fingerprint):
+            await self._person.call("workflow/decide", workflow_id=record.id, decision="accept")
+        else:
+            await self._person.call("workflow/cancel", workflow_id=record.id)
+        remark(f"Closed workflow {record.id}.")
+
+    def _base_moved(self, record: Workflow) -> bool:
+        if record.mode == "planned":
+            return False
+        try:
+            return self._services.workspaces.base(self._root, record.base_ref) != record.baseline
+        except WorkflowError:  # its base branch was deleted
+            return True
+
+    def _is_behind_us(self, record: Workflow) -> bool:
+        """The reviewed change has been committed as it was, and the files have gone on from there."""
+        assert record.fingerprint and record.coverage
+        workspaces = self._services.workspaces
+        if record.base_ref or workspaces.fingerprint(self._root) == record.fingerprint:
+            return False
+        uncommitted = workspaces.changed_paths(
+            self._root, workspaces.base(self._root, None), record.fingerprint
+        )
+        return set(uncommitted).isdisjoint(record.coverage.reviewed)
+
+
+def differing_option(record: Workflow, asked: Mapping[str, str | None]) -> str | None:
+    had = {
+        "task": record.task,
+        "base": record.base_ref,
+        "model": record.reviewer.model,
+        "effort": record.reviewer.effort,
+    }
+    return next(
+        (f"has another {name}" for name, value in asked.items() if value not in (None, had[name])), None
+    )

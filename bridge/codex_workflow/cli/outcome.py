@@ -1,0 +1,37 @@
+"""From an operation that returns a view to what is printed, and the exit code."""
+
+from collections.abc import Awaitable, Callable
+
+from codex_workflow.cli.calls import Person, act
+from codex_workflow.cli.excerpts import read_excerpts
+from codex_workflow.cli.layout import Excerpts, outcome_page
+from codex_workflow.cli.output import report
+from codex_workflow.cli.page import paragraphs
+from codex_workflow.cli.steps import next_steps
+from codex_workflow_protocol.views import View
+
+Action = Callable[[Person], Awaitable[View]]
+Outcome = tuple[View, Excerpts]
+
+
+def obtain(action: Action, as_json: bool, progress: bool = True) -> Outcome:
+    async def with_excerpts(person: Person) -> Outcome:
+        view = await action(person)
+        return view, {} if as_json else await read_excerpts(person.services, view)
+
+    return act(with_excerpts, progress and not as_json)
+
+
+def conclude(outcome: Outcome, as_json: bool) -> int:
+    view, excerpts = outcome
+    report(view, [] if as_json else paragraphs(outcome_page(view, excerpts), next_steps(view)), as_json)
+    return exit_code(view)
+
+
+def exit_code(view: View) -> int:
+    if view.stale:
+        return 1
+    if view.error or view.process_state != "completed":
+        return 2
+    planned = view.phase == "executing" and view.mode == "planned"
+    return 0 if planned or view.phase in ("passed", "waiting_review_decision") else 1

@@ -1,0 +1,139 @@
+"""`review`."""
+
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from codex_workflow.cli import options
+from codex_workflow_protocol.errors import WorkflowError
+
+if TYPE_CHECKING:
+    from codex_workflow.cli.calls import Person
+    from codex_workflow.workflow.record import Workflow
+    from codex_workflow_protocol.views import View
+
+_NO_SUMMARY = "None given."
+_WEEK = 604_800  # the longest wait that an operation takes
+
+
+@click.command(short_help="Review the changes in this folder.")
+@click.option("--base", metavar="REF", help="Review since the merge base with REF, not since HEAD.")
+@click.option("--task", metavar="TEXT", help="What the change is meant to do.")
+@click.option("--plan", type=click.File("rb"), metavar="FILE", help="The task, from a file; - is stdin.")
+@click.option("--summary", default=_NO_SUMMARY, metavar="TEXT", help="What you changed and why.")
+@click.option("--test-results", metavar="TEXT", help="The tests you ran and what they printed.")
+@click.option(
+    "--dispute",
+    "disputes",
+    multiple=True,
+    metavar="F1=WHY",
+    callback=options.pairs,
+    help="Contest a finding.",
+)
+@click.option("--again", is_flag=True, help="Ask the model although nothing has changed.")
+@click.option("--new", is_flag=True, help="Cancel this folder's unfinished loop and start afresh.")
+@click.option(
+    "--id", "workflow_id", metavar="ID", shell_complete=options.complete_id, help="Continue this one."
+)
+@options.model_option
+@options.effort_option
+@options.json_option
+def review(
+    plan: BinaryIO | None,
+    summary: str,
+    test_results: str | None,
+    disputes: list[tuple[str, str]],
+    again: bool,
+    new: bool,
+    workflow_id: str | None,
+    as_json: bool,
+    **asked: str | None,
+) -> None:
+    """Review the changes in this folder. Run it again after a fix to continue the same loop.
+
+    Exits 0 for a pass, 1 if something blocks, and 2 if there is no verdict.
+    """
+    if plan and asked["task"] is not None:
+        raise click.UsageError("Give --task or --plan, not both.")
+    if new and (workflow_id or disputes):
+        raise click.UsageError("--new cannot go with --id or --dispute.")
+    asked["task"] = options.read_text(plan) if plan else asked["task"]
+    claims = {
+        "implementation_summary": summary,
+        "test_results": test_results,
+        "new_review_round": again or new,
+    }
+    request = _Request(asked, claims, [{"id": key, "reason": why} for key, why in disputes], new, workflow_id)
+    from codex_workflow.cli.outcome import conclude, obtain
+
+    sys.exit(conclude(obtain(request.send, as_json), as_json))
+
+
+@dataclass(frozen=True)
+class _Request:
+    asked: dict[str, str | None]  # base, task, model and effort
+    claims: dict[str, Any]
+    disputes: list[dict[str, str]]
+    new: bool
+    workflow_id: str | None
+
+    async def send(self, person: "Person") -> "View":
+        from codex_workflow.cli.branches import remember_branch
+        from codex_workflow.cli.loop import Loop, differing_option
+        from codex_workflow.engine.access import find_any
+        from codex_workflow_protocol.params import ReviewOnlyParams, WorkflowParams
+
+        services, root = person.services, await person.root()
+        loop = Loop(person, root)
+        first_round = self.claims | {
+            "cwd": options.here(),
+            "task": self.asked["task"],
+            "base": self.asked["base"],
+            "reviewer_model": self.asked["model"],
+            "reviewer_effort": self.asked["effort"],
+        }
+        if loop.latest and loop.latest.active:  # a slip of the keyboard must not close it
+            options.checked(ReviewOnlyParams, **first_round)
+            if self.asked["base"]:
+                await services.offload(services.workspaces.base, root, self.asked["base"])
+        record = None
+        if self.workflow_id is not None:
+            record = find_any(
+                services, options.checked(WorkflowParams, workflow_id=self.workflow_id).workflow_id
+            )
+            if other := differing_option(record, self.asked):
+                raise WorkflowError("invalid_params", f"Workflow {record.id} {other}. Leave that option out.")
+        elif self.new:
+            await loop.close()
+        else:
+            record = await loop.continued(self.asked)
+        if record is None or (loop.latest and record.id == loop.latest.id):
+            await services.offload(remember_branch, root)
+        if record:
+            return await self._next_round(person, record)
+        if self.disputes:
+            raise WorkflowError(
+                "invalid_params", "This folder has no unfinished loop, so nothing to dispute."
+            )
+        view: View = await person.call("workflow/reviewOnly", **first_round)
+        return view
+
+    async def _next_round(self, person: "Person", record: "Workflow") -> "View":
+        from codex_workflow.engine.views import has_moved
+
+        if record.phase == "blocked":
+            view: View = await person.call("workflow/status", workflow_id=record.id)
+            return view.but(stale=await has_moved(person.services, record.root, record.fingerprint))
+        if record.phase in ("planning", "waiting_input"):
+            raise WorkflowError(
+                "wrong_phase",
+                f"Workflow {record.id} has no plan yet. Add --new to review without one, "
+                f"or finish it: codex-workflow resume {record.id}",
+            )
+        method = "workflow/submit" if record.origin == "codex_bridge" else "workflow/review"
+        verdict: View = await person.call(
+            method, workflow_id=record.id, disputes=self.disputes, wait_seconds=_WEEK, **self.claims
+        )
+        return verdict
