@@ -83,7 +83,8 @@ def type_name(schema: Json) -> str:
 def table(schema: Json, mark_required: bool) -> list[str]:
     required = schema.get("required", ()) if mark_required else ()
     rows = [
-        f"| `{name}`{' (required)' * (name in required)} | {type_name(field)} | {field.get('description', '')} |"
+        f"| `{name}`{' (required)' * (name in required)} "
+        f"| {type_name(field)} | {field.get('description', '')} |"
         for name, field in schema["properties"].items()
     ]
     return ["| Field | Type | Notes |", "|---|---|---|", *rows, ""] if rows else []

@@ -36,7 +36,10 @@ async def test_a_bug_shows_the_caller_nothing():
 
 
 async def test_cancellation_reaches_the_callers_scope():
+    async def wait(params):
+        await trio.sleep_forever()
+
     with trio.CancelScope() as scope:
         scope.cancel()
-        await respond(lambda params: trio.sleep_forever())
+        await respond(wait)
     assert scope.cancelled_caught

@@ -216,7 +216,7 @@ class _Index:
         return [keys[0], (entry.file, entry.anchor), keys[1]] if entry.anchor else keys
 
     def _same(self, old: Entry, report: Entry) -> bool:
-        """A wrong match would overwrite an open defect or spread a waiver, so those need the most evidence."""
+        """A wrong match would overwrite an open defect or spread a waiver, so those need more evidence."""
         ours, theirs = _words(old.title), _words(report.title)
         same_code = old.anchor is not None and old.anchor == report.anchor
         held_open = old.status == "open" and old.id in self._answered
