@@ -83,7 +83,7 @@ class Connection:
                     if (answer := await self._answer(message)) and not message.is_notification:
                         await deliver(answer)
                 case Reply():
-                    pass  # none of our requests needs its answer
+                    self._outlet.answered(message)
         finally:
             self._in_flight -= 1
 

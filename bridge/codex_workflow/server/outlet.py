@@ -1,11 +1,12 @@
 """The one writer of a connection. Frames are queued whole, so a cancelled request cannot tear one."""
 
 from collections.abc import Awaitable, Callable
+from itertools import count
 
 import trio
 
 from codex_workflow_protocol.base import Model
-from codex_workflow_protocol.envelope import Json, encode, notification
+from codex_workflow_protocol.envelope import Json, Reply, RequestId, encode, notification
 from codex_workflow_protocol.framing import Framer
 
 _BACKLOG_BYTES = 1 << 20  # past this, senders wait and passing news is dropped
@@ -19,6 +20,8 @@ class Outlet:
         self._backlog = 0  # queued, or being written
         self._work = trio.lowlevel.ParkingLot()
         self._progress = trio.lowlevel.ParkingLot()
+        self._ids = count(1)
+        self._asked: dict[RequestId, trio.MemorySendChannel[Reply]] = {}
 
     async def write_forever(self) -> None:
         """Raises OSError when the peer has gone."""
@@ -51,3 +54,17 @@ class Outlet:
 
     def notify_nowait(self, method: str, params: Model | Json, *, droppable: bool) -> None:
         self.send_nowait(notification(method, params), droppable=droppable)
+
+    async def ask(self, method: str, params: Json) -> bool:
+        """Send a request, and say whether the peer accepted it. The caller bounds the wait."""
+        identity = next(self._ids)
+        self._asked[identity], replies = trio.open_memory_channel[Reply](1)
+        try:
+            await self.send({**notification(method, params), "id": identity})
+            return not (await replies.receive()).failed
+        finally:
+            self._asked.pop(identity, None)
+
+    def answered(self, reply: Reply) -> None:
+        if waiting := self._asked.pop(reply.id, None):
+            waiting.send_nowait(reply)

@@ -1,0 +1,48 @@
+"""What a person can do about the marks under the cursor."""
+
+from collections.abc import Iterator, Sequence
+
+from codex_workflow.engine.nudge import ANONYMOUS
+from codex_workflow.server.lsp.messages import PREFIX, Command
+from codex_workflow.server.lsp.placing import Mark
+from codex_workflow.workflow.record import Entry, Workflow
+from codex_workflow.workflow.text import counted, one_line
+from codex_workflow_protocol.envelope import Json
+
+_MAX_MARKS = 30  # a menu, after all
+
+
+def actions_for(marks: Sequence[Mark], literals: bool) -> list[Json]:
+    """Without `literals`, bare commands: all that clients before LSP 3.8 take."""
+    marks = marks[:_MAX_MARKS]
+    offers = [(_waiver(mark), [mark.diagnostic]) for mark in marks]
+    for record in {mark.record.id: mark.record for mark in marks}.values():
+        offers += ((command, []) for command in _rulings(record))
+    return [
+        {"title": command["title"], "kind": "quickfix", "diagnostics": diagnostics, "command": command}
+        if literals
+        else command
+        for command, diagnostics in offers
+    ]
+
+
+def _waiver(mark: Mark) -> Json:
+    item = mark.item
+    title = one_line(item.title if isinstance(item, Entry) else item.text, 60)
+    return _command(f"Waive {item.id}: {title}", "waive", mark.record, ids=[item.id])
+
+
+def _rulings(record: Workflow) -> Iterator[Json]:
+    if record.phase == "blocked":
+        yield _command("Reopen the blocked workflow for more fixes", "reopen", record)
+        return
+    if record.phase == "waiting_review_decision":
+        yield _command(f"Accept the work with {counted(len(record.ledger.open), 'note')}", "accept", record)
+    # The agent of a named session, or of a dispatched plan, asks for its own reviews.
+    if record.session_id.startswith(ANONYMOUS) and record.origin == "host":
+        yield _command("Review again", "review", record)
+    yield _command(f"Cancel workflow {record.id}", "cancel", record)
+
+
+def _command(title: str, name: Command, record: Workflow, **arguments: object) -> Json:
+    return {"title": title, "command": PREFIX + name, "arguments": [{"workflowId": record.id, **arguments}]}

@@ -1,0 +1,119 @@
+"""The parts of LSP 3.17 messages that we read, and the arguments of our commands."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from codex_workflow_protocol.params import Name, Params, Text
+
+Token = int | str
+
+
+class _Message(Params):
+    model_config = ConfigDict(extra="ignore", strict=False)
+
+
+class Resource(_Message):
+    uri: str
+
+
+class Initialize(_Message):
+    root_path: str | None = None
+    root_uri: str | None = None
+    workspace_folders: list[Resource] | None = None
+    capabilities: Any = None  # Lua clients write an empty object as `[]`, at any depth
+
+    @property
+    def folder_uris(self) -> list[str]:
+        root = self.root_uri or (self.root_path and Path(self.root_path).absolute().as_uri())
+        return [folder.uri for folder in self.workspace_folders or ()] or ([root] if root else [])
+
+    def supports(self, *path: str) -> bool:
+        value = self.capabilities
+        for step in path:
+            value = value.get(step) if isinstance(value, dict) else None
+        return bool(value)
+
+
+class _FolderEvent(_Message):
+    added: list[Resource] = Field(default_factory=list)
+    removed: list[Resource] = Field(default_factory=list)
+
+
+class FoldersChanged(_Message):
+    event: _FolderEvent
+
+
+class _Content(_Message):
+    text: str
+
+
+class _Document(Resource, _Content):
+    pass
+
+
+class Opened(_Message):
+    text_document: _Document
+
+
+class Closed(_Message):
+    text_document: Resource
+
+
+class Changed(Closed):
+    content_changes: list[_Content] = Field(min_length=1)
+
+
+class _Position(_Message):
+    line: int
+
+
+class _Range(_Message):
+    start: _Position
+    end: _Position
+
+
+class _ActionContext(_Message):
+    only: list[str] | None = None
+
+
+class ActionsWanted(_Message):
+    text_document: Resource
+    range: _Range
+    context: _ActionContext | tuple[()] = ()
+
+    @property
+    def wants_quick_fixes(self) -> bool:
+        only = self.context.only if self.context else None
+        return not only or "quickfix" in only or "" in only
+
+
+class Execute(_Message):
+    command: str
+    arguments: list[Any] | None = Field(None, max_length=1)
+    work_done_token: Token | None = None
+
+
+class ProgressCancelled(_Message):
+    token: Token
+
+
+class Target(Params):
+    workflow_id: Name | None = None
+    uri: Name | None = None  # a file or folder in the repository
+
+
+class ReviewArguments(Target):
+    base: Name | None = None
+    task: Text | None = None
+    new_review_round: bool = False
+
+
+class Ruling(Params):
+    workflow_id: Name
+    note: Text | None = None
+
+
+Command = Literal["review", "cancel", "waive", "accept", "reopen"]
+PREFIX = "codex-workflow."
