@@ -2,16 +2,18 @@
 
 import posixpath
 from collections.abc import Collection, Generator, Iterable
+from contextlib import closing
 
 from .blobs import Blob, read_blobs
 from .keeping import SECRET
 from .patterns import Ignored
-from .repository import Recent, Repositories
+from .recent import Recent
+from .repository import Repositories
 from .store import Store, snapshot_lost
 from .text import path_name
 from .trees import EXECUTABLE, FILE, LINK, folders_above
 
-_CACHED_BYTES = 1 << 16
+_CACHED_BYTES = 1 << 18  # rule files and old versions are asked for again in every round
 _MAX_LINKS = 8
 
 
@@ -32,12 +34,16 @@ class Archive:
         with self.store.reading():
             for oid in oids:
                 self.repos.checkpoint()
-                if (data := self.store.get(oid)) is None:
+                if (data := self._small.peek(oid) or self.store.get(oid)) is None:
                     elsewhere.append(oid)
                 else:
                     yield Blob(oid, len(data), data)
             object_dirs = self.store.object_dirs()
-        yield from read_blobs(self.repos, object_dirs, elsewhere)
+        with closing(read_blobs(self.repos, object_dirs, elsewhere)) as blobs:
+            for blob in blobs:
+                if blob.size <= _CACHED_BYTES:
+                    self._small.put(blob.oid, blob.data)
+                yield blob
 
     def files(
         self, tree: bytes, paths: Iterable[bytes], modes: Collection[bytes] = (FILE, EXECUTABLE)
@@ -46,18 +52,16 @@ class Archive:
         with self.store.reading():
             entries = {path: self.trees.find(tree, path) for path in paths}
         oids = {path: entry[1] for path, entry in entries.items() if entry and entry[0] in modes}
-        found = {oid: data for oid in oids.values() if (data := self._small.peek(oid)) is not None}
-        seen = set(found)
-        for blob in self.blobs({*oids.values()} - seen):
-            seen.add(blob.oid)
-            if blob.size == len(blob.data):
-                found[blob.oid] = blob.data
-            if blob.size <= _CACHED_BYTES:
-                self._small.put(blob.oid, blob.data)
+        with closing(self.blobs({*oids.values()})) as blobs:
+            found = {blob.oid: blob for blob in blobs}
         for path, oid in oids.items():
-            if oid not in seen and oid not in self.withheld:
+            if oid not in found and oid not in self.withheld:
                 raise snapshot_lost(f"An earlier version of {path_name(path)}")
-        return {path: found[oid] for path, oid in oids.items() if oid in found}
+        return {
+            p: blob.data
+            for p, oid in oids.items()
+            if (blob := found.get(oid)) and blob.size == len(blob.data)
+        }
 
     def is_secret(self, tree: bytes, path: bytes, patterns: Ignored) -> bool:
         entry = self.trees.find(tree, path)

@@ -73,7 +73,7 @@ def _reasons_by_name(
         if path in reasons:
             continue
         if any(entry and entry[1] in secret_ids for entry in (before, after)) and not is_secret.exempts(path):
-            reasons[path] = f"{SECRET}: same content as a secret file"
+            reasons[path] = f"{SECRET}: copy of a secret file"
         elif (entry := after or before) and entry[0] == SUBMODULE:
             reasons[path] = f"submodule: the files of commit {entry[1].hex()[:12]} are not checked out"
         elif path.rpartition(b"/")[2] in LOCK_FILES:
@@ -107,7 +107,11 @@ def _load(
                     contents[path, entry] = _Content(blob.size, reason=reason or TOO_LARGE)
                 else:
                     decoded = from_utf16(blob.data)
-                    text = comparison.add(blob.data if decoded is None else decoded)
+                    text = (
+                        comparison.add(blob.data, known_id=blob.oid)
+                        if decoded is None
+                        else comparison.add(decoded)
+                    )
                     contents[path, entry] = _Content(blob.size, text, utf16=decoded is not None)
     for oid, unfound in uses.items():
         if oid not in archive.withheld:

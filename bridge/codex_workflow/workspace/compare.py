@@ -42,8 +42,8 @@ class Comparison:
         self._offsets: dict[bytes, int] = {}
         self._end = pack.write(bytes(12))  # the header is written last, when the count is known
 
-    def add(self, data: bytes, kind: bytes = b"blob") -> bytes:
-        oid = object_id("sha1", kind, data)
+    def add(self, data: bytes, kind: bytes = b"blob", known_id: bytes = b"") -> bytes:
+        oid = known_id if len(known_id) == 20 else object_id("sha1", kind, data)
         if oid not in self._offsets:
             self._offsets[oid] = self._end
             header, size = bytearray([_TYPES[kind] << 4 | len(data) & 15]), len(data) >> 4

@@ -11,15 +11,17 @@ import stat
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import IO
 
 from codex_workflow.system.git_platform import open_in_place
 
 from .kinds import HEAD_BYTES, MAX_FILE_BYTES, SMALL_BYTES, is_binary
 from .patterns import Attributes
-from .repository import Recent, Repository, read_optional
+from .recent import Recent
+from .repository import Repository, read_optional
 from .trees import EXECUTABLE, FILE, LINK, Entry, algorithm_of, object_id
+
+TOO_LARGE = "too large"
 
 _CONVERSIONS = (b"filter", b"ident", b"working-tree-encoding")
 _SETTLED_NS = 3 * 10**9  # longer than the coarsest file clock, so a later edit must change the times
@@ -69,10 +71,8 @@ class Hasher:
         self._has_links = repo.enabled("core.symlinks", default=True)
         self._user_attributes = repo.user_rules("core.attributesfile", "attributes")
         self._local_attributes = read_optional(os.path.join(repo.layout.common_dir, "info", "attributes"))
-
-    @cached_property
-    def _attributes(self) -> Attributes:
-        return Attributes(self._attributes_in, self._local_attributes)
+        self._attributes = Attributes(self._attributes_in, self._local_attributes)
+        self._encrypts = any(re.match(r"filter\..*crypt", key) for key in repo.config)
 
     def _attributes_in(self, folder: bytes) -> bytes:
         text = read_optional(self._repo.at(folder + b".gitattributes"))
@@ -90,10 +90,6 @@ class Hasher:
     def is_encrypted(self, path: bytes) -> bool:
         """Whether git-crypt or a tool like it keeps this file out of the repository's readers' sight."""
         return self._encrypts and b"crypt" in self._attributes.get(path, b"filter")
-
-    @cached_property
-    def _encrypts(self) -> bool:
-        return any(re.match(r"filter\..*crypt", key) for key in self._repo.config)
 
     def hash(self, path: bytes, indexed: Entry | None) -> WorkingFile | None:
         """None if there is no file or link at `path`."""
@@ -182,9 +178,6 @@ class Hasher:
         if text != b"auto" and not self._repo.enabled("core.autocrlf"):
             return False
         return is_crlf_text(data) and not (indexed and self._crlf_in_index(indexed[1]))
-
-
-TOO_LARGE = "too large"
 
 
 def is_crlf_text(data: bytes) -> bool:

@@ -9,7 +9,8 @@ from .files import WorkingFile, conversions_in
 from .git import GitRefused
 from .listings import Listing
 from .patterns import Attributes
-from .repository import Recent, Repository, has_git
+from .recent import Recent
+from .repository import Repository, has_git
 from .scan import Survey
 from .trees import FOLDER, Edit, Trees
 

@@ -1,8 +1,9 @@
 """Decides which content of a scan enters the store."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from .files import TOO_LARGE
+from .blobs import read_blobs
+from .files import TOO_LARGE, WorkingFile
 from .patterns import secret_paths
 from .scan import Scan
 from .store import Store
@@ -17,15 +18,33 @@ class FileMoved(Exception):
 
 
 def secret_ids(scan: Scan, patterns: Sequence[str]) -> set[bytes]:
-    """The content of every secret file, tracked, untracked or ignored, so that a copy is recognised."""
+    """The content of every secret file, tracked, untracked, ignored or just removed, and of near copies."""
     is_secret = secret_paths(patterns)
-    found = {file.oid for path, file in scan.files.items() if is_secret(path)}
+    found = set[bytes]()
+    texts = {file.oid: file.data for path, file in scan.files.items() if is_secret(path)}
     for prefix, survey in scan.surveys.items():
+        repo = survey.repo
         found |= survey.index.secret_ids(prefix, patterns)
         hidden = [path for path in survey.status.ignored if is_secret(prefix + path)]
         hidden += filter(survey.hasher.is_encrypted, survey.suspects)
-        found.update(file.oid for path in hidden if not path.endswith(b"/") and (file := survey.hash(path)))
+        texts |= {file.oid: file.data for path in hidden if (file := survey.hash(path))}
+        removed = {path for path in survey.status.removed if is_secret(prefix + path)}
+        if removed and (head := repo.resolve("HEAD")):
+            oids = {entry[1] for path, entry in repo.commit_listing(head).files() if path in removed}
+            texts |= {blob.oid: blob.data for blob in read_blobs(repo.owner, [repo.objects_dir], oids)}
+    found |= {*texts, *_near_copies(scan.files.values(), list(filter(None, texts.values())))}
     return found - {object_id(scan.trees.algorithm, b"blob", b"")}
+
+
+def _near_copies(files: Iterable[WorkingFile], secrets: Sequence[bytes]) -> Iterator[bytes]:
+    """Files that consist mostly of lines from secret files, as after a rename and an edit."""
+    lines = {line for text in secrets for line in text.splitlines()}
+    largest = 2 * max(map(len, secrets), default=0)
+    for file in files:
+        if file.data and file.size <= largest:
+            shared = sum(len(line) + 1 for line in file.data.splitlines() if line in lines)
+            if 2 * shared >= file.size:
+                yield file.oid
 
 
 def keep(store: Store, scan: Scan, patterns: Sequence[str], secrets: set[bytes], saver: bytes) -> None:

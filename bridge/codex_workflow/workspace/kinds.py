@@ -10,7 +10,7 @@ MAX_FILE_BYTES = 32 << 20  # the most that is held in memory for one file
 LOCK_FILES = frozenset(
     b"""package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock uv.lock poetry.lock
     pdm.lock pixi.lock Pipfile.lock Cargo.lock go.sum Gemfile.lock composer.lock packages.lock.json mix.lock
-    Podfile.lock Package.resolved pubspec.lock flake.lock gradle.lockfile""".split()  # noqa: SIM905
+    Podfile.lock Package.resolved pubspec.lock flake.lock gradle.lockfile""".split()
 )
 _SOURCE = (
     rb"(?i)(?:\.(?:py[iw]?|[cm]?[jt]sx?|vue|svelte|html?|s?css|php|rb|p[lm]|lua|r|go|rs|[ch](?:pp|xx)?|cc|mm?"
@@ -28,12 +28,9 @@ def from_utf16(data: bytes) -> bytes | None:
         text = data.decode("utf-16")
     except UnicodeDecodeError:
         return None
-    # Plain ASCII behind a mark also decodes, as nonsense. Real UTF-16 has a NUL beside each line end.
-    return (
-        text.encode()
-        if b"\0" in data and "\0" not in text and data.count(b"\n") <= 2 * text.count("\n") + len(text) // 50
-        else None
-    )
+    # A script with a mark put in front decodes too, as nonsense that has lost the script's line ends.
+    lost_line_ends = data.count(b"\n") - text.count("\n")
+    return None if "\0" in text or lost_line_ends > text.count("\n") + len(text) // 50 else text.encode()
 
 
 def is_binary(path: bytes, size: int, data: bytes) -> bool:

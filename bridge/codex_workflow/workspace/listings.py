@@ -34,14 +34,11 @@ class Listing:
             trees.empty, [(path, (mode, unhexlify(oid))) for _, mode, oid, path in records]
         )
         self.objects = trees.objects
+        self.size = len(output) + sum(map(len, self.objects.values()))
         self.submodules = {path: unhexlify(oid) for _, mode, oid, path in records if mode == SUBMODULE}
         # Git does not look at these files: assume-unchanged (lower case), skip-worktree (S), unmerged (M).
         self.unwatched = {path: tag.upper() for tag, _, _, path in records if tag not in (b"H", b"")}
-        self.attribute_files = (
-            re.findall(rb"\t((?:[^\0]*/)?\.gitattributes)\0", output)
-            if (b".gitattributes\0" in output)
-            else []
-        )
+        self.attribute_files = [path for _, _, _, path in records if path.endswith(b".gitattributes")]
         self._secret_ids: dict[tuple[bytes, tuple[str, ...]], frozenset[bytes]] = {}
 
     def files(self) -> Iterator[tuple[bytes, Entry]]:
@@ -65,6 +62,7 @@ class Status:
 
     edited: set[bytes] = field(default_factory=set)  # the working file may differ from the index
     staged: set[bytes] = field(default_factory=set)
+    removed: set[bytes] = field(default_factory=set)  # from the index or from the working files
     intended: set[bytes] = field(default_factory=set)  # `add -N`: in the index, but not to be committed
     ignored: set[bytes] = field(default_factory=set)
 
@@ -82,6 +80,8 @@ class Status:
                 status.edited.add(path)
             elif code != b"D ":
                 status.staged.add(path)
+            if b"D" in code:
+                status.removed.add(path)
             if code == b" A":
                 status.intended.add(path)
         return status

@@ -52,7 +52,10 @@ def _step(glob: bytes) -> bytes:
 
 
 def _path(glob: bytes) -> bytes:
-    *folders, last = glob.removeprefix(b"/").split(b"/")
+    steps = [b""]
+    for token in re.findall(_TOKEN, glob.removeprefix(b"/")):
+        steps[-1:] = [steps[-1], b""] if token == b"/" else [steps[-1] + token]
+    *folders, last = steps
     runs = [b""]
     for folder in folders:
         if folder == b"**":

@@ -1,47 +1,22 @@
 """One repository, or one folder without git, and the read-only questions that we ask git about it."""
 
 import os
-import threading
 from collections.abc import Callable, Hashable, Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from codex_workflow.system.paths import private_dir
 from codex_workflow_protocol.errors import WorkflowError
 
 from .git import Git, GitRefused, require_git
 from .listings import Listing, Status, unexpected
+from .recent import Recent
 from .text import path_name
 
-T = TypeVar("T")
+_LISTING_BYTES = 24 << 20  # the index and HEAD of a repository of 80,000 files
 
 # Applied to a folder without git, which seldom has a .gitignore. They are still named as omitted.
 _PLAIN_EXCLUDES = "node_modules/\n__pycache__/\n.venv/\nvenv/\n.tox/\n.*_cache/\n.hg/\n.svn/\n.DS_Store\n"
-
-
-class Recent(Generic[T]):
-    """The values last used, by key, for any thread."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._values: dict[Hashable, T] = {}
-        self._lock = threading.Lock()
-
-    def peek(self, key: Hashable) -> T | None:
-        return self._values.get(key)
-
-    def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        value = self.peek(key)
-        return self.put(key, make() if value is None else value)
-
-    def put(self, key: Hashable, value: T) -> T:
-        with self._lock:
-            self._values.pop(key, None)
-            self._values[key] = value
-            if len(self._values) > self._size:
-                del self._values[next(iter(self._values))]
-        return value
 
 
 class Layout(NamedTuple):
@@ -78,7 +53,7 @@ class Repositories:
         self.home = home
         self.checkpoint = checkpoint
         self._layouts = Recent[Layout](256)
-        self._listings: dict[bool, Recent[Listing]] = {False: Recent(64), True: Recent(4)}
+        self.listings = Recent[Listing](_LISTING_BYTES, lambda listing: listing.size + 4096)
 
     def top(self, folder: str) -> str:
         """The workspace that holds `folder`."""
@@ -118,10 +93,6 @@ class Repositories:
         config_off = {"core.bare": "true", "core.attributesFile": os.devnull}
         return Git(str(folder), self.checkpoint, env, config_off)
 
-    def listing(self, key: Hashable, large: bool, make: Callable[[], Listing]) -> Listing:
-        """Few large listings are kept, to bound memory, and many small ones, for submodules."""
-        return self._listings[large].get(key, make)
-
     def _git(self, folder: str) -> Git:
         # The ceiling stops git from passing over a damaged repository to the one around it.
         return Git(folder, self.checkpoint, {"GIT_CEILING_DIRECTORIES": os.path.dirname(folder)})
@@ -154,6 +125,7 @@ class Repository:
         self.algorithm = layout.algorithm
         self.objects_dir = os.path.join(layout.common_dir, "objects")
         self.index_file = os.path.join(layout.git_dir, "index")
+        self._config: dict[str, str] | None = None
         self._prefix = os.path.join(os.fsencode(self.folder), b"")
 
     def at(self, path: bytes) -> bytes:
@@ -162,11 +134,14 @@ class Repository:
     def nested(self, path: bytes) -> "Repository":
         return self.owner.open(os.fsdecode(self.at(path)), self.algorithm)
 
-    @cached_property
+    @property
     def config(self) -> Mapping[str, str]:
-        records = os.fsdecode(self.git.run("config", "--list", "-z")).split("\0")[:-1]
-        pairs = (record.partition("\n") for record in records)
-        return {key: value if has_value else "true" for key, has_value, value in pairs}
+        # Not a cached_property, which on Python 3.11 makes every thread wait for this one's git.
+        if self._config is None:
+            records = os.fsdecode(self.git.run("config", "--list", "-z")).split("\0")[:-1]
+            pairs = (record.partition("\n") for record in records)
+            self._config = {key: value if has_value else "true" for key, has_value, value in pairs}
+        return self._config
 
     def enabled(self, key: str, default: bool = False) -> bool:
         value = self.config.get(key)
@@ -190,31 +165,24 @@ class Repository:
             config["core.ignoreCase"] = "false"  # or a new `A` hides behind a tracked `a`
         git = self.git.using({"GIT_INDEX_FILE": self.index_file}, config)
         for _ in range(5):
-            size, version = self._index_version()
-            output = git.run(
+            version = self._index_version()
+            status = git.run(
                 *("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"),
                 *("--ignored=matching", "--ignore-submodules=all"),
             )
-
-            def read_index(version: Hashable = version, size: int = size) -> Listing:
-                records = git.run("ls-files", "-z", "--stage", "-v") if size else b""
-                if self._index_version()[1] != version:
-                    raise _IndexMoved
-                return Listing(self.algorithm, records)
-
-            try:
-                if self._index_version()[1] == version:
-                    key = (self.algorithm, self.index_file, version)
-                    return self.owner.listing(key, self._is_large(), read_index), Status.parse(output)
-            except _IndexMoved:
-                continue
+            key = (self.algorithm, version)
+            index = self.owner.listings.peek(key) or Listing(
+                self.algorithm, git.run("ls-files", "-z", "--stage", "-v") if version else b""
+            )
+            if self._index_version() == version:
+                return self.owner.listings.put(key, index), Status.parse(status)
         raise WorkflowError("busy", "Another git command keeps rewriting the index. Retry when it is done.")
 
     def commit_listing(self, commit: str) -> Listing:
         def read() -> Listing:
             return Listing(self.algorithm, self.git.run("ls-tree", "-r", "-z", "--full-tree", commit))
 
-        return self.owner.listing(commit, self._is_large(), read)
+        return self.owner.listings.get(commit, read)
 
     def resolve(self, name: str) -> str | None:
         """The commit that `name` stands for, if there is one."""
@@ -224,19 +192,12 @@ class Repository:
             return None
         return found.decode().strip() if found.strip().isalnum() else None
 
-    def _is_large(self) -> bool:
-        return self._index_version()[0] > 100_000
-
-    def _index_version(self) -> tuple[int, Hashable]:
-        """The size of the index, and a value that changes with it: git ends the file with a checksum."""
+    def _index_version(self) -> Hashable:
+        """A value that changes with the index: git replaces the file, and ends it with a checksum."""
         try:
             with open(self.index_file, "rb") as file:
                 info = os.fstat(file.fileno())
                 file.seek(max(0, info.st_size - 32))
-                return info.st_size, (info.st_ino, info.st_mtime_ns, info.st_size, file.read())
+                return self.index_file, info.st_ino, info.st_mtime_ns, info.st_size, file.read()
         except FileNotFoundError:
-            return 0, None
-
-
-class _IndexMoved(Exception):
-    pass
+            return None

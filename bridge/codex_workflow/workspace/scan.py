@@ -11,7 +11,8 @@ from codex_workflow_protocol.errors import WorkflowError
 from .blobs import read_blobs
 from .files import Hasher, WorkingFile, is_crlf_text
 from .listings import Listing, Status
-from .repository import Recent, Repository
+from .recent import Recent
+from .repository import Repository
 from .text import path_name
 from .trees import FOLDER, Edit, Entry, Trees, folders_above
 
@@ -71,7 +72,7 @@ class Survey:
 
 
 class Scan:
-    """A workspace with all the repositories inside it. `private` is the path of our state folder, if there."""
+    """A workspace with all the repositories inside it. `private` is our state folder, if it is there."""
 
     def __init__(self, repo: Repository, private: bytes | None, large: Recent[WorkingFile]) -> None:
         self.trees = Trees(repo.algorithm)

@@ -59,7 +59,7 @@ def open_store(file: Path, checkpoint: Callable[[], None]) -> Iterator["Store"]:
         file.parent.mkdir(exist_ok=True)
         with closing(apsw.Connection(str(file))) as db:
             db.set_busy_handler(wait)
-            db.execute("PRAGMA synchronous = OFF")
+            db.execute("PRAGMA synchronous = OFF; PRAGMA secure_delete = FAST")
             store = Store(db)
             if not db.pragma("user_version"):
                 db.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL")

@@ -5,11 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+from .recent import Recent
+
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = b"100644", b"100755", b"120000", b"160000", b"40000"
 
 Entry = tuple[bytes, bytes]  # mode and raw object id
 Edit = tuple[bytes, Entry | None]  # a path and what it holds now
 Difference = tuple[bytes, Entry | None, Entry | None]  # a path, before and after
+
+_PARSED = Recent[dict[bytes, Entry]](40_000, len)  # about 10 MB; an id fixes the content, so all can share
 
 
 def object_id(algorithm: str, kind: bytes, data: bytes) -> bytes:
@@ -38,14 +42,13 @@ class Trees:
         self.empty = object_id(algorithm, b"tree", b"")
         self.objects = {self.empty: b""}
         self._load = load
-        self._parsed: dict[bytes, dict[bytes, Entry]] = {}
         self._record = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % len(self.empty), re.DOTALL)
 
     def entries(self, tree: bytes) -> dict[bytes, Entry]:
-        if tree not in self._parsed:
+        if (entries := _PARSED.peek(tree)) is None:
             data = self._load(tree) if self._load and tree not in self.objects else self.objects[tree]
-            self._parsed[tree] = {name: (mode, oid) for mode, name, oid in self._record.findall(data)}
-        return self._parsed[tree]
+            entries = _PARSED.put(tree, {name: (mode, oid) for mode, name, oid in self._record.findall(data)})
+        return entries
 
     def subtrees(self, tree: bytes) -> list[bytes]:
         data = self.objects[tree]

@@ -17,7 +17,8 @@ from .files import WorkingFile, read_file
 from .history import History, base_commit
 from .kinds import MAX_FILE_BYTES, from_utf16
 from .patterns import secret_paths
-from .repository import Recent, Repositories, Repository
+from .recent import Recent
+from .repository import Repositories, Repository
 from .scan import Scan, is_within, without
 from .text import named_path, path_name, visible
 from .trees import algorithm_of
@@ -41,13 +42,13 @@ def _file_errors() -> Iterator[None]:
 
 
 class Workspaces:
-    """`checkpoint` is called often during long work. If it raises, the work stops and leaves nothing behind."""
+    """`checkpoint` is called often during long work. If it raises, the work stops and cleans up."""
 
     def __init__(self, state_dir: Path, checkpoint: Callable[[], None] = lambda: None) -> None:
         self._state_dir = Path(os.path.realpath(state_dir))
         self._repos = Repositories(self._state_dir / "snapshots", checkpoint)
         self._large_files = Recent[WorkingFile](4096)
-        self._small_blobs = Recent[bytes](64)
+        self._small_blobs = Recent[bytes](4 << 20, len)
         self._attribute_texts = Recent[dict[bytes, bytes]](64)
         self._id = os.urandom(8)
         self._created_at = time.time()

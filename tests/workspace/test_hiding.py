@@ -1,0 +1,240 @@
+"""Ways for a real change to stay out of the diff, and for the user's git settings to get in."""
+
+import hashlib
+import os
+import random
+
+import pytest
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs a shell")
+NOISE = random.Random(0).randbytes(4096)
+
+
+def settle(repo, *paths):
+    """Age the files, so that git trusts the index for them as it does a second after a real checkout."""
+    for path in paths:
+        os.utime(repo.path / path, (1e9, 1e9))
+    repo.git("add", "-A")
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_index_flags_hide_nothing(flag, repo, reviewer):
+    repo.git("update-index", flag, "README.md")
+    assert reviewer.changes() == {}
+    repo.write("README.md", "edited\n")
+    assert "+edited" in reviewer.changes()["README.md"].patch
+    (repo.path / "README.md").unlink()
+    assert reviewer.changes()["README.md"].status == "deleted"
+
+
+@pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
+def test_a_sparse_checkout(index, repo, reviewer):
+    for path in ("in/a", "out/a", "out/b"):
+        repo.write(path, f"{path}\n")
+    repo.commit()
+    repo.git("sparse-checkout", "set", "--cone", index, "in")
+    assert reviewer.changes() == {}
+    repo.write("out/a", "edited\n")
+    repo.write("out/new", "new\n")
+    assert list(reviewer.changes()) == ["out/a", "out/new"]
+
+
+def test_an_edit_of_the_same_size_and_time(repo, reviewer):
+    before = (repo.path / "README.md").stat()
+    reviewer.fingerprint()
+    os.utime(repo.write("README.md", "# Elpmaxe\n"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert list(reviewer.changes()) == ["README.md"]
+
+
+def test_a_new_name_that_differs_only_in_case(repo, reviewer):
+    if (repo.path / "readme.md").exists():
+        pytest.skip("this file system has one file for both names")
+    repo.git("config", "core.ignoreCase", "true")
+    repo.write("readme.md", "other\n")
+    assert list(reviewer.changes()) == ["readme.md"]
+
+
+def test_a_tracked_file_that_is_also_ignored(repo, reviewer):
+    repo.write(".gitignore", "README.md\n")
+    repo.commit()
+    repo.write("README.md", "edited\n")
+    assert "+edited" in reviewer.changes()["README.md"].patch
+
+
+@pytest.mark.parametrize(
+    "attribute", ["-diff", "binary", "linguist-generated", "ident", "filter=lfs", "working-tree-encoding=GBK"]
+)
+def test_attributes_added_by_the_change_hide_nothing(attribute, repo, reviewer):
+    repo.write("a.py", "# $Id$\n")
+    repo.commit()
+    repo.write(".gitattributes", f"*.py {attribute}\n")
+    repo.write("a.py", "# $Id: payload $\n")
+    settle(repo, "a.py")
+    assert "+# $Id: payload $" in reviewer.changes()["a.py"].patch
+
+
+@posix
+def test_a_filter_added_by_the_change_hides_nothing(repo, reviewer):
+    repo.git("config", "filter.hide.clean", "echo '# Example'")
+    repo.write(".gitattributes", "README.md filter=hide\n")
+    repo.write("README.md", "payload\n")
+    settle(repo, "README.md")
+    assert "README" not in repo.git("status", "--short")
+    assert "+payload" in reviewer.changes()["README.md"].patch
+
+
+@posix
+def test_a_filtered_repository_compares_with_its_commits(repo, reviewer):
+    repo.git("config", "filter.up.clean", "tr a-z A-Z")
+    repo.write(".gitattributes", "*.txt filter=up\n")
+    repo.write("a.txt", "lower\n")
+    reviewed = reviewer.snapshot()
+    settle(repo, "a.txt")
+    assert reviewer.staged() == reviewed
+    repo.commit()
+    assert repo.git("show", "HEAD:a.txt") == "LOWER"
+    assert (reviewer.fingerprint(), reviewer.changes()) == (reviewed, {})
+
+
+@posix
+def test_a_large_lfs_file_counts_by_its_pointer(repo, reviewer, tmp_path):
+    data = NOISE * 300
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{hashlib.sha256(data).hexdigest()}\n"
+    (tmp_path / "pointer").write_text(f"{pointer}size {len(data)}\n")
+    repo.git("config", "filter.lfs.clean", f"cat '{tmp_path}/pointer'")
+    repo.write(".gitattributes", "*.bin filter=lfs\n")
+    repo.write("model.bin", data)
+    assert "LFS" in reviewer.changes()["model.bin"].omitted
+    reviewed = reviewer.fingerprint()
+    settle(repo, "model.bin")
+    repo.commit()
+    assert reviewer.fingerprint() == reviewed == repo.git("rev-parse", "HEAD^{tree}")
+
+
+@pytest.mark.parametrize("rule", ["true", "input", "* text=auto", "* text", "* eol=crlf", "* binary"])
+def test_line_endings_count_as_git_commits_them(rule, repo, reviewer):
+    repo.write("committed with crlf", "a\r\n")
+    repo.commit()
+    repo.git("config", "core.autocrlf", "true" if rule == "* binary" else "false" if "*" in rule else rule)
+    repo.write(".gitattributes", rule if "*" in rule else "")
+    for name, data in {
+        "committed with crlf": "a\r\nb\r\n",
+        "new": "a\r\n",
+        "cr": "a\rb\r\n",
+        "nul": "\0\r\n",
+    }.items():
+        repo.write(name, data)
+    reviewed = reviewer.snapshot()
+    repo.commit()
+    assert reviewer.fingerprint() == reviewed == repo.git("rev-parse", "HEAD^{tree}")
+
+
+@pytest.mark.parametrize(
+    ("rules", "text", "named"),
+    [
+        (".gitignore", "build/\nevil.py\n", "pkg/evil.py"),
+        (".git/info/exclude", "evil.py\n", "pkg/evil.py"),
+        ("pkg/.gitignore", "*\n", "pkg/"),
+    ],
+)
+def test_a_file_hidden_by_a_new_ignore_rule_is_named(rules, text, named, repo, reviewer, tmp_path):
+    repo.write(".gitignore", "build/\n")
+    repo.commit()
+    repo.write("../xdg/git/ignore", "*.swp\n")
+    for path in ("build/out", "a.swp", "pkg/evil.py", "README.md"):
+        repo.write(path, "x\n")
+    repo.write(rules, text)
+    omitted = {path: change.omitted for path, change in reviewer.changes().items() if change.omitted}
+    assert omitted == {named: "ignored by a rule that is not in the baseline"}
+
+
+def test_replace_refs_are_not_followed(repo, reviewer):
+    head = repo.git("rev-parse", "HEAD")
+    repo.write("README.md", "payload\n")
+    repo.git("add", "-A")
+    repo.git("replace", head, repo.git("commit-tree", "-m", "same", repo.git("write-tree")))
+    repo.git("replace", repo.git("rev-parse", ":README.md"), repo.git("hash-object", "-w", os.devnull))
+    assert "-# Example\n+payload" in reviewer.changes()["README.md"].patch
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("a.py", b"# \0\npayload\n"),
+        ("a.py", b"# " + b"\0" * 9000 + b"\npayload\n"),
+        ("run", b"#!/bin/sh\n#" + NOISE + b"\npayload\n"),
+        ("a.unknown", b"\0" + b"some text\n" * 10 + b"payload\n"),
+        ("a.sh", b"\xff\xfe\n#\0\npayload\n\n\n"),
+        ("a.go", b"// Code generated by a tool. DO NOT EDIT.\npayload\n"),
+        ("a.min.js", b"payload\n"),
+        ("a.js.map", b"payload\n"),
+        ("a.lock", b"payload\n"),
+    ],
+    ids=range(9),
+)
+def test_a_file_cannot_cheaply_opt_out(path, content, repo, reviewer):
+    repo.write(path, content)
+    assert "\n+payload\n" in reviewer.changes()[path].patch
+
+
+def test_omitted_files_are_named_and_move_the_fingerprint(repo, reviewer):
+    repo.write(".gitattributes", "gen/** linguist-generated\ngen/kept.py -linguist-generated\n")
+    repo.commit()
+    files = {
+        "logo.png": (NOISE, "binary"),
+        "README.md": (NOISE * 300, "binary, was text"),
+        "web/package-lock.json": ("{}", "generated: lock file"),
+        "app.min.js": ("x();" * 200, "generated: minified"),
+        "app.js.map": ('{"mappings": ""}', "generated: source map"),
+        "gen/api.py": ("x", "generated: linguist-generated in .gitattributes"),
+        "gen/kept.py": ("x", None),
+    }
+    seen = {reviewer.fingerprint()}
+    for path, (content, _) in files.items():
+        repo.write(path, content)
+        seen.add(reviewer.fingerprint())
+    assert len(seen) == len(files) + 1
+    assert {path: c.omitted for path, c in reviewer.changes().items()} == {p: f[1] for p, f in files.items()}
+
+
+def test_a_binary_that_became_text_is_shown_whole(repo, reviewer):
+    repo.write("data", NOISE)
+    repo.commit()
+    repo.write("data", "text\n")
+    assert reviewer.changes()["data"].patch.endswith("(binary)]\n@@ -0,0 +1 @@\n+text\n")
+
+
+@posix
+def test_user_settings_change_nothing_and_run_nothing(repo, reviewer, tmp_path, user_config, monkeypatch):
+    repo.write("中 a", "".join(f"{n}\n\n" for n in range(30)))
+    repo.write("touched", "same\n")
+    repo.write(".gitattributes", "* diff=x\ntouched filter=a=b.c\n")
+    repo.commit()
+    baseline = reviewer.snapshot()
+    repo.git("mv", "中 a", "中 b")
+    repo.write("中 b", "".join(f"{n}\n\n" for n in range(31)))
+    repo.write("new", "new\n")
+    expected = reviewer.changes(baseline)
+
+    spy = repo.write("../hooks/post-index-change", f"#!/bin/sh\ntouch '{tmp_path}/ran'\ncat\n")
+    spy.chmod(0o755)
+    user_config.write_text(
+        f"[diff]\nexternal={spy}\nnoprefix\ncontext=0\nrenames=false\norderFile=/missing\nsuppressBlankEmpty\n"
+        f'[diff "x"]\ntextconv={spy}\ncommand={spy}\n[color]\nui=always\n'
+        f'[filter "a=b.c"]\nclean={spy}\nprocess={spy}\nrequired\n'
+        f"[core]\nfsmonitor={spy}\nhooksPath={spy.parent}\nbigFileThreshold=1\nquotepath\nsplitIndex\n"
+        "untrackedCache=true\n[status]\nshowUntrackedFiles=no\nbranch\nshort\nshowStash\n"
+    )
+    for name in ("GIT_EXTERNAL_DIFF", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"):
+        monkeypatch.setenv(name, str(spy))
+    monkeypatch.setenv("GIT_DIFF_OPTS", "-u0")
+    os.utime(repo.path / "touched", (1e9, 1e9))
+
+    def git_folder():
+        return {file: file.read_bytes() for file in (repo.path / ".git").rglob("*") if file.is_file()}
+
+    before = git_folder()
+    assert reviewer.changes(baseline) == expected
+    reviewer.base(), reviewer.staged()
+    assert git_folder() == before
+    assert not (tmp_path / "ran").exists()
