@@ -10,8 +10,7 @@ import re
 import stat
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import IO
+from typing import IO, NamedTuple
 
 from codex_workflow.system.git_platform import open_in_place
 
@@ -28,8 +27,7 @@ _SETTLED_NS = 3 * 10**9  # longer than the coarsest file clock, so a later edit 
 _NONPRINTABLE = bytes({*range(0x20), 0x7F} - {*b"\b\t\n\f\r\x1b"})
 
 
-@dataclass(frozen=True)
-class WorkingFile:
+class WorkingFile(NamedTuple):
     mode: bytes
     oid: bytes
     size: int
@@ -123,9 +121,9 @@ class Hasher:
         except PermissionError:
             # Its times stand in for the content, so that an edit still moves the fingerprint.
             stand_in = self._whole(mode, b"%s %r" % (path, version))
-            return replace(stand_in, data=None, withheld="unreadable: no permission")
+            return stand_in._replace(data=None, withheld="unreadable: no permission")
         if b"\r\n" in data and mode != LINK and self._normalises(path, data, indexed):
-            return replace(self._whole(mode, data.replace(b"\r\n", b"\n")), normalised=True)
+            return self._whole(mode, data.replace(b"\r\n", b"\n"))._replace(normalised=True)
         return self._whole(mode, data)
 
     def _whole(self, mode: bytes, data: bytes) -> WorkingFile:

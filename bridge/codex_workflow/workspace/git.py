@@ -40,6 +40,7 @@ _FORCED_CONFIG = {
     "core.hooksPath": os.devnull,
     "core.trustctime": "true",
     "core.checkStat": "default",
+    "diff.orderFile": os.devnull,  # `status` fails if it names a missing file
 }
 
 

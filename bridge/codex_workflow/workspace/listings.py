@@ -3,7 +3,7 @@
 import re
 from binascii import unhexlify
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -56,22 +56,21 @@ class Listing:
         return self._secret_ids[key]
 
 
-@dataclass
-class Status:
+class Status(NamedTuple):
     """`git status --porcelain -z --no-renames`. A folder's path ends in a slash."""
 
-    edited: set[bytes] = field(default_factory=set)  # the working file may differ from the index
-    staged: set[bytes] = field(default_factory=set)
-    removed: set[bytes] = field(default_factory=set)  # from the index or from the working files
-    intended: set[bytes] = field(default_factory=set)  # `add -N`: in the index, but not to be committed
-    ignored: set[bytes] = field(default_factory=set)
+    edited: set[bytes]  # the working file may differ from the index
+    staged: set[bytes]
+    removed: set[bytes]  # from the index or from the working files
+    intended: set[bytes]  # `add -N`: in the index, but not to be committed
+    ignored: set[bytes]
 
     @classmethod
     def parse(cls, output: bytes) -> "Status":
         *records, rest = output.split(b"\0")
         if rest or not all(map(re.compile(rb"(?s)[ MTADU?!]{2} .").match, records)):
             raise unexpected("status")
-        status = cls()
+        status = cls(*(set() for _ in cls._fields))
         for record in records:
             code, path = record[:2], record[3:]
             if code == b"!!":

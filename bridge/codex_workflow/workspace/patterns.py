@@ -62,7 +62,7 @@ def _path(glob: bytes) -> bytes:
             runs.append(b"")
         else:
             runs[-1] += _step(folder) + b"/"
-    runs[-1] += b"[^/].*" if last == b"**" else _step(last)
+    runs[-1] += b"(?=[^/])" + (b".*" if last == b"**" else _step(last))  # `a/*` is not the folder `a/`
     middle = b"".join(b"(?>(?:[^/]+/)*?%s)" % run for run in runs[1:-1])
     return runs[0] + middle + (b"(?:[^/]+/)*" + runs[-1] if len(runs) > 1 else b"")
 

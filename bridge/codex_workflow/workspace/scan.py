@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache
 
 from codex_workflow_protocol.errors import WorkflowError
@@ -103,7 +102,7 @@ class Scan:
                     edits.append((name, (FOLDER, self._scan(repo.nested(name), prefix + name + b"/"))))
             elif file := survey.hash(name):
                 self._room -= file.size if file.data else 0
-                self.files[prefix + name] = file if self._room >= 0 else replace(file, data=None)
+                self.files[prefix + name] = file if self._room >= 0 else file._replace(data=None)
                 edits.append((name, (file.mode, file.oid)))
             elif not survey.is_sparse(name):
                 edits.append((name, None))
