@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from codex_workflow.system.paths import settings_file
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
@@ -17,9 +17,29 @@ PROJECT_FILE = ".codex-workflow.toml"
 ENV_PREFIX = "CODEX_WORKFLOW_"
 
 AutoTrigger = Literal["off", "complex", "always"]
-Name = Annotated[str, Field(min_length=1)]
+_BACKSLASH = "Put a Windows path in single quotes, where a backslash is itself"
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():  # "C:\tools\new" is valid TOML, and holds a tab and a newline
+        raise ValueError(f"it holds a control character. {_BACKSLASH}")
+    return text
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _one_pattern(value: Any) -> Any:
+    if isinstance(value, str) and "," in value:  # as one pattern it would protect nothing
+        raise ValueError('write several patterns as a list, such as ["*.secret", "vault/"]')
+    return value
+
+
+Name = Annotated[str, Field(min_length=1), AfterValidator(_printable)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Patterns = Annotated[Names, BeforeValidator(_one_pattern)]
 
 
 class ProjectSettings(BaseModel):
@@ -32,7 +52,7 @@ class ProjectSettings(BaseModel):
     reviewer_model: Name | None = Field(None, description="The Reviewer's model. Unset: Codex's default.")
     reviewer_effort: Name | None = Field(None, description="Unset: `high`, if the model has it.")
     max_review_cycles: int = Field(3, ge=1, le=20, description="Rounds before a person is asked.")
-    secret_patterns: Names = Field((), description="More secret files, in .gitignore syntax.")
+    secret_patterns: Patterns = Field((), description="More secret files, in .gitignore syntax.")
     auto_trigger: AutoTrigger = Field("complex", description="When agents are told to plan first.")
 
 
@@ -105,16 +125,19 @@ def _parse(source: bytes, origin: str) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise _invalid(origin, "it is not UTF-8. Save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise _invalid(origin, f"it is not valid TOML: {error}") from None
+        hint = f". {_BACKSLASH}" if b"\\" in source else ""
+        raise _invalid(origin, f"it is not valid TOML: {error}{hint}") from None
 
 
 def _validate(model: type[_S], values: dict[str, Any], origin: str) -> _S:
     if unknown := [name for name in values if name not in model.model_fields]:
         raise _invalid(origin, _unknown(unknown[0], model.model_fields))
+    if switches := [name for name, value in values.items() if isinstance(value, bool)]:
+        raise _invalid(origin, f"{switches[0]}: it cannot be true or false")  # pydantic would read 1 or 0
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        raise _invalid(origin, explain(error)) from None
+        raise _invalid(origin, explain(error).replace("Value error, ", "")) from None
 
 
 def _unknown(name: str, known: Iterable[str]) -> str:

@@ -19,7 +19,7 @@ from codex_workflow.system.stdio import STOP_SIGNALS
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
 from codex_workflow_protocol.operations import OPERATIONS
-from codex_workflow_protocol.views import ChildEvent
+from codex_workflow_protocol.views import ChildEvent, View
 
 T = TypeVar("T")
 Listener = Callable[[ChildEvent], None]
@@ -37,6 +37,10 @@ class Person:
     async def call(self, method: str, /, **fields: Any) -> Any:
         params = checked(OPERATIONS[method].params, **fields)
         return await self._engine.call(method, params, Caller(person=True, on_event=self._hear))
+
+    async def view(self, method: str, /, **fields: Any) -> View:
+        view: View = await self.call(method, **fields)
+        return view
 
     async def root(self) -> str:
         return await access.root_of(self.services, here())

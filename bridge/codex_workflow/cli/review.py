@@ -117,14 +117,13 @@ class _Request:
             raise WorkflowError(
                 "invalid_params", "This folder has no unfinished loop, so nothing to dispute."
             )
-        view: View = await person.call("workflow/reviewOnly", **first_round)
-        return view
+        return await person.view("workflow/reviewOnly", **first_round)
 
     async def _next_round(self, person: "Person", record: "Workflow") -> "View":
         from codex_workflow.engine.views import has_moved
 
         if record.phase == "blocked":
-            view: View = await person.call("workflow/status", workflow_id=record.id)
+            view = await person.view("workflow/status", workflow_id=record.id)
             return view.but(stale=await has_moved(person.services, record.root, record.fingerprint))
         if record.phase in ("planning", "waiting_input"):
             raise WorkflowError(
@@ -133,7 +132,6 @@ class _Request:
                 f"or finish it: codex-workflow resume {record.id}",
             )
         method = "workflow/submit" if record.origin == "codex_bridge" else "workflow/review"
-        verdict: View = await person.call(
+        return await person.view(
             method, workflow_id=record.id, disputes=self.disputes, wait_seconds=_WEEK, **self.claims
         )
-        return verdict

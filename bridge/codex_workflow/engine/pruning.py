@@ -12,13 +12,14 @@ from codex_workflow_protocol.views import Pruned
 
 async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> Pruned:
     services, store = supervisor.services, supervisor.services.store
-    due = [
-        record
-        for record in store.records.finished_before(store.now() - params.older_than_days * 86_400)
-        if not store.outbox.has_pending(record.id) and not store.leases.liveness(record.id).held
-    ]
     removed, kept = [], []
-    for record in due:
+    for record in store.records.finished_before(store.now() - params.older_than_days * 86_400):
+        if store.outbox.has_pending(record.id):
+            kept.append(f"{record.id}: its session has not yet been told the outcome.")
+            continue
+        if store.leases.liveness(record.id).held:
+            kept.append(f"{record.id}: its last run is still stopping.")
+            continue
         try:
             if params.commit:
                 await _remove(supervisor, record)

@@ -1,0 +1,122 @@
+"""Other people's text stays text, on any kind of output."""
+
+import re
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from rich.cells import cell_len
+from rich.console import Console
+
+from codex_workflow.cli.markdown import escaped
+from codex_workflow.cli.page import line
+from codex_workflow.cli.screen import Sheet
+from codex_workflow.testing.answers import finding, review_answer
+from tests.cli.kit import BUGGY, objection, on_terminal, parsed
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+MARKUP = "[bold]x[/] :smile: <img src=x> ![a](b) **b** ``` \x1b]0;title\x07\x1b[2J"
+MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+@posix
+def test_markup_and_escapes_stay_text(command, model, repo, env):
+    name = "[red]*统计*.py"
+    repo.write(name, f"# {MARKUP}\n````\n")
+    body = f"{MARKUP}\nPassed    Nothing blocks.\n# Heading\n" + "空列表会导致除零错误，" * 20
+    model.enqueue(objection(title=MARKUP, body=body, file=name, line=1))
+    piped = command("review").stdout
+    assert "\x1b" not in piped and "\nPassed" not in piped
+    assert piped.count("[bold]x[/] :smile:") == 3 and f"{name}:1" in piped
+
+    code, screen = on_terminal(["review"], env, repo.path)
+    assert code == 1 and "\x1b[31m" in screen
+    assert "\x1b]" not in screen and "\x1b[2J" not in screen and screen.count("[bold]x[/] :smile:") == 3
+    _, screen = on_terminal(["show"], env | {"NO_COLOR": "yes"}, repo.path)
+    assert not re.search(r"\x1b\[[\d;]*3\dm", screen)
+    assert max(map(cell_len, re.sub(r"\x1b\[[\d;]*m", "", screen).splitlines())) in (79, 80)
+
+    report = command("show", "--markdown").stdout
+    html = MARKDOWN.render(report)
+    assert "\x1b" not in report and str(repo.path) not in report
+    assert html.count("&lt;img src=x&gt; ![a](b) **b** ```") == 3 and html.count("<pre>") == 1
+    assert "<h1>" not in html and f"{name}:1" in html
+
+
+def test_excerpts_are_the_reviewed_content_and_never_a_secret(command, model, repo, tmp_path, env):
+    env["CODEX_WORKFLOW_SECRET_PATTERNS"] = "*.vault"
+    outside = tmp_path / "outside.txt"
+    outside.write_text("PRIVATE outside\n")
+    repo.write("old.vault", "PRIVATE committed\n")
+    repo.commit()
+    repo.write(".env", "PRIVATE=1\n")
+    repo.write("stats.py", BUGGY)
+    (repo.path / "link").symlink_to(outside)
+    files = ["stats.py", ".env", "old.vault", "link", "../outside.txt", str(outside)]
+    model.enqueue(review_answer(findings=[finding(title=f"In {file}", file=file, line=1) for file in files]))
+    outputs = [command("review").stdout]
+    repo.write("stats.py", "edited_since = True\n")
+    outputs += [command("show").stdout, command("show", "--markdown").stdout]
+    for output in outputs:
+        assert "def mean(values):" in output and "F6" in output
+        assert "PRIVATE" not in output and "edited_since" not in output
+
+
+def test_a_narrow_encoding_and_a_closed_pipe_keep_the_verdict(command, begin, model, repo, env):
+    repo.write("stats.py", BUGGY)
+    model.enqueue(objection(title="除零", severity="low"))
+    env["PYTHONIOENCODING"] = "ascii"
+    done = command("review")
+    assert done.returncode == 0 and "\\u9664\\u96f6" in done.stdout
+    assert parsed(command("review", "--json"))["findings"][0]["title"] == "除零"
+    assert "除零" in command("show", "--markdown").stdout
+
+    child = begin("review")
+    child.stdout.close()
+    assert (child.stderr.read(), child.wait()) == ("", 0)
+
+
+def test_piped_commands_import_only_what_they_need(command, fixing, env):
+    env["PYTHONPROFILEIMPORTTIME"] = "1"
+
+    def imported(*args):
+        return {row.rpartition("| ")[2].strip() for row in command(*args).stderr.splitlines()}
+
+    assert imported("review") & {"trio", "rich", "jsonrpcserver"} == {"trio"}
+    assert imported("verify", "--staged") & {"apsw", "trio", "rich"} == {"apsw"}
+    assert imported("--help") & {"click", "trio", "rich", "pydantic"} == {"click"}
+
+
+def test_completion_offers_commands_and_ids(command, fixing, env):
+    def complete(words):
+        env.update(
+            _CODEX_WORKFLOW_COMPLETE="bash_complete", COMP_WORDS=words, COMP_CWORD=str(words.count(" "))
+        )
+        return command().stdout.split()
+
+    assert complete("codex-workflow wai") == ["plain,waive"]
+    assert complete(f"codex-workflow show {fixing[:2]}") == [f"plain,{fixing}"]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.text("ab1 .)-+=#*_`[]()<>!&;|~\\$@:", min_size=1).map(str.strip).filter(bool))
+def test_escaped_markdown_reads_as_typed(text):
+    opening, inline, _ = MARKDOWN.parse(escaped(text))
+    assert opening.type == "paragraph_open"
+    assert {token.type for token in inline.children} <= {"text", "code_inline"}
+    assert "".join(token.content for token in inline.children) == text
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(
+    st.lists(st.sampled_from(["a", "word ", "除", "，", "（", "\n", "x" * 30, " "]), max_size=60).map("".join)
+)
+def test_wrapping_fits_and_loses_nothing(text):
+    console = Console(width=24, color_system=None)
+    with console.capture() as capture:
+        console.print(Sheet([line(text, indent=4)]))
+    rows = [row for row in capture.get().splitlines() if row.strip()]
+    assert all(row.startswith("    ") and cell_len(row) <= 24 for row in rows)
+    assert "".join("".join(rows).split()) == "".join(text.split())
