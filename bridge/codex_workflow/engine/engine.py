@@ -93,6 +93,13 @@ def limits_of(settings: Settings) -> Limits:
     )
 
 
+async def _unless_cancelled(offload: Offload, function: Callable[..., Any], /, *args: Any) -> Any:
+    """A thread returns its result even to a caller that has aborted meanwhile, who must not act on it."""
+    result = await offload(function, *args)
+    await trio.lowlevel.checkpoint_if_cancelled()
+    return result
+
+
 @asynccontextmanager
 async def open_engine(
     settings: Settings | None = None,
@@ -110,6 +117,7 @@ async def open_engine(
     launcher = launcher or process_launcher(settings.codex_command or None)
     workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)
     changes = Changes(store.db)
+    offload = partial(_unless_cancelled, offload)
     try:
         with closing(store):
             async with (

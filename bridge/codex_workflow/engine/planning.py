@@ -88,7 +88,8 @@ async def resume(supervisor: Supervisor, caller: Caller, params: ResumeParams) -
 
     async def attempt() -> Workflow:
         record = access.find(services, caller, params, workflow_id)
-        if await supervisor.admit(record, record.job.request if record.job else None):
+        joins = not (params.instruction or params.replace_thread)  # a live run would ignore them
+        if await supervisor.admit(record, record.job.request if record.job and joins else None):
             return record
         if record.job is None:
             raise WorkflowError(

@@ -117,7 +117,7 @@ class _Entry:
         request = digest(claims | {"wait_seconds": None, "session_id": None}, self.disputes, self.background)
         if await supervisor.admit(record, request):
             return record
-        access.check_vacant(services, record.session_id, unless=record.id)
+        supervisor.check_place(record)
         disputes = verdicts.check_disputes(record, self.disputes)
         settings = services.settings.under(record.project)
         fingerprint = await services.offload(services.workspaces.snapshot, record.root, settings.secrets)

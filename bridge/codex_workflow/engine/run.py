@@ -41,6 +41,7 @@ class Run:
         self.begun = trio.Event()
         self.concluded = False
         self.refusal: WorkflowError | None = None  # why it ended, when the store could not be told
+        self.fenced: Fence | None = None
         self.waiters = 0
         self.detached = record.job.background  # then it goes on when its callers leave
         self._startup = trio.CancelScope(relative_deadline=self.settings.startup_seconds)
@@ -72,6 +73,7 @@ class Run:
             assert before and before.job
             record = store.records.save(change(before))
             if announce and before.job.background:
+                store.outbox.retire(record.id)
                 store.outbox.post(
                     record, "notice" if record.error else "verdict", message_text(record, announce)
                 )
@@ -102,8 +104,8 @@ class Run:
     def fence(self, fence: Fence) -> None:
         """A turn will not provably end. Nothing else of this run may start one."""
         self.scope.cancel(fence)
-        with suppress(WorkflowError):  # holding the lease bars new work even if the reason cannot be stored
-            self.services.store.leases.fence(self.lease, fence)
+        self.fenced = fence
+        self.services.changes.notify()  # `_keep_lease` stores it. Until then, the lease alone bars new work
 
     async def _work(self, work: Work) -> None:
         try:
@@ -143,20 +145,24 @@ class Run:
     async def _keep_lease(self) -> None:
         """Renew the lease, and stop a run that is no longer wanted. Like the lease, it outlives `scope`."""
         store, changes = self.services.store, self.services.changes
-        renewed_at, shown = trio.current_time(), None
+        # On the wall clock, by which leases expire: trio's stands still while a laptop sleeps.
+        renewed_at, shown, fence = store.now(), None, None
         while True:
             mark = changes.mark()
             interval = LEASE_SECONDS / 3 if shown == self._activity else _ACTIVITY_SECONDS
+            if fence != self.fenced or not 0 <= store.now() - renewed_at < interval:
+                with suppress(WorkflowError):  # tried again at the next look
+                    store.leases.renew(self.lease, self._activity, self.fenced)
+                    renewed_at, shown, fence = store.now(), self._activity, self.fenced
             try:
-                if trio.current_time() >= renewed_at + interval:
-                    renewed_at, shown = trio.current_time(), self._activity
-                    store.leases.renew(self.lease, shown)
                 if not self.concluded:
                     store.leases.guard(self.lease)
             except WorkflowError as error:
-                if error.kind == "superseded":  # a store that is busy for a moment takes nothing away
+                # A store that is busy for a moment takes nothing away.
+                if error.kind == "superseded" and not self.refusal:
                     self.refusal = error
                     self.scope.cancel("superseded")
+                    changes.notify()
             await changes.wait(mark, recheck=True)
 
     def _emit(self, kind: str, text: str) -> None:

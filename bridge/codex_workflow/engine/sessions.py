@@ -40,10 +40,11 @@ class Attachments:
         assert caller.peer
         root = await access.root_of(services, params.cwd)
         services.store.presence.enter(session_id, params.cwd, root)
+        feed = _Feed(self._supervisor, session_id, caller.peer)
         if earlier := self._scopes.get(session_id):
             earlier.cancel()
         scope = self._scopes[session_id] = trio.CancelScope()
-        self._supervisor.nursery.start_soon(_Feed(self._supervisor, session_id, caller.peer).serve, scope)
+        self._supervisor.nursery.start_soon(feed.serve, scope)
         return Session(
             session_id=session_id, cwd=params.cwd, workflow_id=services.store.records.active_id(session_id)
         )
@@ -77,10 +78,11 @@ class _Feed:
             while True:
                 mark = changes.mark()
                 try:
+                    # Read first, so that an owner who dies after this is either watched or seen dead.
+                    watch_owner = any(held for _, held, _, _ in self._states().values())
                     self._run_queued()
                     await self._show_changes()
                     await self._send_messages()
-                    watch_owner = any(held for _, held, _, _ in self._shown.values())
                 except WorkflowError as error:
                     logger.warning("cannot serve an attached session: %s", error.kind)
                     watch_owner = True
@@ -114,23 +116,26 @@ class _Feed:
                 self._tried = record.job.id
 
     async def _show_changes(self) -> None:
-        before, self._shown = self._shown, self._states()
-        for key, (revision, _, *shown) in reversed(self._shown.items()):
-            old = before.get(key)
+        states = self._states()
+        for key, (revision, _, *shown) in reversed(states.items()):
+            old = self._shown.get(key)
             if (old is None or (old[0], *old[2:]) != (revision, *shown)) and (
                 record := self._services.store.records.get(key)
             ):
                 await self._peer.notify("workflow/changed", await present(self._services, record))
+        self._shown = states
 
     async def _send_messages(self) -> None:
-        pending = {
-            item.message.message_id: item for item in self._services.store.outbox.pending(self._session_id)
-        }
-        self._sent &= pending.keys()
-        for identity, item in pending.items():
-            if identity not in self._sent:
-                await self._peer.notify("session/message", await deliverable(self._services, item))
-                self._sent.add(identity)
+        while item := self._next_message():
+            message = await deliverable(self._services, item)
+            if item == self._next_message():  # not overtaken while the files were being compared
+                await self._peer.notify("session/message", message)
+                self._sent.add(message.message_id)
+
+    def _next_message(self) -> Pending | None:
+        pending = self._services.store.outbox.pending(self._session_id)
+        self._sent &= {item.message.message_id for item in pending}
+        return next((item for item in pending if item.message.message_id not in self._sent), None)
 
 
 async def deliverable(services: Services, pending: Pending) -> Message:

@@ -61,39 +61,56 @@ class Supervisor:
 
     async def admit(self, record: Workflow, request: str | None) -> bool:
         """True if the workflow's live run is doing `request`; False if there is none. Otherwise refuses."""
-        leases = self.services.store.leases
-        live = leases.liveness(record.id)
-        run = self._runs.get(record.id)
-        if live.fence:
-            raise fence_error(live.fence)
-        if live.running and not (run and run.scope.cancel_called):
+        store = self.services.store
+        live = store.leases.liveness(record.id)
+        if store.records.revision(record.id) != record.revision:
+            raise Overtaken
+        last = self._runs.get(record.id)  # it may have lost its lease, and still be stopping its turn
+        if fence := live.fence or (last and last.fenced):
+            raise fence_error(fence)
+        if live.running and not ((run := self._owning(record.id)) and run.scope.cancel_called):
             if record.job and record.job.request == request:
                 return True
             raise WorkflowError(
                 "busy", "Codex is already working on this workflow. Wait with status, or cancel."
             )
-        if not live.held:
+        if not (live.held or last):
             return False
         # The last run is only cleaning up, which every deadline in the Codex client bounds.
-        await self.services.changes.until(lambda: leases.liveness(record.id) != live)
+        await self.services.changes.until(
+            lambda: (
+                store.leases.liveness(record.id) != live
+                or self._runs.get(record.id) is not last
+                or (last and last.fenced)
+            )
+        )
         raise Overtaken
+
+    def _owning(self, workflow_id: str) -> Run | None:
+        run = self._runs.get(workflow_id)
+        return run if run and self.services.store.leases.holds(run.lease) else None
 
     @contextmanager
     def unchanged(self, record: Workflow) -> Iterator[None]:
         """A transaction that goes ahead only if the workflow is as `record` was read, and has no run."""
         store = self.services.store
         with store.db.transaction():
-            if store.records.revision(record.id) != record.revision or store.leases.liveness(record.id).held:
+            has_run = record.id in self._runs or store.leases.liveness(record.id).held
+            if has_run or store.records.revision(record.id) != record.revision:
                 raise Overtaken
             yield
 
     def save(self, record: Workflow) -> Workflow:
         """Call it inside `unchanged`."""
         if record.active:
-            if not record.revision and self.services.store.records.active_id(record.session_id):
-                raise Overtaken  # perhaps by an identical call, which this one can join
-            check_vacant(self.services, record.session_id, unless=record.id)
+            self.check_place(record)
         return self.services.store.records.save(record)
+
+    def check_place(self, record: Workflow) -> None:
+        """That its session has no other active workflow."""
+        if not record.revision and self.services.store.records.active_id(record.session_id):
+            raise Overtaken  # perhaps by an identical call, which this one can join
+        check_vacant(self.services, record.session_id, unless=record.id)
 
     def launch(self, before: Workflow, after: Workflow, work: Work) -> Workflow:
         """Store `after`, unless it is `before` itself, and run its job."""
@@ -113,16 +130,15 @@ class Supervisor:
         try:
             await run.carry_out(work)
         finally:
-            if self._runs.get(run.record.id) is run:
-                del self._runs[run.record.id]
+            del self._runs[run.record.id]
 
     async def follow(self, caller: Caller, record: Workflow, deadline: float) -> View:
         """Wait for the run that this call launched or joined."""
-        run = self._runs.get(record.id)
+        run = self._owning(record.id)
         if run:
             run.waiters += 1
         try:
-            ended = await self.wait(caller, record.id, deadline)
+            ended = await self.wait(caller, record.id, deadline, run)
             if run and not ended:
                 run.detached = True
         finally:
@@ -138,14 +154,18 @@ class Supervisor:
         just_judged = run is not None and run.concluded and run.record.revision == latest.revision
         return await present(self.services, latest, just_checked=just_judged)
 
-    async def wait(self, caller: Caller, workflow_id: str, deadline: float) -> bool:
-        """Until the workflow's run ends or is fenced, or its present fence lifts. False if it has not."""
+    async def wait(self, caller: Caller, workflow_id: str, deadline: float, run: Run | None = None) -> bool:
+        """Until the workflow's run ends or is fenced, or its present fence lifts. False if it has not.
+
+        Given `run`, it does not go on to wait for one that has taken its place.
+        """
         leases = self.services.store.leases
         fence = leases.liveness(workflow_id).fence
 
         def ended() -> bool:
             live = leases.liveness(workflow_id)
-            return live.fence != fence or not (live.running or live.fence)
+            displaced = run is not None and run.refusal is not None
+            return displaced or live.fence != fence or not (live.running or live.fence)
 
         def hear(event: ChildEvent) -> None:
             if caller.on_event and event.workflow_id == workflow_id:

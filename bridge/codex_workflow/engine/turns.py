@@ -67,6 +67,7 @@ async def _consult(run: Run, ask: Ask[A], task_status: trio.TaskStatus[Answered[
     except WorkflowError as error:
         if error.kind != "codex_exited":
             raise
+        await trio.lowlevel.checkpoint_if_cancelled()
         run.report("Codex exited; starting it again.")
         await conversation.hold(task_status)
 

@@ -76,12 +76,9 @@ class Leases:
         ):
             raise superseded()
 
-    def renew(self, lease: Lease, activity: str | None) -> None:
-        sql = f"UPDATE leases SET expires_at = ?, activity = ? WHERE {_OURS}"
-        self._db.write(sql, self._now() + LEASE_SECONDS, activity, *self._key(lease))
-
-    def fence(self, lease: Lease, fence: Fence) -> None:
-        self._db.write(f"UPDATE leases SET fence = ? WHERE {_OURS}", fence, *self._key(lease))
+    def renew(self, lease: Lease, activity: str | None, fence: Fence | None = None) -> None:
+        sql = f"UPDATE leases SET expires_at = ?, activity = ?, fence = ? WHERE {_OURS}"
+        self._db.write(sql, self._now() + LEASE_SECONDS, activity, fence, *self._key(lease))
 
     def release(self, lease: Lease) -> None:
         """Cannot fail. If the store refuses, others take the lease when it expires."""

@@ -46,7 +46,7 @@ class LockFileOwners:
             return True
         if not (self._folder / owner).exists():
             return False
-        with suppress(TimeoutError), self._lock(owner):
+        with suppress(OSError), self._lock(owner):  # held, or we may not look: then expiry decides
             self._forget(owner)
             return False
         return True
