@@ -1,0 +1,125 @@
+"""What must hold after every step of a simulation. It reads SQLite and Codex, not the engine's opinion."""
+
+import json
+from collections import defaultdict
+from contextvars import ContextVar
+
+import trio
+
+CURRENT_LEASE = ContextVar("the lease of the run that this task belongs to", default=None)
+_JOB_ID_LENGTH = 12  # a turn's key starts with the id that its job was first given
+
+
+class Broken(AssertionError):
+    pass
+
+
+class Invariants(trio.abc.Instrument):
+    def __init__(self, world, show):
+        self.world, self._show = world, show
+        self.records, self.leases = {}, {}  # as last committed
+        self.robbed = set()  # (workflow, owner): its lease was taken while it lived
+        self.breach = None
+        self.on_breach = lambda: None
+        self._workflow_of_job = {}
+        self._turns_seen, self._dirty = 0, False
+
+    def note(self, *event):
+        self._show(f"{trio.current_time():.2f}", *event)
+
+    def demand(self, condition, rule, detail=""):
+        """Never raises: the engine would take that for a bug of its own, and carry on."""
+        if not condition and not self.breach:
+            self.breach = Broken(f"{rule}: {detail}")
+            self.on_breach()
+
+    def saved(self, bridge, record):
+        """A record has been committed. Call it before `leased`, for the same transaction."""
+        record = json.loads(record)
+        key, job, rounds = record["id"], record["job"], record["rounds"]
+        old = self.records.get(key, {"revision": 0, "phase": None, "job": None, "rounds": []})
+        self.note(bridge.me, "saved", key, record["revision"], record["phase"], record["error"])
+        self.demand(record["revision"] == old["revision"] + 1, "no write is lost", key)
+        self.demand(old["phase"] != "cancelled" or record["phase"] == "cancelled", "cancelled stays", key)
+        if lease := CURRENT_LEASE.get():
+            self.demand(old["job"] and old["job"]["id"] == lease.job_id, "no write by a former owner", key)
+            self.wrote(bridge)
+        adopted = record["notices"][:1] and "that verdict" in record["notices"][0]
+        self.demand(record["reviewCycles"] == len(rounds) - bool(adopted), "cycles equal verdicts", key)
+        self.demand(rounds[: len(old["rounds"])] == old["rounds"], "no verdict is lost", key)
+        if old["revision"] and len(rounds) > len(old["rounds"]):
+            self._check_verdict(record)
+        if job:
+            self._workflow_of_job[job["turnKey"][:_JOB_ID_LENGTH]] = key
+        self.records[key] = record
+
+    def _check_verdict(self, record):
+        """The scripted Reviewer signs each answer with the id of its turn."""
+        *earlier, latest = (set(entry["summary"].split()) for entry in record["rounds"])
+        completed = {turn.id for turn in self.world.codex.turns if turn.status == "completed"}
+        self.demand(latest <= completed, "a verdict comes from a completed turn", latest)
+        self.demand(not any(latest & turns for turns in earlier), "a verdict is applied once", latest)
+        now = self.world.workspaces.fingerprint(record["root"])
+        self.demand(record["rounds"][-1]["fingerprint"] == now, "a verdict is about the files", record["id"])
+
+    def wrote(self, bridge):
+        """A run has committed something other than its lease."""
+        if lease := CURRENT_LEASE.get():
+            held = self.leases.get(lease.workflow_id) == (bridge.me, lease.epoch)
+            self.demand(held, "no write by a former owner", lease)
+
+    def leased(self, bridge, rows):
+        for key, owner, epoch in rows:
+            old_owner, old_epoch = self.leases.get(key, (None, 0))
+            self.demand(epoch >= old_epoch, "an epoch only grows", key)
+            if epoch > old_epoch and old_owner and bridge.is_alive(old_owner):
+                self.robbed.add((key, old_owner))
+            if (owner, epoch) != (old_owner, old_epoch):
+                self.note("lease", key, owner, epoch)
+            self.leases[key] = owner, epoch
+        self._dirty = True
+
+    def after_task_step(self, task):
+        turns, violations = self.world.codex.turns, self.world.codex.violations
+        self.demand(not violations, "Codex is used as it must be", violations)
+        if self._dirty or len(turns) != self._turns_seen:
+            self._dirty, self._turns_seen = False, len(turns)
+            self._check_live_turns()
+
+    def _check_live_turns(self):
+        by_workflow = defaultdict(list)
+        for turn in self.world.codex.live_turns:
+            key = self._workflow_of_job[turn.key[:_JOB_ID_LENGTH]]
+            owner = next(bridge.me for bridge in self.world.bridges if turn.process in bridge.processes)
+            if self.leases[key][0] == owner:
+                by_workflow[key].append(turn)
+            else:  # a robbed owner needs a moment to stop its turn
+                self.demand((key, owner) in self.robbed, "a live turn has a lease", turn)
+        for turns in by_workflow.values():
+            parts = {(turn.kind, turn.key.removesuffix(".repair")) for turn in turns}
+            of_one_review = len(parts) == 1 and turns[0].kind == "review"
+            seats = sum(turn.thread.durable for turn in turns)
+            self.demand(len(turns) == 1 or (of_one_review and seats <= 1), "one live turn", turns)
+
+    def ended(self, bridge, process):
+        """A bridge is ending a Codex process."""
+        codex = self.world.codex
+        given_up = {params["turnId"] for method, params in codex.requests if method == "turn/interrupt"}
+        for turn in codex.live_turns:
+            if turn.process is process and turn.started and not bridge.stopping:
+                excused = turn.id in given_up or turn.thread.id in codex.slow_starts
+                self.demand(excused, "Codex is not ended under a wanted turn", turn)
+
+    def at_rest(self):
+        for thread in self.world.codex.threads.values():
+            self.demand(thread.releases <= thread.loads, "a thread is released once", thread)
+            answered = [
+                turn.key
+                for turn in thread.turns
+                if turn.status == "completed" and any(item["type"] == "agentMessage" for item in turn.items)
+            ]
+            self.demand(len(answered) == len(set(answered)), "no answer is paid for twice", thread)
+        for call in self.world.calls:
+            if revision := getattr(call.outcome, "revision", 0):
+                stored = self.world.row(call.outcome.id)[0]["revision"]
+                self.demand(stored >= revision, "nothing acknowledged is lost", call.outcome.id)

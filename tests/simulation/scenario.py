@@ -1,0 +1,258 @@
+"""One seeded run: agents work on several bridges while faults strike, then everything must come to rest."""
+
+import logging
+import os
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from random import Random
+from unittest.mock import patch
+
+import trio
+from trio.testing import MockClock
+
+from codex_workflow.codex import lockdown
+from codex_workflow.engine import changes
+from codex_workflow.engine.run import Run
+from codex_workflow.store.leases import LEASE_SECONDS
+from codex_workflow.workflow.phases import FINAL
+from codex_workflow_protocol.errors import WorkflowError, sole_cause
+from tests.simulation.faults import Chaos, UnreliableCodex, WatchedBridge
+from tests.simulation.invariants import CURRENT_LEASE, Broken, Invariants
+from tests.support.world import open_world
+
+# Short limits keep a seed cheap. The idle exit is below the longest turn and the first backoff.
+_SETTINGS = {
+    "part_bytes": 4000,
+    "startup_seconds": 2.5,
+    "rpc_seconds": 2,
+    "idle_turn_seconds": 4,
+    "interrupt_seconds": 0.5,
+    "idle_exit_seconds": 2,
+    "retry_budget_seconds": 10,
+}
+_SESSIONS = ("a", "b", "c")
+_BLOWS = (
+    *("abort", "abort", "cancel", "stop", "crash", "kill codex"),
+    *("lose a thread", "reassign", "steal", "steal", "edit"),
+)
+_IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
+_STEPS_TO_FINISH = 8  # answer, plan, replace a thread, review, decide; with room for a stale verdict
+
+
+def simulate(seed, show=lambda *event: None):
+    """`show` gets each event as it happens. Raises `Broken`, naming the seed, if an invariant was."""
+    scenario = Scenario(seed, show)
+    carry_out = Run.carry_out
+
+    async def watched(run, work):
+        CURRENT_LEASE.set(run.lease)
+        await carry_out(run, work)
+
+    with ExitStack() as stack:
+        for target, name, value in [
+            (trio._core._run, "_ALLOW_DETERMINISTIC_SCHEDULING", True),
+            (trio._core._run, "_r", Random(seed)),
+            (Run, "carry_out", watched),
+            (lockdown, "denied_paths", lambda *folders: ["/secret"]),  # the real one reads the disk
+            (changes, "POLL_SECONDS", 0.4),  # idle polls would be most of the work
+            (changes, "_RECHECK_SECONDS", 2),
+            (logging.getLogger("codex_workflow"), "handlers", [_Bugs(scenario)]),
+            (logging.getLogger("codex_workflow"), "propagate", False),
+        ]:
+            stack.enter_context(patch.object(target, name, value))
+        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=_IN_MEMORY))
+        error = None
+        try:
+            trio.run(scenario.play, Path(folder), clock=MockClock(autojump_threshold=0))
+        except Exception as raised:
+            error = sole_cause(raised)
+    if error := scenario.invariants.breach or error:
+        raise Broken(f"{error!r}\nReplay it with: python -m tests.simulation --seed {seed}") from error
+    return scenario
+
+
+class _Bugs(logging.Handler):
+    """The engine survives its own bugs, and logs them."""
+
+    def __init__(self, scenario):
+        super().__init__(logging.ERROR)
+        self._scenario = scenario
+
+    def emit(self, record):
+        self._scenario.invariants.demand(False, "no bug", self.format(record))
+
+
+class Scenario(trio.abc.Instrument):
+    def __init__(self, seed, show):
+        self._show = show
+        self.random = Random(seed)
+        self.chaos = Chaos(self.random)
+        self.seen = Counter()  # faults injected and errors met, to show what a range of seeds covers
+        self._steps, self._next_blow = 0, self.random.randrange(300)
+        self._edits = 0
+
+    async def play(self, folder):
+        async with open_world(folder, UnreliableCodex(self.chaos), **_SETTINGS) as self.world:
+            self.invariants = invariants = Invariants(self.world, self._show)
+            invariants.on_breach = self.world.nursery.cancel_scope.cancel
+            trio.lowlevel.add_instrument(invariants)
+            try:
+                await self._storm()
+                await self._come_to_rest()
+                invariants.at_rest()
+            except BaseException:
+                for bridge in self._bridges():  # so that nothing shielded outlasts the failure
+                    bridge.crash()
+                raise
+
+    async def _storm(self):
+        for _ in range(self.random.choice((2, 3))):
+            await self._spawn()
+        trio.lowlevel.add_instrument(self)
+        async with trio.open_nursery() as agents:
+            for session in self.random.choice(("a", "aa", "ab", "aab")):
+                agents.start_soon(self._agent, session)
+        self.chaos.calm = True
+
+    async def _spawn(self):
+        return await self.world.spawn(partial(WatchedBridge, chaos=self.chaos, invariants=self.invariants))
+
+    def _bridges(self):
+        return [b for b in self.world.bridges if b.alive and not b.stopping]
+
+    async def _any_bridge(self):
+        while not (bridges := self._bridges()) or (len(bridges) == 1 and not self.chaos.calm):
+            await self._spawn()
+        return self.random.choice(bridges)
+
+    # Agents
+
+    async def _agent(self, session):
+        for _ in range(3):
+            bridge = await self._any_bridge()
+            if self.random.random() < 0.2:
+                bridge.begin("session/attach", sessionId=session, cwd=f"/{session}")
+            name, params = self._next_call(session)
+            if name not in ("decide", "cancel") and self.random.random() < 0.2:
+                params["waitSeconds"] = self.random.choice((0, 0.5))
+            call = bridge.begin(name, session=session, **params)
+            await call.done.wait()
+            if name == "submit" and not bridge.stopping:
+                await bridge.begin("status", session=session, waitSeconds=5).done.wait()
+            self._note(call)
+
+    def _next_call(self, session, record=None):
+        """What an agent would do next, on what it last saw, which may be out of date by now."""
+        record = record or next(
+            (r for r in self.invariants.records.values() if r["sessionId"] == session and _is_active(r)), None
+        )
+        report = {"implementationSummary": "Done."}
+        if record is None:
+            if self.random.random() < 0.4:
+                return "start", {"cwd": f"/{session}", "task": "Do it."}
+            self._edit(f"/{session}", probability=0.7)
+            return "reviewOnly", {"cwd": f"/{session}", "task": "Do it.", **report}
+        ours = {"workflowId": record["id"]}
+        if record["job"] and (self.chaos.calm or record["phase"] == "planning" or self.random.random() < 0.7):
+            lost = (record["error"] or {}).get("kind") == "thread_unavailable"
+            return "resume", {**ours, "replaceThread": lost}
+        if record["phase"] == "waiting_input":
+            return "continue", {**ours, "answers": {"Q1": "SQLite"}}
+        if record["phase"] == "waiting_review_decision" and self._is_fresh(record):
+            return "decide", {**ours, "decision": "accept"}
+        self._edit(record["root"], probability=1 if self.chaos.calm else 0.8)
+        return "review" if self.chaos.calm else self.random.choice(("review", "submit")), ours | report
+
+    def _is_fresh(self, record):
+        return record["rounds"][-1]["fingerprint"] == self.world.workspaces.fingerprint(record["root"])
+
+    def _edit(self, root, probability):
+        if self.random.random() < probability:
+            self._edits += 1
+            several_parts = not self.chaos.calm and self.random.random() < 0.25
+            for name in "xyz" if several_parts else "x":
+                self.world.workspaces.files[root][name] = f"{self._edits}" + "." * 2500 * several_parts
+
+    def _note(self, call):
+        error = (
+            call.outcome if isinstance(call.outcome, WorkflowError) else getattr(call.outcome, "error", None)
+        )
+        self.invariants.note(call.name, "gave", error and error.kind)
+        if error:
+            self.seen[error.kind] += 1
+
+    # Faults
+
+    def after_task_step(self, task):
+        """Any checkpoint of any task can be the one at which a fault strikes."""
+        self._steps += 1
+        if self._steps > self._next_blow and not self.chaos.calm and (bridges := self._bridges()):
+            self._next_blow = self._steps + self.random.randrange(500)
+            blow = self.random.choice(_BLOWS)
+            self.seen[blow] += 1
+            active = [record for record in self.invariants.records.values() if _is_active(record)]
+            self._strike(blow, self.random.choice(bridges), self.random.choice(active) if active else None)
+
+    def _strike(self, blow, bridge, record):
+        world, choice = self.world, self.random.choice
+        ours = record and {"session": record["sessionId"], "workflowId": record["id"]}
+        self.invariants.note(blow, bridge.me, record and record["id"])
+        match blow:
+            case "abort" if waiting := [call for call in world.calls if not call.done.is_set()]:
+                choice(waiting).abort()
+            case "stop":
+                bridge.begin_stop()
+            case "crash":
+                bridge.crash()
+            case "kill codex" if processes := world.codex.live_processes:
+                choice(processes).kill()
+            case "lose a thread" if idle := [key for key, t in world.codex.threads.items() if not t.writer]:
+                del world.codex.threads[choice(idle)]
+            case "cancel" if record:
+                bridge.begin("cancel", **ours)
+            case "reassign" if record:
+                bridge.begin("reassign", person=True, workflowId=record["id"], toSessionId=choice(_SESSIONS))
+            case "steal" if record:
+                world.slept += LEASE_SECONDS + 1
+                bridge.begin("resume", **ours)
+            case "edit" if record:
+                self._edit(record["root"], probability=1)
+
+    # Rest
+
+    async def _come_to_rest(self):
+        """With the faults over, every run ends by itself and every workflow can be finished."""
+        world, records = self.world, self.invariants.records
+        for call in world.calls:
+            await call.done.wait()
+        world.slept += LEASE_SECONDS * any(bridge.failed_commits for bridge in world.bridges)
+        bridge = await self._any_bridge()
+        await self._runs_end()
+        for session in sorted({record["sessionId"] for record in records.values()}):
+            await bridge.call("session/attach", sessionId=session, cwd=f"/{session}")
+        await trio.sleep(0.01)
+        await self._runs_end()
+        for key in list(records):
+            state = records[key]["submissionState"]
+            self.invariants.demand(state not in ("queued", "sending", "retrying"), "a submission runs", key)
+            for _ in range(_STEPS_TO_FINISH):
+                if _is_active(record := records[key]):
+                    name, params = self._next_call(record["sessionId"], record)
+                    await bridge.call(name, session=record["sessionId"], **params)
+            self.invariants.demand(not _is_active(records[key]), "a workflow can go on", records[key])
+        await self._runs_end()
+        heard = {message["messageId"] for message in bridge.notifications("session/message")}
+        pending = {key for (key,) in world.db.rows("SELECT id FROM messages WHERE pending")}
+        self.invariants.demand(pending <= heard, "a message is delivered", pending - heard)
+
+    async def _runs_end(self):
+        while any(bridge.engine._supervisor._runs for bridge in self.world.bridges):  # noqa: ASYNC110
+            await trio.sleep(1)
+        await trio.sleep(0.5)
+
+
+def _is_active(record):
+    return record["phase"] not in FINAL

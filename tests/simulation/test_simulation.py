@@ -1,0 +1,84 @@
+from contextlib import asynccontextmanager
+
+import pytest
+
+from codex_workflow.codex.client import Codex
+from codex_workflow.codex.threads import open_thread
+from codex_workflow.codex.turns import AtRest, Turn
+from codex_workflow.engine.run import Run
+from tests.simulation.invariants import Broken
+from tests.simulation.scenario import simulate
+
+SEEDS = range(300)
+
+
+@pytest.mark.parametrize("first", SEEDS[::50])
+def test_the_invariants_hold(first):
+    for seed in range(first, first + 50):
+        simulate(seed)
+
+
+def trace_of(seed):
+    events = []
+    simulate(seed, show=lambda *event: events.append(event))
+    return events
+
+
+def test_a_seed_replays_exactly():
+    traces = [trace_of(seed) for seed in range(10)]
+    assert traces == [trace_of(seed) for seed in range(10)]
+    assert len(set(map(repr, traces))) == 10
+
+
+def take_unsubscribe_for_termination(monkeypatch):
+    stop = Turn._stop
+
+    async def unsubscribe(turn):
+        if turn.end:
+            return await stop(turn)
+        turn.end = AtRest("turn/completed")  # and the release that follows unsubscribes
+        return None
+
+    monkeypatch.setattr(Turn, "_stop", unsubscribe)
+
+
+def drop_the_guard_of_a_write(monkeypatch):
+    write = Run.write
+
+    def unguarded(run, *args):
+        with monkeypatch.context() as meanwhile:
+            meanwhile.setattr(run.services.store.leases, "guard", lambda lease: None)
+            write(run, *args)
+
+    monkeypatch.setattr(Run, "write", unguarded)
+
+
+def drop_the_pin_of_a_thread(monkeypatch):
+    @asynccontextmanager
+    async def unpinned(codex, spec, resume=None):
+        server = codex._current()
+        with server.pin() as pin:
+            await server.wait_ready()
+        async with open_thread(server, pin, spec, codex._state_dir, resume) as thread:
+            yield thread
+
+    monkeypatch.setattr(Codex, "thread", unpinned)
+
+
+@pytest.mark.parametrize(
+    ("mutate", "rule"),
+    [
+        (take_unsubscribe_for_termination, "a live turn has a lease|release of .* during"),
+        (drop_the_guard_of_a_write, "no write by a former owner"),
+        (drop_the_pin_of_a_thread, "Codex is not ended under a wanted turn"),
+    ],
+)
+def test_a_mutation_is_caught_by_a_seed_that_replays(monkeypatch, mutate, rule):
+    mutate(monkeypatch)
+    with pytest.raises(Broken, match=rule) as first:
+        for seed in SEEDS:
+            simulate(seed)
+    printed = int(str(first.value).rpartition("--seed ")[2])
+    with pytest.raises(Broken) as again:
+        simulate(printed)
+    assert str(again.value) == str(first.value)
