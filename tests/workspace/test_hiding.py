@@ -134,16 +134,19 @@ def test_line_endings_count_as_git_commits_them(rule, repo, reviewer):
     [
         (".gitignore", "build/\nevil.py\n", "pkg/evil.py"),
         (".git/info/exclude", "evil.py\n", "pkg/evil.py"),
+        (".git/more", "evil.py\n*.swp\n", "pkg/evil.py"),
         ("pkg/.gitignore", "*\n", "pkg/"),
     ],
 )
-def test_a_file_hidden_by_a_new_ignore_rule_is_named(rules, text, named, repo, reviewer, tmp_path):
+def test_a_file_hidden_by_a_new_ignore_rule_is_named(rules, text, named, repo, reviewer):
     repo.write(".gitignore", "build/\n")
     repo.commit()
     repo.write("../xdg/git/ignore", "*.swp\n")
     for path in ("build/out", "a.swp", "pkg/evil.py", "README.md"):
         repo.write(path, "x\n")
     repo.write(rules, text)
+    if rules == ".git/more":
+        repo.git("config", "core.excludesFile", rules)
     omitted = {path: change.omitted for path, change in reviewer.changes().items() if change.omitted}
     assert omitted == {named: "ignored by a rule that is not in the baseline"}
 

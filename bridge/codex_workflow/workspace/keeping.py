@@ -70,4 +70,4 @@ def keep(store: Store, scan: Scan, patterns: Sequence[str], secrets: set[bytes],
                 store.put(file.oid, data)
         repos = (survey.repo for survey in scan.surveys.values())
         store.save(scan.trees, scan.tree, [repo.objects_dir for repo in repos if repo.versioned], saver)
-        store.set_ignored(scan.tree, scan.ignored(), top.user_rules("core.excludesfile", "ignore"))
+        store.set_ignored(scan.tree, scan.ignored(), top.user_rules("user:core.excludesfile", "ignore"))

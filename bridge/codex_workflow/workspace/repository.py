@@ -136,11 +136,16 @@ class Repository:
 
     @property
     def config(self) -> Mapping[str, str]:
+        """Git's settings by key. Those made outside the repository are also under `user:<key>`."""
         # Not a cached_property, which on Python 3.11 makes every thread wait for this one's git.
         if self._config is None:
-            records = os.fsdecode(self.git.run("config", "--list", "-z")).split("\0")[:-1]
-            pairs = (record.partition("\n") for record in records)
-            self._config = {key: value if has_value else "true" for key, has_value, value in pairs}
+            fields = os.fsdecode(self.git.run("config", "--list", "-z", "--show-scope")).split("\0")
+            self._config = {}
+            for scope, record in zip(fields[::2], fields[1::2], strict=False):
+                key, has_value, value = record.partition("\n")
+                self._config[key] = value if has_value else "true"
+                if scope in ("system", "global"):
+                    self._config[f"user:{key}"] = value
         return self._config
 
     def enabled(self, key: str, default: bool = False) -> bool:
