@@ -11,7 +11,9 @@ from typing import Protocol
 MAX_FRAME_BYTES = 16 * 1024 * 1024
 _MAX_HEADER_BYTES = 8192  # real ones are under 100
 _CONTENT_LENGTH = re.compile(rb"content-length:[ \t]*(\d{1,18})[ \t]*\r?$", re.IGNORECASE | re.MULTILINE)
-_END_OF_HEADER = re.compile(rb"\r?\n\r?\n")
+# A line of JSON ends a header too, so that a peer with the other framing is told at once and does not hang.
+_END_OF_HEADER = re.compile(rb"\n\r?\n|\}\r?\n")
+_NO_HEADER = "No valid Content-Length header. For one message a line, use `serve`."
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,12 @@ class ContentLengthFramer:
         self._buffer = bytearray()
         self._body: int | None = None  # the length announced by the header just read
         self._skip = 0
+        self._searched = 0  # no end of a header starts before this offset
 
     def feed(self, data: bytes) -> list[Frame]:
+        if not data:
+            cut_short = self._body is not None or self._buffer.strip()
+            return [BadFrame("The input ended inside a message.")] if cut_short else []
         self._buffer += data
         frames: list[Frame] = []
         while True:
@@ -79,12 +85,13 @@ class ContentLengthFramer:
                     return frames
                 frames.append(self._take(self._body))
                 self._body = None
-            if end := _END_OF_HEADER.search(self._buffer, 0, _MAX_HEADER_BYTES):
+            if end := _END_OF_HEADER.search(self._buffer, self._searched, _MAX_HEADER_BYTES):
                 frames += self._read_header(self._take(end.end()))
             elif len(self._buffer) >= _MAX_HEADER_BYTES:
                 self._take(_MAX_HEADER_BYTES)
-                frames.append(BadFrame("No Content-Length header. For one message a line, use `serve`."))
+                frames.append(BadFrame(_NO_HEADER))
             else:
+                self._searched = max(0, len(self._buffer) - 2)
                 return frames
 
     def wrap(self, payload: bytes) -> bytes:
@@ -93,11 +100,12 @@ class ContentLengthFramer:
     def _take(self, count: int) -> bytes:
         taken = bytes(self._buffer[:count])
         del self._buffer[:count]
+        self._searched = 0
         return taken
 
     def _read_header(self, header: bytes) -> list[Frame]:
         if not (match := _CONTENT_LENGTH.search(header)):
-            return [BadFrame("The header has no valid Content-Length.")]
+            return [BadFrame(_NO_HEADER)] if header.strip() else []
         if (length := int(match[1])) > self._limit:
             self._skip = length
             return [_oversize(self._limit)]
