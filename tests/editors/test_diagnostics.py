@@ -104,6 +104,8 @@ def test_which_folders_show_a_finding(launch, bridge, model, tmp_path):
     editor.sees({link / "src/stats.py": marks})
     move(tmp_path / "missing", link)
     editor.sees({})
+    above = Repo.init(tmp_path / "all")  # like a home folder under git: its file brings in nothing below
+    editor.open((above.path / "README.md").as_uri(), "")
     editor.open(files[1].as_uri(), BUGGY)
     editor.sees({files[1]: marks})
 

@@ -85,6 +85,7 @@ def test_bad_settings_are_reported_and_can_be_repaired(launch, env, bridge, mode
         ("file://localhost/c:/a", False, "/c:/a"),
         ("file:/home/a", False, "/home/a"),
         ("file://server/a", False, None),
+        ("file://", False, None),
         ("file://[/a", False, None),
         ("file:///a%00", False, None),
         ("untitled:Untitled-1", False, None),

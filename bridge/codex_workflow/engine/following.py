@@ -42,7 +42,7 @@ class Follower:
         self._watch_owners = False
 
     async def look(self, folders: Collection[Path]) -> Scene:
-        """`folders` are real paths. Each brings in its own repository and every one below it."""
+        """`folders` are real paths, and may be files. Each brings in its repository and those below it."""
         self._tops = {folder: self._tops.get(folder) or await self._top(folder) for folder in folders}
         self._mark, self._version = self._services.changes.mark(), self._db.version()
         known, self._records = self._records, {}
@@ -67,8 +67,9 @@ class Follower:
                     return
 
     async def _top(self, folder: Path) -> Path:
-        with suppress(WorkflowError):  # the folder may be gone, and workflows below it still count
-            return Path(await access.root_of(self._services, str(folder)))
+        for candidate in (folder, folder.parent):
+            with suppress(WorkflowError):  # it is a file, or it is gone
+                return Path(await access.root_of(self._services, str(candidate)))
         return folder
 
     def _includes(self, root: str) -> bool:

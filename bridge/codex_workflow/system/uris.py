@@ -16,10 +16,10 @@ def local_path(uri: str, windows: bool = os.name == "nt") -> str | None:
         return None
     host = "" if parts.netloc.lower() == "localhost" else unquote(parts.netloc)
     path = unquote(parts.path, errors="surrogateescape")
-    if "\0" in path:
+    if not path or "\0" in path:  # Neovim calls a buffer with no name `file://`
         return None
     if not windows:
-        return None if host else path or "/"
+        return None if host else path
     # VS Code writes a drive as `/c%3A`, and most others as `/C:`.
     path = f"//{host}{path}" if host else re.sub("^/([A-Za-z]:)", lambda drive: drive[1].upper(), path)
     return path.replace("/", "\\")

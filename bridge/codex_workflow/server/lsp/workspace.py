@@ -35,9 +35,8 @@ class Workspace:
         return next((folder for folder in (path, *path.parents) if folder in self.folders), None)
 
     def followed(self) -> set[Path]:
-        """An open file outside the folders brings in its own: it may be behind a link, or all there is."""
-        strays = (doc.path.parent for doc in self.documents.values() if not self.folder_of(doc.path))
-        return {*self.folders, *filter(None, map(_repository_of, strays))}
+        """An open file outside the folders counts too: it may be behind a link, or all there is."""
+        return {*self.folders, *(doc.path for doc in self.documents.values() if not self.folder_of(doc.path))}
 
     def uri_of(self, path: Path) -> str:
         if folder := self.folder_of(path):
@@ -47,7 +46,7 @@ class Workspace:
     def cwd_for(self, uri: str | None) -> str:
         """The folder that a command is about."""
         if uri is None:
-            choices = self.folders.keys() or self.followed()
+            choices = self.folders.keys() or set(map(_repository_of, self.followed()))
             path = next(iter(choices)) if len(choices) == 1 else None
         elif (path := real_path(uri)) is None:
             raise WorkflowError("invalid_params", "`uri` must be the file: URI of a saved file or a folder.")
