@@ -40,13 +40,14 @@ ANSWER = review_answer(
 # Rich's own template fetches a font from another site.
 TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg" xml:space="preserve">
 <style>
-.{unique_id}-matrix {{ font: {char_height}px Menlo, Consolas, "DejaVu Sans Mono", monospace; white-space: pre }}
+.{unique_id}-matrix {{ font: {char_height}px Menlo, "DejaVu Sans Mono", monospace; white-space: pre }}
 .{unique_id}-title {{ font: bold 18px sans-serif }}
 {styles}
 </style>
 <defs>{lines}</defs>
 {chrome}
-<g transform="translate({terminal_x}, {terminal_y})">{backgrounds}<g class="{unique_id}-matrix">{matrix}</g></g>
+<g transform="translate({terminal_x}, {terminal_y})">{backgrounds}
+<g class="{unique_id}-matrix">{matrix}</g></g>
 </svg>
 """
 

@@ -25,10 +25,10 @@ MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 def test_markup_and_escapes_stay_text(command, model, repo, env):
     name = "[red]*统计*.py"
     repo.write(name, f"# {MARKUP}\n````\n")
-    body = f"{MARKUP}\nPassed    Nothing blocks.\n# Heading\n" + "空列表会导致除零错误，" * 20
+    body = f"{MARKUP}\nResult    Passed. Nothing blocks.\n# Heading\n" + "空列表会导致除零错误，" * 20
     model.enqueue(objection(title=MARKUP, body=body, file=name, line=1))
     piped = command("review").stdout
-    assert "\x1b" not in piped and "\nPassed" not in piped
+    assert "\x1b" not in piped and "\nResult    Passed" not in piped
     assert piped.count("[bold]x[/] :smile:") == 3 and f"{name}:1" in piped
 
     code, screen = on_terminal(["review"], env, repo.path)

@@ -137,7 +137,7 @@ def _status(status: str) -> Span:
 
 def _footer(view: View) -> list[Line]:
     word, style, detail = verdict(view)
-    lines = [line(detail, lead=[(word.ljust(9) + " ", f"bold {style}")])]
+    lines = [labelled("Result", (f"{word}. ", f"bold {style}"), detail)]
     lines += [labelled("Note", notice) for notice in view.notices]
     lines += coverage_lines(view.coverage) if view.coverage and not view.error else []
     lines += [labelled("Tokens", usage_text(view.usage))] if view.usage.turns else []

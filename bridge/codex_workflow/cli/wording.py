@@ -5,7 +5,7 @@ from codex_workflow_protocol.views import Counts, Coverage, Criterion, Finding, 
 
 
 def verdict(view: View) -> tuple[str, str, str]:
-    """One word, its colour, and the rest of the sentence."""
+    """A headline, its colour, and a sentence."""
     if view.process_state == "running":
         return "Running", "cyan", view.activity or "Codex is working."
     if view.error:
@@ -28,7 +28,7 @@ def verdict(view: View) -> tuple[str, str, str]:
             return "Passed", "green", _tally(view.counts, view.counts.open)
         case "fixing" if view.counts.blocking:
             return (
-                "Failed",
+                "Changes requested",
                 "red",
                 _tally(view.counts, sum(f.status == "open" and not f.blocking for f in view.findings)),
             )
