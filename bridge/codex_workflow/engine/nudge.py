@@ -27,9 +27,13 @@ def nudge_from_hook(session_id: str, turn: str | None) -> str | None:
     try:
         if (due := due_nudge(db, session_id, turn)) is None:
             return None
-        from codex_workflow.workspace.workspaces import Workspaces  # most turns end above
+        now = None
+        if due.unless:
+            from codex_workflow.workspace.workspaces import (
+                Workspaces,
+            )  # half the time of a hook that needs it
 
-        now = due.unless and Workspaces(state_dir()).fingerprint(due.root)
+            now = Workspaces(state_dir()).fingerprint(due.root)
         return settle_nudge(db, session_id, turn, due, now)
     finally:
         db.close()

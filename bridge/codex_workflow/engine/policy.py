@@ -3,7 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from codex_workflow.settings import AutoTrigger
+from codex_workflow.settings import PROJECT_FILE, AutoTrigger, load_settings, parse_project
+from codex_workflow_protocol.errors import WorkflowError
 
 _NEVER = "Never use it for questions, explanations or trivial edits."
 _ON_REQUEST = "When the user asks for a review of existing work, call codex_workflow_review_only."
@@ -15,6 +16,9 @@ _WHEN: dict[AutoTrigger, str] = {
     ),
     "always": f"Call codex_workflow_start before any change to behaviour. {_NEVER} {_ON_REQUEST}",
 }
+_POLLING = (
+    "To wait for a plan dispatched from Codex, call codex_workflow_status with `cwd` and `waitSeconds`."
+)
 
 
 @cache
@@ -24,3 +28,15 @@ def prompt_file(name: str) -> str:
 
 def policy_text(trigger: AutoTrigger) -> str:
     return prompt_file("policy").format(when=_WHEN[trigger])
+
+
+def instructions() -> str:
+    """For an MCP host, which names no project but usually starts its servers inside one."""
+    try:
+        here = Path.cwd()  # git is not asked, because the handshake would have to wait for it
+        root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+        source = (root / PROJECT_FILE).read_bytes() if (root / PROJECT_FILE).is_file() else None
+        trigger = load_settings().under(parse_project(source)).auto_trigger
+    except (WorkflowError, OSError):  # the first tool call reports it, where the user will see it
+        trigger = "complex"
+    return f"{policy_text(trigger)} {_POLLING}"

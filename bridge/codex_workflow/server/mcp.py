@@ -3,20 +3,29 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import count
+from math import inf
 
 import trio
 
 from codex_workflow import __version__
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.policy import policy_text, prompt_file
+from codex_workflow.engine.policy import instructions, prompt_file
 from codex_workflow.server.dispatch import Handler, ProtocolError, refusal_for, validated
 from codex_workflow.server.lifecycle import Server
+from codex_workflow.server.mcp_tasks import (
+    EXTENSION,
+    MISSING_CAPABILITY,
+    Report,
+    Result,
+    Tasks,
+    declares_tasks,
+)
 from codex_workflow.server.native import session_in
-from codex_workflow.settings import load_settings
+from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.envelope import INVALID_PARAMS, Json, encode
-from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.operations import OPERATIONS, Operation
 from codex_workflow_protocol.paging import page
+from codex_workflow_protocol.params import OutcomeParams, Params, StatusParams, WaitParams
 from codex_workflow_protocol.schema import tool_schema
 from codex_workflow_protocol.views import View
 
@@ -38,6 +47,7 @@ class McpFace:
         audience = "host" if dispatcher else "agent"
         self._tools = {op.tool: op for op in OPERATIONS.values() if op.tool and op.audience == audience}
         self._initialized = False
+        self._tasks = Tasks(server.nursery)
 
     def methods(self) -> dict[str, Handler]:
         return {
@@ -47,6 +57,7 @@ class McpFace:
             "server/discover": self._discover,
             "tools/list": partial(self._in_either_era, self._list_tools),
             "tools/call": partial(self._in_either_era, self._call_tool),
+            **{name: partial(_with_tasks, handler) for name, handler in self._tasks.methods().items()},
         }
 
     async def _acknowledge(self, params: Json) -> Json:
@@ -60,15 +71,12 @@ class McpFace:
 
     async def _discover(self, params: Json) -> Json:
         _is_modern(_meta_of(params))
-        return _modern({"supportedVersions": [MODERN], **self._introduction(), **_CACHEABLE})
+        introduction = self._introduction(extensions={EXTENSION: {}})
+        return _modern({"supportedVersions": [MODERN], **introduction, **_CACHEABLE})
 
-    def _introduction(self) -> Json:
-        try:
-            trigger = load_settings().auto_trigger
-        except WorkflowError:  # the first tool call reports it, where the user will see it
-            trigger = "complex"
-        instructions = prompt_file("dispatcher") if self._dispatcher else policy_text(trigger)
-        return {"capabilities": {"tools": {}}, "instructions": instructions}
+    def _introduction(self, **capabilities: Json) -> Json:
+        text = prompt_file("dispatcher") if self._dispatcher else instructions()
+        return {"capabilities": {"tools": {}, **capabilities}, "instructions": text}
 
     async def _in_either_era(self, handler: Callable[[Json], Awaitable[Json]], params: Json) -> Json:
         if _is_modern(_meta_of(params)):
@@ -97,15 +105,11 @@ class McpFace:
         name = params.get("name")
         if not isinstance(name, str) or name not in self._tools:
             raise _invalid(f"Unknown tool. There are: {', '.join(self._tools)}.")
+        operation, meta = self._tools[name], _meta_of(params)
         try:
-            content = await self._run(self._tools[name], params.get("arguments") or {}, _meta_of(params))
+            arguments = validated(operation.params, params.get("arguments") or {})
         except Exception as error:
-            refusal = refusal_for(error)
-            return tool_result({"error": {"kind": refusal.kind, "message": refusal.message}}, is_error=True)
-        return tool_result(content)
-
-    async def _run(self, operation: Operation, arguments: object, meta: Json) -> Json:
-        params = validated(operation.params, arguments)
+            return _refused(error)
         token, steps = meta.get("progressToken"), count(1)
 
         def progress(message: str) -> None:
@@ -118,17 +122,75 @@ class McpFace:
                 await trio.sleep(_KEEPALIVE_SECONDS)
                 progress("Still working.")
 
-        caller = Caller(
-            session_in(meta), polls=True, wait_seconds=WAIT_SECONDS, on_event=lambda e: progress(e.text)
-        )
+        work = partial(self._work, operation, arguments, meta)
+        if _takes_tasks(meta) and self._tasks.has_room and _waits(operation, arguments):
+            return await self._tasks.run(partial(work, inf), progress)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep_alive)
-            result = await self._server.call(operation.method, params, caller)
+            result = await work(WAIT_SECONDS, progress)
             nursery.cancel_scope.cancel()
-        if isinstance(result, View):
-            return page(result, getattr(params, "cursor", None))
-        content: Json = result.model_dump(mode="json")
-        return content
+        return await result(False)
+
+    async def _work(
+        self, operation: Operation, params: Params, meta: Json, wait_seconds: float, report: Report
+    ) -> Result:
+        caller = Caller(
+            session_in(meta), polls=True, wait_seconds=wait_seconds, on_event=lambda e: report(e.text[:300])
+        )
+        outcome: Model | Json
+        try:
+            outcome = await self._server.call(operation.method, params, caller)
+        except Exception as error:
+            outcome = _refused(error)
+
+        async def result(late: bool) -> Json:
+            try:
+                if isinstance(outcome, View):
+                    view = await self._rechecked(outcome) if late else outcome
+                    answer = tool_result(page(view, getattr(params, "cursor", None)))
+                else:
+                    answer = (
+                        outcome if isinstance(outcome, dict) else tool_result(outcome.model_dump(mode="json"))
+                    )
+            except Exception as error:
+                answer = _refused(error)
+            return _modern(answer) if late else answer
+
+        return result
+
+    async def _rechecked(self, view: View) -> View:
+        """A pass is compared with the files again when it is delivered."""
+        if view.phase not in ("passed", "waiting_review_decision"):
+            return view
+        method, model = ("outcome", OutcomeParams) if self._dispatcher else ("status", StatusParams)
+        params = model(workflow_id=view.id, session_id=view.session_id, wait_seconds=0)
+        latest: View = await self._server.call(f"workflow/{method}", params, Caller())
+        return latest
+
+
+def _waits(operation: Operation, params: Params) -> bool:
+    """Whether the call may wait for a run. `submit` and `status` do so only when asked."""
+    if not isinstance(params, WaitParams):
+        return False
+    if params.wait_seconds is None:
+        return operation.method not in ("workflow/submit", "workflow/status")
+    return params.wait_seconds > 0
+
+
+def _takes_tasks(meta: Json) -> bool:
+    return _is_modern(meta) and declares_tasks(meta[f"{_META}clientCapabilities"])
+
+
+async def _with_tasks(handler: Callable[[Json], Awaitable[Json]], params: Json) -> Json:
+    if not _takes_tasks(_meta_of(params)):
+        needed: Json = {"extensions": {EXTENSION: {}}}
+        raise ProtocolError(MISSING_CAPABILITY, "Declare the tasks extension.", requiredCapabilities=needed)
+    return _modern(await handler(params))
+
+
+def _refused(error: Exception) -> Json:
+    refusal = refusal_for(error)
+    return tool_result({"error": {"kind": refusal.kind, "message": refusal.message}}, is_error=True)
 
 
 def tool_result(content: Json, is_error: bool = False) -> Json:

@@ -28,6 +28,15 @@ def due_nudge(db: Database, session_id: str, turn: str | None) -> DueNudge | Non
     return DueNudge(*row) if row else None
 
 
+def news_is_coming(db: Database, session_id: str) -> bool:
+    """Whether the session has a message waiting, or a job that may end in one."""
+    sql = (
+        "SELECT 1 FROM messages WHERE session_id = ?1 AND pending "
+        "UNION ALL SELECT 1 FROM workflows WHERE session_id = ?1 AND active AND job_id NOT NULL"
+    )
+    return db.row(sql, session_id) is not None
+
+
 def spend_nudge(db: Database, session_id: str, turn: str | None, nudge: DueNudge) -> bool:
     """False if it stopped being due meanwhile."""
     with db.transaction():

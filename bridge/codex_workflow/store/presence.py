@@ -4,6 +4,11 @@ from codex_workflow.store.database import Database
 from codex_workflow.store.owners import Owners
 
 
+def end_session(db: Database, session_id: str) -> None:
+    """The host has closed it, whichever processes spoke for it."""
+    db.write("DELETE FROM sessions WHERE id = ?", session_id)
+
+
 class Presence:
     def __init__(self, database: Database, owners: Owners) -> None:
         self._db = database
@@ -25,6 +30,10 @@ class Presence:
 
     def leave(self, session_id: str) -> None:
         self._db.write("DELETE FROM sessions WHERE id = ? AND owner = ?", session_id, self._owners.me)
+
+    def is_ours(self, session_id: str) -> bool:
+        sql = "SELECT 1 FROM sessions WHERE id = ? AND owner = ?"
+        return self._db.row(sql, session_id, self._owners.me) is not None
 
     def live(self, root: str | None) -> dict[str, str]:
         """Each live session's folder."""

@@ -1,0 +1,39 @@
+"""How a host starts us."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+NAME = "codex-workflow"
+
+# These decide which store, settings and Codex login a process sees. Some hosts filter the environment, and a
+# desktop program never had the shell's, so each is written into the host's settings.
+CARRIED = ("CODEX_WORKFLOW_HOME", "CODEX_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME")
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: tuple[str, ...]
+    env: dict[str, str]
+
+    @classmethod
+    def here(cls) -> "Launch":
+        script = shutil.which(os.path.join(sysconfig.get_path("scripts"), NAME))
+        # Without -P, Python would import from the project that the host has open.
+        command = (script,) if script else (sys.executable, "-P", "-m", "codex_workflow")
+        return cls(command, {name: str(path) for name in CARRIED if (path := folder_in(name))})
+
+    def running(self, *args: str) -> dict[str, Any]:
+        """The keys with which every host names a program."""
+        return {"command": self.command[0], "args": [*self.command[1:], *args]}
+
+    def server(self, *flags: str) -> dict[str, Any]:
+        return self.running("serve", *flags) | {"env": self.env}
+
+
+def folder_in(variable: str) -> Path | None:
+    return Path(value).expanduser().absolute() if (value := os.environ.get(variable)) else None

@@ -1,0 +1,39 @@
+"""Where hosts keep their settings, and whether a host's process still runs."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def _settings_root() -> Path:
+    if sys.platform == "win32":
+        return Path(os.environ.get("APPDATA") or Path.home() / "AppData" / "Roaming")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def vscode_folder() -> Path:
+    root = Path.home() / "Library" / "Application Support" if sys.platform == "darwin" else _settings_root()
+    return root / "Code" / "User"
+
+
+def zed_folder() -> Path:
+    if sys.platform == "darwin":
+        return Path.home() / ".config" / "zed"
+    return _settings_root() / ("Zed" if sys.platform == "win32" else "zed")
+
+
+def is_running(pid: int) -> bool:
+    """Only for a process of this user."""
+    try:
+        if sys.platform == "win32":  # where `os.kill` ends the process, whatever the signal
+            import _winapi
+
+            handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid)
+            try:
+                return _winapi.WaitForSingleObject(handle, 0) == _winapi.WAIT_TIMEOUT
+            finally:
+                _winapi.CloseHandle(handle)
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True
