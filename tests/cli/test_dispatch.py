@@ -54,6 +54,7 @@ def test_a_json_payload_in_a_file(command, agent, tmp_path):
         (PLAN, "No session is live"),
         ("\n", "Standard input is empty"),
         ('{"task": ', "not JSON"),
+        ('```json\n{"planMarkdown": "x"}\n```', "not JSON"),
         ('{"task": "x"}', "the plan: Field required"),
         ('{"planMarkdown": "x", "asumptions": []}', "asumptions: there is no such field"),
     ],

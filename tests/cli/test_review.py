@@ -61,7 +61,7 @@ def test_after_a_switch_of_branch_the_person_chooses(command, model, repo, fixin
     repo.write("stats.py", FIXED)
     repo.commit()
     message = parsed(command("review", "--json"), 2)["error"]["message"]
-    assert "was on renamed" in message and "--new" in message and f"--id {fixing}" in message
+    assert "was on main" in message and "--new" in message and f"--id {fixing}" in message
 
     model.enqueue(review_answer(earlierFindings=resolved("F1")))
     assert parsed(command("review", "--id", fixing[:4], "--json"))["id"] == fixing

@@ -5,38 +5,32 @@ without one, a loop simply goes on.
 """
 
 from contextlib import suppress
-from pathlib import Path
 
 from codex_workflow.engine.context import digest
 from codex_workflow.system.paths import private_dir, state_dir
 from codex_workflow.workspace.git import Git, GitRefused
 
 
-def remember_branch(root: str) -> None:
-    note = _note(root)
-    with suppress(OSError):
-        private_dir(note.parent.parent)
-        private_dir(note.parent)
-        note.write_text(_head(root), encoding="utf-8")
+class Branch:
+    """Where the folder is now. Making one runs git."""
 
+    def __init__(self, root: str) -> None:
+        self._note = state_dir() / "branches" / digest(root)[:32]
+        self._head = ""  # the commit and the branch, if there is a commit
+        with suppress(GitRefused):
+            words = Git(root, lambda: None, {}).run("rev-parse", "HEAD", "--abbrev-ref", "HEAD")
+            self._head = words.decode(errors="backslashreplace")
 
-def left_branch(root: str) -> str | None:
-    """The branch that the folder has left. A new name for the same commit is no move."""
-    with suppress(OSError, ValueError):  # no note, or no commit then or now
-        commit, branch = _note(root).read_text(encoding="utf-8").split()
-        commit_now, branch_now = _head(root).split()
-        if branch != branch_now and commit != commit_now:
-            return commit[:12] if branch == "HEAD" else branch
-    return None
+    def remember(self, workflow_id: str) -> None:
+        with suppress(OSError):
+            private_dir(self._note.parent)
+            self._note.write_text(f"{workflow_id}\n{self._head}", encoding="utf-8")
 
-
-def _note(root: str) -> Path:
-    return state_dir() / "branches" / digest(root)[:32]
-
-
-def _head(root: str) -> str:
-    try:
-        words = Git(root, lambda: None, {}).run("rev-parse", "HEAD", "--abbrev-ref", "HEAD")
-    except GitRefused:
-        return ""
-    return words.decode(errors="backslashreplace")
+    def left(self, workflow_id: str) -> str | None:
+        """The workflow's branch, if the folder has left it. A new name for the same commit is no move."""
+        with suppress(OSError, ValueError):  # no note, or no commit then or now
+            noted, commit, branch = self._note.read_text(encoding="utf-8").splitlines()
+            commit_now, branch_now = self._head.splitlines()
+            if noted == workflow_id and branch != branch_now and commit != commit_now:
+                return commit[:12] if branch == "HEAD" else branch
+        return None

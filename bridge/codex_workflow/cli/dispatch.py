@@ -11,6 +11,7 @@ from codex_workflow.cli import options
 from codex_workflow_protocol.errors import WorkflowError
 
 _SET_BY_CODEX = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID")
+_JSON_OPENINGS = ("{", "```json", "//")  # the last two are refused, not sent as the text of a plan
 
 
 @click.command(short_help="Hand a plan to a live agent session.")
@@ -54,9 +55,11 @@ def _payload(text: str, given: dict[str, Any]) -> dict[str, Any]:
     from pydantic.alias_generators import to_snake
 
     try:
-        sent = json.loads(text) if text.lstrip().startswith("{") else {"planMarkdown": text}
+        sent = json.loads(text) if text.lstrip().startswith(_JSON_OPENINGS) else {"planMarkdown": text}
     except (ValueError, RecursionError) as error:
-        raise WorkflowError("invalid_params", f"The plan begins with {{ but is not JSON: {error}.") from None
+        raise WorkflowError(
+            "invalid_params", f"The plan looks like JSON but is not JSON alone: {error}."
+        ) from None
     first_line = next((row for row in str(sent.get("planMarkdown")).splitlines() if row.strip("# \t")), "")
     return {
         "cwd": options.here(),

@@ -4,9 +4,10 @@ Open blockers are never dropped on a guess. Commits do not end a loop, since a f
 is left only if nothing in it blocks, or on `--new`; if it looks like other work, the person is asked.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
-from codex_workflow.cli.branches import left_branch
+from codex_workflow.cli.branches import Branch
 from codex_workflow.cli.calls import Person
 from codex_workflow.cli.output import remark
 from codex_workflow.engine.nudge import anonymous_session
@@ -18,16 +19,31 @@ from codex_workflow_protocol.errors import WorkflowError
 class Loop:
     """The workflows of one folder's anonymous session."""
 
-    def __init__(self, person: Person, root: str) -> None:
-        self._person, self._services, self._root = person, person.services, root
-        self.latest = self._services.store.records.current(anonymous_session(root))
+    def __init__(self, person: Person, root: str, branch: Branch) -> None:
+        self._person, self._services, self._branch = person, person.services, branch
+        self.root = root
+        self.latest = self._current()
+
+    @classmethod
+    async def here(cls, person: Person) -> "Loop":
+        root = await person.root()
+        return cls(person, root, await person.services.offload(Branch, root))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Notes the branch if the block, however it ends, has moved the loop on or begun one."""
+        try:
+            yield
+        finally:
+            if (record := self._current()) and record != self.latest:
+                self._branch.remember(record.id)
 
     async def continued(self, asked: Mapping[str, str | None]) -> Workflow | None:
         """The workflow that this review belongs to. `asked` is the options that define a review."""
         record = self.latest
         if record is None or not (record.active or record.phase == "blocked"):
             return None
-        branch = await self._services.offload(left_branch, self._root)
+        branch = self._branch.left(record.id)
         other = f"was on {branch}" if branch else differing_option(record, asked)
         if record.phase == "blocked":
             moved = await self._services.offload(self._base_moved, record)
@@ -48,17 +64,20 @@ class Loop:
         record = self.latest
         if record is None or not record.active:
             return
-        if record.cleared and not await has_moved(self._services, self._root, record.fingerprint):
+        if record.cleared and not await has_moved(self._services, self.root, record.fingerprint):
             await self._person.call("workflow/decide", workflow_id=record.id, decision="accept")
         else:
             await self._person.call("workflow/cancel", workflow_id=record.id)
         remark(f"Closed workflow {record.id}.")
 
+    def _current(self) -> Workflow | None:
+        return self._services.store.records.current(anonymous_session(self.root))
+
     def _base_moved(self, record: Workflow) -> bool:
         if record.mode == "planned":
             return False
         try:
-            return self._services.workspaces.base(self._root, record.base_ref) != record.baseline
+            return self._services.workspaces.base(self.root, record.base_ref) != record.baseline
         except WorkflowError:  # its base branch was deleted
             return True
 
@@ -66,10 +85,10 @@ class Loop:
         """The reviewed change has been committed as it was, and the files have gone on from there."""
         assert record.fingerprint and record.coverage
         workspaces = self._services.workspaces
-        if record.base_ref or workspaces.fingerprint(self._root) == record.fingerprint:
+        if record.base_ref or workspaces.fingerprint(self.root) == record.fingerprint:
             return False
         uncommitted = workspaces.changed_paths(
-            self._root, workspaces.base(self._root, None), record.fingerprint
+            self.root, workspaces.base(self.root, None), record.fingerprint
         )
         return set(uncommitted).isdisjoint(record.coverage.reviewed)
 

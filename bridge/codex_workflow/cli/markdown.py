@@ -10,7 +10,7 @@ from codex_workflow.workflow.text import fenced, one_line, printable
 from codex_workflow_protocol.views import Criterion, Finding, History
 
 # Inline markup, GitHub's mentions and references, and what would open a list at the start of a line.
-_MARKUP = re.compile(r"(?P<mention>(?<!\w)(?:@[\w/-]+|#\d+))+|[\\`*_\[\]<>#|~&$]|^[-+]|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"(?P<mention>(?<!\w)(?:@[\w/-]+|#\d+))+|[\\`*_\[\]<>#|~&$]|^[-+]|(?<=\d)[.)](?=\s|$)")
 
 
 def escaped(text: str) -> str:

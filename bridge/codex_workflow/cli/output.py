@@ -1,5 +1,6 @@
 """Writes pages and JSON. Only a real terminal pays for importing rich."""
 
+import errno
 import json
 import os
 import sys
@@ -7,9 +8,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TextIO
 
 from codex_workflow.cli.page import Line, line
+from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
     from codex_workflow_protocol.base import Model
+
+_READER_GONE = (errno.EPIPE, errno.EINVAL)  # Windows says the second
 
 
 def is_screen(stream: TextIO) -> bool:
@@ -22,8 +26,10 @@ def write(text: str, stream: TextIO | None = None) -> bool:
     try:
         stream.write(text)
         stream.flush()
-    except BrokenPipeError:
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes again as it exits
+        if stream is sys.stdout and error.errno not in _READER_GONE:
+            raise WorkflowError("internal", f"The output could not be written: {error.strerror}.") from None
         return False
     return True
 

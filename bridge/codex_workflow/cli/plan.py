@@ -37,7 +37,6 @@ def plan(
     if bool(words) == bool(file):
         raise click.UsageError("Give either a task or --file.")
     task = options.read_text(file) if file else " ".join(words)
-    from codex_workflow.cli.branches import remember_branch
     from codex_workflow.cli.loop import Loop
     from codex_workflow.cli.outcome import conclude, obtain
     from codex_workflow_protocol.params import StartParams
@@ -46,8 +45,7 @@ def plan(
     options.checked(StartParams, **fields)
 
     async def start(person: "Person") -> "View":
-        root = await person.root()
-        loop = Loop(person, root)
+        loop = await Loop.here(person)
         record = loop.latest
         if record and record.active:
             if new or record.cleared:
@@ -59,8 +57,8 @@ def plan(
             else:
                 message = f"Workflow {record.id} is unfinished. Add --new to cancel it and start afresh."
                 raise WorkflowError("busy", message)
-        await person.services.offload(remember_branch, root)
-        return await person.view("workflow/start", **fields)
+        with loop.running():
+            return await person.view("workflow/start", **fields)
 
     sys.exit(conclude(converse(obtain(start, as_json), as_json), as_json))
 

@@ -80,13 +80,11 @@ class _Request:
     workflow_id: str | None
 
     async def send(self, person: "Person") -> "View":
-        from codex_workflow.cli.branches import remember_branch
         from codex_workflow.cli.loop import Loop, differing_option
         from codex_workflow.engine.access import find_any
         from codex_workflow_protocol.params import ReviewOnlyParams, WorkflowParams
 
-        services, root = person.services, await person.root()
-        loop = Loop(person, root)
+        services, loop = person.services, await Loop.here(person)
         first_round = self.claims | {
             "cwd": options.here(),
             "task": self.asked["task"],
@@ -97,7 +95,7 @@ class _Request:
         if loop.latest and loop.latest.active:  # a slip of the keyboard must not close it
             options.checked(ReviewOnlyParams, **first_round)
             if self.asked["base"]:
-                await services.offload(services.workspaces.base, root, self.asked["base"])
+                await services.offload(services.workspaces.base, loop.root, self.asked["base"])
         record = None
         if self.workflow_id is not None:
             record = find_any(
@@ -109,15 +107,14 @@ class _Request:
             await loop.close()
         else:
             record = await loop.continued(self.asked)
-        if record is None or (loop.latest and record.id == loop.latest.id):
-            await services.offload(remember_branch, root)
-        if record:
-            return await self._next_round(person, record)
-        if self.disputes:
+        if self.disputes and not record:
             raise WorkflowError(
                 "invalid_params", "This folder has no unfinished loop, so nothing to dispute."
             )
-        return await person.view("workflow/reviewOnly", **first_round)
+        with loop.running():
+            if record:
+                return await self._next_round(person, record)
+            return await person.view("workflow/reviewOnly", **first_round)
 
     async def _next_round(self, person: "Person", record: "Workflow") -> "View":
         from codex_workflow.engine.views import has_moved

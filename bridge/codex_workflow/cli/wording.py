@@ -21,7 +21,9 @@ def verdict(view: View) -> tuple[str, str, str]:
             return "Waiting", "yellow", f"The Planner has {counted(len(view.questions), 'question')}."
         case "blocked":
             since = " The files have changed since." if view.stale else ""
-            return "Blocked", "red", f"{_tally(view.counts)} It is for a person to settle.{since}"
+            spent = view.review_cycles >= view.cycle_limit
+            why = "Every round is used" if spent else "The implementer and the Reviewer do not agree"
+            return "Blocked", "red", f"{_tally(view.counts)} {why}, so a person must settle it.{since}"
         case _ if view.stale:
             return "Stale", "yellow", "The files have changed since the verdict."
         case "passed" | "waiting_review_decision":
