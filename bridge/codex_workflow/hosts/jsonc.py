@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from codex_workflow.hosts.formats import Entry, Unsafe, as_entry, newline_of
+from codex_workflow.hosts.formats import Entry, Unsafe, as_entry, newline_of, with_block, without_lines
 from codex_workflow.hosts.launch import NAME
 
 _GAP = re.compile(r"(?:\s+|//[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
@@ -88,7 +88,7 @@ def _set(text: str, path: tuple[str, ...], value: object) -> str:
     for key in reversed(path[depth + bool(node) :]):
         value = {key: value}
     if node is None:
-        return text + newline * bool(text and not text.endswith("\n")) + render(value, 0) + newline
+        return with_block(text, render(value, 0).replace(newline, "\n") + "\n")
     at, name = node.start + 1, json.dumps(path[depth])
     if not node.members:
         return f"{text[:at]}{name}: {render(value, depth)}{text[at:]}"
@@ -96,14 +96,16 @@ def _set(text: str, path: tuple[str, ...], value: object) -> str:
     return f"{text[:at]}{newline}{unit * (depth + 1)}{name}: {render(value, depth + 1)},{text[at:]}"
 
 
-def _cut(text: str, member: _Node) -> str:
+def _cut(text: str, holder: _Node, name: str) -> str:
+    member = holder.members[name]
     before, after = text[: member.key_start], text[member.end :]
     if member.comma_after is not None:
         after = text[member.end : member.comma_after] + text[member.comma_after + 1 :]
     elif member.comma_before is not None:
         before = before[: member.comma_before] + before[member.comma_before + 1 :]
     shorter = re.sub(r"\r?\n[ \t]*\Z", "", before)
-    joins_comment = "//" in shorter.rpartition("\n")[2] and not _REST_OF_LINE.match(after)
+    gap = shorter[member.comma_before or holder.start :]
+    joins_comment = "//" in gap.rpartition("\n")[2] and not _REST_OF_LINE.match(after)
     return (before if joins_comment else shorter) + after
 
 
@@ -136,7 +138,8 @@ class Jsonc:
         assert root
         servers = root.members[self.section]
         if not _made_for(text, servers, servers.members[NAME]):
-            return _cut(text, servers.members[NAME])
+            return _cut(text, servers, NAME)
         if not _made_for(text, root, servers):
-            return _cut(text, servers)
-        return text[: root.start] + text[root.end :].removeprefix(newline_of(text))
+            return _cut(text, root, self.section)
+        newline = newline_of(text)
+        return without_lines(text, root.start, root.end + len(newline) * text.startswith(newline, root.end))

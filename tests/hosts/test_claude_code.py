@@ -1,0 +1,155 @@
+"""A fresh Claude Code, with the plugin as `install` leaves it."""
+
+import json
+import os
+import subprocess
+import threading
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from codex_workflow.testing.answers import met, plan_answer
+from codex_workflow.testing.model import Hold
+from tests.hosts.agent_model import GIVE_UP_SECONDS
+from tests.hosts.flows import NUDGE, PLAN, assert_ends, loop_with_an_early_stop, submit_held
+from tests.support.hosts import find_host
+
+ALLOWED = "--allowedTools=mcp__plugin_codex-workflow_codex-workflow"
+SESSION = "5b0f6c0e-6f0a-4c57-9d53-0d0c8f5f3a11"
+
+
+@pytest.fixture
+def claude(install, launch, home, repo):
+    program = find_host("claude")
+    first_run_answers = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": ["dummy"]},
+        "projects": {str(repo.path): {"hasTrustDialogAccepted": True}},
+    }
+    (home / ".claude.json").write_text(json.dumps(first_run_answers))
+    install("claude-code")
+    return lambda *args, **options: launch(program, *args, **options)
+
+
+@pytest.fixture
+def terminal(claude):
+    """Starts the interactive program. Returns it, and a function that types a line."""
+    keyboard, screen = os.openpty()
+
+    def drain():
+        with suppress(OSError):
+            while os.read(keyboard, 1 << 16):
+                pass
+        os.close(keyboard)
+
+    def start(*args):
+        host = claude(ALLOWED, "--permission-mode=default", *args, stdin=screen, stdout=screen, stderr=screen)
+        os.close(screen)
+        threading.Thread(target=drain, daemon=True).start()
+        return host, lambda line: os.write(keyboard, f"\x1b[200~{line}\x1b[201~\r".encode())
+
+    return start
+
+
+def with_our_tools(step, agent):
+    """Claude Code offers a server's tools once its model has searched for them."""
+    step.use("ToolSearch", query="codex_workflow", max_results=9)
+    return agent.next()
+
+
+def only_live_session(bridge, but=None):
+    """Waits for it: a session's listener starts in the background."""
+    give_up = time.monotonic() + GIVE_UP_SECONDS
+    while len(live := [s["sessionId"] for s in bridge.call("session/list")["sessions"]]) != 1 or but in live:
+        assert time.monotonic() < give_up, live
+    return live[0]
+
+
+def test_the_plugin_validates(claude, home):
+    check = claude(
+        "plugin", "validate", "--strict", home / ".claude/skills/codex-workflow", stdout=subprocess.PIPE
+    )
+    assert b"Validation passed" in check.communicate()[0] and check.returncode == 0
+
+
+def test_the_host_led_loop_passes_after_a_nudge(claude, agent, model, repo):
+    host = claude("-p", "/codex-workflow:plan Add a mean function", ALLOWED, "--session-id", SESSION)
+    step = agent.next()
+    assert "Call codex_workflow_start with this project's folder" in step.news
+    assert "wide or risky" in step.everything
+    view = loop_with_an_early_stop(with_our_tools(step, agent), agent, model, repo, cwd=str(repo.path))
+    assert view["sessionId"] == SESSION
+    assert_ends(host, agent)
+
+
+def test_print_mode_waits_for_a_verdict_that_is_coming(claude, agent, model, repo):
+    model.enqueue(plan_answer())
+    host = claude("-p", "go", ALLOWED)
+    with_our_tools(agent.next(), agent).call("start", cwd=str(repo.path), task=PLAN["task"])
+    step = agent.next()
+    hold = submit_held(step, model, repo, step.result["id"], criteria=met("C1"))
+    agent.next().say()
+    hold.release()
+    step = agent.next()
+    assert "phase: passed" in step.news and NUDGE not in step.history
+    step.say()
+    assert_ends(host, agent)
+
+
+def test_print_mode_started_from_another_session_does_not_idle(claude, agent):
+    inherited = {
+        "CLAUDECODE": "1",
+        "CLAUDE_CODE_ENTRYPOINT": "claude-vscode",
+        "CLAUDE_CODE_SESSION_ATTENDED": "1",
+        "CLAUDE_CODE_CHILD_SESSION": "1",
+        "CLAUDE_PID": str(os.getpid()),
+    }
+    host = claude("-p", "go", more_env=inherited)
+    agent.next().say()
+    assert_ends(host, agent)
+
+
+def test_an_open_session_takes_a_plan_after_clear_and_wakes_on_the_verdict(
+    terminal, agent, model, repo, bridge
+):
+    host, enter = terminal("hello")
+    agent.next().say()
+    before = only_live_session(bridge)
+    enter("/clear")
+    session = only_live_session(bridge, but=before)
+
+    sent = bridge.call("workflow/dispatch", cwd=str(repo.path), **PLAN)
+    step = agent.next()
+    assert PLAN["planMarkdown"] in step.news and sent["sessionId"] == session
+    hold = submit_held(with_our_tools(step, agent), model, repo, sent["id"])
+    step = agent.next()
+    assert (step.result["sessionId"], step.result["processState"]) == (session, "running")
+    step.say()
+    hold.release()
+    step = agent.next()
+    assert step.history.count("phase: passed") == step.news.count("phase: passed") == 1
+    step.say()
+
+    only_live_session(bridge)
+    children = psutil.Process(host.pid).children(recursive=True)
+    listeners = [child for child in children if "listen" in child.cmdline()]
+    host.kill()
+    host.wait()
+    assert listeners and not psutil.wait_procs(listeners, GIVE_UP_SECONDS)[1]
+    assert bridge.call("session/list")["sessions"] == []
+
+
+def test_a_slow_plan_becomes_a_task_whose_result_wakes_the_session(terminal, agent, model, repo):
+    hold = Hold(plan_answer(planMarkdown="The slow plan."))
+    model.enqueue(hold)
+    terminal("hello")
+    with_our_tools(agent.next(), agent).call("start", cwd=str(repo.path), task=PLAN["task"])
+    step = agent.next()
+    assert "background" in step.news and "processState" not in step.news
+    step.say()
+    hold.release()
+    step = agent.next()
+    assert "The slow plan." in step.news
+    step.say()

@@ -1,0 +1,154 @@
+"""The real DeepSeek Harness, with the plugin as `install` leaves it."""
+
+import json
+
+import psutil
+import pytest
+
+from codex_workflow.testing.answers import plan_answer, review_answer
+from codex_workflow.testing.client import Client
+from codex_workflow.testing.model import Hold
+from tests.hosts.agent_model import GIVE_UP_SECONDS
+from tests.hosts.flows import NUDGE, PLAN, assert_ends, kill_tree, loop_with_an_early_stop, submit_held
+from tests.support.git import Repo
+from tests.support.hosts import find_host
+
+
+@pytest.fixture
+def dsh(install, launch):
+    program = find_host("dsh")
+    install("dsh")
+    return lambda *args, **options: launch(program, *args, **options)
+
+
+class Editor(Client):
+    """Drives several sessions of one dsh, over the Agent Client Protocol."""
+
+    def open(self, repo):
+        return self.call("session/new", cwd=str(repo.path), mcpServers=[])["sessionId"]
+
+    def prompt(self, session):
+        return self.begin("session/prompt", sessionId=session, prompt=[{"type": "text", "text": "go"}])
+
+    def wait_for_update(self, **fields):
+        while not fields.items() <= self.notification("session/update")["update"].items():
+            pass
+
+
+@pytest.fixture
+def editor(install, host_env, repo):
+    program = find_host("dsh")
+    install("dsh")
+    with Editor(host_env, (program, "acp"), cwd=repo.path.parent) as client:
+        client.call("initialize", protocolVersion=1, clientCapabilities={})
+        yield client
+        kill_tree(client.process)
+
+
+def bridge_of(host):
+    [process] = [
+        p for p in psutil.Process(host.pid).children(recursive=True) if p.cmdline()[-1:] == ["serve"]
+    ]
+    return process
+
+
+def test_the_host_led_loop_passes_after_a_nudge(dsh, agent, model, repo):
+    repo.write(".codex-workflow.toml", 'auto_trigger = "always"\n')
+    host = dsh("headless", "go")
+    step = agent.next()
+    ours = {name: tool["input_schema"] for name, tool in step.tools.items() if "codex_workflow" in name}
+    assert len(ours) == 9
+    assert not any({"sessionId", "cwd"} & schema["properties"].keys() for schema in ours.values())
+    assert "before any change to behaviour" in step.everything
+    bridge = bridge_of(host)
+
+    view = loop_with_an_early_stop(step, agent, model, repo)
+
+    assert not view["sessionId"].startswith("workspace:")
+    assert_ends(host, agent)
+    assert not psutil.wait_procs([bridge], GIVE_UP_SECONDS)[1]
+
+
+def test_a_dispatched_plan_is_submitted_and_its_verdict_wakes_once(dsh, agent, model, repo, bridge):
+    host = dsh("headless", "wait")
+    step = agent.next()
+    sent = bridge.call("workflow/dispatch", cwd=str(repo.path), **PLAN)
+    step.call("status")
+    agent.next().say()
+    step = agent.next()
+    assert PLAN["planMarkdown"] in step.news
+
+    submit_held(step, model, repo, sent["id"]).release()
+
+    step = agent.next()  # had submit not ended the turn, this would be the request with its result alone
+    assert "phase: passed" in step.news and NUDGE not in step.history
+    assert step.history.count("phase: passed") == step.history.count("sent you a plan") == 1
+    step.say()
+    assert_ends(host, agent)
+    assert bridge.call("workflow/outcome", workflowId=sent["id"])["submissionState"] == "delivered"
+
+
+def test_a_killed_bridge_is_restarted_and_finishes_the_submission(editor, agent, model, repo, bridge):
+    editor.open(repo)
+    sent = bridge.call("workflow/dispatch", cwd=str(repo.path), **PLAN)
+    submit_held(agent.next(), model, repo, sent["id"])
+    editor.wait_for_update(status="completed")
+    model.enqueue(review_answer())
+
+    bridge_of(editor.process).kill()
+
+    step = agent.next()
+    assert "phase: passed" in step.news and step.history.count("sent you a plan") == 1
+    step.say()
+
+
+def test_stopping_a_turn_stops_the_planner(editor, agent, model, repo):
+    hold = Hold()
+    model.enqueue(hold, plan_answer())
+    session = editor.open(repo)
+    prompt = editor.prompt(session)
+    agent.next().call("start", task=PLAN["task"])
+    assert hold.arrived.wait(GIVE_UP_SECONDS)
+
+    editor.notify("session/cancel", sessionId=session)
+
+    assert hold.closed.wait(GIVE_UP_SECONDS)
+    assert editor.result(prompt)["stopReason"] == "cancelled"
+    editor.prompt(session)
+    agent.next().call("resume")
+    assert agent.next().result["phase"] == "executing"
+
+
+def test_two_sessions_in_different_folders_do_not_mix(editor, agent, model, repo, bridge, tmp_path):
+    other = Repo.create(tmp_path / "other project")
+    first, second = editor.open(repo), editor.open(other)
+    model.enqueue(plan_answer())
+    prompt = editor.prompt(first)
+    agent.next().call("start", task=PLAN["task"], sessionId=second, cwd=str(other.path))
+    step = agent.next()
+    mine = step.result
+    assert mine["root"] == str(repo.path)
+    step.say()
+    editor.result(prompt)
+    repo.write("stats.py", "unreviewed\n")
+
+    sent = bridge.call("workflow/dispatch", cwd=str(other.path), **PLAN)
+
+    step = agent.next()
+    assert sent["id"] in step.news and mine["id"] not in step.history
+    assert sent["sessionId"] != mine["sessionId"]
+    step.call("status", workflowId=mine["id"])
+    step = agent.next()
+    assert step.result["error"]["kind"] == "not_found"
+    step.call("status")
+    assert agent.next().result["id"] == sent["id"]
+
+
+def test_a_bridge_that_cannot_start_does_not_trap_the_agent(dsh, agent, home, tmp_path):
+    patch = home / ".dsh" / "cordis.patch.yml"
+    row = json.loads(patch.read_text().removeprefix("- "))
+    row["insert"][0]["config"]["command"] = str(tmp_path / "gone")
+    patch.write_text(json.dumps([row]))
+    host = dsh("headless", "go")
+    agent.next().say()
+    assert_ends(host, agent)

@@ -1,0 +1,182 @@
+"""`install` and `uninstall` keep every byte that is the user's."""
+
+import json
+import os
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from codex_workflow.cli.main import cli
+from codex_workflow.hosts.jsonc import Jsonc
+from codex_workflow.hosts.registry import installed_hosts, known_hosts
+
+HOSTS = ["dsh", "claude-code", "codex", "vscode", "cursor", "zed"]
+SAMPLES = [
+    ("zed", '// Zed settings\n{\n  "theme": "Één // dark", /* } */\n  "vim_mode": true,\n}\n'),
+    ("zed", '{ // mine\n\t"context_servers": {\n\t\t// "old": {},\n\t\t"a": {"args": [1,],} // a\n\t}\n}\n'),
+    ("zed", "// nothing yet\n"),
+    ("vscode", '{\n\t"servers": {},\n\t"inputs": []\n}\n'),
+    ("vscode", '{\n  "servers": {\n  }\n}\n'),
+    ("cursor", '{"mcpServers":{"a":{"command":"a"}}}\n'),
+    ("cursor", "{}\n"),
+    ("codex", '# mine\nmodel = "m" # why\n\n[mcp_servers.a]\ncommand = "a"\n\n[features]\nx = true\n# end\n'),
+    ("dsh", "# mine\n- id: a\n  disabled: !!js >-\n    true\n"),
+    ("dsh", "---\n  - id: a\n    config: {b: 1}\n"),
+    ("dsh", "# no rows\n[]\n"),
+]
+SAVED_AS = {
+    "plain": lambda text: text,
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "no final newline": lambda text: text.removesuffix("\n"),
+}
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE", "APPDATA"):
+        monkeypatch.setenv(name, str(tmp_path))
+    for name in [name for name in os.environ if name.startswith(("CODEX_", "XDG_", "DSH_", "CLAUDE"))]:
+        monkeypatch.delenv(name)
+    return lambda *args: CliRunner().invoke(cli, args, catch_exceptions=False)
+
+
+def given_file(host, content):
+    path = known_hosts()[host].settings
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def files_in(folder):
+    return {path: (path.read_bytes(), path.stat().st_ino) for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_installing_twice_and_uninstalling_leaves_nothing(run, tmp_path, host):
+    printed = run("install", host, "--print").stdout
+    assert not files_in(tmp_path)
+    assert run("install", host).exit_code == 0
+    assert known_hosts()[host].settings.read_text("utf-8") == printed
+    program = known_hosts()[host].installed_entry()["command"]
+    assert Path(program).is_absolute() and shutil.which(program)
+    assert [(status.name, status.problem) for status in installed_hosts()] == [(host, None)]
+
+    installed = files_in(tmp_path)
+    assert "Already installed" in run("install", host).stdout
+    run("uninstall", host, "--print")
+    assert files_in(tmp_path) == installed
+
+    assert "Removed from" in run("uninstall", host).stdout
+    assert not files_in(tmp_path) and not installed_hosts()
+    assert "Not installed" in run("uninstall", host).stdout
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+@pytest.mark.parametrize(("host", "text"), SAMPLES, ids=[f"{host}{n}" for n, (host, _) in enumerate(SAMPLES)])
+def test_the_users_bytes_survive(run, monkeypatch, tmp_path, host, text, saved_as):
+    before = SAVED_AS[saved_as](text).encode()
+    path = given_file(host, before)
+    for state in ('a "b" \\ c', "状态"):  # the second install updates the entry
+        monkeypatch.setenv("CODEX_WORKFLOW_HOME", str(tmp_path / state))
+        assert run("install", host).exit_code == 0
+        assert known_hosts()[host].installed_entry()["env"] == {"CODEX_WORKFLOW_HOME": str(tmp_path / state)}
+    if saved_as == "windows":
+        assert b"\n" not in path.read_bytes().replace(b"\r\n", b"")
+    assert run("uninstall", host).exit_code == 0
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("host", "content", "cause"),
+    [
+        ("zed", '{"a": 1 "b": 2}', "line 1 column 9"),
+        ("zed", "{} /* open", "not valid JSON"),
+        ("vscode", '{"servers": []}', "`servers` is not"),
+        ("cursor", "[]", "JSON object"),
+        ("cursor", "{}".encode("utf-16"), "not UTF-8"),
+        ("codex", "model = ", "not valid TOML"),
+        ("codex", 'mcp_servers = {a = {command = "a"}}\n', "not written as"),
+        ("dsh", "[{id: a}]\n", "not one YAML list"),
+        ("dsh", "- id: a\n---\n- id: b\n", "not one YAML list"),
+        ("dsh", "- insert:\n  - name: /home/.dsh/codex-workflow/index.mjs\n", "by hand"),
+    ],
+)
+def test_a_file_that_cannot_be_edited_safely_is_left_alone(run, tmp_path, host, content, cause):
+    given_file(host, content)
+    before = files_in(tmp_path)
+    result = run("install", host)
+    assert result.exit_code == 1 and cause in result.stderr
+    assert result.stdout == run("install", host, "--print").stdout
+    assert files_in(tmp_path) == before
+
+
+def test_a_link_stays_a_link_and_permissions_are_respected(run, tmp_path):
+    path, target = given_file("dsh", "[]\n"), tmp_path / "dotfile"
+    path.rename(target)
+    path.symlink_to(target)
+    target.chmod(0o444)
+    assert "read-only" in run("install", "dsh").stderr
+    assert files_in(tmp_path).keys() == {path, target}
+    target.chmod(0o640)
+    run("install", "dsh")
+    assert path.is_symlink() and "codex-workflow" in target.read_text()
+    run("uninstall", "dsh")
+    assert (path.is_symlink(), target.read_text(), target.stat().st_mode & 0o777) == (True, "[]\n", 0o640)
+
+
+def test_a_failed_write_leaves_the_file_whole(run, tmp_path, monkeypatch):
+    def disk_full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    given_file("cursor", '{"a": 1}')
+    before = files_in(tmp_path)
+    monkeypatch.setattr(os, "fsync", disk_full)
+    assert "No space left" in run("install", "cursor").stderr
+    assert files_in(tmp_path) == before
+
+
+def test_a_moved_command_is_reported_and_repaired_keeping_the_users_additions(run):
+    ours = (
+        '[mcp_servers."codex-workflow"]\ncommand = "/gone" # moved\nenabled = false\n\n'
+        '[mcp_servers.codex-workflow.env]\nMINE = "1"\nCODEX_HOME = "/old"\n'
+    )
+    rest = '\n# about b\n[mcp_servers.b]\ncommand = "b"\n'
+    path = given_file("codex", ours + rest)
+    assert "/gone no longer exists" in installed_hosts()[0].problem
+    run("install", "codex")
+    entry = tomllib.loads(path.read_text())["mcp_servers"]["codex-workflow"]
+    assert (entry["enabled"], entry["env"], entry["args"][-1]) == (False, {"MINE": "1"}, "--dispatcher")
+    assert "# moved" in path.read_text() and installed_hosts()[0].problem is None
+    run("uninstall", "codex")
+    assert path.read_text().strip() == rest.strip()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('{"s": {"a": 1, // a\n "codex-workflow": {}}}', '{"s": {"a": 1 // a\n }}'),
+        ('{"s": {"a": 1,\n "codex-workflow": {} /* b */,\n}}', '{"s": {"a": 1, /* b */\n}}'),
+    ],
+)
+def test_an_entry_pasted_anywhere_can_be_removed(before, after):
+    assert Jsonc("s").remove(before) == after
+
+
+KEYS = st.sampled_from(["s", "a", "//", '"', "/*"])
+VALUES = st.recursive(
+    KEYS | st.none(), lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=5
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.dictionaries(KEYS, st.dictionaries(KEYS, VALUES)), st.sampled_from([None, 0, 2, "\t"]))
+def test_an_edit_agrees_with_a_strict_parser_and_can_be_undone(document, indent):
+    before = json.dumps(document, indent=indent)
+    after = Jsonc("s").put(before, {"command": "c"})
+    assert json.loads(after) == document | {"s": document.get("s", {}) | {"codex-workflow": {"command": "c"}}}
+    assert Jsonc("s").remove(after) == before
