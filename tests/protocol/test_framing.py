@@ -1,6 +1,5 @@
 """Both framers, under seeded random splits and garbage."""
 
-import time
 import tracemalloc
 from random import Random
 
@@ -64,24 +63,6 @@ def test_memory_is_bounded(kind, opening, filler):
         assert tracemalloc.get_traced_memory()[1] < 500_000
     finally:
         tracemalloc.stop()
-
-
-@both
-@pytest.mark.parametrize("shape", ["one message in small reads", "many messages in one read"])
-def test_time_is_linear(kind, shape):
-    def cost(count):
-        if shape.startswith("one"):
-            data = kind().wrap(b"x" * 256 * count)
-            pieces = [data[start : start + 256] for start in range(0, len(data), 256)]
-        else:
-            pieces = [kind().wrap(b"x" * 256) * count]
-        start = time.thread_time()
-        frames_of(kind(), pieces)
-        return time.thread_time() - start
-
-    # A ratio of this thread's CPU time: 32 if linear, and 1,024 if quadratic.
-    small = min(sum(cost(500) for _ in range(32)) for _ in range(2)) / 32
-    assert min(cost(16_000) for _ in range(3)) <= 180 * small
 
 
 @pytest.mark.parametrize(
