@@ -1,0 +1,178 @@
+"""How long a user waits for one thing."""
+
+import json
+import os
+import random
+import sys
+import time
+from functools import partial
+from statistics import median
+from unittest.mock import patch
+
+from codex_workflow.testing.answers import finding, met, review_answer
+from codex_workflow.testing.client import Client
+from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
+from codex_workflow.workspace.workspaces import Workspaces
+from tests.bench.lab import COMMAND, HELLO, PEERS, reached
+from tests.bench.measuring import cpu_ms, expect, interleaved, resident_mb, time_and_result, timed
+from tests.bench.projects import Project
+from tests.bench.rows import row
+
+_IDLE_SECONDS = 10  # the kernel counts CPU time in hundredths of a second
+
+
+def warm(lab, runs):
+    bridge = lab.bridge()
+    ours, theirs = interleaved(
+        3 * runs,
+        lambda: timed(lab.review, bridge, lab.change()),
+        lambda: timed(lab.codex_review, lab.change()),
+    )
+    yield row("Warm review, call to result", ours, "ms", peer=theirs, of="`codex review`", times=0.5)
+
+
+def cold(lab, runs):
+    def command():
+        lab.repo.commit()  # or it would be the next round of the last review
+        line = lab.change()
+        lab.model.enqueue(review_answer())
+        took, view = time_and_result(lab.cli, "review")
+        expect(reached("passed", view)["reviewCycles"] == 1 and line in lab.model.requests[-1].prompt, view)
+        return took
+
+    ours, sdk, codex = interleaved(
+        runs,
+        command,
+        lambda: timed(lab.sdk_review, lab.change()),
+        lambda: timed(lab.codex_review, lab.change()),
+    )
+    yield row("Cold `codex-workflow review`", ours, "ms", peer=sdk, of="`openai-codex` SDK", times=0.7)
+    yield row("The same, against Codex's own command", ours, "ms", peer=codex, of="`codex review`")
+
+
+def spawn(lab, runs):
+    def first_reply(*command):
+        start = time.perf_counter()
+        with Client(lab.env, command, lab.folder) as client:
+            hello = client.call("initialize", **HELLO)
+            took = (time.perf_counter() - start) * 1000
+            client.notify("notifications/initialized")
+            expect(hello["serverInfo"] and client.call("tools/list")["tools"], hello)
+            return took, resident_mb(client)
+
+    ours, theirs = interleaved(
+        runs,
+        partial(first_reply, COMMAND, "serve"),
+        partial(first_reply, sys.executable, PEERS / "mcp_server.py"),
+    )
+    yield row("Spawn to first reply", ours[0], "ms", peer=theirs[0], of="`mcp` SDK", times=0.5)
+    yield row("Idle memory", ours[1], "MB", at_most=55, peer=theirs[1], of="`mcp` SDK")
+
+
+def snapshot(lab, runs):
+    project = Project(lab, files=8000)
+    root, running = str(project.repo.path), Workspaces(lab.state_dir)
+
+    def snapshot_and_diff(workspaces):
+        line = project.edit(200)
+
+        def work():
+            tree = workspaces.snapshot(root, DEFAULT_SECRET_PATTERNS)
+            return workspaces.diff(root, base, tree, DEFAULT_SECRET_PATTERNS, base)
+
+        took, changes = time_and_result(work)
+        expect(len(changes) == 200 and all(line in change.patch for change in changes), changes[:1])
+        return took
+
+    def status():
+        project.edit(200)
+        took, output = time_and_result(
+            lab.run, "git", "--no-optional-locks", "status", "--porcelain", repo=project.repo
+        )
+        expect(output.count("\n") == 200, output)
+        return took
+
+    with patch.dict(os.environ, lab.env, clear=True):
+        base = running.base(root, None)
+        ours, first, theirs = interleaved(
+            3 * runs,
+            lambda: snapshot_and_diff(running),
+            lambda: snapshot_and_diff(Workspaces(lab.state_dir)),
+            status,
+            pause=0,
+        )
+    yield row(
+        "Snapshot and diff, 8,000 files, 200 changed", ours, "ms", peer=theirs, of="`git status`", times=2
+    )
+    yield row(
+        "The same, with the index and old versions not yet read", first, "ms", peer=theirs, of="`git status`"
+    )
+
+
+def delivery(lab, runs):
+    sender, receiver, cwd = lab.bridge(), lab.bridge(), str(lab.repo.path)
+    receiver.call("session/attach", sessionId="agent", cwd=cwd)
+    before = cpu_ms(receiver)
+    time.sleep(_IDLE_SECONDS)
+    idle = (cpu_ms(receiver) - before) / _IDLE_SECONDS / 10
+    delays, chance = {"plan": [], "verdict": []}, random.Random(0)
+
+    def deliver(kind, phase, method, **params):
+        time.sleep(chance.uniform(0, 0.15))  # or the sender falls into step with the receiver's polling
+        view = reached(phase, sender.call(method, sessionId="agent", **params))
+        took, message = time_and_result(
+            receiver.notification, "session/message", kind=kind, workflowId=view["id"]
+        )
+        delays[kind].append(took)
+        receiver.call("session/ack", sessionId="agent", messageId=message["messageId"])
+        return {"workflowId": view["id"]}
+
+    for _ in range(4 * runs):
+        plan = {
+            "cwd": cwd,
+            "task": "Raise the limit.",
+            "planMarkdown": "Edit app.py.",
+            "criteria": ["It is higher."],
+        }
+        workflow = deliver("plan", "executing", "workflow/dispatch", **plan)
+        lab.change()
+        lab.model.enqueue(review_answer(criteria=met("C1")))
+        deliver(
+            "verdict", "passed", "workflow/submit", **workflow, implementationSummary="Done.", waitSeconds=60
+        )
+    yield row("Dispatch to the session, across processes", median(delays["plan"]), "ms", at_most=50)
+    yield row("Verdict to the session, across processes", median(delays["verdict"]), "ms", at_most=50)
+    yield row("CPU of the waiting session's bridge", idle, "%", at_most=0.5)
+
+
+def hooks(lab, runs):
+    bridge = lab.bridge()
+    objection = review_answer(findings=[finding()])
+    lab.review(bridge, lab.change(), objection, "fixing", session="fixing")
+    lab.review(bridge, lab.change(), session="passed")
+
+    def hook(name, answers, **event):
+        event |= {"prompt_id": lab.unique("turn"), "cwd": str(lab.repo.path)}
+        took, output = time_and_result(lab.run, COMMAND, "hook", name, stdin=json.dumps(event))
+        expect(answers in output, output)
+        return took
+
+    def nudge():
+        """A session is nudged only a few times, so each sample has its own."""
+        view = lab.review(bridge, lab.change(other), objection, "fixing", repo=other)
+        time.sleep(0.1)
+        return hook("stop", "additionalContext", session_id=view["sessionId"])
+
+    def verify():
+        took, result = time_and_result(lab.cli, "verify")
+        expect(result["state"] == "passed", result)
+        return took
+
+    other = lab.new_repo()
+    tool = {"session_id": "fixing", "tool_name": "codex_workflow_status", "tool_input": {}}
+    before, stop, verified = interleaved(
+        runs, partial(hook, "pre-tool-use", "updatedInput", **tool), nudge, verify
+    )
+    yield row("`hook pre-tool-use`", before, "ms", at_most=100)
+    yield row("`hook stop`, with a nudge to give", stop, "ms", at_most=100)
+    yield row("`verify`", verified, "ms", at_most=250)
