@@ -1,7 +1,7 @@
 """The root of the ownership tree, and the one way in: `Engine.call`."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from random import Random
 from typing import Any
@@ -20,7 +20,7 @@ from codex_workflow.store.store import Store
 from codex_workflow.system.paths import state_dir
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.base import Model
-from codex_workflow_protocol.errors import sole_cause
+from codex_workflow_protocol.errors import WorkflowError, sole_cause
 from codex_workflow_protocol.operations import OPERATIONS
 from codex_workflow_protocol.params import Params
 from codex_workflow_protocol.views import View
@@ -67,7 +67,8 @@ class Engine:
         assert isinstance(params, OPERATIONS[method].params)
         result = await self._handlers[method](caller, params)
         if caller.polls and isinstance(result, View) and OPERATIONS[method].audience == "agent":
-            self._count_as_delivered(result)
+            with suppress(WorkflowError):  # the call has taken effect; at worst its news is told again
+                self._count_as_delivered(result)
         return result
 
     def stop(self) -> None:

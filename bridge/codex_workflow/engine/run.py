@@ -107,6 +107,15 @@ class Run:
         self.fenced = fence
         self.services.changes.notify()  # `_keep_lease` stores it. Until then, the lease alone bars new work
 
+    def stop_if_superseded(self) -> None:
+        try:
+            if not (self.concluded or self.refusal):
+                self.services.store.leases.guard(self.lease)
+        except WorkflowError as error:
+            if error.kind == "superseded":  # a store that is busy for a moment takes nothing away
+                self.refusal = error
+                self.scope.cancel("superseded")
+
     async def _work(self, work: Work) -> None:
         try:
             with self._startup:
@@ -154,15 +163,7 @@ class Run:
                 with suppress(WorkflowError):  # tried again at the next look
                     store.leases.renew(self.lease, self._activity, self.fenced)
                     renewed_at, shown, fence = store.now(), self._activity, self.fenced
-            try:
-                if not self.concluded:
-                    store.leases.guard(self.lease)
-            except WorkflowError as error:
-                # A store that is busy for a moment takes nothing away.
-                if error.kind == "superseded" and not self.refusal:
-                    self.refusal = error
-                    self.scope.cancel("superseded")
-                    changes.notify()
+            self.stop_if_superseded()
             await changes.wait(mark, recheck=True)
 
     def _emit(self, kind: str, text: str) -> None:

@@ -22,6 +22,7 @@ from codex_workflow_protocol.views import ChildEvent, Done, Message, Nudge, Sess
 
 logger = logging.getLogger(__name__)
 
+_FIRST_PAUSE_SECONDS = 3.0
 _WATCHED = 8  # of a session's workflows, only the latest few can still change
 
 
@@ -70,7 +71,8 @@ class _Feed:
         self._peer = peer
         self._shown = self._states()
         self._sent: set[str] = set()
-        self._tried: str | None = None
+        self._job_id: str | None = None  # the submission last taken up
+        self._pause = self._retry_at = 0.0
 
     async def serve(self, scope: trio.CancelScope) -> None:
         changes = self._services.changes
@@ -79,14 +81,14 @@ class _Feed:
                 mark = changes.mark()
                 try:
                     # Read first, so that an owner who dies after this is either watched or seen dead.
-                    watch_owner = any(held for _, held, _, _ in self._states().values())
-                    self._run_queued()
+                    recheck = any(held for _, held, _, _ in self._states().values())
+                    recheck |= self._run_queued()
                     await self._show_changes()
                     await self._send_messages()
                 except WorkflowError as error:
                     logger.warning("cannot serve an attached session: %s", error.kind)
-                    watch_owner = True
-                await changes.wait(mark, recheck=watch_owner)
+                    recheck = True
+                await changes.wait(mark, recheck)
 
     def _hear(self, event: ChildEvent) -> None:
         if event.session_id == self._session_id:
@@ -103,17 +105,25 @@ class _Feed:
             for key, live in lives.items()
         }
 
-    def _run_queued(self) -> None:
-        """Take up a submission whose bridge stopped or died. Once for each job, so that it cannot spin."""
+    def _run_queued(self) -> bool:
+        """Take up a submission that has no run, and say whether there was one.
+
+        Its bridge stopped or died, or the store failed it. The pause doubles, so that the last cannot spin.
+        """
         store = self._services.store
         workflow_id = store.records.active_id(self._session_id)
         if workflow_id is None or self._supervisor.stopping or store.leases.liveness(workflow_id).held:
-            return
+            return False
         record = store.records.get(workflow_id)
-        if record and record.job and jobs.is_queued(record) and record.job.id != self._tried:
+        if not (record and record.job and jobs.is_queued(record)):
+            return False
+        again = record.job.id == self._job_id
+        if not again or trio.current_time() >= self._retry_at:
+            self._job_id, self._pause = record.job.id, 2 * self._pause if again else _FIRST_PAUSE_SECONDS
+            self._retry_at = trio.current_time() + self._pause
             with suppress(Overtaken):
                 relaunch(self._supervisor, record)
-                self._tried = record.job.id
+        return True
 
     async def _show_changes(self) -> None:
         states = self._states()

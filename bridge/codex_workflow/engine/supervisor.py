@@ -160,12 +160,15 @@ class Supervisor:
         Given `run`, it does not go on to wait for one that has taken its place.
         """
         leases = self.services.store.leases
-        fence = leases.liveness(workflow_id).fence
+        fenced = bool(leases.liveness(workflow_id).fence)
 
         def ended() -> bool:
             live = leases.liveness(workflow_id)
-            displaced = run is not None and run.refusal is not None
-            return displaced or live.fence != fence or not (live.running or live.fence)
+            if run and run is self._runs.get(workflow_id):
+                run.stop_if_superseded()
+            if (run and run.refusal) or bool(live.fence) != fenced:
+                return True
+            return not (live.running or live.fence)
 
         def hear(event: ChildEvent) -> None:
             if caller.on_event and event.workflow_id == workflow_id:

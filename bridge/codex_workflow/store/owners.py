@@ -1,5 +1,6 @@
 """Which processes are alive. Each holds an OS lock on a file of its own, which dies with it."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -10,6 +11,8 @@ from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
+
+_SWEEP_AFTER_SECONDS = 60  # a younger file may belong to a process that is about to lock it
 
 
 class Owners(Protocol):
@@ -40,6 +43,14 @@ class LockFileOwners:
                     "store_unavailable", f"Cannot lock a file in {self._folder}: {error}"
                 ) from error
             self._held = lock
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """A killed process leaves its file, and nobody asks after it unless it held something."""
+        for path in self._folder.iterdir():
+            with suppress(OSError):
+                if path.stat().st_mtime < time.time() - _SWEEP_AFTER_SECONDS:
+                    self.is_alive(path.name)
 
     def is_alive(self, owner: str) -> bool:
         if owner == self.me:
