@@ -36,7 +36,7 @@ _SETTINGS = {
 _SESSIONS = ("a", "b", "c")
 _BLOWS = (
     *("abort", "abort", "cancel", "stop", "crash", "kill codex"),
-    *("lose a thread", "reassign", "steal", "steal", "edit"),
+    *("lose a thread", "reassign", "steal", "steal", "edit", "waive", "ack"),
 )
 _IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
 _STEPS_TO_FINISH = 8  # answer, plan, replace a thread, review, decide; with room for a stale verdict
@@ -218,6 +218,12 @@ class Scenario(trio.abc.Instrument):
             case "steal" if record:
                 world.slept += LEASE_SECONDS + 1
                 bridge.begin("resume", **ours)
+            case "waive" if record:
+                bridge.begin("waive", person=True, workflowId=record["id"], ids=["F1"])
+            case "ack" if heard := bridge.notifications("session/message"):
+                bridge.begin(
+                    "session/ack", sessionId=heard[-1]["sessionId"], messageId=heard[-1]["messageId"]
+                )
             case "edit" if record:
                 self._edit(record["root"], probability=1)
 

@@ -1,0 +1,158 @@
+"""Cancels and crashes on real processes and the real Codex."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import trio
+
+from codex_workflow.codex.client import Limits, open_codex
+from codex_workflow.codex.link import codex_command, process_launcher
+from codex_workflow.testing.answers import plan_answer, question
+from codex_workflow.testing.client import Refused
+from codex_workflow.testing.model import Hold
+from tests.codex.kit import spec
+from tests.lifecycle.kit import PASS, state
+from tests.lifecycle.processes import codex_of, eventually, happened, kill, processes_under
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
+PASSED = ("passed", "completed", None)
+
+
+def threads(model):
+    return {request.thread for request in model.requests}
+
+
+def test_a_cancel_between_the_start_reply_and_turn_started_stops_the_turn(real, env, model, tmp_path):
+    relay = Path(__file__).with_name("late_start.py")
+    env["CODEX_WORKFLOW_CODEX_COMMAND"] = json.dumps([sys.executable, str(relay), *codex_command(None)])
+    bridge = real.spawn()
+    call, hold = real.mid_review(bridge)
+    cancel = bridge.begin("workflow/cancel", workflowId=real.status(bridge)["id"])
+    assert bridge.result(call)["phase"] == "cancelled"
+    codex_of(bridge)[0].send_signal(signal.SIGUSR1)
+    assert bridge.result(cancel)["phase"] == "cancelled"
+    happened(hold.closed)
+    assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize(("entry", "answer"), [("start", plan_answer()), ("reviewOnly", PASS)])
+def test_an_abort_in_mid_turn_parks_the_run_for_resume(real, model, entry, answer):
+    bridge = real.spawn()
+    model.enqueue(hold := Hold(), answer)
+    params = {"cwd": real.request["cwd"], "task": "Greet."} if entry == "start" else real.request
+    call = bridge.begin(f"workflow/{entry}", **params)
+    happened(hold.arrived)
+    bridge.notify("$/cancelRequest", id=call)
+    with pytest.raises(Refused, match="cancelled"):
+        bridge.result(call)
+    happened(hold.closed)
+    assert state(real.status(bridge, waitSeconds=600))[1:] == ("waiting", "interrupted")
+    assert state(real.resume(bridge))[1:] == ("completed", None)
+    assert len(threads(model)) == 1
+
+
+def test_a_killed_codex_is_restarted_once(real, model):
+    bridge = real.spawn()
+    call, _ = real.mid_review(bridge)
+    model.enqueue(second := Hold())
+    codex_of(bridge)[0].kill()
+    happened(second.arrived)
+    codex_of(bridge)[0].kill()
+    assert state(bridge.result(call)) == ("reviewing", "waiting", "codex_exited")
+    assert state(real.resume(bridge)) == PASSED
+    assert (len(model.requests), len(threads(model))) == (3, 1)
+
+
+@pytest.mark.parametrize("blow", ["EOF", "SIGTERM", "SIGINT", "SIGINT SIGKILL", "SIGKILL"])
+def test_however_a_bridge_ends_the_next_one_resumes_the_thread(real, model, blow):
+    bridge = real.spawn()
+    _, hold = real.mid_review(bridge)
+    acknowledged = real.status(bridge)
+    eventually(lambda: real.seat()["established"])
+    for name in blow.split() if blow != "EOF" else ():
+        bridge.process.send_signal(getattr(signal, name))
+    bridge.close() if blow == "EOF" else bridge.process.wait()
+    assert "SIGKILL" in blow or bridge.process.returncode == 0
+    happened(hold.closed)
+    eventually(lambda: not processes_under(real.state_dir))
+
+    later = real.spawn()
+    view = real.status(later)
+    assert (view["id"], *state(view)[:2]) == (acknowledged["id"], "reviewing", "waiting")
+    assert state(real.resume(later)) == PASSED
+    assert len(threads(model)) == 1
+
+
+def test_an_answer_that_was_never_saved_is_read_back(real, env, model):
+    bridge = real.spawn()
+    _, hold = real.mid_review(bridge)
+    eventually(lambda: real.seat()["established"])
+    psutil.Process(bridge.process.pid).suspend()
+    hold.release()
+    [rollout] = Path(env["CODEX_HOME"]).glob("sessions/**/*.jsonl")
+    eventually(lambda: b'"task_complete"' in rollout.read_bytes())
+    kill(bridge)
+    view = real.resume(real.spawn())
+    assert (state(view), len(model.requests), view["usage"]["complete"]) == (PASSED, 1, True)
+
+
+def test_open_questions_survive_a_kill(real, model):
+    model.enqueue(plan_answer(questions=[question()]), plan_answer())
+    bridge = real.spawn()
+    asked = bridge.call("workflow/start", cwd=real.request["cwd"], task="Greet.")
+    kill(bridge)
+    view = real.spawn().call("workflow/continue", workflowId=asked["id"], answers={"Q1": "SQLite"})
+    assert (view["phase"], len(threads(model))) == ("executing", 1)
+
+
+async def test_a_locked_or_deleted_thread_is_replaced_only_on_request(
+    real, env, model, monkeypatch, tmp_path
+):
+    first = real.spawn()
+    real.mid_review(first)
+    first.close()
+    bridge, (thread_id,) = real.spawn(), threads(model)
+    for name in ("HOME", "CODEX_HOME"):
+        monkeypatch.setenv(name, env[name])
+    async with open_codex(process_launcher(None), Limits(), tmp_path / "other") as client:
+        async with client.thread(spec(cwd=real.request["cwd"]), thread_id):
+            locked = await trio.to_thread.run_sync(real.resume, bridge)
+        await client.delete_thread(thread_id)
+    for view, remedy in ((locked, "Close it there"), (real.resume(bridge), "new thread")):
+        assert state(view) == ("executing", "failed", "thread_unavailable")
+        assert remedy in view["error"]["message"]
+    assert len(model.requests) == 1
+    view = real.resume(bridge, replaceThread=True)
+    assert (state(view), len(view["notices"]), len(threads(model))) == (PASSED, 1, 2)
+
+
+def test_two_bridges_and_the_command_line_share_a_store_through_a_kill(real, model, command):
+    doomed, survivor = real.spawn(), real.spawn()
+    ours = {"sessionId": "agent"}
+    model.enqueue(plan_answer(), hold := Hold())
+    view = doomed.call("workflow/start", cwd=real.request["cwd"], task="Greet.", **ours)
+    real.repo.write("app.py", "print('hello, world')\n")
+    survivor.call("session/attach", cwd=real.request["cwd"], **ours)
+    doomed.call("workflow/submit", workflowId=view["id"], implementationSummary="Done.", **ours)
+    happened(hold.arrived)
+    _, other = real.mid_review(survivor, sessionId="other")
+    other_id = real.status(survivor, sessionId="other")["id"]
+    assert command("cancel", other_id).returncode == 0
+    happened(other.closed)
+    assert len(model.requests) == 3  # nobody has touched the submission while its owner lived
+
+    model.enqueue(PASS)
+    kill(doomed)
+    message = survivor.notification("session/message", kind="verdict")
+    survivor.call("session/ack", messageId=message["messageId"], **ours)
+    listed = {entry["id"]: entry for entry in json.loads(command("workflows", "--json").stdout)["workflows"]}
+    assert {key: (entry["phase"], entry["reviewCycles"]) for key, entry in listed.items()} == {
+        view["id"]: ("passed", 1),
+        other_id: ("cancelled", 0),
+    }
+    assert listed[view["id"]]["submissionState"] == "delivered"
+    assert len(model.requests) == 4 and model.requests[1].thread == model.requests[3].thread
