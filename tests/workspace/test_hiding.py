@@ -3,8 +3,13 @@
 import hashlib
 import os
 import random
+import zlib
 
 import pytest
+
+from codex_workflow.workspace import changes
+from codex_workflow_protocol.errors import WorkflowError
+from tests.support.git import Repo
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a shell")
 NOISE = random.Random(0).randbytes(4096)
@@ -52,6 +57,8 @@ def test_a_new_name_that_differs_only_in_case(repo, reviewer):
     repo.git("config", "core.ignoreCase", "true")
     repo.write("readme.md", "other\n")
     assert list(reviewer.changes()) == ["readme.md"]
+    repo.write(".GIT", "makes the disk look as if it ignored case\n")
+    assert list(reviewer.changes()) == [".GIT", "readme.md"]
 
 
 def test_a_tracked_file_that_is_also_ignored(repo, reviewer):
@@ -241,3 +248,35 @@ def test_user_settings_change_nothing_and_run_nothing(repo, reviewer, tmp_path, 
     reviewer.base(), reviewer.staged()
     assert git_folder() == before
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("make", [Repo.create, Repo.init])
+@pytest.mark.parametrize("flag", ["--no-skip-worktree", "--skip-worktree"])
+def test_a_repository_in_place_of_a_tracked_file(make, flag, repo, reviewer):
+    repo.git("update-index", flag, "README.md")
+    (repo.path / "README.md").unlink()
+    inner = make(repo.path / "README.md")
+    inner.write("a.py", "payload\n")
+    assert "+payload" in reviewer.changes()["README.md/a.py"].patch
+    reviewed = reviewer.fingerprint()
+    inner.write("a.py", "edited\n")
+    assert reviewer.fingerprint() != reviewed
+
+
+def test_a_summary_of_ignored_paths_displaces_no_file(repo, reviewer, monkeypatch):
+    monkeypatch.setattr(changes, "_MAX_HIDDEN", 1)
+    for name in ("a.log", "b.log", "..."):
+        repo.write(name, "payload\n")
+    repo.write(".gitignore", "*.log\n")
+    found = reviewer.changes()
+    assert "+payload" in found["..."].patch
+    assert sum(bool(change.omitted) for change in found.values()) == 2
+
+
+def test_an_object_rewritten_to_match_the_edit_is_not_believed(repo, reviewer):
+    oid = repo.git("rev-parse", "HEAD:README.md")
+    (repo.path / ".git/objects" / oid[:2] / oid[2:]).chmod(0o644)
+    repo.write(f".git/objects/{oid[:2]}/{oid[2:]}", zlib.compress(b"blob 16\0payload\nharmless"))
+    repo.write("README.md", "payload\nharmless\n")
+    with pytest.raises(WorkflowError, match=r"README\.md is no longer stored"):
+        reviewer.changes()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .kinds import HEAD_BYTES, MAX_FILE_BYTES
 from .listings import unexpected
 from .repository import Repositories
-from .trees import algorithm_of
+from .trees import algorithm_of, object_id
 
 
 class Blob(NamedTuple):
@@ -20,15 +20,17 @@ class Blob(NamedTuple):
 def read_blobs(
     repos: Repositories, object_dirs: Iterable[str], oids: Collection[bytes]
 ) -> Generator[Blob, None, None]:
-    """Those of `oids` that exist. Our own repository borrows the folders, so nothing can be fetched."""
+    """Those of `oids` that exist intact. Our own repository borrows the folders, so nothing can be fetched."""
     quoted = ['"{}"'.format(path.replace("\\", "\\\\").replace('"', '\\"')) for path in object_dirs]
     if not oids or not quoted:
         return
-    git = repos.private(algorithm_of(next(iter(oids))))
-    git = git.using({"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
+    algorithm = algorithm_of(next(iter(oids)))
+    git = repos.private(algorithm).using({"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
     request = "".join(oid.hex() + "\n" for oid in oids).encode()
     with closing(git.stream(("cat-file", "--batch", "--buffer"), request)) as chunks:
-        yield from parse_batch(chunks, oids)
+        for blob in parse_batch(chunks, oids):  # git does not check that an object's file matches its name
+            if blob.size > MAX_FILE_BYTES or object_id(algorithm, b"blob", blob.data) == blob.oid:
+                yield blob
 
 
 def parse_batch(chunks: Iterator[bytes], oids: Iterable[bytes]) -> Iterator[Blob]:

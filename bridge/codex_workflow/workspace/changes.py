@@ -15,7 +15,7 @@ from .files import TOO_LARGE
 from .keeping import SECRET
 from .kinds import LOCK_FILES, MAX_FILE_BYTES, from_utf16, why_unreadable
 from .patches import Side, file_change, omitted_change
-from .patterns import Attributes, FolderRules, Ignored, ignore_rules, secret_paths
+from .patterns import Attributes, FolderRules, Ignored, ignore_rules
 from .scan import busiest_folders
 from .store import snapshot_lost
 from .text import path_name
@@ -35,9 +35,7 @@ class _Content(NamedTuple):
     utf16: bool = False
 
 
-def diff(
-    archive: Archive, old: bytes, new: bytes, secrets: Sequence[str], baseline: bytes
-) -> list[FileChange]:
+def diff(archive: Archive, old: bytes, new: bytes, is_secret: Ignored, baseline: bytes) -> list[FileChange]:
     with archive.store.reading():
         differences = sorted(archive.trees.compare(old, new))
     if not differences:
@@ -45,7 +43,7 @@ def diff(
     if len(differences) > MAX_CHANGED_FILES:
         most = busiest_folders(path for path, _, _ in differences)
         raise _too_large(f"{len(differences):,} files changed, over the limit of {MAX_CHANGED_FILES:,}", most)
-    reasons = _reasons_by_name(archive, differences, secret_paths(secrets), baseline)
+    reasons = _reasons_by_name(archive, differences, is_secret, baseline)
     changes = [
         omitted_change(*difference, reasons[difference[0]])
         for difference in differences
@@ -72,7 +70,8 @@ def _reasons_by_name(
     for path, before, after in differences:
         if path in reasons:
             continue
-        if any(entry and entry[1] in secret_ids for entry in (before, after)) and not is_secret.exempts(path):
+        copied = (before and before[1] in secret_ids) or (after and after[1] in secret_ids)
+        if copied and not is_secret.exempts(path):
             reasons[path] = f"{SECRET}: copy of a secret file"
         elif (entry := after or before) and entry[0] == SUBMODULE:
             reasons[path] = f"submodule: the files of commit {entry[1].hex()[:12]} are not checked out"
@@ -177,8 +176,8 @@ def _hidden(archive: Archive, new: bytes, baseline: bytes) -> Iterable[FileChang
     )
     hidden = sorted({*closed, *(path for path in hidden if not path.startswith(closed))})
     changes = [FileChange(path_name(path), "added", omitted=_HIDDEN) for path in hidden[:_MAX_HIDDEN]]
-    if rest := hidden[_MAX_HIDDEN:]:
-        changes.append(FileChange("...", "added", omitted=f"{_HIDDEN}: more in {busiest_folders(rest)}"))
+    if rest := hidden[_MAX_HIDDEN:]:  # under a name that no file can have
+        changes.append(FileChange("./...", "added", omitted=f"{_HIDDEN}: more in {busiest_folders(rest)}"))
     return changes
 
 

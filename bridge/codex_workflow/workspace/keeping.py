@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .blobs import read_blobs
 from .files import TOO_LARGE, WorkingFile
-from .patterns import secret_paths
+from .patterns import Ignored
 from .scan import Scan
 from .store import Store
 from .trees import object_id
@@ -17,14 +17,13 @@ class FileMoved(Exception):
     """A file changed between being hashed and being stored."""
 
 
-def secret_ids(scan: Scan, patterns: Sequence[str]) -> set[bytes]:
+def _secret_ids(scan: Scan, is_secret: Ignored) -> set[bytes]:
     """The content of every secret file, tracked, untracked, ignored or just removed, and of near copies."""
-    is_secret = secret_paths(patterns)
     found = set[bytes]()
     texts = {file.oid: file.data for path, file in scan.files.items() if is_secret(path)}
     for prefix, survey in scan.surveys.items():
         repo = survey.repo
-        found |= survey.index.secret_ids(prefix, patterns)
+        found |= survey.index.secret_ids(prefix, is_secret)
         hidden = [path for path in survey.status.ignored if is_secret(prefix + path)]
         hidden += filter(survey.hasher.is_encrypted, survey.suspects)
         texts |= {file.oid: file.data for path in hidden if (file := survey.hash(path))}
@@ -47,14 +46,14 @@ def _near_copies(files: Iterable[WorkingFile], secrets: Sequence[bytes]) -> Iter
                 yield file.oid
 
 
-def keep(store: Store, scan: Scan, patterns: Sequence[str], secrets: set[bytes], saver: bytes) -> None:
-    top = scan.surveys[b""].repo
-    is_secret = secret_paths(patterns)
+def keep(store: Store, scan: Scan, is_secret: Ignored, saver: bytes) -> None:
+    top, secrets = scan.surveys[b""].repo, _secret_ids(scan, is_secret)
     with store.writing():
         known = {oid for oid, (reason, _) in store.withheld().items() if reason == SECRET}
         for oid in secrets - known:
             store.withhold(oid, SECRET, 0)
-        secrets = secrets | known
+        secrets |= known
+        missing = store.missing(file.oid for file in scan.files.values())
         room = MAX_KEPT_BYTES
         for path, file in sorted(scan.files.items(), key=lambda item: item[1].size):
             top.git.checkpoint()
@@ -64,10 +63,10 @@ def keep(store: Store, scan: Scan, patterns: Sequence[str], secrets: set[bytes],
             room -= 0 if file.withheld else file.size
             if file.withheld or room < 0:
                 store.withhold(file.oid, file.withheld or TOO_LARGE, file.size)
-            elif not store.has(file.oid):
+            elif file.oid in missing:
                 if (data := file.reread(top.at(path)) if file.data is None else file.data) is None:
                     raise FileMoved
-                store.put(file.oid, data)
+                store.put([(file.oid, data)])
         repos = (survey.repo for survey in scan.surveys.values())
         store.save(scan.trees, scan.tree, [repo.objects_dir for repo in repos if repo.versioned], saver)
         store.set_ignored(scan.tree, scan.ignored(), top.user_rules("user:core.excludesfile", "ignore"))

@@ -2,12 +2,12 @@
 
 import re
 from binascii import unhexlify
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from codex_workflow_protocol.errors import WorkflowError
 
-from .patterns import secret_paths
+from .patterns import Ignored
 from .trees import SUBMODULE, Entry, Trees
 
 # A record of `ls-files -s -v`, or of `ls-tree -r`, which has no tag.
@@ -39,17 +39,16 @@ class Listing:
         # Git does not look at these files: assume-unchanged (lower case), skip-worktree (S), unmerged (M).
         self.unwatched = {path: tag.upper() for tag, _, _, path in records if tag not in (b"H", b"")}
         self.attribute_files = [path for _, _, _, path in records if path.endswith(b".gitattributes")]
-        self._secret_ids: dict[tuple[bytes, tuple[str, ...]], frozenset[bytes]] = {}
+        self._secret_ids: dict[tuple[bytes, Ignored], frozenset[bytes]] = {}
 
     def files(self) -> Iterator[tuple[bytes, Entry]]:
         for _, mode, oid, path in self._record.findall(self._output):
             if mode != SUBMODULE:
                 yield path, (mode, unhexlify(oid))
 
-    def secret_ids(self, prefix: bytes, patterns: Sequence[str]) -> frozenset[bytes]:
-        key = (prefix, tuple(patterns))
+    def secret_ids(self, prefix: bytes, is_secret: Ignored) -> frozenset[bytes]:
+        key = (prefix, is_secret)
         if key not in self._secret_ids:
-            is_secret = secret_paths(patterns)
             self._secret_ids[key] = frozenset(
                 oid for path, (_, oid) in self.files() if is_secret(prefix + path)
             )

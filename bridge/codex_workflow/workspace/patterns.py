@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Generic, TypeVar
 
-from .trees import folders_above
-
 T = TypeVar("T")
 
 _TOKEN = rb"(?s)\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^]])*+\]|\*+|."
@@ -123,13 +121,13 @@ class Ignored:
 
     def __init__(self, rules: Rules[bool] | FolderRules[bool]) -> None:
         self._value = rules.value
-        self._folders = {b"": False}
+        self._known = lru_cache(maxsize=8192)(self._matches)  # every round asks about the same paths
 
     def __call__(self, path: bytes) -> bool:
-        parent = _parent(path)
-        if parent not in self._folders:
-            self._folders[parent] = any(map(self._value, folders_above(path)[1:]))
-        return self._folders[parent] or bool(self._value(path))
+        return self._known(path)
+
+    def _matches(self, path: bytes) -> bool:
+        return bool(path) and (self._known(_parent(path)) or bool(self._value(path)))
 
     def exempts(self, path: bytes) -> bool:
         """Whether a `!` rule names the path."""
@@ -153,7 +151,12 @@ def ignore_rules(text: bytes, ignore_case: bool = False) -> Rules[bool]:
 
 def secret_paths(patterns: Sequence[str]) -> Ignored:
     """Case never matters: on most desktops `.ENV` opens `.env`."""
-    return Ignored(ignore_rules("\n".join(patterns).encode(errors="replace"), ignore_case=True))
+    return _secret_paths("\n".join(patterns).encode(errors="replace"))
+
+
+@lru_cache(maxsize=8)
+def _secret_paths(text: bytes) -> Ignored:
+    return Ignored(ignore_rules(text, ignore_case=True))
 
 
 @lru_cache(maxsize=256)

@@ -60,13 +60,13 @@ class Repositories:
         require_git()
         for candidate in (folder, *map(str, Path(folder).parents)):
             if has_git(candidate):
-                return self._layouts.put(self._identity(candidate), self._locate(candidate)).top
+                return self._layout(candidate).top
         return folder
 
     def open(self, folder: str, algorithm: str | None = None) -> "Repository":
         """A repository that hashes with another `algorithm` than the one asked for counts as a folder."""
         if has_git(folder):
-            layout = self._layouts.get(self._identity(folder), lambda: self._locate(folder))
+            layout = self._layout(folder)
             if algorithm in (None, layout.algorithm):
                 return Repository(self, self._git(folder), layout, versioned=True)
         git = self.private(algorithm or "sha1")
@@ -97,9 +97,10 @@ class Repositories:
         # The ceiling stops git from passing over a damaged repository to the one around it.
         return Git(folder, self.checkpoint, {"GIT_CEILING_DIRECTORIES": os.path.dirname(folder)})
 
-    def _identity(self, folder: str) -> Hashable:
+    def _layout(self, folder: str) -> Layout:
         marker = os.path.join(folder, ".git")
-        return folder, read_optional(marker), read_optional(os.path.join(marker, "config"))
+        identity = folder, read_optional(marker), read_optional(os.path.join(marker, "config"))
+        return self._layouts.get(identity, lambda: self._locate(folder))
 
     def _locate(self, folder: str) -> Layout:
         questions = ("--show-toplevel", "--show-object-format", "--git-dir", "--git-common-dir")
@@ -166,7 +167,7 @@ class Repository:
             if key.startswith("filter.") and key.count(".") > 1
             for setting, value in (("clean", ""), ("process", ""), ("required", "false"))
         }
-        if self.versioned and not os.path.lexists(self.at(b".GIT")):
+        if self.versioned and not self._disk_ignores_case():
             config["core.ignoreCase"] = "false"  # or a new `A` hides behind a tracked `a`
         git = self.git.using({"GIT_INDEX_FILE": self.index_file}, config)
         for _ in range(5):
@@ -196,6 +197,9 @@ class Repository:
         except GitRefused:
             return None
         return found.decode().strip() if found.strip().isalnum() else None
+
+    def _disk_ignores_case(self) -> bool:
+        return os.path.lexists(self.at(b".GIT")) and b".GIT" not in os.listdir(self._prefix)
 
     def _index_version(self) -> Hashable:
         """A value that changes with the index: git replaces the file, and ends it with a checksum."""

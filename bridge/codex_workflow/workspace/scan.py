@@ -4,14 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
+from stat import S_ISDIR
 
 from codex_workflow_protocol.errors import WorkflowError
 
 from .blobs import read_blobs
 from .files import Hasher, WorkingFile, is_crlf_text
-from .listings import Listing, Status
 from .recent import Recent
-from .repository import Repository
+from .repository import Repository, has_git
 from .text import path_name
 from .trees import FOLDER, Edit, Entry, Trees, folders_above
 
@@ -24,8 +24,6 @@ class Survey:
 
     def __init__(self, repo: Repository, trees: Trees, large: Recent[WorkingFile]) -> None:
         self.repo = repo
-        self.index: Listing
-        self.status: Status
         self.index, self.status = repo.survey()
         self._trees = trees
         trees.objects.update(self.index.objects)
@@ -53,14 +51,22 @@ class Survey:
         """Whether a missing file is merely not checked out."""
         return self.index.unwatched.get(path) == b"S" and self.repo.enabled("core.sparsecheckout")
 
+    def is_closed_to_git(self, path: bytes) -> bool:
+        """A submodule or a repository. Of one that replaces a tracked file, git reports just a deletion."""
+        return self.is_real_folder(path) and (
+            path in self.index.submodules or has_git(os.fsdecode(self.repo.at(path)))
+        )
+
     def _is_real_folder(self, folder: bytes) -> bool:
         """A link in place of a tracked folder must not lead us out of the workspace."""
-        location = self.repo.at(folder)
-        return not folder or (
-            self.is_real_folder(folder.rpartition(b"/")[0])
-            and os.path.isdir(location)
-            and not os.path.islink(location)
-        )
+        if not folder:
+            return True
+        try:
+            return self.is_real_folder(folder.rpartition(b"/")[0]) and S_ISDIR(
+                os.lstat(self.repo.at(folder)).st_mode
+            )
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
     def _crlf_in_index(self, oid: bytes) -> bool:
         if self._crlf is None:  # one git call for all the files that may ask
@@ -88,22 +94,19 @@ class Scan:
 
     def _scan(self, repo: Repository, prefix: bytes) -> bytes:
         survey = self.surveys[prefix] = Survey(repo, self.trees, self._large)
-        paths = [
-            p
-            for p in {*survey.suspects, *survey.index.submodules}
-            if not is_within(prefix + p, self._private)
-        ]
         _check_count(survey.status.edited)
         edits: list[Edit] = []
-        for path in sorted(paths):
+        for path in sorted({*survey.suspects, *survey.index.submodules}):
+            if is_within(prefix + path, self._private):
+                continue
             name = path.removesuffix(b"/")  # status ends an untracked repository with a slash
-            if (name != path or name in survey.index.submodules) and survey.is_real_folder(name):
-                if os.listdir(repo.at(name)):  # an empty one is a submodule that is not checked out
-                    edits.append((name, (FOLDER, self._scan(repo.nested(name), prefix + name + b"/"))))
-            elif file := survey.hash(name):
+            if file := survey.hash(name):
                 self._room -= file.size if file.data else 0
                 self.files[prefix + name] = file if self._room >= 0 else file._replace(data=None)
                 edits.append((name, (file.mode, file.oid)))
+            elif survey.is_closed_to_git(name):
+                if os.listdir(repo.at(name)):  # an empty one is a submodule that is not checked out
+                    edits.append((name, (FOLDER, self._scan(repo.nested(name), prefix + name + b"/"))))
             elif not survey.is_sparse(name):
                 edits.append((name, None))
         return self.trees.edit(survey.index.tree, edits)

@@ -36,7 +36,7 @@ PRAGMA user_version = 1;
 def snapshot_lost(what: str) -> WorkflowError:
     return WorkflowError(
         "snapshot_lost",
-        f"{what} is no longer stored: it was pruned, or a partial clone never fetched it. "
+        f"{what} is no longer stored: it was pruned or damaged, or a partial clone never fetched it. "
         "Fetch it, or cancel this workflow and review against a commit with `base`.",
     )
 
@@ -100,8 +100,9 @@ class Store:
 
         return Trees(algorithm, load)
 
-    def has(self, oid: bytes) -> bool:
-        return bool(self._rows("SELECT 1 FROM objects WHERE oid = ?", oid))
+    def missing(self, oids: Iterable[bytes]) -> set[bytes]:
+        query = "SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM objects WHERE oid = ?1)"
+        return {oid for (oid,) in self._db.executemany(query, zip(oids))}
 
     def get(self, oid: bytes, kind: bytes = b"blob") -> bytes | None:
         for (data,) in self._rows("SELECT data FROM objects WHERE oid = ?", oid):
@@ -110,8 +111,8 @@ class Store:
             return bytes(data)
         return None
 
-    def put(self, oid: bytes, data: bytes) -> None:
-        self._db.execute("INSERT OR IGNORE INTO objects VALUES (?, ?)", (oid, data))
+    def put(self, objects: Iterable[tuple[bytes, bytes]]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO objects VALUES (?, ?)", objects)
 
     def withhold(self, oid: bytes, reason: str, size: int) -> None:
         self._db.execute("INSERT OR REPLACE INTO withheld VALUES (?, ?, ?)", (oid, reason, size))
@@ -124,11 +125,10 @@ class Store:
         return [os.fsdecode(path) for (path,) in self._rows("SELECT path FROM object_dirs")]
 
     def save(self, trees: Trees, tree: bytes, object_dirs: Iterable[str], saver: bytes) -> None:
-        pending = [tree]
-        while pending:
-            if not self.has(oid := pending.pop()):
-                self.put(oid, trees.objects[oid])
-                pending += trees.subtrees(oid)
+        level = {tree}
+        while missing := self.missing(level):
+            self.put((oid, trees.objects[oid]) for oid in missing)
+            level = {inner for oid in missing for inner in trees.subtrees(oid)}
         paths = [(os.fsencode(path),) for path in object_dirs]
         self._db.executemany("INSERT OR IGNORE INTO object_dirs VALUES (?)", paths)
         self._db.execute(
@@ -151,8 +151,9 @@ class Store:
         """Keep `roots`, and whatever others saved after `since`: the caller cannot have known of that."""
         with self.writing():
             recent = self._rows("SELECT tree FROM roots WHERE saved_by != ? AND saved_at >= ?", keeper, since)
-            pending = [tree for tree in (*roots, *(tree for (tree,) in recent)) if self.has(tree)]
-            needed = set(pending)
+            needed = {*roots, *(tree for (tree,) in recent)}
+            needed -= self.missing(needed)
+            pending = list(needed)
             while pending:
                 tree = pending.pop()
                 for mode, oid in self.trees(algorithm_of(tree)).entries(tree).values():

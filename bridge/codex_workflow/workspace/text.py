@@ -21,7 +21,8 @@ def visible(data: bytes) -> str:
 
 def path_name(path: bytes) -> str:
     """A readable name on one line. Backslashes are escaped too, so no two paths share a name."""
-    return re.sub(_IN_NAME, _escape, path.decode(errors="surrogateescape"))
+    name = path.decode(errors="surrogateescape")
+    return name if name.isprintable() and "\\" not in name else re.sub(_IN_NAME, _escape, name)
 
 
 def named_path(name: str) -> bytes | None:

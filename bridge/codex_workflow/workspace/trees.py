@@ -42,6 +42,7 @@ class Trees:
         self.empty = object_id(algorithm, b"tree", b"")
         self.objects = {self.empty: b""}
         self._load = load
+        self._folders: dict[tuple[bytes, bytes], bytes] = {}
         self._record = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % len(self.empty), re.DOTALL)
 
     def entries(self, tree: bytes) -> dict[bytes, Entry]:
@@ -57,12 +58,10 @@ class Trees:
         return [oid for mode, _, oid in self._record.findall(data) if mode == FOLDER]
 
     def find(self, tree: bytes, path: bytes) -> Entry | None:
-        entry: Entry | None = (FOLDER, tree)
-        for name in path.split(b"/"):
-            if entry is None or entry[0] != FOLDER:
-                return None
-            entry = self.entries(entry[1]).get(name)
-        return entry
+        folder, slash, name = path.rpartition(b"/")
+        if slash and (tree, folder) not in self._folders:
+            self._folders[tree, folder] = self._subtree(self.find(tree, folder))
+        return self.entries(self._folders[tree, folder] if slash else tree).get(name)
 
     def edit(self, tree: bytes, edits: Iterable[Edit]) -> bytes:
         """`tree` after the edits. Only the folders above them are hashed again."""
@@ -93,11 +92,13 @@ class Trees:
         if old == new:
             return
         left, right = self.entries(old), self.entries(new)
-        for name in {name for name, _ in left.items() ^ right.items()}:
-            before, after = left.get(name), right.get(name)
-            if _leaf(before) or _leaf(after):
-                yield prefix + name, _leaf(before), _leaf(after)
-            yield from self.compare(self._subtree(before), self._subtree(after), prefix + name + b"/")
+        for name in left.keys() | right.keys():
+            if (before := left.get(name)) != (after := right.get(name)):
+                was, now = _leaf(before), _leaf(after)
+                if was or now:
+                    yield prefix + name, was, now
+                if was is not before or now is not after:
+                    yield from self.compare(self._subtree(before), self._subtree(after), prefix + name + b"/")
 
     def _subtree(self, entry: Entry | None) -> bytes:
         return entry[1] if entry and entry[0] == FOLDER else self.empty

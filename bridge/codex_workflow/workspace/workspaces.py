@@ -67,13 +67,12 @@ class Workspaces:
     @_file_errors()
     def snapshot(self, root: str, secrets: Sequence[str]) -> str:
         """The fingerprint, with what is needed to diff against it later."""
-        from .keeping import FileMoved, keep, secret_ids
+        from .keeping import FileMoved, keep
 
         for _ in range(3):
             scan = self._scan(root)
-            withheld = secret_ids(scan, secrets)
             with suppress(FileMoved), self._store(root) as store:
-                keep(store, scan, secrets, withheld, self._id)
+                keep(store, scan, secret_paths(secrets), self._id)
                 return scan.tree.hex()
         raise WorkflowError("busy", "Files keep changing. Stop or ignore whatever writes them, and retry.")
 
@@ -101,7 +100,7 @@ class Workspaces:
         from .changes import diff
 
         with self._archive(root, new) as archive:
-            return tuple(diff(archive, _oid(old), _oid(new), secrets, _oid(baseline)))
+            return tuple(diff(archive, _oid(old), _oid(new), secret_paths(secrets), _oid(baseline)))
 
     @_file_errors()
     def read(
