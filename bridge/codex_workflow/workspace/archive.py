@@ -2,31 +2,27 @@
 
 import posixpath
 from collections.abc import Collection, Generator, Iterable
-from contextlib import closing
 
 from .blobs import Blob, read_blobs
 from .keeping import SECRET
 from .patterns import Ignored
-from .recent import Recent
 from .repository import Repositories
 from .store import Store, snapshot_lost
 from .text import path_name
 from .trees import EXECUTABLE, FILE, LINK, folders_above
 
-_CACHED_BYTES = 1 << 18  # rule files and old versions are asked for again in every round
 _MAX_LINKS = 8
 
 
 class Archive:
     """Content comes from our store, else from the user's repositories."""
 
-    def __init__(self, store: Store, repos: Repositories, algorithm: str, small: Recent[bytes]) -> None:
+    def __init__(self, store: Store, repos: Repositories, algorithm: str) -> None:
         self.store = store
         self.repos = repos
         self.trees = store.trees(algorithm)
         self.withheld = store.withheld()
         self.secret_ids = {oid for oid, (reason, _) in self.withheld.items() if reason == SECRET}
-        self._small = small
 
     def blobs(self, oids: Iterable[bytes]) -> Generator[Blob, None, None]:
         """Those that can be found."""
@@ -34,16 +30,12 @@ class Archive:
         with self.store.reading():
             for oid in oids:
                 self.repos.checkpoint()
-                if (data := self._small.peek(oid) or self.store.get(oid)) is None:
+                if (data := self.repos.small_blobs.peek(oid) or self.store.get(oid)) is None:
                     elsewhere.append(oid)
                 else:
                     yield Blob(oid, len(data), data)
             object_dirs = self.store.object_dirs()
-        with closing(read_blobs(self.repos, object_dirs, elsewhere)) as blobs:
-            for blob in blobs:
-                if blob.size <= _CACHED_BYTES:
-                    self._small.put(blob.oid, blob.data)
-                yield blob
+        yield from read_blobs(self.repos, object_dirs, elsewhere)
 
     def files(
         self, tree: bytes, paths: Iterable[bytes], modes: Collection[bytes] = (FILE, EXECUTABLE)
@@ -52,8 +44,7 @@ class Archive:
         with self.store.reading():
             entries = {path: self.trees.find(tree, path) for path in paths}
         oids = {path: entry[1] for path, entry in entries.items() if entry and entry[0] in modes}
-        with closing(self.blobs({*oids.values()})) as blobs:
-            found = {blob.oid: blob for blob in blobs}
+        found = {blob.oid: blob for blob in self.blobs({*oids.values()})}
         for path, oid in oids.items():
             if oid not in found and oid not in self.withheld:
                 raise snapshot_lost(f"An earlier version of {path_name(path)}")

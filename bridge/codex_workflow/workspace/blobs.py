@@ -1,7 +1,7 @@
 """Reads file content out of the user's object folders."""
 
 import os
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from .kinds import HEAD_BYTES, MAX_FILE_BYTES
 from .listings import unexpected
 from .repository import Repositories
 from .trees import algorithm_of, object_id
+
+_CACHED_BYTES = 1 << 18  # rule files and old versions are asked for again in every round
 
 
 class Blob(NamedTuple):
@@ -18,18 +20,26 @@ class Blob(NamedTuple):
 
 
 def read_blobs(
-    repos: Repositories, object_dirs: Iterable[str], oids: Collection[bytes]
+    repos: Repositories, object_dirs: Iterable[str], oids: Iterable[bytes]
 ) -> Generator[Blob, None, None]:
-    """Those of `oids` that exist intact. Our own repository borrows the folders, so nothing can be fetched."""
+    """Those of `oids` that are intact. Our own repository borrows the folders, so nothing is fetched."""
+    unread = []
+    for oid in oids:
+        if (data := repos.small_blobs.peek(oid)) is None:
+            unread.append(oid)
+        else:
+            yield Blob(oid, len(data), data)
     quoted = ['"{}"'.format(path.replace("\\", "\\\\").replace('"', '\\"')) for path in object_dirs]
-    if not oids or not quoted:
+    if not unread or not quoted:
         return
-    algorithm = algorithm_of(next(iter(oids)))
+    algorithm = algorithm_of(unread[0])
     git = repos.private(algorithm).using({"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
-    request = "".join(oid.hex() + "\n" for oid in oids).encode()
+    request = "".join(oid.hex() + "\n" for oid in unread).encode()
     with closing(git.stream(("cat-file", "--batch", "--buffer"), request)) as chunks:
-        for blob in parse_batch(chunks, oids):  # git does not check that an object's file matches its name
+        for blob in parse_batch(chunks, unread):  # git does not check that an object's file matches its name
             if blob.size > MAX_FILE_BYTES or object_id(algorithm, b"blob", blob.data) == blob.oid:
+                if blob.size <= _CACHED_BYTES:
+                    repos.small_blobs.put(blob.oid, blob.data)
                 yield blob
 
 

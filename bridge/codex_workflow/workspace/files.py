@@ -10,13 +10,13 @@ import re
 import stat
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import IO, NamedTuple
 
 from codex_workflow.system.git_platform import open_in_place
 
 from .kinds import HEAD_BYTES, MAX_FILE_BYTES, SMALL_BYTES, is_binary
 from .patterns import Attributes
-from .recent import Recent
 from .repository import Repository, read_optional
 from .trees import EXECUTABLE, FILE, LINK, Entry, algorithm_of, object_id
 
@@ -59,11 +59,8 @@ def conversions_in(texts: Iterable[bytes]) -> list[bytes]:
 class Hasher:
     """Hashes the files of one repository. `crlf_in_index` tells whether an indexed blob has CRLF."""
 
-    def __init__(
-        self, repo: Repository, large: Recent[WorkingFile], crlf_in_index: Callable[[bytes], bool]
-    ) -> None:
+    def __init__(self, repo: Repository, crlf_in_index: Callable[[bytes], bool]) -> None:
         self._repo = repo
-        self._large = large
         self._crlf_in_index = crlf_in_index
         self._trusts_modes = repo.enabled("core.filemode", default=True)
         self._has_links = repo.enabled("core.symlinks", default=True)
@@ -106,15 +103,11 @@ class Hasher:
             with open(location, "rb", buffering=0, opener=open_in_place) as file:
                 if info.st_size > SMALL_BYTES and (why := self._why_not_held(path, info.st_size, file)):
                     lfs = self._in_lfs(path)
-
-                    def stream() -> WorkingFile:
-                        return WorkingFile(
-                            mode, self._streamed(file, info.st_size, lfs), info.st_size, None, why
-                        )
-
+                    stream = partial(self._streamed, file, info.st_size, lfs)
                     settled = time.time_ns() - max(info.st_ctime_ns, info.st_mtime_ns) > _SETTLED_NS
-                    key = (location, mode, version, lfs, self._repo.algorithm)
-                    return self._large.get(key, stream) if settled else stream()
+                    key = (location, version, lfs, self._repo.algorithm)
+                    oid = self._repo.owner.large_file_ids.get(key, stream) if settled else stream()
+                    return WorkingFile(mode, oid, info.st_size, None, why)
                 data = file.read()
         except FileNotFoundError:
             return None

@@ -5,11 +5,10 @@ import os
 from codex_workflow_protocol.errors import WorkflowError
 
 from .blobs import read_blobs
-from .files import WorkingFile, conversions_in
+from .files import conversions_in
 from .git import GitRefused
 from .listings import Listing
 from .patterns import Attributes
-from .recent import Recent
 from .repository import Repository, has_git
 from .scan import Survey
 from .trees import FOLDER, Edit, Trees
@@ -40,13 +39,9 @@ def base_commit(repo: Repository, ref: str | None) -> str | None:
 class History:
     """Builds trees from what git has recorded, with each checked-out submodule's files in its place."""
 
-    def __init__(
-        self, algorithm: str, large: Recent[WorkingFile], attributes: Recent[dict[bytes, bytes]]
-    ) -> None:
+    def __init__(self, algorithm: str) -> None:
         self.trees = Trees(algorithm)
         self.object_dirs: set[str] = set()
-        self._large = large
-        self._attributes = attributes
 
     def commit(self, repo: Repository, commit: str | None) -> bytes:
         return self._expand(repo, repo.commit_listing(commit), []) if commit else self.trees.empty
@@ -58,7 +53,7 @@ class History:
         named = os.path.join(repo.folder, os.environ.get("GIT_INDEX_FILE", repo.index_file))
         if os.path.realpath(os.path.dirname(named)) == os.path.realpath(repo.layout.git_dir):
             repo.index_file = named
-        survey = Survey(repo, self.trees, self._large)
+        survey = Survey(repo, self.trees)
         if b"M" in survey.index.unwatched.values():
             raise WorkflowError(
                 "invalid_params", "The index has merge conflicts. Resolve and stage them first."
@@ -82,11 +77,13 @@ class History:
 
         Only the listing's own attributes count, or a filter added by the change could hide an edit.
         """
-        texts = self._attributes.get(listing.tree, lambda: self._attribute_texts(repo, listing))
+        oids = {p: entry[1] for p in listing.attribute_files if (entry := self.trees.find(listing.tree, p))}
+        found = {blob.oid: blob.data for blob in read_blobs(repo.owner, [repo.objects_dir], {*oids.values()})}
+        texts = {path: found.get(oid, b"") for path, oid in oids.items()}
         if not (names := conversions_in(texts.values())):
             return []
         attributes = Attributes(lambda folder: texts.get(folder + b".gitattributes", b""))
-        survey = survey or Survey(repo, self.trees, self._large)
+        survey = survey or Survey(repo, self.trees)
         return [
             (path, (file.mode, file.oid))
             for path in survey.converted - survey.status.edited - survey.index.unwatched.keys()
@@ -94,8 +91,3 @@ class History:
             and survey.indexed(path) == self.trees.find(listing.tree, path)
             and (file := survey.hash(path))
         ]
-
-    def _attribute_texts(self, repo: Repository, listing: Listing) -> dict[bytes, bytes]:
-        oids = {p: entry[1] for p in listing.attribute_files if (entry := self.trees.find(listing.tree, p))}
-        found = {blob.oid: blob.data for blob in read_blobs(repo.owner, [repo.objects_dir], {*oids.values()})}
-        return {path: found.get(oid, b"") for path, oid in oids.items()}

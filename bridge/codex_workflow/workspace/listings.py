@@ -27,22 +27,31 @@ class Listing:
         trees = Trees(algorithm)
         self._output = output
         self._record = re.compile(_RECORD % (2 * len(trees.empty)))
-        records = self._record.findall(output)
-        if len(records) != output.count(b"\0") or output[-1:] not in (b"", b"\0"):
-            raise unexpected("list of files")
-        self.tree = trees.edit(
-            trees.empty, [(path, (mode, unhexlify(oid))) for _, mode, oid, path in records]
-        )
+        self.submodules: dict[bytes, bytes] = {}
+        # Git does not look at these files: assume-unchanged (lower case), skip-worktree (S), unmerged (M).
+        self.unwatched: dict[bytes, bytes] = {}
+        self.attribute_files: list[bytes] = []
+        self.tree = trees.edit(trees.empty, self._read())
         self.objects = trees.objects
         self.size = len(output) + sum(map(len, self.objects.values()))
-        self.submodules = {path: unhexlify(oid) for _, mode, oid, path in records if mode == SUBMODULE}
-        # Git does not look at these files: assume-unchanged (lower case), skip-worktree (S), unmerged (M).
-        self.unwatched = {path: tag.upper() for tag, _, _, path in records if tag not in (b"H", b"")}
-        self.attribute_files = [path for _, _, _, path in records if path.endswith(b".gitattributes")]
         self._secret_ids: dict[tuple[bytes, Ignored], frozenset[bytes]] = {}
 
+    def _read(self) -> Iterator[tuple[bytes, Entry]]:
+        unread = self._output.count(b"\0")
+        for tag, mode, oid, path in map(re.Match.groups, self._record.finditer(self._output)):
+            unread -= 1
+            if mode == SUBMODULE:
+                self.submodules[path] = unhexlify(oid)
+            if tag and tag != b"H":
+                self.unwatched[path] = tag.upper()
+            if path.endswith(b".gitattributes"):
+                self.attribute_files.append(path)
+            yield path, (mode, unhexlify(oid))
+        if unread or self._output[-1:] not in (b"", b"\0"):
+            raise unexpected("list of files")
+
     def files(self) -> Iterator[tuple[bytes, Entry]]:
-        for _, mode, oid, path in self._record.findall(self._output):
+        for _, mode, oid, path in map(re.Match.groups, self._record.finditer(self._output)):
             if mode != SUBMODULE:
                 yield path, (mode, unhexlify(oid))
 

@@ -54,6 +54,8 @@ class Repositories:
         self.checkpoint = checkpoint
         self._layouts = Recent[Layout](256)
         self.listings = Recent[Listing](_LISTING_BYTES, lambda listing: listing.size + 4096)
+        self.large_file_ids = Recent[bytes](4096)
+        self.small_blobs = Recent[bytes](4 << 20, len)
 
     def top(self, folder: str) -> str:
         """The workspace that holds `folder`."""

@@ -10,7 +10,6 @@ from codex_workflow_protocol.errors import WorkflowError
 
 from .blobs import read_blobs
 from .files import Hasher, WorkingFile, is_crlf_text
-from .recent import Recent
 from .repository import Repository, has_git
 from .text import path_name
 from .trees import FOLDER, Edit, Entry, Trees, folders_above
@@ -22,12 +21,12 @@ _HELD_BYTES = 8 << 20  # content kept in memory for the store; the rest is read 
 class Survey:
     """One repository's index and working files at one moment."""
 
-    def __init__(self, repo: Repository, trees: Trees, large: Recent[WorkingFile]) -> None:
+    def __init__(self, repo: Repository, trees: Trees) -> None:
         self.repo = repo
         self.index, self.status = repo.survey()
         self._trees = trees
         trees.objects.update(self.index.objects)
-        self.hasher = Hasher(repo, large, self._crlf_in_index)
+        self.hasher = Hasher(repo, self._crlf_in_index)
         strays = (
             path for path in self.status.edited | self.status.ignored if path.endswith(b".gitattributes")
         )
@@ -79,12 +78,11 @@ class Survey:
 class Scan:
     """A workspace with all the repositories inside it. `private` is our state folder, if it is there."""
 
-    def __init__(self, repo: Repository, private: bytes | None, large: Recent[WorkingFile]) -> None:
+    def __init__(self, repo: Repository, private: bytes | None) -> None:
         self.trees = Trees(repo.algorithm)
         self.files: dict[bytes, WorkingFile] = {}  # those that were read, by full path
         self.surveys: dict[bytes, Survey] = {}  # by the repository's prefix
         self._private = private
-        self._large = large
         self._room = _HELD_BYTES
         self.tree = without(self.trees, self._scan(repo, b""), private)
 
@@ -93,7 +91,7 @@ class Scan:
         return sorted(path for path in paths if not is_within(path, self._private))
 
     def _scan(self, repo: Repository, prefix: bytes) -> bytes:
-        survey = self.surveys[prefix] = Survey(repo, self.trees, self._large)
+        survey = self.surveys[prefix] = Survey(repo, self.trees)
         _check_count(survey.status.edited)
         edits: list[Edit] = []
         for path in sorted({*survey.suspects, *survey.index.submodules}):

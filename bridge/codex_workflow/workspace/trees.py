@@ -46,10 +46,8 @@ class Trees:
         self._record = re.compile(rb"(\d+) ([^\0]+)\0(.{%d})" % len(self.empty), re.DOTALL)
 
     def entries(self, tree: bytes) -> dict[bytes, Entry]:
-        if (entries := _PARSED.peek(tree)) is None:
-            data = self._load(tree) if self._load and tree not in self.objects else self.objects[tree]
-            entries = _PARSED.put(tree, {name: (mode, oid) for mode, name, oid in self._record.findall(data)})
-        return entries
+        entries = _PARSED.peek(tree)
+        return _PARSED.put(tree, self._parse(tree)) if entries is None else entries
 
     def subtrees(self, tree: bytes) -> list[bytes]:
         data = self.objects[tree]
@@ -77,8 +75,8 @@ class Trees:
                 folder = parent
 
         def rebuild(folder: bytes, old: bytes) -> bytes:
-            entries = self.entries(old) | own[folder]
-            for name, path in inner[folder].items():
+            entries = self.entries(old) | own.pop(folder, {})
+            for name, path in inner.pop(folder, {}).items():
                 before = entries.get(name)
                 after = rebuild(path, self._subtree(before))
                 if after != self.empty or not _leaf(before):
@@ -91,7 +89,7 @@ class Trees:
         """Every file, link and submodule that differs, in no particular order."""
         if old == new:
             return
-        left, right = self.entries(old), self.entries(new)
+        left, right = self.entries(old), self._parse(new)  # new trees would crowd the baseline's out
         for name in left.keys() | right.keys():
             if (before := left.get(name)) != (after := right.get(name)):
                 was, now = _leaf(before), _leaf(after)
@@ -99,6 +97,10 @@ class Trees:
                     yield prefix + name, was, now
                 if was is not before or now is not after:
                     yield from self.compare(self._subtree(before), self._subtree(after), prefix + name + b"/")
+
+    def _parse(self, tree: bytes) -> dict[bytes, Entry]:
+        data = self._load(tree) if self._load and tree not in self.objects else self.objects[tree]
+        return {name: (mode, oid) for mode, name, oid in self._record.findall(data)}
 
     def _subtree(self, entry: Entry | None) -> bytes:
         return entry[1] if entry and entry[0] == FOLDER else self.empty

@@ -13,11 +13,10 @@ from typing import TYPE_CHECKING
 
 from codex_workflow_protocol.errors import WorkflowError
 
-from .files import WorkingFile, read_file
+from .files import read_file
 from .history import History, base_commit
 from .kinds import MAX_FILE_BYTES, from_utf16
 from .patterns import secret_paths
-from .recent import Recent
 from .repository import Repositories, Repository
 from .scan import Scan, is_within, without
 from .text import named_path, path_name, visible
@@ -47,9 +46,6 @@ class Workspaces:
     def __init__(self, state_dir: Path, checkpoint: Callable[[], None] = lambda: None) -> None:
         self._state_dir = Path(os.path.realpath(state_dir))
         self._repos = Repositories(self._state_dir / "snapshots", checkpoint)
-        self._large_files = Recent[WorkingFile](4096)
-        self._small_blobs = Recent[bytes](4 << 20, len)
-        self._attribute_texts = Recent[dict[bytes, bytes]](64)
         self._id = os.urandom(8)
         self._created_at = time.time()
 
@@ -158,7 +154,7 @@ class Workspaces:
         return self._repos.open(root)
 
     def _scan(self, root: str) -> Scan:
-        return Scan(self._open(root), self._private(root), self._large_files)
+        return Scan(self._open(root), self._private(root))
 
     def _private(self, root: str) -> bytes | None:
         """The state folder's path inside the workspace, if it is there."""
@@ -171,7 +167,7 @@ class Workspaces:
 
     def _recorded(self, root: str, build: Callable[[History, Repository], bytes]) -> str:
         repo = self._open(root)
-        history = History(repo.algorithm, self._large_files, self._attribute_texts)
+        history = History(repo.algorithm)
         tree = without(history.trees, build(history, repo), self._private(root))
         with self._store(root) as store, store.writing():
             store.save(history.trees, tree, history.object_dirs, self._id)
@@ -196,7 +192,7 @@ class Workspaces:
         from .archive import Archive
 
         with self._store(root) as store:
-            yield Archive(store, self._repos, algorithm_of(_oid(tree)), self._small_blobs)
+            yield Archive(store, self._repos, algorithm_of(_oid(tree)))
 
 
 def _require_folder(folder: str) -> None:
