@@ -1,5 +1,6 @@
 """What an agent does in any host. The test plays its model, and edits the files on its behalf."""
 
+import time
 from contextlib import suppress
 
 import psutil
@@ -61,3 +62,17 @@ def kill_tree(process):
         for member in (*psutil.Process(process.pid).children(recursive=True), process):
             with suppress(psutil.NoSuchProcess):
                 member.kill()
+
+
+def children_running(host, word):
+    children = psutil.Process(host.pid).children(recursive=True)
+    mine = (p for p in psutil.process_iter(["cmdline"]) if p in children)
+    return [process for process in mine if word in (process.info["cmdline"] or ())]
+
+
+def eventually(observe):
+    """The first true value, for what a host does in the background and announces to nobody."""
+    give_up = time.monotonic() + GIVE_UP_SECONDS
+    while not (value := observe()):
+        assert time.monotonic() < give_up
+    return value

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import threading
-import time
 from contextlib import suppress
 
 import psutil
@@ -13,7 +12,15 @@ import pytest
 from codex_workflow.testing.answers import met, plan_answer
 from codex_workflow.testing.model import Hold
 from tests.hosts.agent_model import GIVE_UP_SECONDS
-from tests.hosts.flows import NUDGE, PLAN, assert_ends, loop_with_an_early_stop, submit_held
+from tests.hosts.flows import (
+    NUDGE,
+    PLAN,
+    assert_ends,
+    children_running,
+    eventually,
+    loop_with_an_early_stop,
+    submit_held,
+)
 from tests.support.hosts import find_host
 
 ALLOWED = "--allowedTools=mcp__plugin_codex-workflow_codex-workflow"
@@ -60,11 +67,11 @@ def with_our_tools(step, agent):
 
 
 def only_live_session(bridge, but=None):
-    """Waits for it: a session's listener starts in the background."""
-    give_up = time.monotonic() + GIVE_UP_SECONDS
-    while len(live := [s["sessionId"] for s in bridge.call("session/list")["sessions"]]) != 1 or but in live:
-        assert time.monotonic() < give_up, live
-    return live[0]
+    def observe():
+        live = [session["sessionId"] for session in bridge.call("session/list")["sessions"]]
+        return len(live) == 1 and but not in live and live[0]
+
+    return eventually(observe)
 
 
 def test_the_plugin_validates(claude, home):
@@ -94,6 +101,15 @@ def test_print_mode_waits_for_a_verdict_that_is_coming(claude, agent, model, rep
     hold.release()
     step = agent.next()
     assert "phase: passed" in step.news and NUDGE not in step.history
+    step.say()
+    assert_ends(host, agent)
+
+
+def test_the_plugin_grants_itself_no_permission(claude, agent, model, repo):
+    host = claude("-p", "go", "--permission-mode=default")
+    with_our_tools(agent.next(), agent).call("start", cwd=str(repo.path), task=PLAN["task"])
+    step = agent.next()
+    assert "permission" in step.news and model.requests == []
     step.say()
     assert_ends(host, agent)
 
@@ -133,8 +149,7 @@ def test_an_open_session_takes_a_plan_after_clear_and_wakes_on_the_verdict(
     step.say()
 
     only_live_session(bridge)
-    children = psutil.Process(host.pid).children(recursive=True)
-    listeners = [child for child in children if "listen" in child.cmdline()]
+    listeners = children_running(host, "listen")
     host.kill()
     host.wait()
     assert listeners and not psutil.wait_procs(listeners, GIVE_UP_SECONDS)[1]

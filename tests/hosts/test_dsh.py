@@ -5,11 +5,20 @@ import json
 import psutil
 import pytest
 
-from codex_workflow.testing.answers import plan_answer, review_answer
+from codex_workflow.testing.answers import finding, plan_answer, review_answer
 from codex_workflow.testing.client import Client
-from codex_workflow.testing.model import Hold
+from codex_workflow.testing.model import Commentary, Hold
 from tests.hosts.agent_model import GIVE_UP_SECONDS
-from tests.hosts.flows import NUDGE, PLAN, assert_ends, kill_tree, loop_with_an_early_stop, submit_held
+from tests.hosts.flows import (
+    NUDGE,
+    PLAN,
+    assert_ends,
+    children_running,
+    eventually,
+    kill_tree,
+    loop_with_an_early_stop,
+    submit_held,
+)
 from tests.support.git import Repo
 from tests.support.hosts import find_host
 
@@ -46,9 +55,7 @@ def editor(install, host_env, repo):
 
 
 def bridge_of(host):
-    [process] = [
-        p for p in psutil.Process(host.pid).children(recursive=True) if p.cmdline()[-1:] == ["serve"]
-    ]
+    [process] = children_running(host, "serve")
     return process
 
 
@@ -69,12 +76,12 @@ def test_the_host_led_loop_passes_after_a_nudge(dsh, agent, model, repo):
     assert not psutil.wait_procs([bridge], GIVE_UP_SECONDS)[1]
 
 
-def test_a_dispatched_plan_is_submitted_and_its_verdict_wakes_once(dsh, agent, model, repo, bridge):
+def test_a_dispatched_plan_is_submitted_and_its_verdict_wakes_once(dsh, agent, model, repo, bridge, command):
     host = dsh("headless", "wait")
     step = agent.next()
     sent = bridge.call("workflow/dispatch", cwd=str(repo.path), **PLAN)
-    step.call("status")
-    agent.next().say()
+    eventually(lambda: not json.loads(command("queue", "--json").stdout)["messages"])
+    step.say()
     step = agent.next()
     assert PLAN["planMarkdown"] in step.news
 
@@ -86,6 +93,39 @@ def test_a_dispatched_plan_is_submitted_and_its_verdict_wakes_once(dsh, agent, m
     step.say()
     assert_ends(host, agent)
     assert bridge.call("workflow/outcome", workflowId=sent["id"])["submissionState"] == "delivered"
+
+
+RECORDER = """
+import { appendFileSync } from 'node:fs'
+export function apply(ctx, { file }) {
+  ctx.on('session/event', ({ header }, { type, data }) => {
+    appendFileSync(file, JSON.stringify([`${header.origin ?? 'main'} ${type}`, data]) + '\\n')
+  })
+}
+"""
+
+
+def test_a_reviewer_shows_as_a_child_conversation(dsh, agent, model, repo, tmp_path):
+    plugin, patch, log = tmp_path / "recorder.mjs", tmp_path / "patch.yml", tmp_path / "events"
+    plugin.write_text(RECORDER)
+    patch.write_text(
+        json.dumps([{"insert": [{"id": "r", "name": str(plugin), "config": {"file": str(log)}}]}])
+    )
+    repo.write("stats.py", "done\n")
+    note = finding(severity="low", title="In __init__", body="See `a_b` and ![x](y.png).")
+    model.enqueue([Commentary("Checking *args."), review_answer(summary="Fine.", findings=[note])])
+    host = dsh("headless", "--patch", patch, "go")
+    agent.next().call("review_only", implementationSummary="Added mean")
+    agent.next().say()
+    assert_ends(host, agent)
+
+    events = dict(map(json.loads, log.read_text("utf-8").splitlines()))
+    assert "Codex Reviewer" in json.dumps([data for name, data in events.items() if name.startswith("main ")])
+    [block] = events["subagent assistant/message"]["message"]["content"]
+    activity, result = block["text"].split("\n---\n\n")
+    assert activity == "- Reviewing 1 file.\n- Checking \\*args.\n"
+    assert result.startswith("Fine.\n\nF1")
+    assert result.endswith("In \\_\\_init\\_\\_  \nSee `a_b` and !\u200b[x](y.png).")
 
 
 def test_a_killed_bridge_is_restarted_and_finishes_the_submission(editor, agent, model, repo, bridge):

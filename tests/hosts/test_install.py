@@ -101,6 +101,7 @@ def test_the_users_bytes_survive(run, monkeypatch, tmp_path, host, text, saved_a
         ("cursor", "{}".encode("utf-16"), "not UTF-8"),
         ("codex", "model = ", "not valid TOML"),
         ("codex", 'mcp_servers = {a = {command = "a"}}\n', "not written as"),
+        ("dsh", "# mine\r- id: a\r", "carriage return"),
         ("dsh", "[{id: a}]\n", "not one YAML list"),
         ("dsh", "- id: a\n---\n- id: b\n", "not one YAML list"),
         ("dsh", "- insert:\n  - name: /home/.dsh/codex-workflow/index.mjs\n", "by hand"),

@@ -6,6 +6,7 @@ from codex_workflow.testing.answers import plan_answer, review_answer
 from codex_workflow.testing.client import Refused
 from codex_workflow.testing.model import Hold
 from tests.hosts.agent_model import GIVE_UP_SECONDS
+from tests.hosts.flows import eventually
 
 TASKS = {"io.modelcontextprotocol/tasks": {}}
 
@@ -39,8 +40,8 @@ def test_a_slow_review_is_a_task_whose_pass_is_checked_on_each_fetch(ask, model,
     assert ask("tasks/update", **ours, inputResponses={})["resultType"] == "complete"
     assert (task := ask("tasks/get", **ours))["status"] == "working" and "result" not in task
     hold.release()
-    while (task := ask("tasks/get", **ours))["status"] == "working":
-        pass
+    eventually(lambda: ask("tasks/get", **ours)["status"] != "working")
+    task = ask("tasks/get", **ours)
     view = task["result"]["structuredContent"]
     assert (task["resultType"], task["status"]) == ("complete", "completed")
     assert (view["phase"], view["stale"]) == ("passed", False)

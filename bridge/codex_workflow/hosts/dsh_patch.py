@@ -42,6 +42,8 @@ class DshPatch:
         ours = json.dumps({"insert": [{"id": NAME, "name": str(self.plugin), "config": entry}]})
         if row := _ROW.search(text):
             return text[: row.start(1)] + ours + text[row.end(1) :]
+        if re.search("\r(?!\n)", text):
+            raise Unsafe("it has lines that end in a bare carriage return")
         lines = _content(text)
         if lines == ["[]"]:
             return _NO_ROWS.sub(lambda _: f"- {ours}", text)

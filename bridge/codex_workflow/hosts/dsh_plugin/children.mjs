@@ -12,8 +12,14 @@ const READ_ONLY = 'This conversation only shows what Codex did. Write to the mai
 
 /** Activity is a line of plain text, and dsh renders Markdown. */
 const listItem = (text) => `- ${text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>&#|~$]/g, '\\$&')}\n`
-/** A result is Markdown, but showing it must fetch nothing. */
-const withoutImages = (text) => text.replaceAll('![', '!\u200b[')
+
+/** A result is Markdown, but must keep its line breaks and its `__init__.py`, and fetch no image. */
+function readable(text) {
+  const imageless = /\][(:]/.test(text) ? text.replaceAll('![', '!\u200b[') : text
+  const prose = (part) => part.replace(/\\.|[_$]/g, (s) => s.padStart(2, '\\')).replace(/(?<!\n)\n(?!\n)/g, '  \n')
+  const parts = imageless.split(/(```[\s\S]*?```|`[^`\n]*`)/)
+  return parts.map((part, at) => (at % 2 ? part : prose(part))).join('')
+}
 
 export class Children {
   #ctx
@@ -47,7 +53,7 @@ export class Children {
       child = await this.#ctx.get('subagents').startActivation({
         provider: 'spawn',
         childId: id,
-        label: `${TITLES[role]}: ${text}`,
+        label: TITLES[role],
         delivery: 'caller',
         signal: new AbortController().signal,
         request: {
@@ -73,7 +79,7 @@ export class Children {
   async end({ childId, text }, settled) {
     const child = this.#open.get(childId)
     if (!this.#open.delete(childId)) return
-    child.words.write((child.busy ? '\n---\n\n' : '') + withoutImages(text))
+    child.words.write((child.busy ? '\n---\n\n' : '') + readable(text))
     await settled
     child.words.end()
   }
