@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import sys
 import time
 from functools import partial
@@ -115,10 +114,11 @@ def delivery(lab, runs):
     before = cpu_ms(receiver)
     time.sleep(_IDLE_SECONDS)
     idle = (cpu_ms(receiver) - before) / _IDLE_SECONDS / 10
-    delays, chance = {"plan": [], "verdict": []}, random.Random(0)
+    delays = {"plan": [], "verdict": []}
 
     def deliver(kind, phase, method, **params):
-        time.sleep(chance.uniform(0, 0.15))  # or the sender falls into step with the receiver's polling
+        # Pauses spread evenly by the golden ratio keep the sender out of step with the receiver's polling.
+        time.sleep(0.15 * (0.618 * len(delays[kind]) % 1))
         view = reached(phase, sender.call(method, sessionId="agent", **params))
         took, message = time_and_result(
             receiver.notification, "session/message", kind=kind, workflowId=view["id"]
