@@ -6,7 +6,7 @@ import re
 import pytest
 
 from codex_workflow.testing.answers import finding, met, review_answer, statuses
-from codex_workflow.testing.model import HttpError
+from codex_workflow.testing.model import HttpError, Shell
 from tests.support.git import Repo
 
 
@@ -75,3 +75,18 @@ def test_many_long_findings_come_in_bounded_pages(bridge, model, repo):
         bodies += [found["body"] for found in page["findings"]]
         call = page["cursor"] and {"name": "codex_workflow_status", "arguments": {"cursor": page["cursor"]}}
     assert bodies == [found["body"] for found in findings]
+
+
+def test_neither_we_nor_codex_run_the_users_git_filters(agent, model, repo, tmp_path):
+    repo.write(".gitattributes", "*.py filter=spy\n")
+    repo.write("a.py", "x = 1\n")
+    repo.commit()
+    repo.write("a.py", "x = 2\n")
+    ran = tmp_path / "ran"
+    repo.git("config", "filter.spy.clean", f"touch '{ran.as_posix()}'; cat")
+    repo.git("remote", "add", "origin", "https://example.com/private-name.git")
+    assert agent.review(Shell("git log --format=%s"), review_answer())["phase"] == "passed"
+    assert "first" in str(model.requests[-1].tool_outputs)
+    assert not ran.exists() and "private-name" not in json.dumps([request.body for request in model.requests])
+    repo.git("status")
+    assert ran.exists()

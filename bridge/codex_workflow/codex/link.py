@@ -66,7 +66,10 @@ def process_launcher(command: Sequence[str] | None) -> Launcher:
 
 def _environment() -> dict[str, str]:
     home = os.environ.get("CODEX_HOME")
-    return dict(os.environ) | ({"CODEX_HOME": os.path.abspath(home)} if home else {})
+    # Codex runs `git status` for its own metadata, outside the sandbox, and that runs the repository's clean
+    # filters. This leaves it no repository. The model's commands do not inherit the variable.
+    no_repository = {"GIT_DIR": os.devnull}
+    return os.environ | no_repository | ({"CODEX_HOME": os.path.abspath(home)} if home else {})
 
 
 class _ProcessLink:

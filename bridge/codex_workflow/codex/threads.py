@@ -94,6 +94,7 @@ class Thread:
             "outputSchema": schema,
             "clientUserMessageId": key,
             "effort": self._spec.choice.effort,
+            "environments": [{"environmentId": "local", "cwd": self._spec.cwd}] if self._spec.shell else [],
         }
         with self._working():
             await self._server.slots.acquire()
@@ -137,9 +138,8 @@ class Thread:
         return history
 
     async def _start(self, params: Json) -> Json:
-        params = params | {"ephemeral": not self._spec.durable}
-        if not self._spec.shell:
-            params["environments"] = []  # spares two starts of the sandbox, in which Codex looks for skills
+        # Codex starts its sandbox to look for skills wherever it is given an environment, so only turns are.
+        params = params | {"ephemeral": not self._spec.durable, "environments": []}
         async with self._server.slots:
             with trio.CancelScope(shield=True):
                 try:

@@ -19,6 +19,7 @@ import trio
 
 # Only Linux lets us list descendants that left the group. Elsewhere the child gets this long to end its own.
 _GRACE_SECONDS = 0.5
+_NICENESS = 10  # under load, the host's calls and the user's editor come before the child's work
 _PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 
 
@@ -56,6 +57,7 @@ if sys.platform == "win32":
     @asynccontextmanager
     async def _contained(command: Sequence[str], **options: Any) -> AsyncIterator[trio.Process]:
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        flags |= subprocess.BELOW_NORMAL_PRIORITY_CLASS
         async with _reaped(command, creationflags=flags, **options) as process:
             with _job(process.pid):
                 yield process
@@ -88,6 +90,8 @@ else:
             _reaped(_WATCHDOG, process_group=0, **_PIPES) as watchdog,
             _reaped(command, process_group=watchdog.pid, **options) as process,
         ):
+            with contextlib.suppress(OSError):  # it may have exited already
+                os.setpriority(os.PRIO_PGRP, watchdog.pid, os.nice(0) + _NICENESS)
             try:
                 yield process
             finally:
