@@ -4,51 +4,56 @@ Every page repeats the short fields. Lists and long texts are dealt out in order
 by concatenating each such field. An item too long for one page goes on in the next item, with the same id.
 """
 
+import re
 from collections.abc import Iterator
-from typing import Any
+from functools import reduce
+from typing import Any, TypeVar
 
+from pydantic.alias_generators import to_camel
 from pydantic_core import to_json
 
+from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.envelope import Json
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import View
+
+M = TypeVar("M", bound=Model)
 
 # A result holds the page twice, once as JSON and once as text inside JSON, and must stay under 40 kB.
 PAGE_BYTES = 38_000
 _CHUNK = 1500  # characters; at most 13 bytes each, both copies counted
 _MAX_ITEM_BYTES = 20_000
 
-_Path = tuple[str, ...]
-_PAGED: tuple[_Path, ...] = (
-    ("notices",),
-    ("questions",),
-    ("latestReview", "summary"),
-    ("findings",),
-    ("criteria",),
-    ("planMarkdown",),
-    ("assumptions",),
-    ("latestReview", "testGaps"),
-    ("coverage", "omitted"),
-    ("coverage", "reviewed"),
-    ("usage", "sources"),
+_PAGED = (
+    "notices",
+    "questions",
+    "latest_review.summary",
+    "findings",
+    "criteria",
+    "plan_markdown",
+    "assumptions",
+    "latest_review.test_gaps",
+    "coverage.omitted",
+    "coverage.reviewed",
+    "usage.sources",
 )
+_Position = tuple[int, ...]  # the field, the item in it, and the piece of that item
 
 
 def page(view: View, cursor: str | None = None) -> Json:
-    result = view.model_dump(mode="json")
-    start = _offset(view, cursor)
-    if not start and _cost(result) <= PAGE_BYTES:
-        return result
-    pieces = list(_take_apart(result))
-    room = PAGE_BYTES - _cost(result)
-    for index in range(start, len(pieces)):
-        holder, key, piece = pieces[index]
+    """Renders only what goes on this page, so reading every page takes no longer than the view is."""
+    start = _position(view, cursor)
+    result = reduce(_emptied, _PAGED, view).model_dump(mode="json")
+    room, first = PAGE_BYTES - _cost(result), True
+    for position, piece in _pieces_from(view, start):
         room -= _cost(piece)
-        if room < 0 and index > start:
-            result["cursor"] = f"{view.id}:{view.revision}:{index}"
+        if room < 0 and not first:
+            result["cursor"] = f"{view.id}:{view.revision}:{'.'.join(map(str, position))}"
             result["next"] += " This result is one page: call codex_workflow_status with `cursor` for more."
             break
-        holder[key] += piece
+        parent, _, key = _PAGED[position[0]].rpartition(".")
+        (result[to_camel(parent)] if parent else result)[to_camel(key)] += piece
+        first = False
     return result
 
 
@@ -56,15 +61,14 @@ def cursor_workflow(cursor: str) -> str:
     return cursor.partition(":")[0]
 
 
-def _offset(view: View, cursor: str | None) -> int:
+def _position(view: View, cursor: str | None) -> _Position:
     if cursor is None:
-        return 0
-    version, _, offset = cursor.rpartition(":")
-    if version != f"{view.id}:{view.revision}" or not offset.isdecimal():
-        raise WorkflowError(
-            "invalid_params", "The cursor is not from this workflow as it is now. Call status without it."
-        )
-    return int(offset)
+        return (0, 0, 0)
+    if match := re.fullmatch(rf"{view.id}:{view.revision}:(\d+)\.(\d+)\.(\d+)", cursor):
+        return tuple(map(int, match.groups()))
+    raise WorkflowError(
+        "invalid_params", "The cursor is not from this workflow as it is now. Call status without it."
+    )
 
 
 def _cost(value: object) -> int:
@@ -72,13 +76,27 @@ def _cost(value: object) -> int:
     return len(once) + len(to_json(once.decode()))
 
 
-def _take_apart(result: Json) -> Iterator[tuple[Json, str, Any]]:
-    """Empty each paged field, and yield the pieces which, added back in order, restore it."""
-    for *parents, key in _PAGED:
-        holder = result[parents[0]] if parents else result
-        if holder and (value := holder[key]):
-            holder[key] = type(value)()
-            yield from ((holder, key, piece) for piece in _pieces(value))
+def _emptied(model: M, path: str) -> M:
+    name, _, rest = path.partition(".")
+    if not (value := getattr(model, name)):
+        return model
+    return model.but(**{name: _emptied(value, rest) if rest else type(value)()})
+
+
+def _pieces_from(view: View, start: _Position) -> Iterator[tuple[_Position, Any]]:
+    """The pieces which, added in order to the emptied fields, restore them."""
+    for field in range(start[0], len(_PAGED)):
+        parent, _, name = _PAGED[field].rpartition(".")
+        holder = getattr(view, parent) if parent else view
+        value: Any = holder and getattr(holder, name)
+        count = 1 if isinstance(value, str) else len(value or ())
+        for index in range(start[1] if field == start[0] else 0, count):
+            # Through its holder, which knows the fields of an item that are public.
+            one = value if isinstance(value, str) else value[index : index + 1]
+            [rendered] = holder.but(**{name: one}).model_dump(mode="json", include={name}).values()
+            for number, piece in enumerate(_pieces(rendered)):
+                if (field, index, number) >= start:
+                    yield (field, index, number), piece
 
 
 def _pieces(value: str | list[Any]) -> list[Any]:

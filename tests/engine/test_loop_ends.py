@@ -161,3 +161,9 @@ def test_authority_demotes_and_withdraws_in_plain_view(agent, model, repo):
     alignment = model.requests[2]
     assert alignment.body["reasoning"]["effort"] == "low" and "sum(xs)" not in alignment.prompt
     assert (view["reviewCycles"], view["usage"]["stages"]["reviewer"]["turns"]) == (1, 1)
+
+
+def test_status_does_not_wait_on_a_workflow_that_has_ended(agent, repo):
+    repo.write("stats.py", CODE)
+    view = agent.review(review_answer())
+    assert agent.call("status", cwd=agent.cwd, waitSeconds=604_800) == view

@@ -1,5 +1,7 @@
 """Operations that only read. None calls a model."""
 
+from math import inf
+
 import trio
 
 from codex_workflow.engine import access
@@ -21,7 +23,11 @@ async def status(supervisor: Supervisor, caller: Caller, params: StatusParams) -
         session_id = await access.session_of(services, caller, params, params.cwd)
         if caller.polls and params.cwd:
             store.presence.enter(session_id, params.cwd, await access.root_of(services, params.cwd))
-        with trio.move_on_at(deadline):  # for a dispatched plan, unless there is news already
+        # Wait for a dispatched plan, unless the caller is only asking how its last workflow ended.
+        expects_plan = (caller.polls and params.cwd) or not store.records.recent_ids(
+            session_id=session_id, limit=1
+        )
+        with trio.move_on_at(deadline if expects_plan else -inf):
             await services.changes.until(
                 lambda: (
                     store.records.active_id(session_id)

@@ -42,6 +42,10 @@ class Database:
             self._connection.close(force=True)
             self._connection = None
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection is not None and self._connection.in_transaction
+
     def rows(self, sql: str, *values: Any) -> list[Any]:
         try:
             return self._open().execute(sql, values).fetchall()
@@ -54,7 +58,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Take the write lock. A nested use joins the outer transaction."""
-        if self._connection and self._connection.in_transaction:
+        if self.in_transaction:
             yield
             return
         self.rows("BEGIN IMMEDIATE")
@@ -62,7 +66,7 @@ class Database:
             yield
             self.rows("COMMIT")
         except BaseException:
-            if self._open().in_transaction:  # SQLite has already rolled back after some errors
+            if self.in_transaction:  # SQLite has already rolled back after some errors
                 self.rows("ROLLBACK")
             raise
         self.on_commit()

@@ -35,6 +35,7 @@ class Records:
     def __init__(self, database: Database, now: Callable[[], float]) -> None:
         self._db = database
         self._now = now
+        self._last: Workflow | None = None
 
     def save(self, record: Workflow) -> Workflow:
         """Write the next revision. The caller has checked, in this transaction, that it may."""
@@ -53,7 +54,14 @@ class Records:
         self._db.write("DELETE FROM workflows WHERE id = ?", workflow_id)
 
     def get(self, workflow_id: str) -> Workflow | None:
-        return self._one("id = ?", workflow_id)
+        """A record can be megabytes, and is read for each page of a view, so the last one is kept."""
+        last = self._last
+        if last and last.id == workflow_id and last.revision == self.revision(workflow_id):
+            return last
+        record = self._one("id = ?", workflow_id)
+        if not self._db.in_transaction:  # a rollback would free the revision for other content
+            self._last = record
+        return record
 
     def revision(self, workflow_id: str) -> int:
         """0 for a workflow that is not stored."""

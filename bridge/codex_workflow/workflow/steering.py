@@ -12,13 +12,14 @@ _MAX_MESSAGE = 8000  # Claude Code keeps 10,000 characters of a hook's output
 def next_step(record: Workflow, *, running: bool = False, stale: bool = False) -> str:
     review = _review_tool(record)
     if running and record.job:
+        wait = f"codex_workflow_status with workflowId {record.id} and waitSeconds 50"
         if record.job.background:
             return (
                 "The review is running in the background. Do not edit files. End your turn if your host "
-                "will wake you with the verdict; otherwise call codex_workflow_status with waitSeconds."
+                f"will wake you with the verdict; otherwise call {wait}."
             )
         hold = " Do not edit files." if isinstance(record.job, ReviewJob) else ""
-        return f"Codex is still working.{hold} Call codex_workflow_status with waitSeconds: 50."
+        return f"Codex is still working.{hold} Call {wait}."
     if record.active and (step := _recovery(record)):
         return step
     if stale and record.cleared:
