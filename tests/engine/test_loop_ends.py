@@ -1,7 +1,7 @@
 """Findings keep their identity, disputes get settled, and a person is asked when they cannot be."""
 
 from codex_workflow.testing.answers import finding, met, resolved, review_answer, statuses
-from codex_workflow.testing.model import HttpError
+from codex_workflow.testing.model import HttpError, StreamError
 
 NO_CONFLICTS = {"conflicts": []}
 CODE = "def mean(xs):\n    return sum(xs) / len(xs)\n"
@@ -167,3 +167,15 @@ def test_status_does_not_wait_on_a_workflow_that_has_ended(agent, repo):
     repo.write("stats.py", CODE)
     view = agent.review(review_answer())
     assert agent.call("status", cwd=agent.cwd, waitSeconds=604_800) == view
+
+
+def test_a_thread_that_codex_summarises_is_briefed_again(agent, model, repo):
+    agent.plan(planMarkdown="Step 1: write mean().")
+    repo.write("stats.py", CODE)
+    agent.review(review_answer(findings=[BLOCKER], criteria=met("C1")), NO_CONFLICTS)
+    repo.write("stats.py", CODE + "# fixed\n")
+    assert agent.review(StreamError("context_length_exceeded"))["error"]["kind"] == "context_exceeded"
+    assert "Step 1" not in agent.prompt
+    view = agent.do("resume", "A summary.", review_answer(earlierFindings=resolved("F1"), criteria=met("C1")))
+    assert view["phase"] == "passed" and model.requests[-2].kind is None
+    assert all(text in agent.prompt for text in ("Step 1", "C1: The change", BLOCKER["body"], "+# fixed"))

@@ -1,8 +1,10 @@
 """Cancels and crashes on real processes and the real Codex."""
 
 import json
+import os
 import signal
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -11,6 +13,7 @@ import trio
 
 from codex_workflow.codex.client import Limits, open_codex
 from codex_workflow.codex.link import codex_command, process_launcher
+from codex_workflow.store.database import Database
 from codex_workflow.testing.answers import plan_answer, question
 from codex_workflow.testing.client import Refused
 from codex_workflow.testing.model import Hold
@@ -72,7 +75,7 @@ def test_however_a_bridge_ends_the_next_one_resumes_the_thread(real, model, blow
     bridge = real.spawn()
     _, hold = real.mid_review(bridge)
     acknowledged = real.status(bridge)
-    eventually(lambda: real.seat()["established"])
+    eventually(lambda: real.seat()["lastKey"])
     for name in blow.split() if blow != "EOF" else ():
         bridge.process.send_signal(getattr(signal, name))
     bridge.close() if blow == "EOF" else bridge.process.wait()
@@ -90,7 +93,7 @@ def test_however_a_bridge_ends_the_next_one_resumes_the_thread(real, model, blow
 def test_an_answer_that_was_never_saved_is_read_back(real, env, model):
     bridge = real.spawn()
     _, hold = real.mid_review(bridge)
-    eventually(lambda: real.seat()["established"])
+    eventually(lambda: real.seat()["lastKey"])
     psutil.Process(bridge.process.pid).suspend()
     hold.release()
     [rollout] = Path(env["CODEX_HOME"]).glob("sessions/**/*.jsonl")
@@ -106,7 +109,37 @@ def test_open_questions_survive_a_kill(real, model):
     asked = bridge.call("workflow/start", cwd=real.request["cwd"], task="Greet.")
     kill(bridge)
     view = real.spawn().call("workflow/continue", workflowId=asked["id"], answers={"Q1": "SQLite"})
-    assert (view["phase"], len(threads(model))) == ("executing", 1)
+    assert (view["phase"], len(threads(model))) == ("executing", 1), view["error"]
+
+
+@pytest.mark.parametrize("archiving", [True, False])
+def test_a_kill_half_way_through_archiving_loses_no_thread(real, env, model, archiving):
+    bridge = real.spawn()
+    _, hold = real.mid_review(bridge)
+    eventually(lambda: real.seat()["lastKey"])
+    home = Path(env["CODEX_HOME"])
+    [live] = home.glob("sessions/**/*.jsonl")
+    archived = home / "archived_sessions" / live.name
+    # Codex moves the file first, and is killed before its index says so.
+    if archiving:
+        kill(bridge)
+        happened(hold.closed)
+        os.renames(live, archived)
+    else:
+        bridge.close()
+        os.renames(archived, live)
+    assert (state(real.resume(real.spawn())), len(threads(model))) == (PASSED, 1)
+
+
+def test_a_thread_that_took_its_first_prompt_unnoticed_is_kept(real, model):
+    bridge = real.spawn()
+    real.mid_review(bridge)
+    kill(bridge)
+    with closing(Database(real.state_dir)) as db:
+        db.write("UPDATE workflows SET record = json_set(record, '$.reviewer.lastKey', NULL)")
+        db.write("DELETE FROM usage")
+    view = real.resume(real.spawn())
+    assert (state(view), len(threads(model)), view["usage"]["turns"]) == (PASSED, 1, 2)
 
 
 async def test_a_locked_or_deleted_thread_is_replaced_only_on_request(

@@ -16,6 +16,7 @@ import trio
 from codex_workflow.codex import lockdown
 from codex_workflow.codex.failures import quote, setup_failure
 from codex_workflow.codex.history import History
+from codex_workflow.codex.rollouts import ARCHIVED, undo_half_move
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.server import AppServer, Pin
 from codex_workflow.codex.turns import AtRest, Turn
@@ -168,7 +169,11 @@ class Thread:
             except Refused as refusal:
                 if _BAD_CONFIG in refusal.message:
                     raise setup_failure(refusal) from None
-                if _LOCKED not in refusal.message or trio.current_time() >= give_up_at:
+                home = Path(self._server.hello["codexHome"])
+                mended = undo_half_move(home, thread_id, refusal.message)
+                # It stays archived if a dying process held its lock against `thread/unarchive`.
+                passing = mended or _LOCKED in refusal.message or ARCHIVED in refusal.message
+                if not passing or trio.current_time() >= give_up_at:
                     raise _unavailable(thread_id, refusal.message) from None
             await trio.sleep(_LOCK_POLL_SECONDS)
 

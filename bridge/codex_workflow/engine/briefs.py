@@ -2,6 +2,8 @@
 
 Headings and sentences here are ours. Everything that anyone else wrote, file names included, goes inside
 a fence that it cannot close.
+
+`briefed` says that the thread still holds its earlier prompts word for word, so they are not sent again.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,18 +20,17 @@ _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is 
 _MAX_NAMES = 200
 
 
-def repair(flaw: str) -> str:
-    return _join(
-        _section("Your answer was not usable", flaw), "Give it again: only the JSON object, in full."
-    )
+def repair(flaw: str, request: str) -> str:
+    again = "Give it again: only the JSON object, in full."
+    return _join(request, _section("Your answer was not usable", flaw), again)
 
 
 def with_instruction(prompt: str, instruction: str | None) -> str:
     return _join(prompt, _section("The implementer adds", instruction))
 
 
-def plan(record: Workflow, guidance: Mapping[str, str], *, fresh_thread: bool) -> str:
-    if fresh_thread or not record.clarifications:
+def plan(record: Workflow, guidance: Mapping[str, str], briefed: bool) -> str:
+    if not (briefed and record.clarifications):
         return _join(_guidance(guidance), _task(record))
     latest = [c for c in record.clarifications if c.round == record.clarifications[-1].round]
     return _answers(latest)
@@ -41,10 +42,10 @@ def review(
     index: int,
     omitted: Sequence[Omission],
     guidance: Mapping[str, str],
+    briefed: bool,
 ) -> str:
     """Part 0 goes to the Reviewer's own thread, which may have had earlier rounds. Others start blank."""
     job, part, lead = record.review_job, parts[index], index == 0
-    briefed = lead and record.reviewer.seen is not None
     ours = set(part.paths)
     theirs = {path for other in parts for path in other.paths} - ours
     entries = [e for e in record.ledger.entries if e.file in ours or (lead and e.file not in theirs)]

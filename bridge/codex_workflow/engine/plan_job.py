@@ -1,5 +1,7 @@
 """The work of a Planner run: one turn."""
 
+from functools import partial
+
 import trio
 
 from codex_workflow.engine import briefs
@@ -12,9 +14,7 @@ from codex_workflow_protocol.answers import PlanAnswer
 async def make_plan(run: Run, children: trio.Nursery, *, instruction: str | None = None) -> None:
     record, services = run.record, run.services
     guidance = await services.offload(services.workspaces.guidance, record.root, record.baseline, ())
-    prompt = briefs.plan(record, guidance, fresh_thread=not record.planner.established)
-    ask = Ask(
-        "planner", PlanAnswer, lambda: prompt, seated=True, instruction=instruction, flaw_in=plans.flaw_in
-    )
+    prompt = partial(briefs.plan, record, guidance)
+    ask = Ask("planner", PlanAnswer, prompt, seated=True, instruction=instruction, flaw_in=plans.flaw_in)
     answered = await consult(run, children, ask)
     run.conclude(lambda record: plans.apply_plan(record, answered.answer), None)

@@ -37,7 +37,8 @@ async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> 
 async def _remove(supervisor: Supervisor, record: Workflow) -> None:
     """Threads go first: the record is the only list of them, so a prune that fails can be run again."""
     store = supervisor.services.store
-    for thread_id in store.usage.durable_threads(record.id):
+    seated = filter(None, (record.planner.thread_id, record.reviewer.thread_id))
+    for thread_id in dict.fromkeys([*store.usage.durable_threads(record.id), *seated]):
         if store.records.revision(record.id) != record.revision:
             raise Overtaken
         await supervisor.services.codex.delete_thread(thread_id)

@@ -108,9 +108,11 @@ class _Round:
         label = f"Part {index + 1} of {count}" if count > 1 else ""
         run.report(f"{label and label + ': '}Reviewing {counted(len(self.parts[index].paths), 'file')}.")
 
-        def prompt() -> str:
+        def prompt(briefed: bool) -> str:
             record = run.record.but(ledger=ledger.rename_files(run.record.ledger, evidence.renames))
-            return briefs.review(record, self.parts, index, omissions(evidence.unseen), evidence.guidance)
+            return briefs.review(
+                record, self.parts, index, omissions(evidence.unseen), evidence.guidance, briefed
+            )
 
         ask = Ask(
             "reviewer", ReviewAnswer, prompt, seated=index == 0, instruction=self.instruction, label=label
@@ -147,7 +149,7 @@ class _Round:
         if conflicts is None:
             run.report("Checking the new findings against the task.")
             align = Ask(
-                "alignment", AlignmentAnswer, lambda: briefs.alignment(run.record, draft), seated=False
+                "alignment", AlignmentAnswer, lambda _: briefs.alignment(run.record, draft), seated=False
             )
             conflicts = (await consult(run, self.children, align)).answer.conflicts
             run.write(lambda record: record.with_job(conflicts=conflicts))
@@ -155,7 +157,7 @@ class _Round:
         if contested := ledger.contested(draft, conflicts):
             run.report(f"Settling {counted(len(contested), 'finding')} that may conflict with the task.")
             brief = briefs.reconciliation(run.record, contested)
-            settle = Ask("reconciliation", ReconciliationAnswer, lambda: brief, seated=False)
+            settle = Ask("reconciliation", ReconciliationAnswer, lambda _: brief, seated=False)
             rulings = (await consult(run, self.children, settle)).answer.rulings
         return ledger.align(draft, conflicts, rulings)
 

@@ -17,7 +17,7 @@ from codex_workflow.engine.context import Services
 from codex_workflow.engine.policy import prompt_file
 from codex_workflow.engine.run import Run
 from codex_workflow.workflow import jobs
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import Seat, Workflow
 from codex_workflow_protocol.answers import Answer
 from codex_workflow_protocol.base import explain
 from codex_workflow_protocol.errors import Fence, WorkflowError
@@ -32,7 +32,7 @@ _TRANSIENT = ("overloaded", "rate_limited", "connection_lost")
 class Ask(Generic[A]):
     stage: Stage
     answer: type[A]
-    prompt: Callable[[], str]  # called when the thread is open, since what it holds decides what to send
+    prompt: Callable[[bool], str]  # given whether the thread still holds its earlier prompts
     seated: bool  # on the role's durable thread, rather than a private one
     instruction: str | None = None
     label: str = ""
@@ -88,6 +88,7 @@ class _Conversation(Generic[A]):
         self._ask = ask
         self._pauses = _backoff(run.services)
         self._thread_id = ""
+        self._last_key: str | None = None
         self._total: Tokens | None = None
 
     async def hold(self, task_status: trio.TaskStatus[Answered[A]]) -> None:
@@ -101,15 +102,26 @@ class _Conversation(Generic[A]):
             durable=ask.seated,
             shell=not light,
         )
-        seat = run.record.seat(run.role)
+        seat = run.record.seat(run.role) if ask.seated else Seat()
+        self._last_key = seat.last_key
+        try:
+            await self._hold(spec, seat.thread_id, task_status)
+        except WorkflowError as error:
+            if error.kind != "thread_unavailable" or self._last_key:
+                raise
+            await self._hold(spec, None, task_status)  # it never took a prompt, so nothing is lost with it
+
+    async def _hold(
+        self, spec: ThreadSpec, resume: str | None, task_status: trio.TaskStatus[Answered[A]]
+    ) -> None:
+        run = self._run
         await self._checkpoint()
-        resume = seat.thread_id if ask.seated and seat.established else None
         async with run.services.codex.thread(spec, resume) as thread:
             await self._checkpoint()
             self._thread_id, self._total = thread.id, None
-            if ask.seated:
-                seat_thread = lambda record: record.with_seat(run.role, thread_id=thread.id)  # noqa: E731
-                (run.write if run.begun.is_set() else run.begin)(seat_thread)
+            if self._ask.seated:
+                save = run.write if run.begun.is_set() else run.begin
+                save(lambda record: record.with_seat(run.role, thread_id=thread.id))
             task_status.started(Answered(await self._valid_answer(thread), thread.id))
 
     async def _checkpoint(self) -> None:
@@ -117,13 +129,20 @@ class _Conversation(Generic[A]):
         await trio.lowlevel.checkpoint_if_cancelled()
         self._run.services.store.leases.guard(self._run.lease)
 
-    async def _valid_answer(self, thread: Thread) -> A:
+    @property
+    def _key(self) -> str:
         assert self._run.record.job
-        key = self._run.record.job.turn_key
-        result = self._validate(await self._answer(thread, key, self._ask.prompt()))
-        if isinstance(result, str):
+        return self._run.record.job.turn_key
+
+    async def _valid_answer(self, thread: Thread) -> A:
+        result = self._validate(await self._answer(thread, self._key, self._ask.prompt))
+        if isinstance(flaw := result, str):
+
+            def repair(briefed: bool) -> str:
+                return briefs.repair(flaw, "" if briefed else self._ask.prompt(False))
+
             self._run.report("The answer was not in the agreed form; asking once more.")
-            result = self._validate(await self._answer(thread, f"{key}.repair", briefs.repair(result)))
+            result = self._validate(await self._answer(thread, f"{self._key}.repair", repair))
         if isinstance(result, str):
             raise WorkflowError(
                 "invalid_answer",
@@ -140,16 +159,19 @@ class _Conversation(Generic[A]):
             return explain(error) if text.strip() else "it was empty"
         return self._ask.flaw_in(answer) or answer
 
-    async def _answer(self, thread: Thread, key: str, prompt: str) -> str:
+    async def _answer(self, thread: Thread, key: str, prompt: Callable[[bool], str]) -> str:
         run = self._run
         while True:
             recalled = await thread.recall(key, self)
+            if (recalled.received or recalled.answer) and self._last_key != self._key:
+                self.received()  # a crash came between Codex taking the prompt and our noting that
             if recalled.answer is not None:
                 self._save_total(turn_done=True)
                 return recalled.answer
-            text = briefs.with_instruction(
-                briefs.CONTINUE if recalled.received else prompt, self._ask.instruction
-            )
+            # Codex summarises a thread that is nearly full, and a summary is no ground for a verdict.
+            briefed = self._last_key is not None and (await thread.recall(self._last_key, self)).received
+            text = briefs.CONTINUE if recalled.received else prompt(briefed)
+            text = briefs.with_instruction(text, self._ask.instruction)
             await self._checkpoint()
             self._total = None
             try:
@@ -178,8 +200,9 @@ class _Conversation(Generic[A]):
         run, ask = self._run, self._ask
         usage = run.services.store.usage
         run.account(lambda: usage.add_turn(run.record.id, self._thread_id, ask.stage, ask.seated))
-        if ask.seated and not run.record.seat(run.role).established:
-            run.write(lambda record: record.with_seat(run.role, established=True))
+        if ask.seated and self._last_key != self._key:
+            run.write(lambda record: record.with_seat(run.role, last_key=self._key))
+        self._last_key = self._key
 
     def activity(self, text: str) -> None:
         self._run.report(f"{self._ask.label}: {text}" if self._ask.label else text)

@@ -20,6 +20,10 @@ async def present(
 ) -> View:
     """`just_checked`: this very call has compared the files with the verdict."""
     live = services.store.leases.liveness(record.id)
+    if record.job and not live.running:  # its run may have ended, in another process, since it was read
+        latest = services.store.records.get(record.id)
+        if latest and latest.revision != record.revision and latest.session_id == record.session_id:
+            return await present(services, latest, with_sources=with_sources)
     usage = usage_of(services.store.usage.sources(record.id), with_sources)
     check = record.cleared and not just_checked
     return view_of(record, live, usage, check and await has_moved(services, record.root, record.fingerprint))

@@ -56,7 +56,7 @@ class Seat(Model):
     model: str | None = None  # as the caller asked; None leaves it to the settings
     effort: str | None = None
     thread_id: str | None = None
-    established: bool = False  # Codex keeps nothing of a thread until it has taken a prompt
+    last_key: str | None = None  # of the latest prompt that it took; until one, Codex keeps nothing of it
     seen: str | None = None  # the content of the last round on this thread whose verdict was applied
     guided: tuple[str, ...] = ()  # guidance files sent up to that round
 
