@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import NoReturn
+from weakref import WeakValueDictionary
 
 import trio
 
@@ -15,28 +16,31 @@ _RECHECK_SECONDS = 0.5
 
 
 class Changes:
+    """`about` is a workflow's id, or None for all. It spares each of many runs the others' commits."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._changed = trio.Event()
+        self._marks: WeakValueDictionary[str | None, trio.Event] = WeakValueDictionary()
         self._wanted = trio.Event()
         database.on_commit = self.notify
 
-    def notify(self) -> None:
-        self._changed.set()
-        self._changed = trio.Event()
+    def notify(self, about: str | None = None) -> None:
+        for key in (about, None) if about else list(self._marks):
+            if (mark := self._marks.pop(key, None)) is not None:
+                mark.set()
 
-    def mark(self) -> trio.Event:
+    def mark(self, about: str | None = None) -> trio.Event:
         """Take it before reading the store, and `wait` on it afterwards: no change is then missed."""
-        return self._changed
+        return self._marks.setdefault(about, trio.Event())
 
     async def wait(self, mark: trio.Event, recheck: bool = False) -> None:
         self._wanted.set()
         with trio.move_on_after(_RECHECK_SECONDS if recheck else float("inf")):
             await mark.wait()
 
-    async def until(self, condition: Callable[[], object]) -> None:
+    async def until(self, condition: Callable[[], object], about: str | None = None) -> None:
         while not condition():
-            await self.wait(self.mark(), recheck=True)
+            await self.wait(self.mark(about), recheck=True)
 
     async def poll(self) -> NoReturn:
         version: int | None = None
@@ -50,5 +54,5 @@ class Changes:
             if latest is None or latest != version:
                 version = latest
                 self.notify()
-            elif not self._changed.statistics().tasks_waiting:
+            elif not any(mark.statistics().tasks_waiting for mark in self._marks.values()):
                 self._wanted = trio.Event()

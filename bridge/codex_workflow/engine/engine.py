@@ -25,6 +25,9 @@ from codex_workflow_protocol.operations import OPERATIONS
 from codex_workflow_protocol.params import Params
 from codex_workflow_protocol.views import View
 
+# For git and hashing. More would only fight the event loop for the GIL, and trio's own pool serves stdio.
+_WORKERS = 4
+
 _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
     "workflow/start": planning.start,
     "workflow/continue": planning.continue_,
@@ -108,7 +111,7 @@ async def open_engine(
     store: Store | None = None,
     launcher: Launcher | None = None,
     workspaces: Workspaces | None = None,
-    offload: Offload = trio.to_thread.run_sync,
+    offload: Offload | None = None,
     random: Random | None = None,
 ) -> AsyncIterator[Engine]:
     """Opens nothing until a call needs it. Leaving is a lifecycle stop. The keywords are for tests."""
@@ -118,7 +121,8 @@ async def open_engine(
     launcher = launcher or process_launcher(settings.codex_command or None)
     workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)
     changes = Changes(store.db)
-    offload = partial(_unless_cancelled, offload)
+    in_thread = partial(trio.to_thread.run_sync, limiter=trio.CapacityLimiter(_WORKERS))
+    offload = partial(_unless_cancelled, offload or in_thread)
     try:
         with closing(store):
             async with (

@@ -67,7 +67,7 @@ class Run:
     def write(self, change: Callable[[Workflow], Workflow], announce: str | None = None) -> None:
         """With `announce`, a background run tells its session, in the same transaction."""
         store = self.services.store
-        with store.db.transaction():
+        with store.db.transaction(self.record.id):
             store.leases.guard(self.lease)
             before = store.records.get(self.record.id)
             assert before and before.job
@@ -81,7 +81,7 @@ class Run:
 
     def account(self, entry: Callable[[], None]) -> None:
         """Tokens were spent even if the workflow has been cancelled since, so only the lease is checked."""
-        with self.services.store.db.transaction():
+        with self.services.store.db.transaction(self.record.id):
             if self.services.store.leases.holds(self.lease):
                 entry()
 
@@ -157,7 +157,7 @@ class Run:
         # On the wall clock, by which leases expire: trio's stands still while a laptop sleeps.
         renewed_at, shown, fence = store.now(), None, None
         while True:
-            mark = changes.mark()
+            mark = changes.mark(self.record.id)
             interval = LEASE_SECONDS / 3 if shown == self._activity else _ACTIVITY_SECONDS
             if fence != self.fenced or not 0 <= store.now() - renewed_at < interval:
                 with suppress(WorkflowError):  # tried again at the next look

@@ -94,7 +94,7 @@ class Supervisor:
     def unchanged(self, record: Workflow) -> Iterator[None]:
         """A transaction that goes ahead only if the workflow is as `record` was read, and has no run."""
         store = self.services.store
-        with store.db.transaction():
+        with store.db.transaction(record.id):
             has_run = record.id in self._runs or store.leases.liveness(record.id).held
             if has_run or store.records.revision(record.id) != record.revision:
                 raise Overtaken
@@ -176,6 +176,6 @@ class Supervisor:
 
         with trio.move_on_at(deadline), self.services.events.heard_by(hear):
             await self.services.changes.until(
-                lambda: ended() or (self.stopping and workflow_id not in self._runs)
+                lambda: ended() or (self.stopping and workflow_id not in self._runs), workflow_id
             )
         return ended()

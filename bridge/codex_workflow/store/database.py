@@ -34,7 +34,7 @@ _DEFAULT_REMEDY = "Check that this user can write to it (a sandbox may not), or 
 class Database:
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / "store.sqlite3"
-        self.on_commit: Callable[[], None] = lambda: None
+        self.on_commit: Callable[[str | None], None] = lambda about: None
         self._connection: apsw.Connection | None = None
 
     def close(self) -> None:
@@ -56,8 +56,8 @@ class Database:
         return next(iter(self.rows(sql, *values)), None)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Take the write lock. A nested use joins the outer transaction."""
+    def transaction(self, about: str | None = None) -> Iterator[None]:
+        """Take the write lock. A nested use joins the outer one. `about`: the one workflow it changes."""
         if self.in_transaction:
             yield
             return
@@ -69,10 +69,10 @@ class Database:
             if self.in_transaction:  # SQLite has already rolled back after some errors
                 self.rows("ROLLBACK")
             raise
-        self.on_commit()
+        self.on_commit(about)
 
-    def write(self, sql: str, *values: Any) -> list[Any]:
-        with self.transaction():
+    def write(self, sql: str, *values: Any, about: str | None = None) -> list[Any]:
+        with self.transaction(about):
             return self.rows(sql, *values)
 
     def version(self) -> int:

@@ -78,15 +78,18 @@ class Leases:
 
     def renew(self, lease: Lease, activity: str | None, fence: Fence | None = None) -> None:
         sql = f"UPDATE leases SET expires_at = ?, activity = ?, fence = ? WHERE {_OURS}"
-        self._db.write(sql, self._now() + LEASE_SECONDS, activity, fence, *self._key(lease))
+        self._db.write(
+            sql, self._now() + LEASE_SECONDS, activity, fence, *self._key(lease), about=lease.workflow_id
+        )
 
     def release(self, lease: Lease) -> None:
         """Cannot fail. If the store refuses, others take the lease when it expires."""
         try:
-            self._db.write(f"UPDATE leases SET owner = NULL, fence = NULL WHERE {_OURS}", *self._key(lease))
+            sql = f"UPDATE leases SET owner = NULL, fence = NULL WHERE {_OURS}"
+            self._db.write(sql, *self._key(lease), about=lease.workflow_id)
         except WorkflowError:
             self._given_up.add((lease.workflow_id, lease.epoch))
-            self._db.on_commit()
+            self._db.on_commit(lease.workflow_id)
 
     def _key(self, lease: Lease) -> tuple[str, str, int]:
         return lease.workflow_id, self._owners.me, lease.epoch
