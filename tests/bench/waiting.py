@@ -163,16 +163,34 @@ def hooks(lab, runs):
         time.sleep(0.1)
         return hook("stop", "additionalContext", session_id=view["sessionId"])
 
-    def verify():
-        took, result = time_and_result(lab.cli, "verify")
+    def compared(session):
+        """The usual case: the files are as they passed, and the hook must look to know that."""
+        took, output = time_and_result(
+            lab.run, COMMAND, "hook", "stop", stdin=json.dumps({"session_id": session})
+        )
+        expect(output == "", output)
+        return took
+
+    def verify(repo=None):
+        took, result = time_and_result(lab.cli, "verify", repo=repo)
         expect(result["state"] == "passed", result)
         return took
 
+    large = Project(lab, 8000)
+    lab.review(bridge, large.edit(200), repo=large.repo, session="large")
+
     other = lab.new_repo()
     tool = {"session_id": "fixing", "tool_name": "codex_workflow_status", "tool_input": {}}
-    before, stop, verified = interleaved(
-        runs, partial(hook, "pre-tool-use", "updatedInput", **tool), nudge, verify
-    )
-    yield row("`hook pre-tool-use`", before, "ms", at_most=100)
-    yield row("`hook stop`, with a nudge to give", stop, "ms", at_most=100)
-    yield row("`verify`", verified, "ms", at_most=250)
+    jobs = {
+        "`hook pre-tool-use`": (partial(hook, "pre-tool-use", "updatedInput", **tool), 100),
+        "`hook stop`, with a nudge to give": (nudge, 100),
+        "`hook stop`, comparing the files with a pass": (partial(compared, "passed"), 100),
+        "The same, on 8,000 files with 200 changed": (partial(compared, "large"), 100),
+        "`verify`": (verify, 250),
+        "`verify`, on 8,000 files with 200 changed": (partial(verify, large.repo), 250),
+    }
+    times = interleaved(runs, *(job for job, _ in jobs.values()))
+    for (measure, (_, limit)), took in zip(jobs.items(), times, strict=True):
+        yield row(measure, took, "ms", at_most=limit)
+    lab.change()
+    hook("stop", "additionalContext", session_id="passed")  # its silence above was not a failure

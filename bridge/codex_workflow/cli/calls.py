@@ -50,9 +50,8 @@ class Person:
         if workflow_id is not None:
             return workflow_id
         root, records = await self.root(), self.services.store.records
-        if found := records.active_id(anonymous_session(root)) or "".join(
-            records.recent_ids(root=root, limit=1)
-        ):
+        latest = next(iter(records.recent_ids(root=root, limit=1)), None)
+        if found := records.active_id(anonymous_session(root)) or latest:
             return found
         raise WorkflowError("not_found", "This folder has no workflow. `codex-workflow workflows` lists all.")
 

@@ -44,7 +44,7 @@ class Loop:
         if record is None or not (record.active or record.phase == "blocked"):
             return None
         branch = self._branch.left(record.id)
-        other = f"was on {branch}" if branch else differing_option(record, asked)
+        other = f"was on {branch}" if branch else record.differs_from(**asked)
         if record.phase == "blocked":
             moved = await self._services.offload(self._base_moved, record)
             return None if other or moved else record
@@ -91,15 +91,3 @@ class Loop:
             self.root, workspaces.base(self.root, None), record.fingerprint
         )
         return set(uncommitted).isdisjoint(record.coverage.reviewed)
-
-
-def differing_option(record: Workflow, asked: Mapping[str, str | None]) -> str | None:
-    had = {
-        "task": record.task,
-        "base": record.base_ref,
-        "model": record.reviewer.model,
-        "effort": record.reviewer.effort,
-    }
-    return next(
-        (f"has another {name}" for name, value in asked.items() if value not in (None, had[name])), None
-    )

@@ -80,7 +80,7 @@ class _Request:
     workflow_id: str | None
 
     async def send(self, person: "Person") -> "View":
-        from codex_workflow.cli.loop import Loop, differing_option
+        from codex_workflow.cli.loop import Loop
         from codex_workflow.engine.access import find_any
         from codex_workflow_protocol.params import ReviewOnlyParams, WorkflowParams
 
@@ -101,7 +101,7 @@ class _Request:
             record = find_any(
                 services, options.checked(WorkflowParams, workflow_id=self.workflow_id).workflow_id
             )
-            if other := differing_option(record, self.asked):
+            if other := record.differs_from(**self.asked):
                 raise WorkflowError("invalid_params", f"Workflow {record.id} {other}. Leave that option out.")
         elif self.new:
             await loop.close()

@@ -89,7 +89,7 @@ class Codex:
     async def describe(self) -> CodexInfo:
         async with self._asking(self._current()) as server:
             agent = server.hello["userAgent"]  # "our name/its version (platform) ..."
-            return CodexInfo(agent.partition("/")[2].partition(" ")[0], agent, server.hello["codexHome"])
+            return CodexInfo(agent.partition("/")[2].partition(" ")[0], server.hello["codexHome"])
 
     async def prove_read_only(self, cwd: str) -> None:
         """Try to write in `cwd` and to read a denied file, under the profile that threads get."""

@@ -54,7 +54,6 @@ class Recall:
 @dataclass(frozen=True)
 class CodexInfo:
     version: str
-    user_agent: str
     home: str
 
 

@@ -17,6 +17,7 @@ from codex_workflow.engine.views import present
 from codex_workflow.workflow import verdicts
 from codex_workflow.workflow.record import ReviewJob, Seat, Workflow
 from codex_workflow.workflow.steering import message_text
+from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute, ReviewOnlyParams, ReviewParams, WorkReport
 from codex_workflow_protocol.views import View
 
@@ -49,7 +50,11 @@ async def review_only(supervisor: Supervisor, caller: Caller, params: ReviewOnly
 
     async def attempt() -> Workflow:
         latest = services.store.records.current(session_id)
-        if latest and latest.active and _continues(latest, root, params):
+        if latest and latest.active and (latest.mode, latest.root) == ("review_only", root):
+            asked = (params.task, params.base, params.reviewer_model, params.reviewer_effort)
+            if other := latest.differs_from(*asked):
+                remedy = "Go on with it by calling review, or cancel it."
+                raise WorkflowError("busy", f"Workflow {latest.id} is unfinished, and {other}. {remedy}")
             return await entry.enter(latest)
         access.check_vacant(services, session_id)
         new = await services.offload(_found_review, services, root, session_id, params)
@@ -58,19 +63,6 @@ async def review_only(supervisor: Supervisor, caller: Caller, params: ReviewOnly
         return await entry.enter(latest if latest and reopens else new)
 
     return await entry.result(await until_settled(attempt), deadline)
-
-
-def _continues(record: Workflow, root: str, params: ReviewOnlyParams) -> bool:
-    """Whether the call is the next round of this workflow: it says nothing that differs."""
-    pairs = [
-        (params.task, record.task),
-        (params.base, record.base_ref),
-        (params.reviewer_model, record.reviewer.model),
-        (params.reviewer_effort, record.reviewer.effort),
-    ]
-    return (
-        record.mode == "review_only" and record.root == root and all(new in (None, old) for new, old in pairs)
-    )
 
 
 def _found_review(services: Services, root: str, session_id: str, params: ReviewOnlyParams) -> Workflow:

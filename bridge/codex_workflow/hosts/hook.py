@@ -46,9 +46,8 @@ def _pre_tool_use(event: Event) -> int:
     """The server outlives `/clear`, so only a hook knows the session. This grants no permission."""
     arguments = event["tool_input"] | {"sessionId": event["session_id"]}
     if _attended() and event["tool_name"].endswith("_status"):
-        arguments.pop(
-            "cwd", None
-        )  # it would make the session live, which here must mean that it can be woken
+        # It would make the session live, which here must mean that it can be woken.
+        arguments.pop("cwd", None)
     return _answer("PreToolUse", updatedInput=arguments)
 
 

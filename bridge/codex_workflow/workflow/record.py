@@ -164,6 +164,20 @@ class Workflow(Model):
         assert isinstance(self.job, ReviewJob)
         return self.job
 
+    def differs_from(
+        self, task: str | None, base: str | None, model: str | None, effort: str | None
+    ) -> str | None:
+        """How a request for a review is not about this workflow. What it leaves out is no difference."""
+        pairs = {
+            "task": (task, self.task),
+            "base": (base, self.base_ref),
+            "model": (model, self.reviewer.model),
+            "effort": (effort, self.reviewer.effort),
+        }
+        return next(
+            (f"has another {name}" for name, (new, old) in pairs.items() if new not in (None, old)), None
+        )
+
     def seat(self, role: Role) -> Seat:
         return self.planner if role == "planner" else self.reviewer
 
