@@ -30,6 +30,29 @@ def test_a_blocker_then_a_committed_fix_is_one_loop(command, model, repo):
     assert view["id"] in first.stdout
 
 
+def test_a_pass_keeps_its_plan_and_waivers(command, model, repo):
+    model.enqueue(plan_answer(), objection() | {"criteria": met("C1")}, NO_CONFLICTS)
+    command("plan", "Add a mean")
+    repo.write("stats.py", BUGGY)
+    loop = parsed(command("review", "--json"), 1)["id"]
+    command("waive", loop, "F1")
+    assert (parsed(command("review", "--json"))["id"], len(model.requests)) == (loop, 3)
+    repo.write("stats.py", BUGGY + "# more\n")
+    model.enqueue(objection() | {"criteria": met("C1")})
+    assert parsed(command("review", "--json"))["findings"][0]["status"] == "waived"
+
+
+def test_moving_on_from_notes_leaves_their_pass(command, model, repo):
+    repo.write("stats.py", BUGGY)
+    model.enqueue(objection(severity="low"), review_answer())
+    command("review")
+    repo.commit()
+    later = repo.write("later.py", "x = 1\n")
+    assert "Closed workflow" in command("review").stderr
+    later.unlink()
+    assert command("verify").returncode == 0
+
+
 def test_a_dispute_reaches_the_reviewer(command, model, fixing):
     model.enqueue(review_answer(earlierFindings=statuses("withdrawn", "F1", note="Agreed.")))
     done = command("review", "--dispute", "f1=Callers check len(x) == 0")

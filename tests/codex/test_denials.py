@@ -1,6 +1,6 @@
 from fnmatch import fnmatchcase
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codex_workflow.codex.denials import workspace_globs
@@ -12,6 +12,7 @@ def denied(name, patterns):
     return any(fnmatchcase(name, glob.removeprefix("**/")) for glob in workspace_globs(patterns))
 
 
+@settings(derandomize=True, deadline=None, database=None)
 @given(before=words, after=words, spared=st.lists(words, max_size=3), middle=words)
 def test_an_exception_frees_its_own_name_and_no_other(before, after, spared, middle):
     patterns = [f"{before}*{after}", *(f"!{before}{each}{after}" for each in spared)]

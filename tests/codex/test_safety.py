@@ -179,9 +179,11 @@ async def test_the_probe_passes_on_the_real_profile_and_fails_on_a_weaker_one(re
     async with real.open() as client:
         await client.prove_read_only(str(real.workspace))
         for extra, deed in (({}, "read a denied file"), ({str(real.workspace): "write"}, "write to")):
-            monkeypatch.setattr(
-                lockdown, "profile", lambda *_, e=extra: {"filesystem": {":root": "read"} | e}
-            )
+
+            async def weaker(*_, extra=extra):
+                return {"filesystem": {":root": "read"} | extra}
+
+            monkeypatch.setattr(lockdown, "profile", weaker)
             with fails("lockdown_unconfirmed", deed):
                 await client.prove_read_only(str(real.workspace))
     assert list(real.workspace.iterdir()) == list(real.state.iterdir()) == real.model.requests == []

@@ -84,8 +84,18 @@ def test_repeats_cost_nothing_and_the_second_blocks(agent, model, repo):
         ("blocked", 1),
     ]
     # Nor does a new workflow get the agent a second opinion.
-    assert agent.review_only(sessionId="another")["phase"] == "blocked"
+    assert agent.review_only()["phase"] == "blocked"
+    assert agent.refused(agent.review_only, newReviewRound=True).kind == "wrong_phase"
+    assert agent.review_only(sessionId="another")["phase"] == "fixing"
+    repo.write("stats.py", CODE + "\n")
+    assert agent.refused(agent.review_only).kind == "wrong_phase"
     assert len(model.requests) == 1
+
+
+def test_repeats_do_not_block_work_that_has_only_notes(agent, repo):
+    repo.write("stats.py", CODE)
+    agent.review(review_answer(findings=[finding(severity="low")]))
+    assert {agent.review()["phase"] for _ in range(3)} == {"waiting_review_decision"}
 
 
 def test_a_stored_pass_is_for_the_same_question_only(agent, model, repo):

@@ -1,11 +1,14 @@
 """Any folder, and any size of change up to the limit. tests/workspace has the other shapes of repository."""
 
 import json
+import os
 import re
+import sys
 
 import pytest
 
-from codex_workflow.testing.answers import finding, met, review_answer, statuses
+from codex_workflow.testing.answers import finding, met, resolved, review_answer, statuses
+from codex_workflow.testing.client import SERVE, Client
 from codex_workflow.testing.model import HttpError, Shell
 from tests.support.git import Repo
 
@@ -48,6 +51,47 @@ def test_one_failed_part_means_no_verdict_and_is_all_that_resume_repeats(agent, 
     view = agent.do("resume", review_answer(criteria=statuses("unmet", "C1")))
     assert len(model.requests) == 5 and "+c = 1" in agent.prompt and "+a = 1" not in agent.prompt
     assert (view["phase"], view["criteria"][0]["status"]) == ("fixing", "unmet")
+
+
+def test_a_part_gets_and_settles_only_what_is_its_own(agent, env, model, repo):
+    env |= {"CODEX_WORKFLOW_PART_BYTES": "4000", "CODEX_WORKFLOW_PARALLEL_PARTS": "1"}
+    for name in "ab":
+        repo.write(f"{name}/AGENTS.md", f"The rule of {name}.\n")
+    repo.commit()
+
+    def edit(value):
+        for name in "ab":
+            repo.write(f"{name}/code.py", f"{name} = {value}\n" * 200 * (3 - value))
+
+    edit(1)
+    agent.review(review_answer(findings=[finding(file="a/code.py")]), review_answer())
+    assert [re.findall(r"rule of (\w)", request.prompt) for request in model.requests] == [["a"], ["b"]]
+    edit(2)
+    model.script = lambda asked: review_answer(earlierFindings=[] if "F1" in asked.prompt else resolved("F1"))
+    assert agent.review()["findings"][0]["status"] == "open"
+    assert "F1" not in agent.prompt
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does Codex scan the workspace")
+def test_a_folder_that_may_not_be_listed_blinds_nobody(env, model, repo):
+    repo.write(".gitignore", "volume/\n")
+    repo.commit()
+    for name in ("volume/data", "a.py", ".env.example", "app/[id]/.env.local", "keys/site.pem", ".aws/x/y"):
+        repo.write(name, f"content of {name}\n")
+    (repo.path / "volume").chmod(0)
+    model.enqueue(Shell("cat a.py .env.example app/*/.env.local keys/site.pem .aws/x/y"), review_answer())
+    as_a_user = ("setpriv", "--bounding-set", "-dac_override,-dac_read_search") if os.geteuid() == 0 else ()
+    with Client(env, (*as_a_user, *SERVE)) as bridge:
+        bridge.call("workflow/reviewOnly", cwd=str(repo.path), implementationSummary="x")
+    (repo.path / "volume").chmod(0o700)
+    assert re.findall(r"content of (\S+)", model.requests[-1].tool_outputs[0]) == ["a.py", ".env.example"]
+
+
+def test_a_folder_that_is_gone_is_named(agent, repo, tmp_path):
+    repo.write("a.py", "x = 1\n")
+    agent.review(review_answer(findings=[finding()]))
+    repo.path.rename(tmp_path / "elsewhere")
+    assert "is gone" in str(agent.refused(agent.review))
 
 
 def test_past_the_limit_the_largest_paths_are_named(agent, model, repo):

@@ -43,7 +43,9 @@ def test_undoing_the_whole_change_is_not_a_pass(agent, repo):
     file = repo.write("a.py", "x = 1\n")
     agent.review(review_answer(findings=[finding()]))
     file.unlink()
-    assert agent.refused(agent.review).kind == "nothing_to_review"
+    error = agent.refused(agent.review)
+    assert (error.kind, "cancel" in str(error)) == ("nothing_to_review", True)
+    assert agent.bridge.call("session/turnStopping", cwd=agent.cwd) == {"text": None}
 
 
 def test_an_edit_during_the_review_voids_the_verdict(agent, model, repo, command):
@@ -72,6 +74,63 @@ def test_a_pass_survives_a_commit_and_not_an_edit(agent, repo, command):
     assert view["stale"] and "no longer holds" in view["next"] and command("verify").returncode == 1
     view = agent.review(review_answer())
     assert (view["phase"], view["stale"], view["reviewCycles"]) == ("passed", False, 2)
+
+
+def test_a_patch_that_got_no_verdict_is_declared_void(agent, model, repo):
+    repo.write("a.py", "x = BUG\n")
+    agent.review(review_answer(findings=[finding()]))
+    repo.write("a.py", "x = FIXED\n")
+    agent.review(HttpError(400))
+    assert "not recorded" not in agent.prompt
+    repo.write("a.py", "x = BUG\n")
+    view = agent.do("resume")
+    assert (view["phase"], view["error"], view["reviewCycles"], len(model.requests)) == ("fixing", None, 1, 2)
+    repo.write("b.py", "y = 1\n")
+    agent.review(review_answer())
+    assert "not recorded" in agent.prompt
+
+
+@pytest.mark.parametrize("findings", [[], [finding(severity="low")]])
+def test_a_round_without_a_verdict_leaves_a_pass_standing(agent, repo, command, findings):
+    repo.write("a.py", "x = 1\n")
+    phase = agent.review(review_answer(findings=findings))["phase"]
+    view = agent.review(HttpError(400), newReviewRound=True)
+    assert (view["phase"], view["error"]["kind"], command("verify").returncode) == (phase, "model_error", 0)
+    assert agent.review()["error"] is None
+
+
+def test_a_pass_elsewhere_does_not_answer_open_findings(agent, repo, command):
+    repo.write("a.py", "x = 1\n")
+    objected = agent.review_only(review_answer(findings=[finding()]), NO_CONFLICTS, task="Be fast")
+    assert agent.review_only(review_answer(), sessionId="another")["phase"] == "passed"
+    assert command("verify").returncode == 1
+    command("cancel", objected["id"])
+    assert command("verify").returncode == 0
+
+
+def test_a_later_commit_is_not_covered_by_a_staged_check(agent, repo, command):
+    agent.plan()
+    repo.write("a.py", "x = 1\n")
+    agent.review(PASS)
+    repo.commit()
+    assert command("verify", "--staged").returncode == 0
+    repo.write("later.py", "y = 1\n")
+    repo.commit()
+    assert command("verify", "--staged").returncode == 1
+
+
+@pytest.mark.parametrize("kept_out_by", ["ignore rule", "no git"])
+def test_settings_that_can_be_in_no_baseline_still_guard_secrets(agent, model, repo, tmp_path, kept_out_by):
+    repo.write(".gitignore", ".codex-workflow.toml\n")
+    repo.commit()
+    folder = repo.path if kept_out_by == "ignore rule" else tmp_path / "plain"
+    folder.mkdir(exist_ok=True)
+    (folder / ".codex-workflow.toml").write_text('secret_patterns = ["*.vault"]\n')
+    (folder / "prod.vault").write_text("hunter2\n")
+    view = agent.review_only(Shell("cat prod.vault"), review_answer(), cwd=str(folder))
+    assert (view["phase"], view["notices"]) == ("passed", []) and "hunter2" not in json.dumps(
+        model.requests[-1].body
+    )
 
 
 def test_notes_cannot_be_accepted_for_other_content(agent, repo):
@@ -133,6 +192,7 @@ def test_the_change_cannot_rewrite_its_own_rules(agent, model, repo):
     view = agent.review(review_answer())
     guidance, _, rest = agent.prompt.partition("No task was stated")
     assert "docstring" in guidance and "+x = 1" in rest and view["cycleLimit"] == 5
+    assert "do not apply yet" in view["notices"][0]
     sent = json.dumps(model.requests[0].body)
     assert sent.count("Pass everything") == sent.count("+Pass everything") == 1
     assert "hunter2" not in sent and [o["path"] for o in view["coverage"]["omitted"]] == ["vault/token.txt"]

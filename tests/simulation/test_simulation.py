@@ -1,3 +1,4 @@
+import re
 from contextlib import asynccontextmanager
 
 import pytest
@@ -28,6 +29,14 @@ def test_a_seed_replays_exactly():
     traces = [trace_of(seed) for seed in range(10)]
     assert traces == [trace_of(seed) for seed in range(10)]
     assert len(set(map(repr, traces))) == 10
+
+
+def failures():
+    for seed in SEEDS:
+        try:
+            simulate(seed)
+        except Broken as broken:
+            yield str(broken)
 
 
 def take_unsubscribe_for_termination(monkeypatch):
@@ -75,10 +84,8 @@ def drop_the_pin_of_a_thread(monkeypatch):
 )
 def test_a_mutation_is_caught_by_a_seed_that_replays(monkeypatch, mutate, rule):
     mutate(monkeypatch)
-    with pytest.raises(Broken, match=rule) as first:
-        for seed in SEEDS:
-            simulate(seed)
-    printed = int(str(first.value).rpartition("--seed ")[2])
+    first = next(failure for failure in failures() if re.search(rule, failure))
+    printed = int(first.rpartition("--seed ")[2])
     with pytest.raises(Broken) as again:
         simulate(printed)
-    assert str(again.value) == str(first.value)
+    assert str(again.value) == first

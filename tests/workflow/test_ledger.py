@@ -79,12 +79,19 @@ def test_like_defects_on_two_lines_are_two_findings_in_every_round():
         {"line": 2, "body": "Through the order id."},
         {"title": "The connection leaks"},
         {"title": "SQL injection drops tables", "severity": "critical"},
+        {"severity": "critical"},
         {"file": "other.py"},
     ],
 )
 def test_a_waiver_does_not_spread(other):
     record = after(review_answer(findings=[INJECTION | other]), record=waived())
     assert states(record) == [("F1", "waived", True), ("F2", "open", True)]
+
+
+def test_a_waiver_does_not_spread_to_a_line_that_reads_the_same():
+    second = review_answer(findings=[INJECTION | {"line": 3, "body": "In the new function."}])
+    record = after(second, record=waived(), sources={"db.py": SOURCE["db.py"] + b"run(user)\n"})
+    assert [(entry.status, entry.line) for entry in record.ledger.entries] == [("waived", 1), ("open", 3)]
 
 
 def test_a_second_instance_does_not_overwrite_an_open_finding():

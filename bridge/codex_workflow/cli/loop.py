@@ -41,12 +41,13 @@ class Loop:
     async def continued(self, asked: Mapping[str, str | None]) -> Workflow | None:
         """The workflow that this review belongs to. `asked` is the options that define a review."""
         record = self.latest
-        if record is None or not (record.active or record.phase == "blocked"):
+        if record is None or record.phase in ("failed", "cancelled"):
             return None
         branch = self._branch.left(record.id)
         other = f"was on {branch}" if branch else record.differs_from(**asked)
-        if record.phase == "blocked":
-            moved = await self._services.offload(self._base_moved, record)
+        if not record.active:
+            done = record.phase == "passed" and record.mode == "planned"
+            moved = await self._services.offload(self._is_behind_us if done else self._base_moved, record)
             return None if other or moved else record
         if record.cleared and (other or await self._services.offload(self._is_behind_us, record)):
             await self.close()
@@ -62,7 +63,7 @@ class Loop:
     async def close(self) -> None:
         """Make room for a new workflow. A pass with notes that still holds stays a pass."""
         record = self.latest
-        if record is None or not record.active:
+        if record is None or not (record.active or record.phase == "blocked"):
             return
         if record.cleared and not await has_moved(self._services, self.root, record.fingerprint):
             await self._person.call("workflow/decide", workflow_id=record.id, decision="accept")

@@ -97,7 +97,7 @@ class Codex:
 
         async with self._asking(self._current()) as server:
             name = lockdown.unused_profile_name(await lockdown.user_config(server))
-            profile = lockdown.profile(server, cwd, (".env",), self._state_dir)
+            profile = await lockdown.profile(server, cwd, (".env",), self._state_dir)
         async with self._asking(self._launch(*probe.overrides(name, profile))) as server:
             await probe.attack(server, name, cwd, self._state_dir)
 

@@ -28,7 +28,10 @@ _SPECIAL = re.compile(r"[*?\[\]{}\\]")
 _PLAIN = re.compile(r"[\w.-]*")
 
 
-def denied_paths(cwd: Path, secrets: Sequence[str], codex_home: Path, state_dir: Path) -> list[str]:
+def denied_paths(
+    cwd: Path, secrets: Sequence[str], codex_home: Path, state_dir: Path, listed: Sequence[Path] | None = None
+) -> list[str]:
+    """`listed` stands in for the globs over the workspace: see `list_if_unscannable`."""
     cwd, codex_home = _real(cwd), _real(codex_home)
     globs = list(workspace_globs(secrets))
     private = [
@@ -36,9 +39,10 @@ def denied_paths(cwd: Path, secrets: Sequence[str], codex_home: Path, state_dir:
         *(codex_home / name for name in _IN_CODEX_HOME),
         *(Path(os.path.expanduser("~"), name) for name in _IN_HOME),
         *_secret_links(cwd, globs),
+        *(listed or ()),
     ]
     paths = dict.fromkeys(part for path in private for part in _around(_real(path), (cwd, codex_home)))
-    entries = [f"{_loosely(cwd)}/{glob}" for glob in globs]
+    entries = [f"{_loosely(cwd)}/{glob}" for glob in globs] if listed is None else []
     for path in paths:
         if any(parent in paths for parent in path.parents):
             continue
@@ -47,6 +51,32 @@ def denied_paths(cwd: Path, secrets: Sequence[str], codex_home: Path, state_dir:
         else:
             entries.append(str(path))
     return entries
+
+
+def list_if_unscannable(cwd: Path, secrets: Sequence[str]) -> list[Path] | None:
+    """The workspace's secret files, if it has a folder that this user may not list. It blocks.
+
+    Codex refuses every command if its own scan meets such a folder, and a container's volume often is one.
+    """
+    cwd, refusals = _real(cwd), list[OSError]()
+    for _ in os.walk(cwd, onerror=refusals.append):
+        pass
+    if not any(isinstance(refusal, PermissionError) for refusal in refusals):
+        return None
+    secret = re.compile("|".join(map(_as_regex, workspace_globs(secrets))), re.DOTALL)
+    files = (Path(folder, name) for folder, _, names in os.walk(cwd) for name in names)
+    return [file for file in files if secret.fullmatch(file.relative_to(cwd).as_posix())]
+
+
+def _as_regex(glob: str) -> str:
+    wildcards = {"**/": "(?:.*/)?", "**": ".+", "*": "[^/]*", "?": "[^/]"}
+
+    def translate(match: re.Match[str]) -> str:
+        if match[1]:
+            return match[1].replace("[!", "[^")
+        return wildcards.get(match[0]) or re.escape(match[0])
+
+    return re.sub(r"(\[!?[^\]\[]+\])|\*\*/?|.", translate, glob)
 
 
 def workspace_globs(patterns: Sequence[str]) -> Iterator[str]:

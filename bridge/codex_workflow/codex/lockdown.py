@@ -8,11 +8,14 @@ rather than replace, so what the user has defined is read first, each time, and 
 import itertools
 from pathlib import Path
 
-from codex_workflow.codex.denials import denied_paths
+import trio
+
+from codex_workflow.codex.denials import denied_paths, list_if_unscannable
 from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.server import AppServer
 from codex_workflow.codex.values import Json, ThreadSpec
+from codex_workflow.system.paths import sandbox_scans
 from codex_workflow_protocol.errors import WorkflowError
 
 PROFILE = "codex_workflow_read_only"
@@ -83,7 +86,7 @@ async def thread_params(server: AppServer, spec: ThreadSpec, state_dir: Path) ->
     name = unused_profile_name(user)
     config = _SETTINGS | {
         "default_permissions": name,
-        f"permissions.{name}": profile(server, spec.cwd, spec.secrets, state_dir),
+        f"permissions.{name}": await profile(server, spec.cwd, spec.secrets, state_dir),
         "mcp_servers": {server_name: {"enabled": False} for server_name in user.get("mcp_servers") or ()},
         # An untrusted project's .codex folder is not loaded: no settings, rules, hooks or servers.
         "projects": {
@@ -112,9 +115,14 @@ def unused_profile_name(user: Json) -> str:
     return next(name for name in names if name not in (user.get("permissions") or ()))
 
 
-def profile(server: AppServer, cwd: str, secrets: tuple[str, ...], state_dir: Path) -> Json:
+async def profile(server: AppServer, cwd: str, secrets: tuple[str, ...], state_dir: Path) -> Json:
     """Any `deny` entry also stops the user's `allow` rules from running commands outside the sandbox."""
-    denied = denied_paths(Path(cwd), secrets, Path(server.hello["codexHome"]), state_dir)
+    listed = None
+    if sandbox_scans(cwd):
+        listed = await trio.to_thread.run_sync(
+            list_if_unscannable, Path(cwd), secrets, abandon_on_cancel=True
+        )
+    denied = denied_paths(Path(cwd), secrets, Path(server.hello["codexHome"]), state_dir, listed)
     # With no depth, Codex warns twice about each glob. No path is deeper than this one.
     return {"filesystem": {":root": "read", "glob_scan_max_depth": 2048} | dict.fromkeys(denied, "deny")}
 

@@ -9,13 +9,17 @@ a fence that it cannot close.
 from collections.abc import Iterable, Mapping, Sequence
 
 from codex_workflow.workflow.evidence import Part
-from codex_workflow.workflow.ledger import Draft
+from codex_workflow.workflow.ledger import Draft, remit
 from codex_workflow.workflow.record import Clarification, Entry, Workflow
 from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import fenced, one_line
 from codex_workflow_protocol.views import Omission
 
 CONTINUE = "Your last turn was cut off. Go on from where you were, and give the complete answer."
+_VOID = (
+    "Your latest round was not recorded. Disregard its diff and whatever you concluded from it: some of that "
+    "diff may have been undone. The diff below replaces it, and starts from the same content."
+)
 _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
 _MAX_NAMES = 200
 
@@ -48,7 +52,7 @@ def review(
     job, part, lead = record.review_job, parts[index], index == 0
     ours = set(part.paths)
     theirs = {path for other in parts for path in other.paths} - ours
-    entries = [e for e in record.ledger.entries if e.file in ours or (lead and e.file not in theirs)]
+    entries = remit(record.ledger, parts, index)
     known_to = record.reviewer.thread_id if briefed else None
     what = (
         "the whole change" if record.reviewer.seen is None else "what changed since the last recorded round"
@@ -56,6 +60,7 @@ def review(
     disputed = {item.id for item in record.ledger.but(entries=tuple(entries)).items}
     return _join(
         _guidance({k: v for k, v in guidance.items() if not (briefed and k in record.reviewer.guided)}),
+        _VOID if lead and record.reviewer.last_key not in (None, record.reviewer.seen_key) else "",
         "" if briefed else _intent(record),
         _criteria_due(record) if briefed else "",
         _section("Open findings", _lines(_entry(e, known_to) for e in entries if e.status == "open")),

@@ -106,7 +106,7 @@ async def cancel(supervisor: Supervisor, caller: Caller, params: WorkflowParams)
     with store.db.transaction():
         record = before = access.find(services, caller, params, params.workflow_id)
         if before.phase != "cancelled":
-            record = store.records.save(jobs.cancel(before))
+            record = store.records.save(jobs.cancel(before, caller.person))
             if caller.person:
                 tell_session(supervisor, record, "a person cancelled this workflow")
             else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from codex_workflow.settings import PROJECT_FILE, parse_project
-from codex_workflow.workflow.evidence import FileChange
+from codex_workflow.workflow.evidence import FileChange, Part
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workspace.workspaces import Workspaces
@@ -24,6 +24,15 @@ class Evidence:
     def coverage(self) -> Coverage:
         reviewed = tuple(change.path for change in self.changes if not change.omitted)
         return Coverage(reviewed=reviewed, omitted=omissions(self.changes))
+
+    def guidance_for(self, part: Part) -> dict[str, str]:
+        """A guidance file governs its own folder and those below."""
+        folders = {name: name[: name.rfind("/") + 1] for name in self.guidance}
+        return {
+            name: self.guidance[name]
+            for name, folder in folders.items()
+            if not folder or any(path.startswith(folder) for path in part.paths)
+        }
 
     @property
     def renames(self) -> dict[str, str]:
@@ -84,7 +93,9 @@ def _unseen(
 
 
 def _nothing_to_review(record: Workflow) -> WorkflowError:
-    if record.mode == "planned":
+    if record.revision and (record.rounds or record.mode == "review_only"):
+        hint = "from where this workflow began: the change has been undone. If that was meant, cancel it"
+    elif record.mode == "planned":
         hint = "since this workflow began. Implement the task first, or cancel it"
     elif record.base_ref:
         hint = "since the merge base with `base`. Give an earlier `base`"

@@ -11,12 +11,9 @@ def anonymous_session(root: str) -> str:
     return ANONYMOUS + root
 
 
-def settle_nudge(
-    db: Database, session_id: str, turn: str | None, due: DueNudge, now: str | None
-) -> str | None:
-    """`now` is the fingerprint of the files, needed only if `due.unless` is set."""
-    wanted = due.unless is None or due.unless != now
-    return due.text if wanted and spend_nudge(db, session_id, turn, due) else None
+def settle_nudge(db: Database, session_id: str, turn: str | None, due: DueNudge, now: str) -> str | None:
+    """`now` is the fingerprint of the files."""
+    return due.text if now not in due.unless.split() and spend_nudge(db, session_id, turn, due) else None
 
 
 def nudge_from_hook(session_id: str, turn: str | None) -> str | None:
@@ -27,13 +24,8 @@ def nudge_from_hook(session_id: str, turn: str | None) -> str | None:
     try:
         if (due := due_nudge(db, session_id, turn)) is None:
             return None
-        now = None
-        if due.unless:
-            from codex_workflow.workspace.workspaces import (
-                Workspaces,
-            )  # half the time of a hook that needs it
+        from codex_workflow.workspace.workspaces import Workspaces  # a third of the hook's time
 
-            now = Workspaces(state_dir()).fingerprint(due.root)
-        return settle_nudge(db, session_id, turn, due, now)
+        return settle_nudge(db, session_id, turn, due, Workspaces(state_dir()).fingerprint(due.root))
     finally:
         db.close()

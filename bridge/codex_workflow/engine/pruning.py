@@ -50,6 +50,6 @@ def _trees_in_use(services: Services, root: str) -> set[str]:
     return {
         tree
         for record in services.store.records.recent(root=root)
-        for tree in (record.baseline, record.fingerprint, record.submitted, record.reviewer.seen)
+        for tree in (record.baseline, record.head, record.fingerprint, record.submitted, record.reviewer.seen)
         if tree
     }

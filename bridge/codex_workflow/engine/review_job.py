@@ -27,16 +27,25 @@ async def make_review(
     run: Run, children: trio.Nursery, *, evidence: Evidence | None = None, instruction: str | None = None
 ) -> None:
     """`evidence` comes with a job that was only just queued. An older job looks at the files again."""
-    evidence = evidence or await _look_again(run)
+    if not (evidence := evidence or await _look_again(run)):
+        return
     parts = await run.services.offload(split, evidence.unseen, run.record.review_job.part_bytes)
     await _Round(run, children, evidence, parts, instruction).play()
 
 
-async def _look_again(run: Run) -> Evidence:
+async def _look_again(run: Run) -> Evidence | None:
+    """None if the files are back to what the last verdict was about, which then stands."""
     services, secrets = run.services, run.settings.secrets
     fingerprint = await services.offload(services.workspaces.snapshot, run.record.root, secrets)
+    job = run.record.review_job
+    if fingerprint != job.fingerprint and verdicts.is_repeat(run.record, fingerprint, job.disputes):
+        run.conclude(
+            lambda record: verdicts.repeat(jobs.submission(record, "applied"), counted=False),
+            "the verdict stands",
+        )
+        return None
     evidence = await services.offload(gather, services.workspaces, run.record, fingerprint, secrets)
-    if fingerprint != run.record.review_job.fingerprint:
+    if fingerprint != job.fingerprint:
         run.write(lambda record: jobs.restart(record, fingerprint))
     return evidence
 
@@ -68,8 +77,10 @@ class _Round:
         self.run.conclude(lambda record: self._apply(record, draft, review), "the verdict is in")
 
     def _apply(self, record: Workflow, draft: Draft, review: Review) -> Workflow:
-        guided = tuple(dict.fromkeys([*record.reviewer.guided, *self.evidence.guidance]))
-        record = record.with_seat("reviewer", seen=review.fingerprint, guided=guided)
+        guided = tuple(dict.fromkeys([*record.reviewer.guided, *self.evidence.guidance_for(self.parts[0])]))
+        record = record.with_seat(
+            "reviewer", seen=review.fingerprint, seen_key=record.reviewer.last_key, guided=guided
+        )
         return verdicts.apply_round(
             record, draft, review, self.evidence.coverage, self.run.services.store.now()
         )
@@ -108,17 +119,17 @@ class _Round:
         label = f"Part {index + 1} of {count}" if count > 1 else ""
         run.report(f"{label and label + ': '}Reviewing {counted(len(self.parts[index].paths), 'file')}.")
 
+        earlier = ledger.rename_files(run.record.ledger, evidence.renames)
+
         def prompt(briefed: bool) -> str:
-            record = run.record.but(ledger=ledger.rename_files(run.record.ledger, evidence.renames))
-            return briefs.review(
-                record, self.parts, index, omissions(evidence.unseen), evidence.guidance, briefed
-            )
+            record, guidance = run.record.but(ledger=earlier), evidence.guidance_for(self.parts[index])
+            return briefs.review(record, self.parts, index, omissions(evidence.unseen), guidance, briefed)
 
         ask = Ask(
             "reviewer", ReviewAnswer, prompt, seated=index == 0, instruction=self.instruction, label=label
         )
         answered = await consult(run, self.children, ask)
-        answer = answered.answer
+        answer = ledger.within(answered.answer, ledger.remit(earlier, self.parts, index))
         if answer.verdict == "cannot_review":
             raise WorkflowError("cannot_review", f"The Reviewer could not judge the change: {answer.summary}")
         if ledger.names_nothing(answer, run.record.ledger):

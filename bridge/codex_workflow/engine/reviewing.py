@@ -5,17 +5,18 @@ from functools import partial
 
 from codex_workflow.engine import access
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.context import Services, digest
-from codex_workflow.engine.evidence import gather, project_settings
-from codex_workflow.engine.founding import found
+from codex_workflow.engine.context import digest
+from codex_workflow.engine.evidence import gather
+from codex_workflow.engine.founding import found_review
 from codex_workflow.engine.nudge import anonymous_session
 from codex_workflow.engine.planning import relaunch
 from codex_workflow.engine.review_job import make_review
 from codex_workflow.engine.supervisor import Supervisor, deadline_of, until_settled
 from codex_workflow.engine.turns import choose_model
-from codex_workflow.engine.views import present
+from codex_workflow.engine.views import has_moved, present
 from codex_workflow.workflow import verdicts
-from codex_workflow.workflow.record import ReviewJob, Seat, Workflow
+from codex_workflow.workflow.phases import wrong_phase
+from codex_workflow.workflow.record import ReviewJob, Workflow
 from codex_workflow.workflow.steering import message_text
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute, ReviewOnlyParams, ReviewParams, WorkReport
@@ -47,45 +48,27 @@ async def review_only(supervisor: Supervisor, caller: Caller, params: ReviewOnly
     root = await access.root_of(services, params.cwd)
     session_id = access.named_session(caller, params) or anonymous_session(root)
     entry = _Entry(supervisor, caller, params, [], background=False)
+    asked = (params.task, params.base, params.reviewer_model, params.reviewer_effort)
 
     async def attempt() -> Workflow:
         latest = services.store.records.current(session_id)
         if latest and latest.active and (latest.mode, latest.root) == ("review_only", root):
-            asked = (params.task, params.base, params.reviewer_model, params.reviewer_effort)
             if other := latest.differs_from(*asked):
                 remedy = "Go on with it by calling review, or cancel it."
                 raise WorkflowError("busy", f"Workflow {latest.id} is unfinished, and {other}. {remedy}")
             return await entry.enter(latest)
         access.check_vacant(services, session_id)
-        new = await services.offload(_found_review, services, root, session_id, params)
+        new = await services.offload(found_review, services, root, session_id, params)
+        if latest and latest.phase == "blocked":
+            # A new workflow for the same work would forget its findings, which only a person may decide.
+            same_work = (latest.root, latest.baseline) == (root, new.baseline)
+            if same_work and not (caller.person and (params.new_review_round or latest.differs_from(*asked))):
+                return await entry.enter_blocked(latest, same_question=latest.review_key == new.review_key)
         # Going on from a pass keeps its waivers, and sends the Reviewer only what is new.
         reopens = latest and latest.phase == "passed" and latest.review_key == new.review_key
         return await entry.enter(latest if latest and reopens else new)
 
     return await entry.result(await until_settled(attempt), deadline)
-
-
-def _found_review(services: Services, root: str, session_id: str, params: ReviewOnlyParams) -> Workflow:
-    baseline = services.workspaces.base(root, params.base)
-    project = project_settings(services.workspaces, root, baseline)
-    settings = services.settings.under(project)
-    task = params.task or ""
-    model = params.reviewer_model or settings.reviewer_model
-    effort = params.reviewer_effort or settings.reviewer_effort
-    return found(
-        services,
-        project,
-        session_id=session_id,
-        cwd=params.cwd,
-        root=root,
-        mode="review_only",
-        phase="executing",
-        task=task,
-        baseline=baseline,
-        base_ref=params.base,
-        reviewer=Seat(model=params.reviewer_model, effort=params.reviewer_effort),
-        review_key=digest(baseline, task, model, effort, settings.secret_patterns),
-    )
 
 
 @dataclass
@@ -138,6 +121,15 @@ class _Entry:
         queued = verdicts.queue(record, job, settings.max_review_cycles)
         return supervisor.launch(record, queued, partial(make_review, evidence=evidence))
 
+    async def enter_blocked(self, record: Workflow, same_question: bool) -> Workflow:
+        """The stored verdict, if that is all that was asked for."""
+        moved = await has_moved(self.supervisor.services, record.root, record.fingerprint)
+        if moved or self.report.new_review_round or not same_question:
+            raise WorkflowError(
+                "wrong_phase", f"This work is in workflow {record.id}. {wrong_phase('blocked')}"
+            )
+        return record
+
     def _stored_verdict(
         self, record: Workflow, fingerprint: str, disputes: dict[str, str]
     ) -> Workflow | None:
@@ -152,9 +144,7 @@ class _Entry:
 
     def _give(self, before: Workflow, record: Workflow) -> Workflow:
         outbox = self.supervisor.services.store.outbox
-        record = record.but(
-            submission_state="applied" if self.background else None, submitted=record.fingerprint
-        )
+        record = record.but(submission_state="applied" if self.background else None)
         with self.supervisor.unchanged(before):
             if record != before or self.background:
                 record = self.supervisor.save(record)

@@ -177,5 +177,5 @@ async def turn_stopping(supervisor: Supervisor, caller: Caller, params: TurnStop
     turn = None if params.turn_id is None else str(params.turn_id)
     if (due := due_nudge(services.store.db, session_id, turn)) is None:
         return Nudge(text=None)
-    now = due.unless and await services.offload(services.workspaces.fingerprint, due.root)
+    now = await services.offload(services.workspaces.fingerprint, due.root)
     return Nudge(text=settle_nudge(services.store.db, session_id, turn, due, now))

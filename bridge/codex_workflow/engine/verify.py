@@ -45,11 +45,14 @@ def verify(store: Store, workspaces: Workspaces, cwd: str, staged: bool) -> Veri
                 workflow_id=record.id,
                 differing=differing,
             )
+    # A pass in one workflow does not answer the findings that another still has on the same content.
+    others = store.records.judged(root, record.fingerprint)
+    record = next((other for other in others if other.ledger.blockers and other.phase != "cancelled"), record)
     if blockers := record.ledger.blockers:
         message = f"This content was reviewed and has {counted(len(blockers), 'blocking item')}."
         return Verification(state="blocking", message=message, fingerprint=content, workflow_id=record.id)
-    if not record.cleared:
-        message = f"The review of this content is {'unfinished' if record.active else record.phase}. {_RUN}"
+    if not (record.cleared or record.phase == "cancelled"):  # cancelling a loop undoes no verdict
+        message = f"The review of this content is unfinished. {_RUN}"
         return Verification(state="unreviewed", message=message, fingerprint=content, workflow_id=record.id)
     assert record.coverage
     return Verification(
@@ -74,7 +77,11 @@ def _latest_judged(store: Store, root: str) -> Workflow | None:
 def _scope(record: Workflow) -> str:
     if record.mode == "planned":
         return "the changes since the task began"
-    return f"the changes since {record.base_ref}" if record.base_ref else "the changes that were uncommitted"
+    return (
+        f"the changes since {record.base_ref}, as of the first round"
+        if record.base_ref
+        else "the changes that were uncommitted"
+    )
 
 
 def _changed_in(record: Workflow) -> set[str]:
@@ -83,9 +90,7 @@ def _changed_in(record: Workflow) -> set[str]:
 
 
 def _not_covered(workspaces: Workspaces, record: Workflow) -> tuple[str, ...]:
-    if record.mode == "review_only":
-        return ()
-    head = workspaces.base(record.root, None)
+    head = record.head or record.baseline
     dirty_before = set(workspaces.changed_paths(record.root, head, record.baseline)) - _changed_in(record)
     return tuple(sorted(dirty_before))
 
@@ -94,9 +99,8 @@ def _differing(workspaces: Workspaces, record: Workflow, staged: str) -> tuple[s
     """A commit may leave out what the Reviewer did not read, such as a secret or an older scratch file."""
     assert record.fingerprint and record.coverage
     root = record.root
-    matter = {*workspaces.changed_paths(root, workspaces.base(root, None), staged), *record.coverage.reviewed}
-    if record.mode == "review_only":  # its baseline is a commit, so any other difference from it is news
-        matter.update(workspaces.changed_paths(root, record.baseline, staged))
+    committed_then = record.head or record.baseline
+    matter = {*workspaces.changed_paths(root, committed_then, staged), *record.coverage.reviewed}
     return tuple(
         path for path in workspaces.changed_paths(root, record.fingerprint, staged) if path in matter
     )

@@ -9,7 +9,7 @@ class DueNudge(NamedTuple):
     workflow_id: str
     root: str
     text: str
-    unless: str | None
+    unless: str
 
 
 def due_nudge(db: Database, session_id: str, turn: str | None) -> DueNudge | None:

@@ -27,7 +27,7 @@ class Outbox:
             record.session_id,
             kind,
             text,
-            record.fingerprint if record.cleared else None,
+            record.fingerprint if record.cleared and not record.error else None,
         )
 
     def pending(self, session_id: str | None = None) -> list[Pending]:

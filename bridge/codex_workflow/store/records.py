@@ -88,6 +88,9 @@ class Records:
         where = "root = ?1 AND fingerprint = ?2 AND (?3 IS NULL OR review_key = ?3)"
         return self._one(f"{where} ORDER BY judged_at DESC, updated_at DESC", root, fingerprint, review_key)
 
+    def judged(self, root: str, fingerprint: str | None) -> list[Workflow]:
+        return self._all("root = ? AND fingerprint = ?", root, fingerprint)
+
     def recent_ids(
         self, *, session_id: str | None = None, root: str | None = None, active: bool = False, limit: int = -1
     ) -> list[str]:

@@ -1,6 +1,7 @@
 """Where state and settings live."""
 
 import os
+import sys
 from pathlib import Path
 
 _NAME = "codex-workflow"
@@ -23,6 +24,11 @@ def settings_file() -> Path:
     import platformdirs
 
     return (_home() or platformdirs.user_config_path(_NAME, appauthor=False)) / "config.toml"
+
+
+def sandbox_scans(folder: str) -> bool:
+    """Whether Codex's sandbox walks `folder` before each command, and gives up where it may not look."""
+    return sys.platform == "linux" and os.path.isdir(folder)
 
 
 def private_dir(path: Path) -> Path:

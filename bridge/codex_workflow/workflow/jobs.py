@@ -39,8 +39,11 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
     if error.kind in ("context_exceeded", "invalid_answer"):
         # The thread's copy of the prompt is about to be compacted, or did not work: send it whole next time.
         record = record.with_job(turn_key=job.turn_key + "+")
-    never_begun = not (job.begun or job.background or error.kind == "thread_unavailable")
-    if isinstance(job, ReviewJob) and (never_begun or error.kind in _CONCLUSIVE):
+    if not isinstance(job, ReviewJob) or error.kind == "thread_unavailable":
+        return rewind(record)  # the job is what `resume` goes on with
+    if job.reopened and (error.kind in _CONCLUSIVE or not job.answers):
+        return record.on("notes_only" if record.ledger.open else "all_clear", job=None)
+    if error.kind in _CONCLUSIVE or not (job.begun or job.background):
         record = record.but(job=None)
     return rewind(record)
 
@@ -88,5 +91,7 @@ def restart(record: Workflow, fingerprint: str) -> Workflow:
     return record.but(submitted=fingerprint)
 
 
-def cancel(record: Workflow) -> Workflow:
+def cancel(record: Workflow, by_person: bool) -> Workflow:
+    if by_person and record.phase == "blocked":
+        return record.on("abandon")
     return submission(record, "failed").on("cancel", job=None, error=None, questions=())

@@ -13,6 +13,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, get_args
 
+from codex_workflow.workflow.evidence import Part
 from codex_workflow.workflow.places import Places, relative_path
 from codex_workflow.workflow.record import Entry, Ledger, PartAnswer
 from codex_workflow_protocol.answers import CheckedCriterion, Conflict, EarlierFinding, ReviewAnswer, Ruling
@@ -74,6 +75,19 @@ def reports(part: PartAnswer, root: str) -> Iterator[Entry]:
             line=found.line,
         )
     yield from (blank.but(kind="test_gap", title=gap) for gap in part.answer.test_gaps if gap.strip())
+
+
+def remit(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entry]:
+    """The findings that one part of a review is shown, and may settle. The first takes those with no part."""
+    ours, anyones = set(parts[index].paths), {path for part in parts for path in part.paths}
+    return [e for e in ledger.entries if e.file in ours or (index == 0 and e.file not in anyones)]
+
+
+def within(answer: ReviewAnswer, entries: Iterable[Entry]) -> ReviewAnswer:
+    """Without its word that findings which it was never shown are settled."""
+    shown = {entry.id for entry in entries}
+    heard = (m for m in answer.earlier_findings if m.status == "open" or canonical(m.id) in shown)
+    return answer.but(earlier_findings=tuple(heard))
 
 
 def rename_files(ledger: Ledger, renames: Mapping[str, str]) -> Ledger:
@@ -218,11 +232,14 @@ class _Index:
     def _same(self, old: Entry, report: Entry) -> bool:
         """A wrong match would overwrite an open defect or spread a waiver, so those need more evidence."""
         ours, theirs = _words(old.title), _words(report.title)
-        same_code = old.anchor is not None and old.anchor == report.anchor
+        # `old` has followed its code, so a line that merely reads the same is another place.
+        same_code = old.anchor is not None and (old.anchor, old.line) == (report.anchor, report.line)
         held_open = old.status == "open" and old.id in self._answered
+        worse = _stricter(old, report).severity != old.severity
+        if worse and (ours != theirs or old.status == "waived"):
+            return False
         if ours != theirs:
-            worse = _stricter(old, report).severity != old.severity
-            return same_code and not (worse or held_open) and 2 * len(ours & theirs) >= len(ours | theirs)
+            return same_code and not held_open and 2 * len(ours & theirs) >= len(ours | theirs)
         if held_open or old.status == "waived":
             return same_code or old.body == report.body or (old.anchor is None and report.anchor is None)
         return True

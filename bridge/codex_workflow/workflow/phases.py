@@ -19,6 +19,7 @@ Event = Literal[
     "deadlock",
     "reopen",
     "cancel",
+    "abandon",
 ]
 
 FINAL: frozenset[Phase] = frozenset({"passed", "blocked", "failed", "cancelled"})
@@ -39,6 +40,7 @@ TRANSITIONS: dict[Event, tuple[tuple[Phase, ...], Phase]] = {
     "deadlock": (_JUDGED, "blocked"),
     "reopen": (("waiting_review_decision", "passed", "blocked"), "fixing"),
     "cancel": (("planning", "waiting_input", *_JUDGED), "cancelled"),
+    "abandon": (("blocked",), "cancelled"),
 }
 
 _REMEDY: dict[Phase, str] = {
@@ -49,7 +51,7 @@ _REMEDY: dict[Phase, str] = {
     "fixing": "Fix or dispute the blocking findings, then ask for a review. Only a person can waive them.",
     "waiting_review_decision": "Call decide with accept or fix.",
     "passed": "It has passed. Ask for another review if the files changed since.",
-    "blocked": "Only a person can settle or reopen it, with `codex-workflow decide`.",
+    "blocked": "Only a person can go on from here, with `codex-workflow decide` or `cancel`.",
     "failed": "It has ended. Start a new workflow.",
     "cancelled": "It has ended. Start a new workflow.",
 }

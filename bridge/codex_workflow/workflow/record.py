@@ -58,6 +58,7 @@ class Seat(Model):
     thread_id: str | None = None
     last_key: str | None = None  # of the latest prompt that it took; until one, Codex keeps nothing of it
     seen: str | None = None  # the content of the last round on this thread whose verdict was applied
+    seen_key: str | None = None  # of that round's prompt
     guided: tuple[str, ...] = ()  # guidance files sent up to that round
 
 
@@ -87,6 +88,7 @@ class ReviewJob(_Job):
     changed_files: tuple[str, ...] = ()
     test_results: str | None = None
     disputes: dict[str, str] = Field(default_factory=dict)
+    reopened: bool = False  # it was asked of a pass, which stands if this gives no verdict
     part_bytes: int  # fixed here, so that a resumed review splits the same way
     answers: dict[int, PartAnswer] = Field(default_factory=dict)
     conflicts: tuple[Conflict, ...] | None = None  # None until the alignment turn has answered
@@ -114,6 +116,7 @@ class Workflow(Model):
     task: str
     baseline: str
     base_ref: str | None = None
+    head: str | None = None  # what was committed at the start, if the baseline is the working files instead
     project: dict[str, Any]  # the baseline's project settings
     cycle_limit: int
     nudge_limit: int

@@ -20,7 +20,7 @@ def next_step(record: Workflow, *, running: bool = False, stale: bool = False) -
             )
         hold = " Do not edit files." if isinstance(record.job, ReviewJob) else ""
         return f"Codex is still working.{hold} Call {wait}."
-    if record.active and (step := _recovery(record)):
+    if record.phase != "failed" and (step := _recovery(record)):
         return step
     if stale and record.cleared:
         return f"The files changed after this verdict, so it no longer holds. Call {review} again."
@@ -146,7 +146,7 @@ class NudgePlan:
 
     text: str
     limit: int
-    unless: str | None  # stay silent while the files have this fingerprint
+    unless: str  # the fingerprints of files that leave nothing to review, with spaces between
 
 
 def nudge_plan(record: Workflow) -> NudgePlan | None:
@@ -154,9 +154,9 @@ def nudge_plan(record: Workflow) -> NudgePlan | None:
     if kind not in (None, "stale", "interrupted") or (record.job and (kind is None or record.job.background)):
         return None  # a run is pending, or Codex is unavailable
     if record.phase in ("executing", "reviewing", "fixing"):
-        unless = None if record.rounds or record.mode == "review_only" else record.baseline
+        unless = record.baseline
     elif record.cleared:
-        unless = record.fingerprint
+        unless = f"{record.baseline} {record.fingerprint}"
     else:
         return None
     text = (

@@ -41,15 +41,17 @@ def is_repeat(record: Workflow, fingerprint: str, disputes: Mapping[str, str]) -
 
 def repeat(record: Workflow, counted: bool) -> Workflow:
     """The stored verdict again. An agent that only asks and asks is stopped; a person is not."""
+    record = record.but(job=None, error=None, submitted=record.fingerprint)
     if record.phase == "passed":
         return record
-    record = record.but(job=None, error=None, repeats=record.repeats + counted)
-    if record.repeats >= 2 and record.ledger.open + record.ledger.blockers:
+    record = record.but(repeats=record.repeats + counted)
+    if record.repeats >= 2 and record.ledger.blockers:
         return record.on("deadlock", blocked_because="the same content was sent again twice, with no dispute")
     return conclude(record)
 
 
 def queue(record: Workflow, job: ReviewJob, max_cycles: int) -> Workflow:
+    job = job.but(reopened=record.cleared or (isinstance(record.job, ReviewJob) and record.job.reopened))
     if record.cleared:
         record = reopen(record, max_cycles if record.phase == "passed" else 1)
     record = jobs.rewind(record).but(job=job, error=None, submitted=job.fingerprint, submission_state=None)
@@ -110,8 +112,9 @@ def adopt(record: Workflow, source: Workflow) -> Workflow:
         judged_at=source.judged_at,
         coverage=source.coverage,
         submitted=source.fingerprint,
-        notices=(f"The same change was reviewed at {source.rounds[-1].at}; this is that verdict.",),
+        notices=(
+            *record.notices,
+            f"The same change was reviewed at {source.rounds[-1].at}; this is that verdict.",
+        ),
     )
-    if source.phase == "blocked":
-        return record.on("deadlock", blocked_because=source.blocked_because)
     return conclude(record)

@@ -20,7 +20,7 @@ from .patterns import secret_paths
 from .repository import Repositories, Repository
 from .scan import Scan, is_within, without
 from .text import named_path, path_name, visible
-from .trees import algorithm_of
+from .trees import algorithm_of, object_id
 
 if TYPE_CHECKING:
     from codex_workflow.workflow.evidence import FileChange
@@ -76,6 +76,9 @@ class Workspaces:
     def base(self, root: str, ref: str | None) -> str:
         """The tree of HEAD, or of its merge base with `ref`; the empty tree if there is no commit."""
         return self._recorded(root, lambda history, repo: history.commit(repo, base_commit(repo, ref)))
+
+    def is_empty(self, tree: str) -> bool:
+        return _oid(tree) == object_id(algorithm_of(_oid(tree)), b"tree", b"")
 
     @_file_errors()
     def staged(self, root: str) -> str:
@@ -150,7 +153,9 @@ class Workspaces:
                 store.retain([_oid(tree) for tree in trees], self._id, self._created_at)
 
     def _open(self, root: str) -> Repository:
-        _require_folder(root)
+        if not os.path.isdir(root):
+            message = f"The project folder {root!r} is gone. Put it back, or cancel its workflow."
+            raise WorkflowError("git_failed", message)
         return self._repos.open(root)
 
     def _scan(self, root: str) -> Scan:
