@@ -1,8 +1,8 @@
 """What we keep for one workspace: every tree, and the content that the user's repository may not have.
 
 A tree is stored with all the trees under it, in one transaction, so `retain` never sees half a snapshot.
-Like git's loose objects, writes are not flushed to the disk. Content is checked against its id when read,
-so a power cut can lose a snapshot but cannot falsify one.
+A baseline cannot be taken again, so writes are flushed to the disk. Content is checked against its id when
+read, so damage can lose a snapshot but cannot falsify one.
 """
 
 import hashlib
@@ -59,9 +59,11 @@ def open_store(file: Path, checkpoint: Callable[[], None]) -> Iterator["Store"]:
         file.parent.mkdir(exist_ok=True)
         with closing(apsw.Connection(str(file))) as db:
             db.set_busy_handler(wait)
-            db.execute("PRAGMA synchronous = OFF; PRAGMA secure_delete = FAST")
+            db.execute("PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST")
             store = Store(db)
-            if not db.pragma("user_version"):
+            if (version := db.pragma("user_version")) > 1:
+                raise WorkflowError("store_unavailable", f"{file} is from a newer codex-workflow. Upgrade.")
+            if not version:
                 db.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL")
                 with store.writing():
                     db.execute(_SCHEMA)
