@@ -99,6 +99,18 @@ def test_a_round_without_a_verdict_leaves_a_pass_standing(agent, repo, command, 
     assert agent.review()["error"] is None
 
 
+def test_asking_again_does_not_discard_findings_that_await_alignment(agent, model, repo):
+    agent.plan()
+    repo.write("a.py", "x = 1\n")
+    agent.review(PASS)
+    view = agent.review(
+        review_answer(findings=[finding()], criteria=met("C1")), HttpError(400), newReviewRound=True
+    )
+    assert (view["phase"], view["continuation"]["available"]) == ("fixing", True)
+    assert agent.review(NO_CONFLICTS)["counts"]["blocking"] == 1
+    assert [request.kind for request in model.requests[-3:]] == ["review", "alignment", "alignment"]
+
+
 def test_a_pass_elsewhere_does_not_answer_open_findings(agent, repo, command):
     repo.write("a.py", "x = 1\n")
     objected = agent.review_only(review_answer(findings=[finding()]), NO_CONFLICTS, task="Be fast")

@@ -96,7 +96,7 @@ class _Entry:
         disputes = verdicts.check_disputes(record, self.disputes)
         settings = services.settings.under(record.project)
         fingerprint = await services.offload(services.workspaces.snapshot, record.root, settings.secrets)
-        if record.job and record.job.request == request:
+        if record.job and (record.job.request == request or self._has_answers(record, fingerprint, disputes)):
             return relaunch(supervisor, record)
         if not report.new_review_round and (stored := self._stored_verdict(record, fingerprint, disputes)):
             return self._give(record, stored)
@@ -129,6 +129,12 @@ class _Entry:
                 "wrong_phase", f"This work is in workflow {record.id}. {wrong_phase('blocked')}"
             )
         return record
+
+    def _has_answers(self, record: Workflow, fingerprint: str, disputes: dict[str, str]) -> bool:
+        """An unfinished round has the Reviewer's word on this content. A new summary must not discard it."""
+        job = record.review_job
+        same = (job.fingerprint, job.background) == (fingerprint, self.background)
+        return bool(job.answers) and same and disputes.items() <= job.disputes.items()
 
     def _stored_verdict(
         self, record: Workflow, fingerprint: str, disputes: dict[str, str]
