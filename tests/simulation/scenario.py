@@ -57,7 +57,7 @@ def simulate(seed, show=lambda *event: None):
             (trio._core._run, "_r", Random(seed)),
             (Run, "carry_out", watched),
             (lockdown, "denied_paths", lambda *folders: ["/secret"]),  # the real one reads the disk
-            (changes, "POLL_SECONDS", 0.4),  # idle polls would be most of the work
+            (WatchedBridge, "poll_seconds", 0.4),  # idle polls would be most of the work
             (changes, "_RECHECK_SECONDS", 2),
             (logging.getLogger("codex_workflow"), "handlers", [_Bugs(scenario)]),
             (logging.getLogger("codex_workflow"), "propagate", False),

@@ -89,7 +89,10 @@ class World:
         """No call, task, turn, subscription, pin, lease, heartbeat or process, with the bridges still up."""
         for call in self.calls:
             await call.done.wait()
-        living = [bridge for bridge in self.bridges if not bridge.gone.is_set()]
+        for bridge in self.bridges:
+            if bridge.stopping:
+                await bridge.gone.wait()
+        living = [bridge for bridge in self.bridges if not bridge.stopping]
         for bridge in living:
             for session in sorted(bridge.attached):
                 await bridge.call("session/detach", sessionId=session)
@@ -98,7 +101,8 @@ class World:
         await trio.sleep(self.settings.idle_exit_seconds)  # a pin would keep its process past this
         self.codex.assert_clean()
         for bridge in living:
-            assert [task.name.rpartition(".")[2] for task in _tasks_under(bridge.task)] == ["poll"]
+            tasks = [task.name.rpartition(".")[2] for task in _tasks_under(bridge.task)]
+            assert tasks == ["poll"], tasks
             if not bridge.failed_commits:  # a release that could not be written is left to expire
                 assert self.db.rows("SELECT workflow_id FROM leases WHERE owner = ?", bridge.me) == []
             await bridge.stop()
@@ -113,6 +117,8 @@ def _tasks_under(task):
 
 class Bridge:
     """One process. To its store it is the `Owners`, and to its engine the `Peer`."""
+
+    poll_seconds = 0.075
 
     def __init__(self, world, name):
         self.world, self.me = world, name
@@ -135,6 +141,7 @@ class Bridge:
                 launcher=self.launch,
                 workspaces=world.workspaces,
                 offload=self.offload,
+                pause=partial(trio.sleep, self.poll_seconds),
                 random=Random(self.me),
             ) as self.engine,
             trio.open_nursery() as self._requests,

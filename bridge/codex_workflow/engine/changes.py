@@ -1,6 +1,6 @@
 """Waiting for the store to change, in this process or another."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NoReturn
 from weakref import WeakValueDictionary
 
@@ -9,10 +9,10 @@ import trio
 from codex_workflow.store.database import Database
 from codex_workflow_protocol.errors import WorkflowError
 
-# Another process's commit is seen after half of this on average, for about 0.4% of a core while anyone waits.
-POLL_SECONDS = 0.075
 # A process that dies commits nothing, so those who wait on another's run look again this often.
 _RECHECK_SECONDS = 0.5
+
+Pause = Callable[[], Awaitable[None]]  # returns when another process may have committed
 
 
 class Changes:
@@ -42,11 +42,11 @@ class Changes:
         while not condition():
             await self.wait(self.mark(about), recheck=True)
 
-    async def poll(self) -> NoReturn:
+    async def poll(self, pause: Pause) -> NoReturn:
         version: int | None = None
         while True:
             await self._wanted.wait()
-            await trio.sleep(POLL_SECONDS)
+            await pause()
             try:
                 latest = self._db.version()
             except WorkflowError:

@@ -12,10 +12,11 @@ from codex_workflow.codex.client import Limits, open_codex
 from codex_workflow.codex.link import Launcher, process_launcher
 from codex_workflow.engine import deciding, dispatching, planning, pruning, queries, reviewing, sessions
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.changes import Changes
+from codex_workflow.engine.changes import Changes, Pause
 from codex_workflow.engine.context import Offload, Services
 from codex_workflow.engine.supervisor import Supervisor
 from codex_workflow.settings import Settings, load_settings
+from codex_workflow.store.lookout import Lookout
 from codex_workflow.store.store import Store
 from codex_workflow.system.paths import state_dir
 from codex_workflow.workspace.workspaces import Workspaces
@@ -112,6 +113,7 @@ async def open_engine(
     launcher: Launcher | None = None,
     workspaces: Workspaces | None = None,
     offload: Offload | None = None,
+    pause: Pause | None = None,
     random: Random | None = None,
 ) -> AsyncIterator[Engine]:
     """Opens nothing until a call needs it. Leaving is a lifecycle stop. The keywords are for tests."""
@@ -121,6 +123,7 @@ async def open_engine(
     launcher = launcher or process_launcher(settings.codex_command or None)
     workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)
     changes = Changes(store.db)
+    pause = pause or partial(trio.to_thread.run_sync, Lookout(folder).wait, abandon_on_cancel=True)
     in_thread = partial(trio.to_thread.run_sync, limiter=trio.CapacityLimiter(_WORKERS))
     offload = partial(_unless_cancelled, offload or in_thread)
     try:
@@ -129,7 +132,7 @@ async def open_engine(
                 open_codex(launcher, limits_of(settings), folder) as codex,
                 trio.open_nursery() as polling,
             ):
-                polling.start_soon(changes.poll)
+                polling.start_soon(changes.poll, pause)
                 services = Services(settings, store, changes, codex, workspaces, offload, random or Random())
                 async with trio.open_nursery() as nursery:
                     engine = Engine(Supervisor(services, nursery))

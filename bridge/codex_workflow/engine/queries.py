@@ -24,9 +24,7 @@ async def status(supervisor: Supervisor, caller: Caller, params: StatusParams) -
         if caller.polls and params.cwd:
             store.presence.enter(session_id, params.cwd, await access.root_of(services, params.cwd))
         # Wait for a dispatched plan, unless the caller is only asking how its last workflow ended.
-        expects_plan = (caller.polls and params.cwd) or not store.records.recent_ids(
-            session_id=session_id, limit=1
-        )
+        expects_plan = (caller.polls and params.cwd) or not store.records.has_any(session_id)
         with trio.move_on_at(deadline if expects_plan else -inf):
             await services.changes.until(
                 lambda: (

@@ -76,6 +76,9 @@ class Records:
         row = self._db.row("SELECT id FROM workflows WHERE session_id = ? AND active", session_id)
         return str(row[0]) if row else None
 
+    def has_any(self, session_id: str) -> bool:
+        return self._db.row("SELECT 1 FROM workflows WHERE session_id = ? LIMIT 1", session_id) is not None
+
     def current(self, session_id: str) -> Workflow | None:
         """The session's active workflow, else its latest."""
         return self._one("session_id = ? ORDER BY active DESC, updated_at DESC", session_id)
@@ -97,7 +100,8 @@ class Records:
         wanted = {"session_id": session_id, "root": root, "active": active or None}
         given = {name: value for name, value in wanted.items() if value is not None}
         where = " AND ".join(f"{name} = ?" for name in given) or "1"
-        sql = f"SELECT id FROM workflows WHERE {where} ORDER BY updated_at DESC LIMIT ?"
+        order = "active DESC, updated_at DESC" if session_id else "updated_at DESC"  # as the indexes have it
+        sql = f"SELECT id FROM workflows WHERE {where} ORDER BY {order} LIMIT ?"
         return [row[0] for row in self._db.rows(sql, *given.values(), limit)]
 
     def recent(self, **filters: Any) -> list[Workflow]:
