@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from random import Random
 from statistics import median
 
@@ -54,7 +54,7 @@ class Soak:
         self.state_dir = Path(self.env["CODEX_WORKFLOW_HOME"])
         self.random, self.workflows = Random(seed), workflows
         self.bridges = [Client(self.env) for _ in range(BRIDGES)]
-        self.todo = SimpleQueue()
+        self.todo = Queue()  # a SimpleQueue with several readers can outstay its timeout for good
         for number in range(min(workflows, OPEN_WORKFLOWS)):
             self.todo.put(Job(number, Repo.create(folder / f"project-{number}")))
         self.finished, self.faults, self.samples = [], [], []
