@@ -8,7 +8,7 @@ def main() -> None:
     # Start-up makes many objects and almost no garbage. The default threshold collects about 100 times.
     gc.set_threshold(50_000)
     if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
-        from codex_workflow.hosts.hook import run_hook  # hooks run on every turn, and skip even click
+        from codex_workflow.hosts.claude.hook import run_hook  # hooks run on every turn, and skip even click
 
         sys.exit(run_hook(sys.argv[2:]))
     from codex_workflow.cli.main import cli

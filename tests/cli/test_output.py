@@ -10,9 +10,9 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 from rich.console import Console
 
-from codex_workflow.cli.markdown import escaped
-from codex_workflow.cli.page import line
-from codex_workflow.cli.screen import Sheet
+from codex_workflow.cli.render.markdown import escaped
+from codex_workflow.cli.render.page import line
+from codex_workflow.cli.render.screen import Sheet
 from codex_workflow.testing.answers import finding, review_answer
 from tests.cli.kit import BUGGY, objection, on_terminal, parsed
 

@@ -1,6 +1,6 @@
 import pytest
 
-from codex_workflow.codex.client import Limits, open_codex
+from codex_workflow.codex.codex import Limits, open_codex
 from tests.codex.real import RealCodex
 from tests.support.memory_codex import MemoryCodex
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import trio
 
-from codex_workflow.codex.client import ModelChoice, ThreadSpec
+from codex_workflow.codex.codex import ModelChoice, ThreadSpec
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow_protocol.errors import WorkflowError
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import trio
 
-from codex_workflow.codex.client import Limits, ModelChoice, open_codex
+from codex_workflow.codex.codex import Limits, ModelChoice, open_codex
 from codex_workflow.codex.link import process_launcher
 from codex_workflow.testing.model import ScriptedModel, Shell
 from tests.codex.kit import ask, spec

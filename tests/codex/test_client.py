@@ -8,7 +8,7 @@ import pytest
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from codex_workflow.codex.client import Limits, ModelChoice, open_codex
+from codex_workflow.codex.codex import Limits, ModelChoice, open_codex
 from tests.codex.kit import ask, ask_once, fails, running, spec
 from tests.support.memory_codex import Fail, Gate, Pretend, Refuse
 

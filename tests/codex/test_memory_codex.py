@@ -5,7 +5,7 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from codex_workflow.codex import lockdown
-from codex_workflow.codex.client import Limits, open_codex
+from codex_workflow.codex.codex import Limits, open_codex
 from codex_workflow.codex.threads import Thread
 from codex_workflow.codex.turns import AtRest, Turn
 from tests.codex.kit import ask_once

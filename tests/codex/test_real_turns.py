@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, nullcontext
 import pytest
 import trio
 
-from codex_workflow.codex.client import ModelChoice, Recall
+from codex_workflow.codex.codex import ModelChoice, Recall
 from codex_workflow.codex.turns import Turn
 from codex_workflow.testing.model import (
     Commentary,
@@ -183,7 +183,7 @@ async def test_a_silent_model_hits_the_idle_limit(real):
 
 BRIDGE = """
 import pathlib, sys, trio
-from codex_workflow.codex.client import Limits, open_codex
+from codex_workflow.codex.codex import Limits, open_codex
 from codex_workflow.codex.link import process_launcher
 from tests.codex.kit import ask_once, spec
 

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codex_workflow.cli.main import cli
-from codex_workflow.hosts.jsonc import Jsonc
-from codex_workflow.hosts.registry import installed_hosts, known_hosts
+from codex_workflow.hosts.install.jsonc import Jsonc
+from codex_workflow.hosts.install.registry import installed_hosts, known_hosts
 
 HOSTS = ["dsh", "claude-code", "codex", "vscode", "cursor", "zed"]
 SAMPLES = [

@@ -40,7 +40,7 @@ class Real:
         self.model.enqueue(PASS)
         return bridge.call("workflow/resume", cwd=str(self.repo.path), **params)
 
-    def seat(self):
+    def thread_of(self):
         with closing(Database(self.state_dir)) as db:
             [(record,)] = db.rows("SELECT record FROM workflows")
         return json.loads(record)["reviewer"]

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import trio
 
-from codex_workflow.codex.client import Limits, open_codex
+from codex_workflow.codex.codex import Limits, open_codex
 from codex_workflow.codex.link import codex_command, process_launcher
 from codex_workflow.store.database import Database
 from codex_workflow.testing.answers import plan_answer, question
@@ -75,7 +75,7 @@ def test_however_a_bridge_ends_the_next_one_resumes_the_thread(real, model, blow
     bridge = real.spawn()
     _, hold = real.mid_review(bridge)
     acknowledged = real.status(bridge)
-    eventually(lambda: real.seat()["lastKey"])
+    eventually(lambda: real.thread_of()["lastKey"])
     for name in blow.split() if blow != "EOF" else ():
         bridge.process.send_signal(getattr(signal, name))
     bridge.close() if blow == "EOF" else bridge.process.wait()
@@ -93,7 +93,7 @@ def test_however_a_bridge_ends_the_next_one_resumes_the_thread(real, model, blow
 def test_an_answer_that_was_never_saved_is_read_back(real, env, model):
     bridge = real.spawn()
     _, hold = real.mid_review(bridge)
-    eventually(lambda: real.seat()["lastKey"])
+    eventually(lambda: real.thread_of()["lastKey"])
     psutil.Process(bridge.process.pid).suspend()
     hold.release()
     [rollout] = Path(env["CODEX_HOME"]).glob("sessions/**/*.jsonl")
@@ -116,7 +116,7 @@ def test_open_questions_survive_a_kill(real, model):
 def test_a_kill_half_way_through_archiving_loses_no_thread(real, env, model, archiving):
     bridge = real.spawn()
     _, hold = real.mid_review(bridge)
-    eventually(lambda: real.seat()["lastKey"])
+    eventually(lambda: real.thread_of()["lastKey"])
     home = Path(env["CODEX_HOME"])
     [live] = home.glob("sessions/**/*.jsonl")
     archived = home / "archived_sessions" / live.name

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 import trio
 
-from codex_workflow.engine.briefs import CONTINUE
+from codex_workflow.review.briefs import CONTINUE
 from codex_workflow.testing.answers import plan_answer, question
 from tests.lifecycle.kit import CONFLICT, DEFECT, PASS, counts, quiet, state, turns
 from tests.support.memory_codex import Fail, Gate

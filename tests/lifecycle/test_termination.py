@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from codex_workflow.engine.briefs import CONTINUE
+from codex_workflow.review.briefs import CONTINUE
 from tests.codex.kit import fails
 from tests.lifecycle.kit import (
     CONFLICT,

@@ -2,7 +2,7 @@
 
 import trio
 
-from codex_workflow.server.dispatch import Dispatcher
+from codex_workflow.server.transport.methods import Dispatcher
 from codex_workflow_protocol.envelope import Call
 from codex_workflow_protocol.errors import WorkflowError
 

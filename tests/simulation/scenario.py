@@ -14,8 +14,8 @@ import trio
 from trio.testing import MockClock
 
 from codex_workflow.codex import lockdown
-from codex_workflow.engine import changes
-from codex_workflow.engine.run import Run
+from codex_workflow.engine.runtime import wakeups
+from codex_workflow.engine.runtime.run import Run
 from codex_workflow.store.leases import LEASE_SECONDS
 from codex_workflow.workflow.phases import FINAL
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
@@ -58,7 +58,7 @@ def simulate(seed, show=lambda *event: None):
             (Run, "carry_out", watched),
             (lockdown, "denied_paths", lambda *folders: ["/secret"]),  # the real one reads the disk
             (WatchedBridge, "poll_seconds", 0.4),  # idle polls would be most of the work
-            (changes, "_RECHECK_SECONDS", 2),
+            (wakeups, "_RECHECK_SECONDS", 2),
             (logging.getLogger("codex_workflow"), "handlers", [_Bugs(scenario)]),
             (logging.getLogger("codex_workflow"), "propagate", False),
         ]:

@@ -3,10 +3,10 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from codex_workflow.codex.client import Codex
+from codex_workflow.codex.codex import Codex
 from codex_workflow.codex.threads import open_thread
 from codex_workflow.codex.turns import AtRest, Turn
-from codex_workflow.engine.run import Run
+from codex_workflow.engine.runtime.run import Run
 from tests.simulation.invariants import Broken
 from tests.simulation.scenario import simulate
 

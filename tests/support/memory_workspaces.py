@@ -3,7 +3,7 @@
 from collections import defaultdict
 from hashlib import sha1
 
-from codex_workflow.workflow.evidence import FileChange
+from codex_workflow.workflow.changes import FileChange
 
 
 class MemoryWorkspaces:

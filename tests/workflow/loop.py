@@ -1,7 +1,7 @@
 """The pure rules, driven through review rounds as the engine drives them."""
 
 from codex_workflow.workflow import jobs, ledger, verdicts
-from codex_workflow.workflow.evidence import FileChange
+from codex_workflow.workflow.changes import FileChange
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.plans import ledger_of
 from codex_workflow.workflow.record import PartAnswer, ReviewJob, Workflow

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import pytest
 
-from codex_workflow.workflow.evidence import FileChange, Part
-from codex_workflow.workspace.blobs import parse_batch
-from codex_workflow.workspace.compare import parse_patch
-from codex_workflow.workspace.listings import Listing, Status
-from codex_workflow.workspace.parts import split
-from codex_workflow.workspace.patterns import Ignored, ignore_rules
+from codex_workflow.workflow.changes import FileChange, Part
+from codex_workflow.workspace.diff.compare import parse_patch
+from codex_workflow.workspace.diff.parts import split
+from codex_workflow.workspace.git.blobs import parse_batch
+from codex_workflow.workspace.git.listings import Listing, Status
+from codex_workflow.workspace.git.patterns import Ignored, ignore_rules
 from codex_workflow_protocol.errors import WorkflowError
 
 PATHS = ["a", "b.py", "d/a", "d/e/f.txt", "d.x", "名 字", ".env", "uv.lock", "README.md"]

@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from codex_workflow.workspace import changes, git, keeping, scan
-from codex_workflow.workspace.parts import split
+from codex_workflow.workspace.diff import differ
+from codex_workflow.workspace.diff.parts import split
+from codex_workflow.workspace.git import process
+from codex_workflow.workspace.snapshot import keeping, scan
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -115,7 +117,7 @@ def test_a_large_change_is_all_in_the_parts(repo, reviewer):
 @pytest.mark.parametrize("how", ["added", "rewritten", "not kept"])
 def test_too_much_text_is_refused_by_name(how, repo, reviewer, monkeypatch):
     monkeypatch.setattr(
-        *((keeping, "MAX_KEPT_BYTES") if how == "not kept" else (changes, "MAX_DIFF_BYTES")), 5000
+        *((keeping, "MAX_KEPT_BYTES") if how == "not kept" else (differ, "MAX_DIFF_BYTES")), 5000
     )
     if how == "rewritten":
         repo.write("dump.sql", "old\n" * 2000)
@@ -125,7 +127,7 @@ def test_too_much_text_is_refused_by_name(how, repo, reviewer, monkeypatch):
     assert "Largest: dump.sql" in failure("too_large", reviewer.changes)
 
 
-@pytest.mark.parametrize("limit", [(changes, "MAX_CHANGED_FILES"), (scan, "MAX_UNCOMMITTED_FILES")])
+@pytest.mark.parametrize("limit", [(differ, "MAX_CHANGED_FILES"), (scan, "MAX_UNCOMMITTED_FILES")])
 def test_too_many_files_are_refused_by_folder(limit, repo, reviewer, monkeypatch):
     monkeypatch.setattr(*limit, 3)
     for n in range(4):
@@ -158,5 +160,5 @@ def test_a_raising_checkpoint_ends_git(stuck_git, repo, state):
 
 
 def test_git_has_a_deadline(stuck_git, repo, workspaces, monkeypatch):
-    monkeypatch.setattr(git, "DEADLINE_SECONDS", 0.05)
+    monkeypatch.setattr(process, "DEADLINE_SECONDS", 0.05)
     assert "took over" in failure("git_failed", workspaces.root, str(repo.path))

@@ -6,9 +6,9 @@ without one, a loop simply goes on.
 
 from contextlib import suppress
 
-from codex_workflow.engine.context import digest
+from codex_workflow.engine.services import digest
 from codex_workflow.system.paths import private_dir, state_dir
-from codex_workflow.workspace.git import Git, GitRefused
+from codex_workflow.workspace.git.process import Git, GitRefused
 
 
 class Branch:

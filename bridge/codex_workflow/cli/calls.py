@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import trio
 
 from codex_workflow.cli.options import checked, here
-from codex_workflow.cli.output import is_screen, remark
-from codex_workflow.engine import access
+from codex_workflow.cli.render.output import is_screen, remark
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.engine import Engine, open_engine
-from codex_workflow.engine.nudge import anonymous_session
+from codex_workflow.engine.sessions import access
+from codex_workflow.engine.sessions.nudge import anonymous_session
 from codex_workflow.logs import start_logging
 from codex_workflow.settings import Settings, load_settings
 from codex_workflow.system.stdio import STOP_SIGNALS
@@ -106,7 +106,7 @@ def _progress(wanted: bool) -> Iterator[Listener | None]:
     else:
         from rich.live import Live
 
-        from codex_workflow.cli.screen import Progress, console_on
+        from codex_workflow.cli.render.screen import Progress, console_on
 
         console = console_on(sys.stderr)
         display = Progress(console)

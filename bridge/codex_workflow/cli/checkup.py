@@ -9,13 +9,13 @@ from importlib.metadata import version
 from typing import Literal
 
 from codex_workflow.cli.calls import Person, act
-from codex_workflow.codex.client import ModelChoice, ThreadSpec
-from codex_workflow.engine.evidence import project_settings
-from codex_workflow.hosts.registry import installed_hosts
+from codex_workflow.codex.codex import ModelChoice, ThreadSpec
+from codex_workflow.hosts.install.registry import installed_hosts
 from codex_workflow.logs import log_file
+from codex_workflow.review.evidence import project_settings
 from codex_workflow.settings import PROJECT_FILE, Settings, load_settings
 from codex_workflow.system.paths import settings_file
-from codex_workflow.workspace.git import Git
+from codex_workflow.workspace.git.process import Git
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Role

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 from codex_workflow.cli.branches import Branch
 from codex_workflow.cli.calls import Person
-from codex_workflow.cli.output import remark
-from codex_workflow.engine.nudge import anonymous_session
-from codex_workflow.engine.views import has_moved
+from codex_workflow.cli.render.output import remark
+from codex_workflow.engine.presenting import has_moved
+from codex_workflow.engine.sessions.nudge import anonymous_session
 from codex_workflow.workflow.record import Workflow
 from codex_workflow_protocol.errors import WorkflowError
 

@@ -47,7 +47,9 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"{__package__}.{_COMMANDS[cmd_name]}"), cmd_name)
+        command: click.Command = getattr(
+            import_module(f"{__package__}.commands.{_COMMANDS[cmd_name]}"), cmd_name
+        )
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -85,7 +87,7 @@ _FOR_A_PERSON = {
 
 
 def _complain(kind: ErrorKind, message: str, as_json: bool) -> None:
-    from codex_workflow.cli.output import print_json, remark
+    from codex_workflow.cli.render.output import print_json, remark
 
     for theirs, ours in _FOR_A_PERSON.items():
         message = message.replace(theirs, ours)

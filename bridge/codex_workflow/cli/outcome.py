@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 
 from codex_workflow.cli.calls import Person, act
-from codex_workflow.cli.excerpts import read_excerpts
-from codex_workflow.cli.layout import Excerpts, outcome_page
-from codex_workflow.cli.output import report
-from codex_workflow.cli.page import paragraphs
-from codex_workflow.cli.steps import next_steps
+from codex_workflow.cli.render.excerpts import read_excerpts
+from codex_workflow.cli.render.hints import next_steps
+from codex_workflow.cli.render.layout import Excerpts, outcome_page
+from codex_workflow.cli.render.output import report
+from codex_workflow.cli.render.page import paragraphs
 from codex_workflow_protocol.views import View
 
 Action = Callable[[Person], Awaitable[View]]

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import trio
 
+from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.denials import denied_paths, list_if_unscannable
 from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.server import AppServer
 from codex_workflow.codex.values import Json, ThreadSpec
 from codex_workflow.system.paths import sandbox_scans
 from codex_workflow_protocol.errors import WorkflowError

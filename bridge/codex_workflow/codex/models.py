@@ -1,7 +1,7 @@
 """Login, model and effort, checked before a turn: Codex itself accepts anything and fails later."""
 
+from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.lockdown import user_config
-from codex_workflow.codex.server import AppServer
 from codex_workflow.codex.values import Json, ModelChoice
 from codex_workflow_protocol.errors import WorkflowError
 

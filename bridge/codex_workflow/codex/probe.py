@@ -6,9 +6,9 @@ import tempfile
 import uuid
 from pathlib import Path
 
+from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.failures import quote
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.server import AppServer
 from codex_workflow.codex.values import Json
 from codex_workflow.system.paths import private_dir
 from codex_workflow_protocol.errors import WorkflowError

@@ -14,11 +14,11 @@ from pathlib import Path
 import trio
 
 from codex_workflow.codex import lockdown
+from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import quote, setup_failure
-from codex_workflow.codex.history import History
 from codex_workflow.codex.rollouts import ARCHIVED, undo_half_move
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.server import AppServer, Pin
+from codex_workflow.codex.transcript import Transcript
 from codex_workflow.codex.turns import AtRest, Turn
 from codex_workflow.codex.values import Json, Listener, ModelChoice, Recall, ThreadSpec, Tokens
 from codex_workflow_protocol.errors import WorkflowError
@@ -68,8 +68,8 @@ class Thread:
         self._server, self._pin, self._spec = server, pin, spec
         self._resumed = resumed
         self._loaded = False
-        self._history = History()
-        self._history_is_whole = not resumed
+        self._transcript = Transcript()
+        self._transcript_is_whole = not resumed
         self._usage: Tokens | None = None
         self._nearly_full = False
         self._turn: Turn | None = None  # the latest
@@ -77,15 +77,15 @@ class Thread:
     async def recall(self, key: str, listener: Listener) -> Recall:
         """What became of the prompt sent under `key`. Calls no model."""
         await trio.lowlevel.checkpoint()
-        if not self._history_is_whole:
+        if not self._transcript_is_whole:
             with self._working():
-                self._history = await self._read_history()
-            self._history_is_whole = True
+                self._transcript = await self._read_transcript()
+            self._transcript_is_whole = True
         if self._nearly_full:
-            self._history.summarised()
+            self._transcript.summarised()
         if self._usage:
             listener.usage(self._usage)
-        return self._history.recall(key)
+        return self._transcript.recall(key)
 
     async def turn(self, prompt: str, schema: Json, key: str, listener: Listener) -> str:
         """The final answer of a completed turn. However this call ends, the turn has ended before it."""
@@ -102,7 +102,7 @@ class Thread:
             if self._server.exited:
                 self._server.slots.release()
                 raise self._server.exit_error()
-            self._turn = turn = Turn(self._server, self._pin, self.id, self._history, listener)
+            self._turn = turn = Turn(self._server, self._pin, self.id, self._transcript, listener)
             try:
                 return await turn.run(params)
             finally:
@@ -120,8 +120,8 @@ class Thread:
         finally:
             self._server.set_working(self._pin, False)
 
-    async def _read_history(self) -> History:
-        history = History()
+    async def _read_transcript(self) -> Transcript:
+        transcript = Transcript()
         params: Json = {
             "threadId": self.id,
             "itemsView": "full",
@@ -134,9 +134,9 @@ class Thread:
             raise _unavailable(self.id, refusal.message) from None
         for turn in turns:
             for item in turn["items"]:
-                history.add(item)
-            history.end_turn(turn)
-        return history
+                transcript.add(item)
+            transcript.end_turn(turn)
+        return transcript
 
     async def _start(self, params: Json) -> Json:
         # Codex starts its sandbox to look for skills wherever it is given an environment, so only turns are.
@@ -195,7 +195,7 @@ class Thread:
         log.debug("Releasing thread %s: %s", self.id, proof.because)
         self._server.set_working(self._pin, True)
         # Codex writes nothing before the first prompt, and cannot archive what it has not written.
-        on_disk = self._spec.durable and (self._resumed or self._history.has_prompts)
+        on_disk = self._spec.durable and (self._resumed or self._transcript.has_prompts)
         methods = ("thread/archive", "thread/unsubscribe") if on_disk else ("thread/unsubscribe",)
         for method in methods:
             if await self._try(method):

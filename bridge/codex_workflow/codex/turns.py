@@ -17,10 +17,10 @@ from typing import Literal
 
 import trio
 
+from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import start_failure, turn_failure
-from codex_workflow.codex.history import History, activity, one_line
 from codex_workflow.codex.rpc import Refused, Reply
-from codex_workflow.codex.server import AppServer, Pin
+from codex_workflow.codex.transcript import Transcript, activity, one_line
 from codex_workflow.codex.values import Json, Listener, Tokens
 from codex_workflow_protocol.errors import Fence, WorkflowError
 
@@ -37,12 +37,12 @@ class AtRest:
 
 class Turn:
     def __init__(
-        self, server: AppServer, pin: Pin, thread_id: str, history: History, listener: Listener
+        self, server: AppServer, pin: Pin, thread_id: str, transcript: Transcript, listener: Listener
     ) -> None:
         self.end: AtRest | None = None
         self.commands: set[str] = set()  # still running
         self._server, self._pin, self._thread_id = server, pin, thread_id
-        self._history, self._listener = history, listener
+        self._transcript, self._listener = transcript, listener
         self._id: str | None = None
         self._started = False
         self._interrupting = False
@@ -183,13 +183,13 @@ class Turn:
             (self.commands.discard if completed else self.commands.add)(item["id"])
         # A message counts once it is whole; work counts from its start, as it may end after the answer.
         if completed == (item["type"] in ("userMessage", "agentMessage")):
-            self._history.add(item)
+            self._transcript.add(item)
             self._say(activity(item))
             if item["type"] == "userMessage":
                 self._news.append(self._listener.received)
 
     def _outcome(self, turn: Json) -> str | WorkflowError:
-        answer = self._history.end_turn(turn)
+        answer = self._transcript.end_turn(turn)
         if turn["status"] == "completed":
             return answer
         if error := turn.get("error") or self._last_error:

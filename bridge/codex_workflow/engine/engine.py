@@ -8,13 +8,14 @@ from typing import Any
 
 import trio
 
-from codex_workflow.codex.client import Limits, open_codex
+from codex_workflow.codex.codex import Limits, open_codex
 from codex_workflow.codex.link import Launcher, process_launcher
-from codex_workflow.engine import deciding, dispatching, planning, pruning, queries, reviewing, sessions
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.changes import Changes, Pause
-from codex_workflow.engine.context import Offload, Services
-from codex_workflow.engine.supervisor import Supervisor
+from codex_workflow.engine.operations import decide, dispatch, plan, prune, query, review
+from codex_workflow.engine.runtime.supervisor import Supervisor
+from codex_workflow.engine.runtime.wakeups import Pause, Wakeups
+from codex_workflow.engine.services import Offload, Services
+from codex_workflow.engine.sessions import feed
 from codex_workflow.settings import Settings, load_settings
 from codex_workflow.store.lookout import Lookout
 from codex_workflow.store.store import Store
@@ -30,28 +31,28 @@ from codex_workflow_protocol.views import View
 _WORKERS = 4
 
 _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
-    "workflow/start": planning.start,
-    "workflow/continue": planning.continue_,
-    "workflow/resume": planning.resume,
-    "workflow/review": reviewing.review,
-    "workflow/reviewOnly": reviewing.review_only,
-    "workflow/submit": reviewing.submit,
-    "workflow/decide": deciding.decide,
-    "workflow/cancel": deciding.cancel,
-    "workflow/waive": deciding.waive,
-    "workflow/respond": deciding.respond,
-    "workflow/reassign": deciding.reassign,
-    "workflow/status": queries.status,
-    "workflow/list": queries.list_workflows,
-    "workflow/history": queries.history,
-    "workflow/queue": queries.queue,
-    "workflow/dispatch": dispatching.dispatch,
-    "workflow/outcome": dispatching.outcome,
-    "workflow/prune": pruning.prune,
-    "session/list": dispatching.list_sessions,
-    "session/ack": sessions.ack,
-    "session/turnStopping": sessions.turn_stopping,
-    "session/policy": queries.policy,
+    "workflow/start": plan.start,
+    "workflow/continue": plan.continue_,
+    "workflow/resume": plan.resume,
+    "workflow/review": review.review,
+    "workflow/reviewOnly": review.review_only,
+    "workflow/submit": review.submit,
+    "workflow/decide": decide.decide,
+    "workflow/cancel": decide.cancel,
+    "workflow/waive": decide.waive,
+    "workflow/respond": decide.respond,
+    "workflow/reassign": decide.reassign,
+    "workflow/status": query.status,
+    "workflow/list": query.list_workflows,
+    "workflow/history": query.history,
+    "workflow/queue": query.queue,
+    "workflow/dispatch": dispatch.dispatch,
+    "workflow/outcome": dispatch.outcome,
+    "workflow/prune": prune.prune,
+    "session/list": dispatch.list_sessions,
+    "session/ack": feed.ack,
+    "session/turnStopping": feed.turn_stopping,
+    "session/policy": query.policy,
 }
 
 
@@ -59,7 +60,7 @@ class Engine:
     def __init__(self, supervisor: Supervisor) -> None:
         self.services = supervisor.services
         self._supervisor = supervisor
-        self._attachments = sessions.Attachments(supervisor)
+        self._attachments = feed.Attachments(supervisor)
         self._handlers: dict[str, Callable[[Caller, Any], Awaitable[Model]]] = {
             **{method: partial(handler, supervisor) for method, handler in _HANDLERS.items()},
             "session/attach": self._attachments.attach,
@@ -86,7 +87,7 @@ class Engine:
             return
         for item in store.outbox.pending(view.session_id):
             if item.message.workflow_id == view.id:
-                sessions.acknowledge(self.services, view.session_id, item.message.message_id)
+                feed.acknowledge(self.services, view.session_id, item.message.message_id)
 
 
 def limits_of(settings: Settings) -> Limits:
@@ -122,7 +123,7 @@ async def open_engine(
     folder = store.db.path.parent
     launcher = launcher or process_launcher(settings.codex_command or None)
     workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)
-    changes = Changes(store.db)
+    wakeups = Wakeups(store.db)
     pause = pause or partial(trio.to_thread.run_sync, Lookout(folder).wait, abandon_on_cancel=True)
     in_thread = partial(trio.to_thread.run_sync, limiter=trio.CapacityLimiter(_WORKERS))
     offload = partial(_unless_cancelled, offload or in_thread)
@@ -132,8 +133,8 @@ async def open_engine(
                 open_codex(launcher, limits_of(settings), folder) as codex,
                 trio.open_nursery() as polling,
             ):
-                polling.start_soon(changes.poll, pause)
-                services = Services(settings, store, changes, codex, workspaces, offload, random or Random())
+                polling.start_soon(wakeups.poll, pause)
+                services = Services(settings, store, wakeups, codex, workspaces, offload, random or Random())
                 async with trio.open_nursery() as nursery:
                     engine = Engine(Supervisor(services, nursery))
                     try:

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from functools import partial
 
 from codex_workflow.engine.caller import Caller
-from codex_workflow.server.dispatch import Handler, validated
-from codex_workflow.server.lifecycle import Server
+from codex_workflow.server.transport.lifecycle import Server
+from codex_workflow.server.transport.methods import Handler, validated
 from codex_workflow_protocol.envelope import Json
 from codex_workflow_protocol.operations import OPERATIONS, Audience, Operation
 from codex_workflow_protocol.views import Done

@@ -2,10 +2,10 @@
 
 import trio
 
-from codex_workflow.server.dispatch import Handler
-from codex_workflow.server.lifecycle import Server, run_server
-from codex_workflow.server.mcp import McpFace
+from codex_workflow.server.mcp.face import McpFace
 from codex_workflow.server.native import native_methods
+from codex_workflow.server.transport.lifecycle import Server, run_server
+from codex_workflow.server.transport.methods import Handler
 from codex_workflow_protocol.framing import LineFramer
 
 

@@ -19,7 +19,7 @@ from codex_workflow.testing.answers import (
 from codex_workflow.testing.client import Client, Refused
 from codex_workflow.testing.model import Reply, ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
-from codex_workflow.workspace.git import require_git
+from codex_workflow.workspace.git.process import require_git
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Phase, View
 

@@ -70,7 +70,7 @@ def respond(record: Workflow, response: RespondParams, places: Places) -> tuple[
             status="open",
             blocking=blocks(own.severity, response.verdict == "changes_requested"),
         )
-        entries.append(places.pin(entry))
+        entries.append(places.locate(entry))
     raised = tuple(entry.id for entry in entries[len(record.ledger.entries) :])
     # A person's verdict covers the criteria that no Reviewer has spoken for.
     criteria = (c.but(status="met") if c.status == "unchecked" else c for c in record.ledger.criteria)

@@ -1,6 +1,6 @@
 """How a job begins, fails and is given up. None of this uses a review cycle."""
 
-from codex_workflow.workflow.record import ReviewJob, Seat, Workflow, timestamp
+from codex_workflow.workflow.record import ReviewJob, RoleThread, Workflow, timestamp
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 from codex_workflow_protocol.views import Failure, SubmissionState
 
@@ -74,12 +74,12 @@ def submission(record: Workflow, state: SubmissionState) -> Workflow:
 def replace_thread(record: Workflow) -> Workflow:
     job = record.job
     assert job
-    old = record.seat(job.role)
+    old = record.thread_of(job.role)
     notice = (
         f"The {job.role}'s Codex thread was replaced on request. The new one has the task, the plan and "
         "the findings, but not the earlier conversation."
     )
-    record = record.but(**{job.role: Seat(model=old.model, effort=old.effort)})
+    record = record.but(**{job.role: RoleThread(model=old.model, effort=old.effort)})
     record = record.but(notices=(*record.notices, notice))
     return restart(record, job.fingerprint) if isinstance(job, ReviewJob) else record
 

@@ -13,7 +13,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, get_args
 
-from codex_workflow.workflow.evidence import Part
+from codex_workflow.workflow.changes import Part
 from codex_workflow.workflow.places import Places, relative_path
 from codex_workflow.workflow.record import Entry, Ledger, PartAnswer
 from codex_workflow_protocol.answers import CheckedCriterion, Conflict, EarlierFinding, ReviewAnswer, Ruling
@@ -77,7 +77,7 @@ def reports(part: PartAnswer, root: str) -> Iterator[Entry]:
     yield from (blank.but(kind="test_gap", title=gap) for gap in part.answer.test_gaps if gap.strip())
 
 
-def remit(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entry]:
+def findings_for(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entry]:
     """The findings that one part of a review is shown, and may settle. The first takes those with no part."""
     ours, anyones = set(parts[index].paths), {path for part in parts for path in part.paths}
     return [e for e in ledger.entries if e.file in ours or (index == 0 and e.file not in anyones)]
@@ -105,7 +105,7 @@ def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], 
     for report in new:
         key = (report.file, report.line, report.title, report.body)
         unique[key] = _stricter(unique.get(key, report), report)
-    for report in map(places.pin, unique.values()):
+    for report in map(places.locate, unique.values()):
         if old := index.claim(report):
             entries[old.id] = _return(old, report, was_open=before[old.id].status == "open")
         else:

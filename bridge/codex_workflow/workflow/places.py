@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 
-from codex_workflow.workflow.evidence import FileChange
+from codex_workflow.workflow.changes import FileChange
 from codex_workflow.workflow.record import Entry
 from codex_workflow_protocol.views import Place
 
@@ -25,7 +25,7 @@ class Places:
         self._sources = sources
         self._anchors: dict[str, list[str]] = {}
 
-    def pin(self, entry: Entry) -> Entry:
+    def locate(self, entry: Entry) -> Entry:
         """Mark a finding that was just reported."""
         anchors = self._anchors_of(entry.file)
         anchor = anchors[entry.line - 1] if entry.line and 0 < entry.line <= len(anchors) else None

@@ -50,7 +50,7 @@ class Ledger(Model):
         return [*self.entries, *self.criteria]
 
 
-class Seat(Model):
+class RoleThread(Model):
     """The Planner's or the Reviewer's durable Codex thread."""
 
     model: str | None = None  # as the caller asked; None leaves it to the settings
@@ -130,13 +130,13 @@ class Workflow(Model):
     submission_state: SubmissionState | None = None
     notices: tuple[str, ...] = ()
 
-    planner: Seat = Field(default_factory=Seat)
+    planner: RoleThread = Field(default_factory=RoleThread)
     questions: tuple[Question, ...] = ()
     clarifications: tuple[Clarification, ...] = ()
     plan_markdown: str | None = None
     assumptions: tuple[str, ...] = ()
 
-    reviewer: Seat = Field(default_factory=Seat)
+    reviewer: RoleThread = Field(default_factory=RoleThread)
     ledger: Ledger = Field(default_factory=Ledger)
     rounds: tuple[Round, ...] = ()
     judged_at: float | None = None
@@ -181,7 +181,7 @@ class Workflow(Model):
             (f"has another {name}" for name, (new, old) in pairs.items() if new not in (None, old)), None
         )
 
-    def seat(self, role: Role) -> Seat:
+    def thread_of(self, role: Role) -> RoleThread:
         return self.planner if role == "planner" else self.reviewer
 
     def on(self, event: Event, **changes: Any) -> Self:
@@ -191,8 +191,8 @@ class Workflow(Model):
         assert self.job
         return self.but(job=self.job.but(**changes))
 
-    def with_seat(self, role: Role, **changes: Any) -> Self:
-        return self.but(**{role: self.seat(role).but(**changes)})
+    def with_thread(self, role: Role, **changes: Any) -> Self:
+        return self.but(**{role: self.thread_of(role).but(**changes)})
 
 
 def timestamp(seconds: float) -> str:

@@ -16,7 +16,7 @@ def one_line(text: str, width: int | None = None) -> str:
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
-def fenced(text: str, language: str = "") -> str:
+def code_block(text: str, language: str = "") -> str:
     """A Markdown block that nothing in `text` can close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("``+", text)), default=0))
     return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"

@@ -11,22 +11,20 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from codex_workflow.workspace.git.patterns import secret_paths
+from codex_workflow.workspace.git.repository import Repositories, Repository
+from codex_workflow.workspace.git.trees import algorithm_of, object_id
+from codex_workflow.workspace.kinds import MAX_FILE_BYTES, from_utf16
+from codex_workflow.workspace.snapshot.hashing import read_file
+from codex_workflow.workspace.snapshot.recorded import RecordedTrees, base_commit
+from codex_workflow.workspace.snapshot.scan import Scan, is_within, without
+from codex_workflow.workspace.spelling import named_path, path_name, visible
 from codex_workflow_protocol.errors import WorkflowError
 
-from .files import read_file
-from .history import History, base_commit
-from .kinds import MAX_FILE_BYTES, from_utf16
-from .patterns import secret_paths
-from .repository import Repositories, Repository
-from .scan import Scan, is_within, without
-from .text import named_path, path_name, visible
-from .trees import algorithm_of, object_id
-
 if TYPE_CHECKING:
-    from codex_workflow.workflow.evidence import FileChange
-
-    from .archive import Archive
-    from .store import Store
+    from codex_workflow.workflow.changes import FileChange
+    from codex_workflow.workspace.snapshot.archive import Archive
+    from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
 
 GUIDANCE_FILES = (b"AGENTS.md", b"REVIEW.md")
 
@@ -63,7 +61,7 @@ class Workspaces:
     @_file_errors()
     def snapshot(self, root: str, secrets: Sequence[str]) -> str:
         """The fingerprint, with what is needed to diff against it later."""
-        from .keeping import FileMoved, keep
+        from codex_workflow.workspace.snapshot.keeping import FileMoved, keep
 
         for _ in range(3):
             scan = self._scan(root)
@@ -83,7 +81,7 @@ class Workspaces:
     @_file_errors()
     def staged(self, root: str) -> str:
         """The tree that is about to be committed, also from inside a pre-commit hook."""
-        return self._recorded(root, History.index)
+        return self._recorded(root, RecordedTrees.index)
 
     @_file_errors()
     def changed_paths(self, root: str, old: str, new: str) -> list[str]:
@@ -96,7 +94,7 @@ class Workspaces:
         self, root: str, old: str, new: str, secrets: Sequence[str], baseline: str
     ) -> tuple["FileChange", ...]:
         """The changes by path, under the attributes and ignore rules of `baseline`."""
-        from .changes import diff
+        from codex_workflow.workspace.diff.differ import diff
 
         with self._archive(root, new) as archive:
             return tuple(diff(archive, _oid(old), _oid(new), secret_paths(secrets), _oid(baseline)))
@@ -126,8 +124,7 @@ class Workspaces:
     def guidance(self, root: str, baseline: str, paths: Iterable[str]) -> dict[str, str]:
         """The baseline's AGENTS.md and REVIEW.md that govern `paths`, outermost first."""
         from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
-
-        from .archive import all_folders_above
+        from codex_workflow.workspace.snapshot.archive import all_folders_above
 
         folders = all_folders_above(filter(None, map(named_path, paths)))
         tree, is_secret = _oid(baseline), secret_paths(DEFAULT_SECRET_PATTERNS)
@@ -146,9 +143,9 @@ class Workspaces:
 
         What another process saved since this object was made is kept too, so make it before listing `trees`.
         """
-        from .store import store_file
+        from codex_workflow.workspace.snapshot.snapshot_file import snapshot_path
 
-        if store_file(self._repos.home, root).exists():
+        if snapshot_path(self._repos.home, root).exists():
             with self._store(root) as store:
                 store.retain([_oid(tree) for tree in trees], self._id, self._created_at)
 
@@ -170,9 +167,9 @@ class Workspaces:
         inside = self._state_dir.is_relative_to(root)
         return os.fsencode(self._state_dir.relative_to(root).as_posix()) if inside else None
 
-    def _recorded(self, root: str, build: Callable[[History, Repository], bytes]) -> str:
+    def _recorded(self, root: str, build: Callable[[RecordedTrees, Repository], bytes]) -> str:
         repo = self._open(root)
-        history = History(repo.algorithm)
+        history = RecordedTrees(repo.algorithm)
         tree = without(history.trees, build(history, repo), self._private(root))
         with self._store(root) as store, store.writing():
             store.save(history.trees, tree, history.object_dirs, self._id)
@@ -187,14 +184,14 @@ class Workspaces:
                 return read_file(location)
         return None
 
-    def _store(self, root: str) -> AbstractContextManager["Store"]:
-        from .store import open_store, store_file
+    def _store(self, root: str) -> AbstractContextManager["SnapshotFile"]:
+        from codex_workflow.workspace.snapshot.snapshot_file import open_snapshot_file, snapshot_path
 
-        return open_store(store_file(self._repos.home, root), self._repos.checkpoint)
+        return open_snapshot_file(snapshot_path(self._repos.home, root), self._repos.checkpoint)
 
     @contextmanager
     def _archive(self, root: str, tree: str) -> Iterator["Archive"]:
-        from .archive import Archive
+        from codex_workflow.workspace.snapshot.archive import Archive
 
         with self._store(root) as store:
             yield Archive(store, self._repos, algorithm_of(_oid(tree)))

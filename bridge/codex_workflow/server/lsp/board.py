@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, NoReturn
 
 import trio
 
-from codex_workflow.server.dispatch import refusal_for
-from codex_workflow.server.lifecycle import Server
+from codex_workflow.server.lsp.editor import Editor, real_path
 from codex_workflow.server.lsp.window import ERROR, Window
-from codex_workflow.server.lsp.workspace import Workspace, real_path
+from codex_workflow.server.transport.lifecycle import Server
+from codex_workflow.server.transport.methods import refusal_for
 from codex_workflow_protocol.envelope import Json
 
 if TYPE_CHECKING:
-    from codex_workflow.engine.following import Activity
+    from codex_workflow.engine.sessions.follower import Activity
     from codex_workflow.server.lsp.placing import Mark, Sheet
     from codex_workflow.workflow.record import Workflow
 
@@ -27,9 +27,9 @@ _DISK_SECONDS, _DISK_SECONDS_PER_MARK = 3, 0.1
 
 
 class Board:
-    def __init__(self, server: Server, workspace: Workspace, window: Window) -> None:
+    def __init__(self, server: Server, editor: Editor, window: Window) -> None:
         self._server = server
-        self._workspace = workspace
+        self._editor = editor
         self._window = window
         self._standing: Sequence[Workflow] = ()
         self._sheets: dict[Path, Sheet] = {}
@@ -68,12 +68,12 @@ class Board:
             await trio.sleep(_RETRY_SECONDS)
 
     async def _follow(self, nursery: trio.Nursery) -> NoReturn:
-        from codex_workflow.engine.following import Follower
+        from codex_workflow.engine.sessions.follower import Follower
 
         follower = Follower((await self._server.engine()).services)
         while True:
             self._look_again = trio.Event()
-            scene = await follower.look(self._workspace.followed())
+            scene = await follower.look(self._editor.followed())
             if [(r.id, r.revision) for r in scene.standing] != [(r.id, r.revision) for r in self._standing]:
                 self._standing = scene.standing
                 self._place_again.set()
@@ -110,11 +110,11 @@ class Board:
                 await self._place_again.wait()
                 await trio.sleep(_TYPING_SECONDS)
             self._place_again = trio.Event()
-            workspace = Workspace(dict(self._workspace.folders), dict(self._workspace.documents))
+            editor = Editor(dict(self._editor.folders), dict(self._editor.documents))
             self._sheets = await trio.to_thread.run_sync(
-                place, self._standing, workspace, self._sheets, abandon_on_cancel=True
+                place, self._standing, editor, self._sheets, abandon_on_cancel=True
             )
-            if workspace != self._workspace:
+            if editor != self._editor:
                 self._place_again.set()
             await self._send({s.uri: [mark.diagnostic for mark in s.marks] for s in self._sheets.values()})
 

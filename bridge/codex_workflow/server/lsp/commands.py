@@ -7,8 +7,7 @@ from typing import Literal
 import trio
 
 from codex_workflow.engine.caller import Caller
-from codex_workflow.server.dispatch import refusal_for, validated
-from codex_workflow.server.lifecycle import Server
+from codex_workflow.server.lsp.editor import Editor
 from codex_workflow.server.lsp.messages import (
     PREFIX,
     Command,
@@ -19,7 +18,8 @@ from codex_workflow.server.lsp.messages import (
     Token,
 )
 from codex_workflow.server.lsp.window import ERROR, INFO, WARNING, Window
-from codex_workflow.server.lsp.workspace import Workspace
+from codex_workflow.server.transport.lifecycle import Server
+from codex_workflow.server.transport.methods import refusal_for, validated
 from codex_workflow.workflow.phases import FINAL
 from codex_workflow.workflow.text import counted
 from codex_workflow_protocol import params as p
@@ -31,9 +31,9 @@ _SUMMARY = "A person asked for this review from their editor, and gave no summar
 
 
 class Commands:
-    def __init__(self, server: Server, workspace: Workspace, window: Window) -> None:
+    def __init__(self, server: Server, editor: Editor, window: Window) -> None:
         self._server = server
-        self._workspace = workspace
+        self._editor = editor
         self._window = window
         self._reviews: dict[trio.CancelScope, str] = {}  # those under way, to their folders
         self._cancelled: str | None = None  # a cancel and the review that it ends have one outcome
@@ -83,7 +83,7 @@ class Commands:
     async def _review(self, arguments: ReviewArguments, token: Token | None) -> View | None:
         if arguments.workflow_id and (arguments.base or arguments.task):
             raise WorkflowError("invalid_params", "A workflow keeps its `base` and `task`. Leave them out.")
-        cwd = "" if arguments.workflow_id else self._workspace.cwd_for(arguments.uri)
+        cwd = "" if arguments.workflow_id else self._editor.cwd_for(arguments.uri)
         scope = trio.CancelScope()
         self._reviews[scope] = cwd
         try:
@@ -118,7 +118,7 @@ class Commands:
     async def _cancel(self, target: Target) -> View | None:
         workflow_id = target.workflow_id
         if workflow_id is None:
-            cwd = self._workspace.cwd_for(target.uri)
+            cwd = self._editor.cwd_for(target.uri)
             if active := await self._active_in(cwd):
                 workflow_id = active.id
             elif starting := [scope for scope, folder in self._reviews.items() if folder == cwd]:

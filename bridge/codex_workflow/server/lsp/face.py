@@ -9,14 +9,14 @@ from typing import get_args
 import trio
 
 from codex_workflow import __version__
-from codex_workflow.server.dispatch import Handler, ProtocolError, validated
-from codex_workflow.server.lifecycle import Server, run_server
 from codex_workflow.server.lsp import messages
 from codex_workflow.server.lsp.board import Board
 from codex_workflow.server.lsp.commands import Commands
+from codex_workflow.server.lsp.editor import Document, Editor, real_path
 from codex_workflow.server.lsp.window import Window
-from codex_workflow.server.lsp.workspace import Document, Workspace, real_path
 from codex_workflow.server.native import native_methods
+from codex_workflow.server.transport.lifecycle import Server, run_server
+from codex_workflow.server.transport.methods import Handler, ProtocolError, validated
 from codex_workflow_protocol.envelope import INVALID_REQUEST, Json
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.framing import ContentLengthFramer
@@ -45,10 +45,10 @@ class LspFace:
     def __init__(self, server: Server, exit_with: Callable[[int], None]) -> None:
         self._server = server
         self._exit_with = exit_with
-        self._workspace = Workspace()
+        self._editor = Editor()
         self._window = Window(server.outlet)
-        self._board = Board(server, self._workspace, self._window)
-        self._commands = Commands(server, self._workspace, self._window)
+        self._board = Board(server, self._editor, self._window)
+        self._commands = Commands(server, self._editor, self._window)
         self._initialized = False
         self._literals = False
         self._following: trio.CancelScope | None = None
@@ -88,7 +88,7 @@ class LspFace:
             raise ProtocolError(INVALID_REQUEST, "`initialize` may be sent once.", kind="invalid_request")
         client = validated(messages.Initialize, params)
         for uri in client.folder_uris:
-            self._workspace.add_folder(uri)
+            self._editor.add_folder(uri)
         self._window.creates_progress = client.supports("window", "workDoneProgress")
         self._literals = client.supports("textDocument", "codeAction", "codeActionLiteralSupport")
         self._initialized = True
@@ -122,25 +122,25 @@ class LspFace:
     async def _folders_changed(self, params: Json) -> None:
         event = validated(messages.FoldersChanged, params).event
         for folder in event.removed:
-            self._workspace.remove_folder(folder.uri)
+            self._editor.remove_folder(folder.uri)
         for folder in event.added:
-            self._workspace.add_folder(folder.uri)
+            self._editor.add_folder(folder.uri)
         self._board.refresh()
 
     async def _opened(self, params: Json) -> None:
         document = validated(messages.Opened, params).text_document
         if path := real_path(document.uri):
-            self._workspace.documents[document.uri] = Document(document.uri, path, document.text)
+            self._editor.documents[document.uri] = Document(document.uri, path, document.text)
             self._board.refresh()
 
     async def _changed(self, params: Json) -> None:
         change = validated(messages.Changed, params)
-        if document := self._workspace.documents.get(change.text_document.uri):
-            self._workspace.documents[document.uri] = replace(document, text=change.content_changes[-1].text)
+        if document := self._editor.documents.get(change.text_document.uri):
+            self._editor.documents[document.uri] = replace(document, text=change.content_changes[-1].text)
             self._board.edited(document.path)
 
     async def _closed(self, params: Json) -> None:
-        if self._workspace.documents.pop(validated(messages.Closed, params).text_document.uri, None):
+        if self._editor.documents.pop(validated(messages.Closed, params).text_document.uri, None):
             self._board.refresh()
 
     async def _actions(self, params: Json) -> list[Json]:

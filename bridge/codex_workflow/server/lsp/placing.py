@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from codex_workflow.server.lsp.workspace import Workspace
+from codex_workflow.server.lsp.editor import Editor
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.record import Entry, Workflow
 from codex_workflow.workflow.steering import describe
 from codex_workflow.workflow.text import printable
 from codex_workflow.workspace.kinds import MAX_FILE_BYTES
-from codex_workflow.workspace.text import named_path
+from codex_workflow.workspace.spelling import named_path
 from codex_workflow_protocol.envelope import Json
 from codex_workflow_protocol.views import Criterion
 
@@ -46,16 +46,16 @@ class _Item:
     in_its_file: bool
 
 
-def place(standing: Sequence[Workflow], workspace: Workspace, before: dict[Path, Sheet]) -> dict[Path, Sheet]:
+def place(standing: Sequence[Workflow], editor: Editor, before: dict[Path, Sheet]) -> dict[Path, Sheet]:
     by_file: dict[Path, list[_Item]] = defaultdict(list)
     for record in standing:
-        for path, item in _items(record, workspace):
+        for path, item in _items(record, editor):
             by_file[path].append(item)
-    documents = {document.path: document for document in workspace.documents.values()}
+    documents = {document.path: document for document in editor.documents.values()}
     sheets = {}
     for path, items in by_file.items():
         document, old = documents.get(path), before.get(path)
-        uri = document.uri if document else workspace.uri_of(path)
+        uri = document.uri if document else editor.uri_of(path)
         identities = [(each.record.id, each.record.revision, each.item.id) for each in items]
         inputs = (uri, identities, document.text if document else _stamp(path))
         if old and old.inputs == inputs:
@@ -66,7 +66,7 @@ def place(standing: Sequence[Workflow], workspace: Workspace, before: dict[Path,
     return sheets
 
 
-def _items(record: Workflow, workspace: Workspace) -> Iterator[tuple[Path, _Item]]:
+def _items(record: Workflow, editor: Editor) -> Iterator[tuple[Path, _Item]]:
     locate = cache(partial(_locate, Path(record.root)))
     home = None
     unmet = (criterion for criterion in record.ledger.criteria if criterion.status == "unmet")
@@ -75,7 +75,7 @@ def _items(record: Workflow, workspace: Workspace) -> Iterator[tuple[Path, _Item
         if isinstance(item, Entry) and item.file and (path := locate(item.file)):
             yield path, _Item(record, item, True)
         else:
-            home = home or _home(record, workspace)
+            home = home or _home(record, editor)
             yield home, _Item(record, item, False)
 
 
@@ -87,11 +87,11 @@ def _locate(root: Path, name: str) -> Path | None:
     return path if path.is_relative_to(root) and os.path.isfile(path) else None
 
 
-def _home(record: Workflow, workspace: Workspace) -> Path:
+def _home(record: Workflow, editor: Editor) -> Path:
     """For what has no file: one of the change, since editors offer actions only in a document."""
     root, first = Path(record.root), None
     for name in record.coverage.reviewed if record.coverage else ():
-        if (path := _locate(root, name)) and workspace.folder_of(path):
+        if (path := _locate(root, name)) and editor.folder_of(path):
             return path
         first = first or path
     return first or root
@@ -120,7 +120,7 @@ def _marks(items: Sequence[_Item], source: bytes, earlier: Sequence[Mark]) -> It
         if each.in_its_file and isinstance(item, Entry) and item.line and item.place != "not_found":
             moved = places.follow(item.but(file=""))
             line = (moved.line or 1) - 1
-            if places.pin(moved).anchor != item.anchor:  # the line itself is being edited
+            if places.locate(moved).anchor != item.anchor:  # the line itself is being edited
                 line = last_seen.get((record.id, record.fingerprint, item.id), line)
             line = max(0, min(line, len(lines) - 1))
         yield Mark(record, item, line, _diagnostic(each, line, lines[line]))

@@ -7,7 +7,7 @@ from itertools import count
 import trio
 
 from codex_workflow.server.lsp.messages import Token
-from codex_workflow.server.outlet import Outlet
+from codex_workflow.server.transport.outlet import Outlet
 from codex_workflow.workflow.text import one_line
 
 ERROR, WARNING, INFO = 1, 2, 3

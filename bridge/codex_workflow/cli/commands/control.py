@@ -1,0 +1,119 @@
+"""The commands that steer one workflow."""
+
+import re
+import sys
+from typing import Any
+
+import click
+
+from codex_workflow.cli import options
+from codex_workflow.cli.options import id_argument, json_option
+
+_note_option = click.option("--note", metavar="TEXT", help="Why. It is kept with the workflow.")
+_FINDING = re.compile(
+    r"(?:(?P<severity>critical|high|medium|low):\s*)?(?:(?P<file>[^:\n]+):(?P<line>\d+):\s*)?"
+    r"(?P<title>[^\n]*)\n?(?P<body>.*)",
+    re.DOTALL,
+)
+
+
+def _settle(method: str, as_json: bool, **fields: Any) -> None:
+    """Doing as asked is success, whatever the verdict then is."""
+    from codex_workflow.cli.outcome import conclude, obtain
+
+    conclude(obtain(lambda person: person.view(method, **fields), as_json, progress=False), as_json)
+
+
+@click.command(short_help="Accept the work as it is, or go on fixing.")
+@id_argument
+@click.argument("decision", type=click.Choice(["accept", "fix"]))
+@_note_option
+@json_option
+def decide(**fields: Any) -> None:
+    """Accept the work as it is, which waives whatever still blocks, or allow more rounds to fix it."""
+    _settle("workflow/decide", **fields)
+
+
+@click.command(short_help="Waive findings or criteria.")
+@id_argument
+@click.argument("ids", nargs=-1, required=True, metavar="ITEM...")
+@_note_option
+@json_option
+def waive(ids: tuple[str, ...], **fields: Any) -> None:
+    """Waive findings or criteria, such as F1 or C2. A pass lists its waivers."""
+    _settle("workflow/waive", ids=list(ids), **fields)
+
+
+@click.command(short_help="Give your own verdict.")
+@id_argument
+@click.argument("verdict", type=click.Choice(["pass", "changes_requested"]))
+@click.option("--summary", required=True, metavar="TEXT", help="Your verdict in words.")
+@click.option(
+    "--finding",
+    "findings",
+    multiple=True,
+    metavar="TEXT",
+    help="[SEVERITY:] [FILE:LINE:] TITLE; any further lines are its body. High by default.",
+)
+@json_option
+def respond(findings: tuple[str, ...], **fields: Any) -> None:
+    """Give your own verdict on the content last sent for review. Refused if the files have changed since."""
+    _settle("workflow/respond", findings=list(map(_finding, findings)), **fields)
+
+
+def _finding(text: str) -> dict[str, Any]:
+    match = _FINDING.fullmatch(text.strip())
+    assert match
+    parts = {name: value for name, value in match.groupdict().items() if value is not None}
+    return parts | ({"line": int(parts["line"][:12])} if "line" in parts else {})
+
+
+@click.command(short_help="Go on with a stopped run, or answer the Planner.")
+@options.optional_id
+@click.option("--instruction", metavar="TEXT", help="Something more to tell the model.")
+@click.option(
+    "--answer", "answers", multiple=True, metavar="Q1=TEXT", callback=options.pairs, help="Do not ask."
+)
+@click.option("--replace-thread", is_flag=True, help="Rebuild a Codex thread that is gone.")
+@json_option
+def resume(workflow_id: str | None, answers: list[tuple[str, str]], as_json: bool, **fields: Any) -> None:
+    """Go on with a plan or review that stopped, or answer the Planner's questions. Exits as `review` does."""
+    from codex_workflow.cli.calls import Person
+    from codex_workflow.cli.commands.plan import converse
+    from codex_workflow.cli.outcome import conclude, obtain
+    from codex_workflow_protocol.views import View
+
+    async def go_on(person: Person) -> View:
+        view = await person.view("workflow/status", workflow_id=await person.id_or_latest(workflow_id))
+        if answers:
+            return await person.view("workflow/continue", workflow_id=view.id, answers=dict(answers))
+        if view.phase == "waiting_input":
+            return view
+        return await person.view("workflow/resume", workflow_id=view.id, **fields)
+
+    sys.exit(conclude(converse(obtain(go_on, as_json), as_json), as_json))
+
+
+@click.command(short_help="End a workflow for good.")
+@id_argument
+@json_option
+def cancel(**fields: Any) -> None:
+    """End a workflow for good, and stop its model work in whichever process runs it."""
+    _settle("workflow/cancel", **fields)
+
+
+@click.command(short_help="Move a workflow to another session.")
+@id_argument
+@click.argument("session")
+@json_option
+def reassign(session: str, as_json: bool, **fields: Any) -> None:
+    """Move a workflow to SESSION, as `sessions` names it. That session is told."""
+    _settle("workflow/reassign", as_json, to_session_id=session, **fields)
+    from codex_workflow.cli.calls import call
+    from codex_workflow.cli.render.output import remark
+
+    live = any(entry.session_id == session for entry in call("session/list").sessions)
+    remark(
+        f"It now belongs to {session}"
+        + ("." if live else ", which is not live. It is told when it attaches.")
+    )

@@ -1,0 +1,58 @@
+"""`workflows` and `show`."""
+
+import sys
+from io import TextIOWrapper
+
+import click
+
+from codex_workflow.cli import options
+
+
+@click.command()
+@options.here_option
+@click.option("--active", is_flag=True, help="Leave out finished ones.")
+@click.option(
+    "--limit", default=50, show_default=True, type=click.IntRange(1, 10_000), metavar="N", help="At most."
+)
+@options.json_option
+def workflows(here: bool, active: bool, limit: int, as_json: bool) -> None:
+    """List workflows, newest first."""
+    from codex_workflow.cli.calls import call
+    from codex_workflow.cli.render.output import remark, report
+    from codex_workflow.cli.render.page import line
+    from codex_workflow.cli.render.tables import workflow_table
+
+    result = call("workflow/list", cwd=options.here() if here else None, active=active, limit=limit)
+    report(result, workflow_table(result.workflows) if result.workflows else [line("No workflows.")], as_json)
+    if len(result.workflows) == limit and not as_json:
+        remark(f"These are the latest {limit}; --limit shows more.")
+
+
+@click.command(short_help="Show a workflow, round by round.")
+@options.optional_id
+@click.option("--markdown", is_flag=True, help="Print a report for a pull request.")
+@options.json_option
+def show(workflow_id: str | None, markdown: bool, as_json: bool) -> None:
+    """Show a workflow, round by round. Without ID, the current one in this folder."""
+    if markdown and as_json:
+        raise click.UsageError("Give --markdown or --json, not both.")
+    from codex_workflow.cli.calls import Person, act
+    from codex_workflow.cli.render.excerpts import read_excerpts
+    from codex_workflow.cli.render.hints import next_steps
+    from codex_workflow.cli.render.layout import Excerpts, history_page
+    from codex_workflow.cli.render.markdown import markdown_report
+    from codex_workflow.cli.render.output import report, write
+    from codex_workflow.cli.render.page import paragraphs
+    from codex_workflow_protocol.views import History
+
+    async def read(person: Person) -> tuple[History, Excerpts]:
+        history = await person.call("workflow/history", workflow_id=await person.id_or_latest(workflow_id))
+        return history, {} if as_json else await read_excerpts(person.services, history.workflow)
+
+    history, excerpts = act(read)
+    if not markdown:
+        report(history, paragraphs(history_page(history, excerpts), next_steps(history.workflow)), as_json)
+        return
+    if isinstance(sys.stdout, TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows would write a file in its own code page
+    write(markdown_report(history, excerpts))

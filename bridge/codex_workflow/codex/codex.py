@@ -1,0 +1,130 @@
+"""The engine's one door to Codex. Every failure comes out as a bare `WorkflowError`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import trio
+
+from codex_workflow.codex import lockdown, models, threads
+from codex_workflow.codex.app_server import AppServer, Pin
+from codex_workflow.codex.failures import setup_failure
+from codex_workflow.codex.link import Launcher
+from codex_workflow.codex.rpc import Refused
+from codex_workflow.codex.threads import Thread
+from codex_workflow.codex.values import CodexInfo, Limits, Listener, ModelChoice, Recall, ThreadSpec, Tokens
+from codex_workflow_protocol.errors import WorkflowError
+
+__all__ = [
+    "Codex",
+    "CodexInfo",
+    "Limits",
+    "Listener",
+    "ModelChoice",
+    "Recall",
+    "Thread",
+    "ThreadSpec",
+    "Tokens",
+    "open_codex",
+]
+
+
+@asynccontextmanager
+async def open_codex(launcher: Launcher, limits: Limits, state_dir: Path) -> AsyncIterator["Codex"]:
+    """Starts no process until one is needed, and leaves none behind."""
+    error = None
+    async with trio.open_nursery() as nursery:
+        codex = Codex(nursery, launcher, limits, state_dir)
+        try:
+            yield codex
+        except BaseException as raised:  # raised again outside, where the nursery cannot wrap it
+            error = raised
+        codex.stopping()
+        nursery.cancel_scope.shield = True
+    if error:
+        raise error
+
+
+class Codex:
+    def __init__(self, nursery: trio.Nursery, launcher: Launcher, limits: Limits, state_dir: Path) -> None:
+        self._nursery, self._launcher, self._limits, self._state_dir = nursery, launcher, limits, state_dir
+        self._servers: list[AppServer] = []  # at most one is usable; the others are on their way out
+        self._stopping = False
+
+    def warm(self) -> None:
+        """Begin starting the process. A failure is left for the call that needs it."""
+        if not self._stopping:
+            self._current()
+
+    def stopping(self) -> None:
+        """Start nothing more, and end every process within `stop_seconds`."""
+        self._stopping = True
+        for server in self._servers:
+            server.stop(trio.current_time() + self._limits.stop_seconds)
+
+    async def check(self, model: str | None, effort: str | None, preferred_effort: str) -> ModelChoice:
+        """Check the login and settle the model and effort. None is the user's default model."""
+        # A process that was already running may have started before the user logged in.
+        for _ in range(2 if any(server.usable and server.hello for server in self._servers) else 1):
+            async with self._asking(self._current()) as server:
+                if await models.check_login(server):
+                    return await models.choose(server, model, effort, preferred_effort)
+        raise WorkflowError("not_logged_in", "Codex is not logged in. Run `codex-workflow login`.")
+
+    @asynccontextmanager
+    async def thread(self, spec: ThreadSpec, resume: str | None = None) -> AsyncIterator[Thread]:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        server = self._current()
+        async with (
+            _pinned(server) as pin,
+            threads.open_thread(server, pin, spec, self._state_dir, resume) as thread,
+        ):
+            yield thread
+
+    async def delete_thread(self, thread_id: str) -> None:
+        """A thread that is already gone is no error."""
+        async with self._asking(self._current()) as server:
+            await threads.delete_thread(server, thread_id)
+
+    async def describe(self) -> CodexInfo:
+        async with self._asking(self._current()) as server:
+            agent = server.hello["userAgent"]  # "our name/its version (platform) ..."
+            return CodexInfo(agent.partition("/")[2].partition(" ")[0], server.hello["codexHome"])
+
+    async def prove_read_only(self, cwd: str) -> None:
+        """Try to write in `cwd` and to read a denied file, under the profile that threads get."""
+        from codex_workflow.codex import probe
+
+        async with self._asking(self._current()) as server:
+            name = lockdown.unused_profile_name(await lockdown.user_config(server))
+            profile = await lockdown.profile(server, cwd, (".env",), self._state_dir)
+        async with self._asking(self._launch(*probe.overrides(name, profile))) as server:
+            await probe.attack(server, name, cwd, self._state_dir)
+
+    def _current(self) -> AppServer:
+        return next((server for server in self._servers if server.usable), None) or self._launch()
+
+    def _launch(self, *overrides: str) -> AppServer:
+        if self._stopping:
+            raise WorkflowError("interrupted", "The bridge is shutting down. Resume once it is back.")
+        server = AppServer(self._limits)
+        if overrides:
+            server.retire()  # it serves one caller
+        self._servers = [*(other for other in self._servers if not other.exited), server]
+        self._nursery.start_soon(server.run, self._launcher, *overrides, name="codex app-server")
+        return server
+
+    @asynccontextmanager
+    async def _asking(self, server: AppServer) -> AsyncIterator[AppServer]:
+        async with _pinned(server):
+            try:
+                yield server
+            except Refused as refusal:
+                raise setup_failure(refusal) from None
+
+
+@asynccontextmanager
+async def _pinned(server: AppServer) -> AsyncIterator[Pin]:
+    with server.pin() as pin:
+        await server.wait_ready()
+        yield pin

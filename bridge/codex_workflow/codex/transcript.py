@@ -1,0 +1,88 @@
+"""What a thread's items mean: which prompts it holds, what counts as an answer, what to show.
+
+Live notifications and history read back from disk go through the same `Transcript`, so they cannot disagree.
+"""
+
+from codex_workflow.codex.values import Json, Recall
+
+_LINE_LENGTH = 300
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self._intact: dict[str, bool] = {}  # by key: whether all that was sent is still there verbatim
+        self._answers: dict[str, str] = {}
+        self._key: str | None = None
+        self._candidate = ""
+
+    @property
+    def has_prompts(self) -> bool:
+        return bool(self._intact)
+
+    def recall(self, key: str) -> Recall:
+        return Recall(self._intact.get(key, False), self._answers.get(key) or None)
+
+    def summarised(self) -> None:
+        """The model has a summary in place of the prompts so far, or will have before its next turn."""
+        self._intact = dict.fromkeys(self._intact, False)
+
+    def add(self, item: Json) -> None:
+        match item["type"]:
+            case "userMessage":
+                self._key, self._candidate = item.get("clientId"), ""
+                if self._key is not None:
+                    self._intact.setdefault(self._key, True)
+                    self._answers.pop(self._key, None)
+            case "contextCompaction":
+                self.summarised()
+            case "agentMessage" if _is_final(item):
+                self._candidate = item["text"]
+            case "reasoning":
+                pass
+            case _:  # the model went on working, so what it said before was not its last word
+                self._candidate = ""
+
+    def end_turn(self, turn: Json) -> str:
+        """The turn's answer: empty unless it completed with one."""
+        if (turn.get("error") or {}).get("codexErrorInfo") == "contextWindowExceeded":
+            self.summarised()
+        answer = self._candidate if turn["status"] == "completed" else ""
+        if self._key is not None:
+            self._answers[self._key] = answer
+        self._key, self._candidate = None, ""
+        return answer
+
+
+def _is_final(message: Json) -> bool:
+    return message.get("phase") in ("final_answer", None) and message.get("delivery") != "async"
+
+
+def activity(item: Json) -> str:
+    """One line for a person watching, or nothing."""
+    match item["type"]:
+        # Under an output schema, models write their interim remarks in it too.
+        case "agentMessage" if not _is_final(item) and not item["text"].lstrip().startswith(("{", "```")):
+            text = item["text"]
+        case "commandExecution":
+            text = "; ".join(map(_action, item.get("commandActions") or [item]))
+        case "contextCompaction":
+            text = "Summarising the thread to fit the model's context"
+        case _:
+            return ""
+    return one_line(text)
+
+
+def one_line(text: str) -> str:
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * _LINE_LENGTH]).split())
+    return line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…"
+
+
+def _action(action: Json) -> str:
+    match action:
+        case {"type": "read", "name": str(name)}:
+            return f"Reading {name}"
+        case {"type": "search", "query": str(query)}:
+            return f"Searching for {query}"
+        case {"type": "listFiles"}:
+            return f"Listing {action.get('path') or 'files'}"
+    return f"Running {action['command']}"

@@ -1,0 +1,132 @@
+"""Operations that settle a workflow without a model: `decide`, `cancel`, and those for a person."""
+
+from collections.abc import Awaitable, Callable
+
+import trio
+
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.presenting import has_moved, present
+from codex_workflow.engine.runtime.supervisor import Supervisor, until_settled
+from codex_workflow.engine.sessions import access
+from codex_workflow.review.evidence import gather, places_of
+from codex_workflow.workflow import decisions, jobs, verdicts
+from codex_workflow.workflow.places import relative_path
+from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.steering import message_text
+from codex_workflow_protocol.params import (
+    DecideParams,
+    ReassignParams,
+    RespondParams,
+    WaiveParams,
+    WorkflowParams,
+)
+from codex_workflow_protocol.views import Review, View
+
+Decision = Callable[[Workflow], Awaitable[Workflow]]
+
+
+async def _settle(supervisor: Supervisor, caller: Caller, params: WorkflowParams, decision: Decision) -> View:
+    services = supervisor.services
+
+    async def attempt() -> Workflow:
+        before = access.find(services, caller, params, params.workflow_id)
+        await supervisor.admit(before, None)
+        after = await decision(before)
+        with supervisor.unchanged(before):
+            if before.job and not after.job and after.submission_state != "applied":
+                after = after.but(submission_state=None)
+            after = supervisor.save(after)
+            if not caller.person:
+                services.store.outbox.retire(after.id)
+            elif after.phase != before.phase or after.rounds != before.rounds:
+                tell_session(supervisor, after, "a person has ruled on this review")
+        return after
+
+    return await present(services, await until_settled(attempt))
+
+
+def tell_session(supervisor: Supervisor, record: Workflow, lead: str) -> None:
+    """A session that nobody has named, or that is gone, learns it from its next view instead."""
+    store = supervisor.services.store
+    unread = store.outbox.has_pending(record.id)
+    store.outbox.retire(record.id)
+    if unread or record.submission_state or record.session_id in store.presence.live(None):
+        store.outbox.post(record, "verdict" if record.rounds else "notice", message_text(record, lead))
+
+
+async def _is_fresh(supervisor: Supervisor, record: Workflow) -> bool:
+    return not await has_moved(supervisor.services, record.root, record.fingerprint)
+
+
+async def decide(supervisor: Supervisor, caller: Caller, params: DecideParams) -> View:
+    async def decision(record: Workflow) -> Workflow:
+        if params.decision == "accept":
+            return decisions.accept(record, params.note, caller.person, await _is_fresh(supervisor, record))
+        max_cycles = supervisor.services.settings.under(record.project).max_review_cycles
+        return decisions.fix(record, params.note, caller.person, max_cycles)
+
+    return await _settle(supervisor, caller, params, decision)
+
+
+async def waive(supervisor: Supervisor, caller: Caller, params: WaiveParams) -> View:
+    async def decision(record: Workflow) -> Workflow:
+        return decisions.waive(
+            jobs.rewind(record), params.ids, params.note, await _is_fresh(supervisor, record)
+        )
+
+    return await _settle(supervisor, caller, params, decision)
+
+
+async def respond(supervisor: Supervisor, caller: Caller, params: RespondParams) -> View:
+    services, workspaces = supervisor.services, supervisor.services.workspaces
+
+    async def decision(record: Workflow) -> Workflow:
+        fingerprint = decisions.check_respondable(record)
+        secrets = services.settings.under(record.project).secrets
+        evidence = await services.offload(gather, workspaces, record, fingerprint, secrets)
+        files = [relative_path(finding.file, record.root) for finding in params.findings]
+        places = await services.offload(places_of, workspaces, record.root, evidence, files, secrets)
+        if await has_moved(services, record.root, fingerprint):
+            raise decisions.content_moved()
+        record, draft = decisions.respond(record, params, places)
+        review = Review(
+            verdict=params.verdict, summary=params.summary, test_gaps=(), fingerprint=fingerprint, by="person"
+        )
+        # The Reviewer has not read what this round covered, so its next round starts from the baseline.
+        seen = record.reviewer.seen if record.reviewer.seen == fingerprint else None
+        record = record.with_thread("reviewer", seen=seen)
+        return verdicts.apply_round(record, draft, review, evidence.coverage, services.store.now())
+
+    return await _settle(supervisor, caller, params, decision)
+
+
+async def cancel(supervisor: Supervisor, caller: Caller, params: WorkflowParams) -> View:
+    """The run, in whichever process, sees that its job is gone and stops."""
+    services, store = supervisor.services, supervisor.services.store
+    with store.db.transaction():
+        record = before = access.find(services, caller, params, params.workflow_id)
+        if before.phase != "cancelled":
+            record = store.records.save(jobs.cancel(before, caller.person))
+            if caller.person:
+                tell_session(supervisor, record, "a person cancelled this workflow")
+            else:
+                store.outbox.retire(record.id)
+    if before.job and before.job.begun:
+        with trio.move_on_after(services.settings.interrupt_seconds + 1):
+            await services.wakeups.until(
+                lambda: (live := store.leases.liveness(record.id)).fence or not live.held
+            )
+    return await present(services, record)
+
+
+async def reassign(supervisor: Supervisor, caller: Caller, params: ReassignParams) -> View:
+    services, store = supervisor.services, supervisor.services.store
+    with store.db.transaction():
+        record = access.find_any(services, params.workflow_id)
+        if record.session_id != params.to_session_id:
+            record = record.but(session_id=params.to_session_id)
+            # A new job id tells the old session's run to stop. What the job has gathered is kept.
+            record = supervisor.save(record.with_job(id=services.new_id()) if record.job else record)
+            store.outbox.retire(record.id)
+            store.outbox.post(record, "notice", message_text(record, "a person gave this workflow to you"))
+    return await present(services, record)

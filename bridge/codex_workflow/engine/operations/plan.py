@@ -1,0 +1,100 @@
+"""`start`, `continue` and `resume`."""
+
+from functools import partial
+
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.operations.founding import found_planned
+from codex_workflow.engine.runtime.conversation import choose_model
+from codex_workflow.engine.runtime.plan_job import make_plan
+from codex_workflow.engine.runtime.review_job import make_review
+from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of, until_settled
+from codex_workflow.engine.services import Services, digest
+from codex_workflow.engine.sessions import access
+from codex_workflow.engine.sessions.nudge import anonymous_session
+from codex_workflow.workflow import jobs, plans
+from codex_workflow.workflow.phases import wrong_phase
+from codex_workflow.workflow.record import PlanJob, RoleThread, Workflow
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.params import ContinueParams, ResumeParams, StartParams
+from codex_workflow_protocol.views import View
+
+
+def _plan_job(services: Services, request: str) -> PlanJob:
+    identity = services.new_id()
+    return PlanJob(id=identity, request=request, turn_key=identity)
+
+
+def relaunch(
+    supervisor: Supervisor, record: Workflow, instruction: str | None = None, replace_thread: bool = False
+) -> Workflow:
+    """Run a stored job that has no run."""
+    work = make_plan if isinstance(record.job, PlanJob) else make_review
+    after = jobs.replace_thread(record) if replace_thread else record
+    return supervisor.launch(record, after, partial(work, instruction=instruction))
+
+
+async def start(supervisor: Supervisor, caller: Caller, params: StartParams) -> View:
+    services, deadline = supervisor.services, deadline_of(caller, params)
+    root = await access.root_of(services, params.cwd)
+    session_id = access.named_session(caller, params) or anonymous_session(root)
+    seat = RoleThread(model=params.planner_model, effort=params.planner_effort)
+    request = digest("start", root, params.task, seat)
+
+    async def attempt() -> Workflow:
+        record = services.store.records.current(session_id)
+        if record and record.job and record.job.request == request:
+            return record if await supervisor.admit(record, request) else relaunch(supervisor, record)
+        access.check_vacant(services, session_id)
+        services.codex.warm()
+        record = await found_planned(
+            services,
+            root,
+            session_id=session_id,
+            cwd=params.cwd,
+            phase="planning",
+            task=params.task,
+            planner=seat,
+            job=_plan_job(services, request),
+        )
+        await choose_model(services, record, "planner")  # a workflow that could never run is not stored
+        return supervisor.launch(record, record, make_plan)
+
+    return await supervisor.follow(caller, await until_settled(attempt), deadline)
+
+
+async def continue_(supervisor: Supervisor, caller: Caller, params: ContinueParams) -> View:
+    services, deadline = supervisor.services, deadline_of(caller, params)
+    request = digest("continue", params.answers)
+
+    async def attempt() -> Workflow:
+        record = access.find(services, caller, params, params.workflow_id)
+        if await supervisor.admit(record, request):
+            return record
+        if record.job and record.job.request == request:
+            return relaunch(supervisor, record)
+        answered = plans.answer_questions(record, params.answers, _plan_job(services, request))
+        return supervisor.launch(record, answered, make_plan)
+
+    return await supervisor.follow(caller, await until_settled(attempt), deadline)
+
+
+async def resume(supervisor: Supervisor, caller: Caller, params: ResumeParams) -> View:
+    services, deadline = supervisor.services, deadline_of(caller, params)
+    workflow_id = params.workflow_id
+    if workflow_id is None:
+        workflow_id = access.current(
+            services, await access.session_of(services, caller, params, params.cwd)
+        ).id
+
+    async def attempt() -> Workflow:
+        record = access.find(services, caller, params, workflow_id)
+        joins = not (params.instruction or params.replace_thread)  # a live run would ignore them
+        if await supervisor.admit(record, record.job.request if record.job and joins else None):
+            return record
+        if record.job is None:
+            raise WorkflowError(
+                "wrong_phase", f"Nothing is waiting to be resumed. {wrong_phase(record.phase)}"
+            )
+        return relaunch(supervisor, record, params.instruction, params.replace_thread)
+
+    return await supervisor.follow(caller, await until_settled(attempt), deadline)

@@ -1,0 +1,77 @@
+"""Operations that only read. None calls a model."""
+
+from math import inf
+
+import trio
+
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.presenting import present, summarise
+from codex_workflow.engine.runtime.supervisor import Supervisor
+from codex_workflow.engine.sessions import access
+from codex_workflow.engine.sessions.policy import policy_text
+from codex_workflow.review.evidence import project_settings
+from codex_workflow_protocol.paging import cursor_workflow
+from codex_workflow_protocol.params import FolderParams, ListParams, StatusParams, WorkflowParams
+from codex_workflow_protocol.views import History, Policy, Queue, View, Workflows
+
+
+async def status(supervisor: Supervisor, caller: Caller, params: StatusParams) -> View:
+    services, store = supervisor.services, supervisor.services.store
+    deadline = trio.current_time() + (params.wait_seconds or 0)
+    workflow_id = params.workflow_id or (params.cursor and cursor_workflow(params.cursor))
+    if not workflow_id:
+        session_id = await access.session_of(services, caller, params, params.cwd)
+        if caller.polls and params.cwd:
+            store.presence.enter(session_id, params.cwd, await access.root_of(services, params.cwd))
+        # Wait for a dispatched plan, unless the caller is only asking how its last workflow ended.
+        expects_plan = (caller.polls and params.cwd) or not store.records.has_any(session_id)
+        with trio.move_on_at(deadline if expects_plan else -inf):
+            await services.wakeups.until(
+                lambda: (
+                    store.records.active_id(session_id)
+                    or store.outbox.pending(session_id)
+                    or supervisor.stopping
+                )
+            )
+        workflow_id = access.current(services, session_id).id
+    record = access.find(services, caller, params, workflow_id)
+    if params.wait_seconds:
+        await supervisor.wait(caller, record.id, deadline)
+        record = access.find(services, caller, params, record.id)
+    return await present(services, record, with_sources=params.include_usage_sources)
+
+
+async def list_workflows(supervisor: Supervisor, caller: Caller, params: ListParams) -> Workflows:
+    services = supervisor.services
+    records = services.store.records.recent(
+        session_id=access.named_session(caller, params),
+        root=params.cwd and await access.root_of(services, params.cwd),
+        active=params.active,
+        limit=params.limit,
+    )
+    return Workflows(workflows=tuple(summarise(services, record) for record in records))
+
+
+async def history(supervisor: Supervisor, caller: Caller, params: WorkflowParams) -> History:
+    record = access.find(supervisor.services, caller, params, params.workflow_id)
+    view = await present(supervisor.services, record, with_sources=True)
+    return History(workflow=view, task=record.task, rounds=record.rounds)
+
+
+async def queue(supervisor: Supervisor, caller: Caller, params: FolderParams) -> Queue:
+    services, store = supervisor.services, supervisor.services.store
+    root = params.cwd and await access.root_of(services, params.cwd)
+    unfinished = [r for r in store.records.recent(root=root, active=True) if r.job and r.job.background]
+    here = set(store.records.recent_ids(root=root))
+    return Queue(
+        submissions=tuple(summarise(services, record) for record in unfinished),
+        messages=tuple(item.message for item in store.outbox.pending() if item.message.workflow_id in here),
+    )
+
+
+async def policy(supervisor: Supervisor, caller: Caller, params: FolderParams) -> Policy:
+    services, project = supervisor.services, {}
+    if params.cwd:
+        root = await access.root_of(services, params.cwd)
+        project = await services.offload(project_settings, services.workspaces, root, None)
+    return Policy(text=policy_text(services.settings.under(project).auto_trigger))

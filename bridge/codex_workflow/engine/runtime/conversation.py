@@ -1,0 +1,214 @@
+"""Gets one valid answer from a Codex thread: through backoff, one restart of Codex and one repair.
+
+Before every turn the thread is asked what it already has, so an answer is never paid for twice and a prompt
+is never sent twice.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass
+from typing import Generic, TypeVar
+
+import trio
+from pydantic import ValidationError
+
+from codex_workflow.codex.codex import ModelChoice, Thread, ThreadSpec, Tokens
+from codex_workflow.engine.runtime.run import Run
+from codex_workflow.engine.services import Services
+from codex_workflow.review import briefs
+from codex_workflow.workflow import jobs
+from codex_workflow.workflow.record import RoleThread, Workflow
+from codex_workflow_protocol.answers import Answer
+from codex_workflow_protocol.base import explain
+from codex_workflow_protocol.errors import Fence, WorkflowError
+from codex_workflow_protocol.schema import answer_schema
+from codex_workflow_protocol.views import Role, Stage, SubmissionState
+
+A = TypeVar("A", bound=Answer)
+_TRANSIENT = ("overloaded", "rate_limited", "connection_lost")
+
+
+@dataclass(frozen=True)
+class Ask(Generic[A]):
+    stage: Stage
+    answer: type[A]
+    prompt: Callable[[bool], str]  # given whether the thread still holds its earlier prompts
+    seated: bool  # on the role's durable thread, rather than a private one
+    instruction: str | None = None
+    label: str = ""
+    flaw_in: Callable[[A], str | None] = lambda answer: None
+
+
+@dataclass(frozen=True)
+class Answered(Generic[A]):
+    answer: A
+    thread_id: str
+
+
+async def choose_model(services: Services, record: Workflow, role: Role, light: bool = False) -> ModelChoice:
+    """Raises if there is no login, or no such model or effort."""
+    seat, settings = record.thread_of(role), services.settings.under(record.project)
+    model = seat.model or getattr(settings, f"{role}_model")
+    if light:
+        return await services.codex.check(model, None, "low")
+    return await services.codex.check(model, seat.effort or getattr(settings, f"{role}_effort"), "high")
+
+
+async def consult(run: Run, children: trio.Nursery, ask: Ask[A]) -> Answered[A]:
+    """Returns as soon as there is an answer. `children` sees to the thread's release meanwhile."""
+    answered: Answered[A] = await children.start(_consult, run, ask)
+    return answered
+
+
+async def _consult(run: Run, ask: Ask[A], task_status: trio.TaskStatus[Answered[A]]) -> None:
+    conversation = _Conversation(run, ask)
+    try:
+        await conversation.hold(task_status)
+    except WorkflowError as error:
+        if error.kind != "codex_exited":
+            raise
+        await trio.lowlevel.checkpoint_if_cancelled()
+        run.report("Codex exited; starting it again.")
+        await conversation.hold(task_status)
+
+
+def _backoff(services: Services) -> Iterator[float]:
+    """3, 6, 12 … 60 s, each up to a tenth longer so that runs drift apart, until the budget is spent."""
+    pause, budget = 3.0, services.settings.retry_budget_seconds
+    while (budget := budget - (jittered := pause * services.random.uniform(1, 1.1))) >= 0:
+        yield jittered
+        pause = min(2 * pause, 60)
+
+
+class _Conversation(Generic[A]):
+    """Also the `Listener` of its turns."""
+
+    def __init__(self, run: Run, ask: Ask[A]) -> None:
+        self._run = run
+        self._ask = ask
+        self._pauses = _backoff(run.services)
+        self._thread_id = ""
+        self._last_key: str | None = None
+        self._total: Tokens | None = None
+
+    async def hold(self, task_status: trio.TaskStatus[Answered[A]]) -> None:
+        run, ask = self._run, self._ask
+        light = ask.stage == "alignment"
+        spec = ThreadSpec(
+            cwd=run.record.root,
+            choice=await choose_model(run.services, run.record, run.role, light),
+            instructions=briefs.instructions(ask.stage),
+            secrets=run.settings.secrets,
+            durable=ask.seated,
+            shell=not light,
+        )
+        seat = run.record.thread_of(run.role) if ask.seated else RoleThread()
+        self._last_key = seat.last_key
+        try:
+            await self._hold(spec, seat.thread_id, task_status)
+        except WorkflowError as error:
+            if error.kind != "thread_unavailable" or self._last_key:
+                raise
+            await self._hold(spec, None, task_status)  # it never took a prompt, so nothing is lost with it
+
+    async def _hold(
+        self, spec: ThreadSpec, resume: str | None, task_status: trio.TaskStatus[Answered[A]]
+    ) -> None:
+        run = self._run
+        await self._checkpoint()
+        async with run.services.codex.thread(spec, resume) as thread:
+            await self._checkpoint()
+            self._thread_id, self._total = thread.id, None
+            if self._ask.seated:
+                save = run.write if run.begun.is_set() else run.begin
+                save(lambda record: record.with_thread(run.role, thread_id=thread.id))
+            task_status.started(Answered(await self._valid_answer(thread), thread.id))
+
+    async def _checkpoint(self) -> None:
+        """Nothing is created or started for a run that has been stopped or replaced."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        self._run.services.store.leases.guard(self._run.lease)
+
+    @property
+    def _key(self) -> str:
+        assert self._run.record.job
+        return self._run.record.job.turn_key
+
+    async def _valid_answer(self, thread: Thread) -> A:
+        result = self._validate(await self._answer(thread, self._key, self._ask.prompt))
+        if isinstance(flaw := result, str):
+
+            def repair(briefed: bool) -> str:
+                return briefs.repair(flaw, "" if briefed else self._ask.prompt(False))
+
+            self._run.report("The answer was not in the agreed form; asking once more.")
+            result = self._validate(await self._answer(thread, f"{self._key}.repair", repair))
+        if isinstance(result, str):
+            raise WorkflowError(
+                "invalid_answer",
+                f"The model twice gave an answer that cannot be used ({result}). Resume to ask again, "
+                "or choose a model that supports structured output.",
+            )
+        return result
+
+    def _validate(self, text: str) -> A | str:
+        """The answer, or what is wrong with it."""
+        try:
+            answer = self._ask.answer.model_validate_json(text, strict=True, by_name=False)
+        except ValidationError as error:
+            return explain(error) if text.strip() else "it was empty"
+        return self._ask.flaw_in(answer) or answer
+
+    async def _answer(self, thread: Thread, key: str, prompt: Callable[[bool], str]) -> str:
+        run = self._run
+        while True:
+            recalled = await thread.recall(key, self)
+            if (recalled.received or recalled.answer) and self._last_key != self._key:
+                self.received()  # a crash came between Codex taking the prompt and our noting that
+            if recalled.answer is not None:
+                self._save_total(turn_done=True)
+                return recalled.answer
+            # Codex summarises a thread that is nearly full, and a summary is no ground for a verdict.
+            briefed = self._last_key is not None and (await thread.recall(self._last_key, self)).received
+            text = briefs.CONTINUE if recalled.received else prompt(briefed)
+            text = briefs.with_instruction(text, self._ask.instruction)
+            await self._checkpoint()
+            self._total = None
+            try:
+                answer = await thread.turn(text, answer_schema(self._ask.answer), key, self)
+            except WorkflowError as error:
+                if error.kind not in _TRANSIENT or (pause := next(self._pauses, None)) is None:
+                    raise
+                run.report(f"{error.message} Trying again in {pause:.0f} s.")
+            else:
+                self._save_total(turn_done=True)
+                return answer
+            self._mark_submission("retrying")
+            await trio.sleep(pause)
+            self._mark_submission("sending")
+
+    def _mark_submission(self, state: SubmissionState) -> None:
+        if self._run.record.job and self._run.record.job.background:
+            self._run.write(lambda record: jobs.submission(record, state))
+
+    def _save_total(self, turn_done: bool) -> None:
+        if total := self._total:
+            usage, record = self._run.services.store.usage, self._run.record
+            self._run.account(lambda: usage.set_total(record.id, self._thread_id, astuple(total), turn_done))
+
+    def received(self) -> None:
+        run, ask = self._run, self._ask
+        usage = run.services.store.usage
+        run.account(lambda: usage.add_turn(run.record.id, self._thread_id, ask.stage, ask.seated))
+        if ask.seated and self._last_key != self._key:
+            run.write(lambda record: record.with_thread(run.role, last_key=self._key))
+        self._last_key = self._key
+
+    def activity(self, text: str) -> None:
+        self._run.report(f"{self._ask.label}: {text}" if self._ask.label else text)
+
+    def usage(self, total: Tokens) -> None:
+        self._total = total
+        self._save_total(turn_done=False)
+
+    def fence(self, state: Fence) -> None:
+        self._run.fence(state)

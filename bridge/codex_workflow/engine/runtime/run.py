@@ -1,0 +1,178 @@
+"""One attempt at a workflow's job, under one lease.
+
+Invariants:
+- Every write of a run is one transaction that first checks the lease, so a former owner writes nothing.
+- `scope` is the only way to stop a run. Caller abort, lifecycle stop, a cancelled workflow, a lost lease and
+  an expired startup lease all cancel it.
+- The lease is released last, after every turn has provably ended and every thread has been released.
+"""
+
+import logging
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+
+from codex_workflow.engine.services import Services
+from codex_workflow.store.leases import LEASE_SECONDS, Lease
+from codex_workflow.workflow import jobs
+from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.steering import message_text, result_text
+from codex_workflow.workflow.text import one_line
+from codex_workflow_protocol.errors import Fence, WorkflowError, sole_cause
+from codex_workflow_protocol.views import ChildEvent
+
+logger = logging.getLogger(__name__)
+
+Work = Callable[["Run", trio.Nursery], Awaitable[None]]
+_ACTIVITY_SECONDS = 1.0  # how often a busy run shows other processes what it is doing
+
+
+class Run:
+    def __init__(self, services: Services, record: Workflow, lease: Lease) -> None:
+        assert record.job
+        self.services = services
+        self.settings = services.settings.under(record.project)
+        self.record = record
+        self.lease = lease
+        self.role = record.job.role
+        self.scope = trio.CancelScope()
+        self.begun = trio.Event()
+        self.concluded = False
+        self.refusal: WorkflowError | None = None  # why it ended, when the store could not be told
+        self.fenced: Fence | None = None
+        self.waiters = 0
+        self.detached = record.job.background  # then it goes on when its callers leave
+        self._startup = trio.CancelScope(relative_deadline=self.settings.startup_seconds)
+        self._activity: str | None = None
+
+    async def carry_out(self, work: Work) -> None:
+        try:
+            async with trio.open_nursery() as keeper:
+                keeper.start_soon(self._keep_lease)
+                self._emit("start", one_line(self.record.task, 200) or "Review the working changes")
+                try:
+                    with self.scope:
+                        await self._work(work)
+                finally:
+                    keeper.cancel_scope.cancel()
+        finally:
+            if self.begun.is_set() and self.scope.cancel_called:
+                self._fail(WorkflowError("interrupted", "The run was stopped before it had an answer."))
+            self.services.store.leases.release(self.lease)
+            if not self.concluded:
+                self._emit("end", self.refusal.message if self.refusal else "Stopped.")
+
+    def write(self, change: Callable[[Workflow], Workflow], announce: str | None = None) -> None:
+        """With `announce`, a background run tells its session, in the same transaction."""
+        store = self.services.store
+        with store.db.transaction(self.record.id):
+            store.leases.guard(self.lease)
+            before = store.records.get(self.record.id)
+            assert before and before.job
+            record = store.records.save(change(before))
+            if announce and before.job.background:
+                store.outbox.retire(record.id)
+                store.outbox.post(
+                    record, "notice" if record.error else "verdict", message_text(record, announce)
+                )
+        self.record = record
+
+    def account(self, entry: Callable[[], None]) -> None:
+        """Tokens were spent even if the workflow has been cancelled since, so only the lease is checked."""
+        with self.services.store.db.transaction(self.record.id):
+            if self.services.store.leases.holds(self.lease):
+                entry()
+
+    def begin(self, change: Callable[[Workflow], Workflow] = lambda record: record) -> None:
+        """Mark the job begun, which ends the startup lease."""
+        self.write(lambda record: jobs.begin(change(record)))
+        self._startup.deadline = math.inf
+        self.begun.set()
+
+    def conclude(self, change: Callable[[Workflow], Workflow], announce: str | None) -> None:
+        self.write(change, announce)
+        self.concluded = True
+        logger.info("workflow %s is %s", self.record.id, self.record.phase)
+        self._emit("end", result_text(self.record))
+
+    def report(self, activity: str) -> None:
+        self._activity = one_line(activity, 300)
+        self._emit("activity", activity)
+
+    def fence(self, fence: Fence) -> None:
+        """A turn will not provably end. Nothing else of this run may start one."""
+        self.scope.cancel(fence)
+        self.fenced = fence
+        self.services.wakeups.notify()  # `_keep_lease` stores it. Until then, the lease alone bars new work
+
+    def stop_if_superseded(self) -> None:
+        try:
+            if not (self.concluded or self.refusal):
+                self.services.store.leases.guard(self.lease)
+        except WorkflowError as error:
+            if error.kind == "superseded":  # a store that is busy for a moment takes nothing away
+                self.refusal = error
+                self.scope.cancel("superseded")
+
+    async def _work(self, work: Work) -> None:
+        try:
+            with self._startup:
+                async with trio.open_nursery() as children:
+                    await work(self, children)
+            if self._startup.cancelled_caught:
+                limit = self.settings.startup_seconds
+                raise WorkflowError(
+                    "startup_timeout",
+                    f"Codex was not ready for a turn within {limit:g} s (setting startup_seconds). "
+                    "Try again, or run `codex-workflow doctor`.",
+                )
+        except* Exception as group:
+            if not isinstance(error := sole_cause(group), WorkflowError):
+                logger.error("workflow %s hit a bug", self.record.id, exc_info=error)
+                error = WorkflowError("internal", "codex-workflow hit a bug; its log has the details.")
+            self._fail(error)
+
+    def _fail(self, error: WorkflowError) -> None:
+        if self.concluded or self.refusal:
+            return
+        logger.info("run of workflow %s ended: %s", self.record.id, error.kind)
+        if error.kind in ("superseded", "store_unavailable"):
+            self.refusal = error
+            return
+        if error.kind == "interrupted" and not self.begun.is_set():
+            return  # the job is stored, and nothing has happened to it
+        try:
+            self.conclude(
+                lambda record: jobs.fail(record, error),
+                None if error.kind == "interrupted" else "the review gave no verdict",
+            )
+        except WorkflowError as unwritten:
+            self.refusal = unwritten
+
+    async def _keep_lease(self) -> None:
+        """Renew the lease, and stop a run that is no longer wanted. Like the lease, it outlives `scope`."""
+        store, wakeups = self.services.store, self.services.wakeups
+        # On the wall clock, by which leases expire: trio's stands still while a laptop sleeps.
+        renewed_at, shown, fence = store.now(), None, None
+        while True:
+            mark = wakeups.mark(self.record.id)
+            interval = LEASE_SECONDS / 3 if shown == self._activity else _ACTIVITY_SECONDS
+            if fence != self.fenced or not 0 <= store.now() - renewed_at < interval:
+                with suppress(WorkflowError):  # tried again at the next look
+                    store.leases.renew(self.lease, self._activity, self.fenced)
+                    renewed_at, shown, fence = store.now(), self._activity, self.fenced
+            self.stop_if_superseded()
+            await wakeups.wait(mark, recheck=True)
+
+    def _emit(self, kind: str, text: str) -> None:
+        event = ChildEvent(
+            workflow_id=self.record.id,
+            session_id=self.lease.session_id,
+            child_id=f"{self.record.id}-{self.role}-{self.lease.epoch}",
+            role=self.role,
+            type=kind,
+            text=text,
+        )
+        self.services.events.publish(event)

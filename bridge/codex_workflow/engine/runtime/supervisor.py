@@ -1,0 +1,181 @@
+"""Owns this process's runs, and lets callers wait for any process's.
+
+Invariants:
+- `launch` commits the job, takes the lease and hands the run to the nursery without one `await`, so no
+  cancellation can fall between them.
+- Foreground and background are the same run. It is stopped only when its last caller aborts and nobody was
+  told that it would go on.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import trio
+
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.presenting import present
+from codex_workflow.engine.runtime.run import Run, Work
+from codex_workflow.engine.services import Services
+from codex_workflow.engine.sessions.access import check_vacant
+from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.view import fence_error
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.params import WaitParams
+from codex_workflow_protocol.views import ChildEvent, View
+
+T = TypeVar("T")
+
+
+class Overtaken(Exception):
+    """The workflow changed while a call was preparing its write."""
+
+
+async def until_settled(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Decide again whenever someone else got in first. Each round means that another call made progress."""
+    while True:
+        try:
+            return await attempt()
+        except Overtaken:
+            await trio.lowlevel.checkpoint()
+
+
+def deadline_of(caller: Caller, params: WaitParams) -> float:
+    return trio.current_time() + (caller.wait_seconds if params.wait_seconds is None else params.wait_seconds)
+
+
+class Supervisor:
+    def __init__(self, services: Services, nursery: trio.Nursery) -> None:
+        self.services = services
+        self.nursery = nursery
+        self.stopping = False
+        self._runs: dict[str, Run] = {}  # for look-ups only: each run cleans up after itself
+
+    def stop(self) -> None:
+        """Lifecycle stop. Runs park, and calls that wait for them return."""
+        self.stopping = True
+        self.services.codex.stopping()
+        for run in self._runs.values():
+            run.scope.cancel("lifecycle stop")
+        self.services.wakeups.notify()
+
+    async def admit(self, record: Workflow, request: str | None) -> bool:
+        """True if the workflow's live run is doing `request`; False if there is none. Otherwise refuses."""
+        store = self.services.store
+        live = store.leases.liveness(record.id)
+        if store.records.revision(record.id) != record.revision:
+            raise Overtaken
+        last = self._runs.get(record.id)  # it may have lost its lease, and still be stopping its turn
+        if fence := live.fence or (last and last.fenced):
+            raise fence_error(fence)
+        if live.running and not ((run := self._owning(record.id)) and run.scope.cancel_called):
+            if record.job and record.job.request == request:
+                return True
+            raise WorkflowError(
+                "busy", "Codex is already working on this workflow. Wait with status, or cancel."
+            )
+        if not (live.held or last):
+            return False
+        # The last run is only cleaning up, which every deadline in the Codex client bounds.
+        await self.services.wakeups.until(
+            lambda: (
+                store.leases.liveness(record.id) != live
+                or self._runs.get(record.id) is not last
+                or (last and last.fenced)
+            )
+        )
+        raise Overtaken
+
+    def _owning(self, workflow_id: str) -> Run | None:
+        run = self._runs.get(workflow_id)
+        return run if run and self.services.store.leases.holds(run.lease) else None
+
+    @contextmanager
+    def unchanged(self, record: Workflow) -> Iterator[None]:
+        """A transaction that goes ahead only if the workflow is as `record` was read, and has no run."""
+        store = self.services.store
+        with store.db.transaction(record.id):
+            has_run = record.id in self._runs or store.leases.liveness(record.id).held
+            if has_run or store.records.revision(record.id) != record.revision:
+                raise Overtaken
+            yield
+
+    def save(self, record: Workflow) -> Workflow:
+        """Call it inside `unchanged`."""
+        if record.active:
+            self.check_place(record)
+        return self.services.store.records.save(record)
+
+    def check_place(self, record: Workflow) -> None:
+        """That its session has no other active workflow."""
+        if not record.revision and self.services.store.records.active_id(record.session_id):
+            raise Overtaken  # perhaps by an identical call, which this one can join
+        check_vacant(self.services, record.session_id, unless=record.id)
+
+    def launch(self, before: Workflow, after: Workflow, work: Work) -> Workflow:
+        """Store `after`, unless it is `before` itself, and run its job."""
+        store = self.services.store
+        with self.unchanged(before):
+            if after is not before or not after.revision:
+                after = self.save(after)
+                store.outbox.retire(after.id)
+            lease = store.leases.claim(after)
+        run = self._runs[after.id] = Run(self.services, after, lease)
+        if self.stopping:
+            run.scope.cancel("lifecycle stop")
+        self.nursery.start_soon(self._own, run, work)
+        return after
+
+    async def _own(self, run: Run, work: Work) -> None:
+        try:
+            await run.carry_out(work)
+        finally:
+            del self._runs[run.record.id]
+
+    async def follow(self, caller: Caller, record: Workflow, deadline: float) -> View:
+        """Wait for the run that this call launched or joined."""
+        run = self._owning(record.id)
+        if run:
+            run.waiters += 1
+        try:
+            ended = await self.wait(caller, record.id, deadline, run)
+            if run and not ended:
+                run.detached = True
+        finally:
+            if run:
+                run.waiters -= 1
+                if not (run.waiters or run.detached or run.concluded):
+                    run.scope.cancel("caller abort")
+        latest = self.services.store.records.get(record.id) or record
+        if latest.phase != "cancelled" and run and run.refusal:
+            raise run.refusal
+        if latest.session_id != record.session_id and not caller.person:
+            raise WorkflowError("superseded", "The workflow was moved to another session.")
+        just_judged = run is not None and run.concluded and run.record.revision == latest.revision
+        return await present(self.services, latest, just_checked=just_judged)
+
+    async def wait(self, caller: Caller, workflow_id: str, deadline: float, run: Run | None = None) -> bool:
+        """Until the workflow's run ends or is fenced, or its present fence lifts. False if it has not.
+
+        Given `run`, it does not go on to wait for one that has taken its place.
+        """
+        leases = self.services.store.leases
+        fenced = bool(leases.liveness(workflow_id).fence)
+
+        def ended() -> bool:
+            live = leases.liveness(workflow_id)
+            if run and run is self._runs.get(workflow_id):
+                run.stop_if_superseded()
+            if (run and run.refusal) or bool(live.fence) != fenced:
+                return True
+            return not (live.running or live.fence)
+
+        def hear(event: ChildEvent) -> None:
+            if caller.on_event and event.workflow_id == workflow_id:
+                caller.on_event(event)
+
+        with trio.move_on_at(deadline), self.services.events.heard_by(hear):
+            await self.services.wakeups.until(
+                lambda: ended() or (self.stopping and workflow_id not in self._runs), workflow_id
+            )
+        return ended()

@@ -1,0 +1,61 @@
+"""Which session is calling, and which workflow it may see."""
+
+import os
+
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.services import Services
+from codex_workflow.engine.sessions.nudge import ANONYMOUS, anonymous_session
+from codex_workflow.workflow.record import Workflow
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.params import SessionParams
+
+
+def named_session(caller: Caller, params: SessionParams) -> str | None:
+    return params.session_id or caller.session_id
+
+
+async def root_of(services: Services, cwd: str | None) -> str:
+    return await services.offload(services.workspaces.root, cwd or os.getcwd())
+
+
+async def session_of(services: Services, caller: Caller, params: SessionParams, cwd: str | None) -> str:
+    return named_session(caller, params) or anonymous_session(await root_of(services, cwd))
+
+
+def find(services: Services, caller: Caller, params: SessionParams, workflow_id: str) -> Workflow:
+    """Another session's workflow and a missing one get the same answer."""
+    session_id = named_session(caller, params)
+    if caller.person and session_id is None:
+        return find_any(services, workflow_id)
+    record = services.store.records.get(workflow_id)
+    if record and (
+        record.session_id == session_id if session_id else record.session_id.startswith(ANONYMOUS)
+    ):
+        return record
+    raise WorkflowError(
+        "not_found", "This session has no such workflow. Call status without an id to see its own."
+    )
+
+
+def find_any(services: Services, prefix: str) -> Workflow:
+    """For a person, who may type just the start of an id."""
+    matches = services.store.records.ids_starting(prefix)
+    if len(matches) > 1:
+        raise WorkflowError("invalid_params", f"Several workflows start that way: {', '.join(matches)}.")
+    if matches and (record := services.store.records.get(matches[0])):
+        return record
+    raise WorkflowError("not_found", "There is no such workflow. `codex-workflow workflows` lists them.")
+
+
+def current(services: Services, session_id: str) -> Workflow:
+    if record := services.store.records.current(session_id):
+        return record
+    raise WorkflowError("not_found", "This session has no workflow. Begin one with start or review_only.")
+
+
+def check_vacant(services: Services, session_id: str, unless: str | None = None) -> None:
+    if (active := services.store.records.active_id(session_id)) not in (None, unless):
+        raise WorkflowError(
+            "busy",
+            f"The session already has workflow {active} under way. Finish it (see status) or cancel it.",
+        )

@@ -1,0 +1,181 @@
+"""Live sessions: attaching, notifications, delivery of messages, and the nudge."""
+
+import logging
+from contextlib import suppress
+
+import trio
+
+from codex_workflow.engine.caller import Caller, Peer
+from codex_workflow.engine.operations.plan import relaunch
+from codex_workflow.engine.presenting import has_moved, present
+from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor
+from codex_workflow.engine.services import Services
+from codex_workflow.engine.sessions import access
+from codex_workflow.engine.sessions.nudge import settle_nudge
+from codex_workflow.store.nudges import due_nudge
+from codex_workflow.store.outbox import Pending
+from codex_workflow.workflow import jobs
+from codex_workflow.workflow.steering import message_text
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.params import AckParams, AttachParams, DetachParams, TurnStoppingParams
+from codex_workflow_protocol.views import ChildEvent, Done, Message, Nudge, Session
+
+logger = logging.getLogger(__name__)
+
+_FIRST_PAUSE_SECONDS = 3.0
+_WATCHED = 8  # of a session's workflows, only the latest few can still change
+
+
+class Attachments:
+    """The sessions that this process speaks for. Each has one task in the supervisor's nursery."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self._scopes: dict[str, trio.CancelScope] = {}
+
+    def __contains__(self, session_id: str) -> bool:
+        return session_id in self._scopes
+
+    async def attach(self, caller: Caller, params: AttachParams) -> Session:
+        services, session_id = self._supervisor.services, params.session_id
+        assert caller.peer
+        root = await access.root_of(services, params.cwd)
+        services.store.presence.enter(session_id, params.cwd, root)
+        feed = _Feed(self._supervisor, session_id, caller.peer)
+        if earlier := self._scopes.get(session_id):
+            earlier.cancel()
+        scope = self._scopes[session_id] = trio.CancelScope()
+        self._supervisor.nursery.start_soon(feed.serve, scope)
+        return Session(
+            session_id=session_id, cwd=params.cwd, workflow_id=services.store.records.active_id(session_id)
+        )
+
+    async def detach(self, caller: Caller, params: DetachParams) -> Done:
+        if scope := self._scopes.pop(params.session_id, None):
+            scope.cancel()
+        self._supervisor.services.store.presence.leave(params.session_id)
+        return Done()
+
+    def close(self) -> None:
+        for scope in self._scopes.values():
+            scope.cancel()
+
+
+class _Feed:
+    """Sends what the store holds now, not each step on the way, so a slow peer costs no memory."""
+
+    def __init__(self, supervisor: Supervisor, session_id: str, peer: Peer) -> None:
+        self._supervisor = supervisor
+        self._services = supervisor.services
+        self._session_id = session_id
+        self._peer = peer
+        self._shown = self._states()
+        self._sent: set[str] = set()
+        self._job_id: str | None = None  # the submission last taken up
+        self._pause = self._retry_at = 0.0
+
+    async def serve(self, scope: trio.CancelScope) -> None:
+        wakeups = self._services.wakeups
+        with scope, self._services.events.heard_by(self._hear):
+            while True:
+                mark = wakeups.mark()
+                try:
+                    # Read first, so that an owner who dies after this is either watched or seen dead.
+                    recheck = any(held for _, held, _, _ in self._states().values())
+                    recheck |= self._run_queued()
+                    await self._show_changes()
+                    await self._send_messages()
+                except WorkflowError as error:
+                    logger.warning("cannot serve an attached session: %s", error.kind)
+                    recheck = True
+                await wakeups.wait(mark, recheck)
+
+    def _hear(self, event: ChildEvent) -> None:
+        if event.session_id == self._session_id:
+            self._peer.notify_nowait("child/event", event, droppable=event.type == "activity")
+
+    def _states(self) -> dict[str, tuple[int, bool, bool, str | None]]:
+        store = self._services.store
+        lives = {
+            key: store.leases.liveness(key)
+            for key in store.records.recent_ids(session_id=self._session_id, limit=_WATCHED)
+        }
+        return {
+            key: (store.records.revision(key), live.held, live.running, live.fence)
+            for key, live in lives.items()
+        }
+
+    def _run_queued(self) -> bool:
+        """Take up a submission that has no run, and say whether there was one.
+
+        Its bridge stopped or died, or the store failed it. The pause doubles, so that the last cannot spin.
+        """
+        store = self._services.store
+        workflow_id = store.records.active_id(self._session_id)
+        if workflow_id is None or self._supervisor.stopping or store.leases.liveness(workflow_id).held:
+            return False
+        record = store.records.get(workflow_id)
+        if not (record and record.job and jobs.is_queued(record)):
+            return False
+        again = record.job.id == self._job_id
+        if not again or trio.current_time() >= self._retry_at:
+            self._job_id, self._pause = record.job.id, 2 * self._pause if again else _FIRST_PAUSE_SECONDS
+            self._retry_at = trio.current_time() + self._pause
+            with suppress(Overtaken):
+                relaunch(self._supervisor, record)
+        return True
+
+    async def _show_changes(self) -> None:
+        states = self._states()
+        for key, (revision, _, *shown) in reversed(states.items()):
+            old = self._shown.get(key)
+            if (old is None or (old[0], *old[2:]) != (revision, *shown)) and (
+                record := self._services.store.records.get(key)
+            ):
+                await self._peer.notify("workflow/changed", await present(self._services, record))
+        self._shown = states
+
+    async def _send_messages(self) -> None:
+        while item := self._next_message():
+            message = await deliverable(self._services, item)
+            if item == self._next_message():  # not overtaken while the files were being compared
+                await self._peer.notify("session/message", message)
+                self._sent.add(message.message_id)
+
+    def _next_message(self) -> Pending | None:
+        pending = self._services.store.outbox.pending(self._session_id)
+        self._sent &= {item.message.message_id for item in pending}
+        return next((item for item in pending if item.message.message_id not in self._sent), None)
+
+
+async def deliverable(services: Services, pending: Pending) -> Message:
+    """A pass whose content has moved is never delivered as a pass."""
+    record = services.store.records.get(pending.message.workflow_id) if pending.vouches_for else None
+    if record is None or not await has_moved(services, record.root, pending.vouches_for):
+        return pending.message
+    return pending.message.but(kind="notice", text=message_text(record, "the verdict is stale", stale=True))
+
+
+def acknowledge(services: Services, session_id: str, message_id: str) -> None:
+    store = services.store
+    with store.db.transaction():
+        if (workflow_id := store.outbox.acknowledge(session_id, message_id)) is None:
+            raise WorkflowError("not_found", "This session has no such message.")
+        record = store.records.get(workflow_id)
+        if record and record.submission_state == "applied" and not store.outbox.has_pending(workflow_id):
+            store.records.save(record.but(submission_state="delivered"))
+
+
+async def ack(supervisor: Supervisor, caller: Caller, params: AckParams) -> Done:
+    acknowledge(supervisor.services, params.session_id, params.message_id)
+    return Done()
+
+
+async def turn_stopping(supervisor: Supervisor, caller: Caller, params: TurnStoppingParams) -> Nudge:
+    services = supervisor.services
+    session_id = await access.session_of(services, caller, params, params.cwd)
+    turn = None if params.turn_id is None else str(params.turn_id)
+    if (due := due_nudge(services.store.db, session_id, turn)) is None:
+        return Nudge(text=None)
+    now = await services.offload(services.workspaces.fingerprint, due.root)
+    return Nudge(text=settle_nudge(services.store.db, session_id, turn, due, now))

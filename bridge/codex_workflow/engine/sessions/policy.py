@@ -1,0 +1,46 @@
+"""The text that tells a host's agent when to use the workflow."""
+
+from functools import cache
+from pathlib import Path
+
+from codex_workflow.settings import PROJECT_FILE, AutoTrigger, load_settings, parse_project
+from codex_workflow_protocol.errors import WorkflowError
+
+_NEVER = "Never use it for questions, explanations or trivial edits."
+_ON_REQUEST = "When the user asks for a review of existing work, call codex_workflow_review_only."
+_WHEN: dict[AutoTrigger, str] = {
+    "off": f"Call codex_workflow_start only when the user asks for a Codex plan. {_ON_REQUEST}",
+    "complex": (
+        "Call codex_workflow_start before you edit when a change is wide or risky: several modules, a public "
+        f"interface, stored data, security or concurrency. {_NEVER} {_ON_REQUEST}"
+    ),
+    "always": f"Call codex_workflow_start before any change to behaviour. {_NEVER} {_ON_REQUEST}",
+}
+_POLLING = (
+    "To wait for a plan dispatched from Codex, call codex_workflow_status with `cwd` and `waitSeconds`."
+)
+
+
+@cache
+def _text(name: str) -> str:
+    return (Path(__file__).parent / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def policy_text(trigger: AutoTrigger) -> str:
+    return _text("policy").format(when=_WHEN[trigger])
+
+
+def dispatcher_instructions() -> str:
+    return _text("dispatcher")
+
+
+def instructions() -> str:
+    """For an MCP host, which names no project but usually starts its servers inside one."""
+    try:
+        here = Path.cwd()  # git is not asked, because the handshake would have to wait for it
+        root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+        source = (root / PROJECT_FILE).read_bytes() if (root / PROJECT_FILE).is_file() else None
+        trigger = load_settings().under(parse_project(source)).auto_trigger
+    except (WorkflowError, OSError):  # the first tool call reports it, where the user will see it
+        trigger = "complex"
+    return f"{policy_text(trigger)} {_POLLING}"

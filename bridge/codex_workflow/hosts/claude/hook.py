@@ -1,0 +1,105 @@
+"""Claude Code's hooks. They run on every turn, so only a listener that has work loads trio and pydantic.
+
+Exit status 2 is how a hook holds or wakes the agent. A hook that fails says why and exits 0.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from codex_workflow.store.database import Database
+from codex_workflow.system.paths import state_dir
+
+Event = dict[str, Any]
+_WAKE = 2
+
+
+def run_hook(argv: list[str]) -> int:
+    """`argv` is the hook's name, then any NAME=VALUE for the environment. The event is JSON on stdin."""
+    try:
+        if not argv or argv[0] not in HOOKS:
+            raise ValueError(f"name one of {', '.join(HOOKS)}")
+        os.environ.update(item.partition("=")[::2] for item in argv[1:])
+        event = json.loads(sys.stdin.buffer.read())
+        if not (isinstance(event, dict) and isinstance(event.get("session_id"), str)):
+            raise ValueError("the event on stdin has no session_id")
+        return HOOKS[argv[0]](event)
+    except Exception as error:
+        print(f"codex-workflow hook: {error}", file=sys.stderr)
+        return 0
+
+
+def _attended() -> bool:
+    """Whether a person has the session open. `claude -p` waits for its hooks, so there none may idle."""
+    return os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1"
+
+
+def _answer(event_name: str, **fields: object) -> int:
+    print(json.dumps({"hookSpecificOutput": {"hookEventName": event_name, **fields}}))
+    return 0
+
+
+def _pre_tool_use(event: Event) -> int:
+    """The server outlives `/clear`, so only a hook knows the session. This grants no permission."""
+    arguments = event["tool_input"] | {"sessionId": event["session_id"]}
+    if _attended() and event["tool_name"].endswith("_status"):
+        # It would make the session live, which here must mean that it can be woken.
+        arguments.pop("cwd", None)
+    return _answer("PreToolUse", updatedInput=arguments)
+
+
+def _stop(event: Event) -> int:
+    from codex_workflow.engine.sessions.nudge import nudge_from_hook
+
+    text = nudge_from_hook(event["session_id"], event.get("prompt_id"))
+    return _answer("Stop", additionalContext=text) if text else 0
+
+
+def _listen(event: Event) -> int:
+    """Wait for the session's next message. Every Stop starts one of these; most leave at once."""
+    from codex_workflow.store.nudges import news_is_coming
+    from codex_workflow.store.owners import LockFileOwners
+    from codex_workflow.store.presence import Presence
+
+    session_id, cwd = event["session_id"], event["cwd"]
+    with closing(Database(state_dir())) as db, closing(LockFileOwners(state_dir())) as owners:
+        presence = Presence(db, owners)
+        if _attended():
+            if session_id in presence.live(None):
+                return 0
+        elif not (event["hook_event_name"] == "Stop" and db.path.exists() and news_is_coming(db, session_id)):
+            return 0
+        from codex_workflow.workspace.workspaces import Workspaces
+
+        root = Workspaces(state_dir()).root(cwd)
+        with db.transaction():
+            if _attended() and session_id in presence.live(None):
+                return 0
+            presence.enter(session_id, cwd, root)
+        from codex_workflow.hosts.claude.listener import next_message
+
+        host = int(os.environ.get("CLAUDE_PID") or os.getppid())
+        if (text := next_message(owners, session_id, cwd, host, idle=_attended())) is None:
+            return 0
+    sys.stderr.buffer.write(text.encode())
+    return _WAKE
+
+
+def _session_end(event: Event) -> int:
+    from codex_workflow.store.presence import end_session
+
+    with closing(Database(state_dir())) as db:
+        if db.path.exists():
+            end_session(db, event["session_id"])
+    return 0
+
+
+HOOKS: dict[str, Callable[[Event], int]] = {
+    "pre-tool-use": _pre_tool_use,
+    "stop": _stop,
+    "listen": _listen,
+    "session-end": _session_end,
+}

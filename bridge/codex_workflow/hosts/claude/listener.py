@@ -1,0 +1,65 @@
+"""Attaches a session on behalf of a hook, until it has one message to wake the agent with."""
+
+import trio
+
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.engine import open_engine
+from codex_workflow.engine.sessions.feed import acknowledge
+from codex_workflow.store.owners import Owners
+from codex_workflow.store.store import Store
+from codex_workflow.system.host_platform import is_running
+from codex_workflow.system.paths import state_dir
+from codex_workflow.workflow.jobs import is_queued
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.params import AttachParams
+from codex_workflow_protocol.views import Message
+
+
+def next_message(owners: Owners, session_id: str, cwd: str, host: int, idle: bool) -> str | None:
+    """None once the session or its `host` process has ended. Unless `idle`, also if none is coming."""
+    listener = _Listener(Store(state_dir(), owners), session_id, host, idle)
+    return trio.run(listener.listen, cwd)
+
+
+class _Listener:
+    """Also the `Peer` of its session."""
+
+    def __init__(self, store: Store, session_id: str, host: int, idle: bool) -> None:
+        self._store = store
+        self._session_id = session_id
+        self._host = host
+        self._idle = idle
+        self._scope = trio.CancelScope()
+        self._text: str | None = None
+
+    async def listen(self, cwd: str) -> str | None:
+        async with open_engine(store=self._store) as engine:
+            self._services = engine.services
+            if self._wanted():
+                with self._scope:
+                    params = AttachParams(session_id=self._session_id, cwd=cwd)
+                    await engine.call("session/attach", params, Caller(peer=self))
+                    await engine.services.wakeups.until(lambda: not self._wanted())
+            self._store.presence.leave(self._session_id)
+        return self._text
+
+    def _wanted(self) -> bool:
+        store = self._store
+        if not (is_running(self._host) and store.presence.is_ours(self._session_id)):
+            return False
+        if self._idle:
+            return True
+        record = store.records.current(self._session_id)  # read first: a verdict and its message come as one
+        return bool((record and is_queued(record)) or store.outbox.pending(self._session_id))
+
+    async def notify(self, method: str, params: Model) -> None:
+        if isinstance(params, Message) and self._text is None:
+            with self._store.db.transaction():
+                # The agent may have read the same news through `status` meanwhile.
+                if self._wanted() and self._store.outbox.has_pending(params.workflow_id):
+                    acknowledge(self._services, self._session_id, params.message_id)
+                    self._text = params.text
+                    self._scope.cancel()
+
+    def notify_nowait(self, method: str, params: Model, *, droppable: bool) -> None:
+        pass

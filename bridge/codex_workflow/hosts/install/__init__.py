@@ -1,0 +1,1 @@
+"""Adding codex-workflow to a host's settings, and taking it out."""

@@ -1,0 +1,45 @@
+"""Reading and replacing the user's files."""
+
+import os
+import shutil
+from pathlib import Path
+
+from codex_workflow.hosts.install.formats import Unsafe
+
+_BOM = "\ufeff"
+
+
+def read_text(path: Path) -> tuple[str, str]:
+    """The byte order mark, if any, and the rest with its line ends as they are. A missing file is empty."""
+    try:
+        text = path.read_bytes().decode()
+    except FileNotFoundError:
+        return "", ""
+    except UnicodeDecodeError:
+        raise Unsafe("it is not UTF-8") from None
+    return _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+
+
+def check_writable(path: Path) -> None:
+    """Replacing a file would get round its being read-only."""
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise Unsafe("it is read-only")
+
+
+def replace_text(path: Path, text: str) -> None:
+    """All or nothing. A symbolic link stays one, and the file keeps its permissions."""
+    target = Path(os.path.realpath(path))
+    check_writable(target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    try:
+        draft.touch(mode=0o600, exist_ok=False)  # settings often hold tokens
+        with draft.open("wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

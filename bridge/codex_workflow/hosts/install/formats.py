@@ -1,0 +1,54 @@
+"""What every format of settings file has in common: one entry in it is ours, and the rest is the user's."""
+
+from typing import Any, Protocol
+
+from codex_workflow.hosts.install.launch import CARRIED
+
+ServerEntry = dict[str, Any]
+
+
+class Unsafe(Exception):
+    """Why a file cannot be edited without risk to what it holds."""
+
+
+class Format(Protocol):
+    """Functions from text to text. Each raises `Unsafe` rather than guess."""
+
+    empty: str  # a valid file with no settings
+
+    def read(self, text: str) -> ServerEntry | None: ...
+
+    def put(self, text: str, entry: ServerEntry) -> str: ...
+
+    def remove(self, text: str) -> str: ...
+
+
+def updated(old: ServerEntry | None, new: ServerEntry) -> ServerEntry:
+    """Keys and variables that the user added to our entry stay."""
+    variables = (old or {}).get("env")
+    theirs = {k: v for k, v in variables.items() if k not in CARRIED} if isinstance(variables, dict) else {}
+    return (old or {}) | new | {"env": theirs | new["env"]}
+
+
+def as_entry(value: object, where: str) -> ServerEntry | None:
+    if value is None or isinstance(value, dict):
+        return value
+    raise Unsafe(f"{where} is not a table of settings")
+
+
+def newline_of(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def with_block(text: str, block: str) -> str:
+    """`block` as the last lines. A file with no final newline goes on having none."""
+    newline = newline_of(text)
+    block = block.replace("\n", newline)
+    return text + block if text.endswith("\n") or not text else text + newline + block.removesuffix(newline)
+
+
+def without_lines(text: str, start: int, end: int) -> str:
+    """The inverse of `with_block`, for lines anywhere in the file."""
+    if end == len(text) and not text.endswith("\n"):
+        return text[:start].removesuffix("\n").removesuffix("\r")
+    return text[:start] + text[end:]

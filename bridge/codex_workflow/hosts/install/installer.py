@@ -1,0 +1,84 @@
+"""Adding us to one host, and taking us out again."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from codex_workflow.hosts.install.files import check_writable, read_text, replace_text
+from codex_workflow.hosts.install.formats import Format, ServerEntry, Unsafe, updated
+
+
+class CannotEdit(Exception):
+    """Names the file and the cause."""
+
+
+@contextmanager
+def _editing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (Unsafe, OSError) as error:
+        raise CannotEdit(f"{path} cannot be edited: {getattr(error, 'strerror', None) or error}") from None
+
+
+@dataclass(frozen=True)
+class Host:
+    title: str
+    settings: Path
+    format: Format
+    entry: ServerEntry
+    files: Mapping[Path, str] = field(default_factory=dict)  # an adapter, in a folder that is all ours
+    folder: Path | None = None
+
+    @property
+    def snippet(self) -> str:
+        return self.format.put("", self.entry)
+
+    def installed_entry(self) -> ServerEntry | None:
+        with _editing(self.settings):
+            return self.format.read(read_text(self.settings)[1])
+
+    def outdated_files(self) -> list[Path]:
+        return [
+            path
+            for path, text in self.files.items()
+            if not (path.is_file() and path.read_bytes() == text.encode())
+        ]
+
+    def install(self) -> list[Path]:
+        """The files that changed. The settings go last, so that they never name a missing adapter."""
+        with _editing(self.settings):
+            mark, before = read_text(self.settings)
+            after = self.format.put(before, updated(self.format.read(before), self.entry))
+            writes = {path: self.files[path] for path in self.outdated_files()}
+        if after != before:
+            writes[self.settings] = mark + after
+        for path in writes:
+            with _editing(path):
+                check_writable(path)
+        for path, text in writes.items():
+            with _editing(path):
+                replace_text(path, text)
+        return list(writes)
+
+    def uninstall(self) -> list[Path]:
+        """The files that changed or went."""
+        changed = []
+        with _editing(self.settings):
+            mark, before = read_text(self.settings)
+            if self.format.read(before) is not None:
+                after = self.format.remove(before)
+                if after or mark or self.settings.is_symlink():
+                    replace_text(self.settings, mark + (after or self.format.empty))
+                else:
+                    self.settings.unlink()
+                changed.append(self.settings)
+        for path in filter(Path.exists, self.files):
+            with _editing(path):
+                path.unlink()
+            changed.append(path)
+        if self.folder:
+            for folder in (*{path.parent for path in self.files}, self.folder):
+                with suppress(OSError):  # it holds something of the user's, or is gone
+                    folder.rmdir()
+        return changed

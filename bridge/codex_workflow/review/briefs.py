@@ -1,0 +1,177 @@
+"""The request of each model turn. The standing instructions are the files in prompts/.
+
+Headings and sentences here are ours. Everything that anyone else wrote, file names included, goes inside
+a fence that it cannot close.
+
+`briefed` says that the thread still holds its earlier prompts word for word, so they are not sent again.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from codex_workflow.workflow.changes import Part
+from codex_workflow.workflow.ledger import Draft, findings_for
+from codex_workflow.workflow.record import Clarification, Entry, Workflow
+from codex_workflow.workflow.steering import location
+from codex_workflow.workflow.text import code_block, one_line
+from codex_workflow_protocol.views import Omission
+
+CONTINUE = "Your last turn was cut off. Go on from where you were, and give the complete answer."
+_VOID = (
+    "Your latest round was not recorded. Disregard its diff and whatever you concluded from it: some of that "
+    "diff may have been undone. The diff below replaces it, and starts from the same content."
+)
+_MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
+_MAX_NAMES = 200
+
+
+@cache
+def instructions(stage: str) -> str:
+    return (Path(__file__).parent / "prompts" / f"{stage}.md").read_text(encoding="utf-8").strip()
+
+
+def repair(flaw: str, request: str) -> str:
+    again = "Give it again: only the JSON object, in full."
+    return _join(request, _section("Your answer was not usable", flaw), again)
+
+
+def with_instruction(prompt: str, instruction: str | None) -> str:
+    return _join(prompt, _section("The implementer adds", instruction))
+
+
+def plan(record: Workflow, guidance: Mapping[str, str], briefed: bool) -> str:
+    if not (briefed and record.clarifications):
+        return _join(_guidance(guidance), _task(record))
+    latest = [c for c in record.clarifications if c.round == record.clarifications[-1].round]
+    return _answers(latest)
+
+
+def review(
+    record: Workflow,
+    parts: Sequence[Part],
+    index: int,
+    omitted: Sequence[Omission],
+    guidance: Mapping[str, str],
+    briefed: bool,
+) -> str:
+    """Part 0 goes to the Reviewer's own thread, which may have had earlier rounds. Others start blank."""
+    job, part, lead = record.review_job, parts[index], index == 0
+    ours = set(part.paths)
+    theirs = {path for other in parts for path in other.paths} - ours
+    entries = findings_for(record.ledger, parts, index)
+    known_to = record.reviewer.thread_id if briefed else None
+    what = (
+        "the whole change" if record.reviewer.seen is None else "what changed since the last recorded round"
+    )
+    disputed = {item.id for item in record.ledger.but(entries=tuple(entries)).items}
+    return _join(
+        _guidance({k: v for k, v in guidance.items() if not (briefed and k in record.reviewer.guided)}),
+        _VOID if lead and record.reviewer.last_key not in (None, record.reviewer.seen_key) else "",
+        "" if briefed else _intent(record),
+        _criteria_due(record) if briefed else "",
+        _section("Open findings", _lines(_entry(e, known_to) for e in entries if e.status == "open")),
+        _section("Settled", _lines(filter(None, map(_settled, entries)))),
+        _section("Disputes", _lines(f"{k}: {why}" for k, why in job.disputes.items() if k in disputed)),
+        _section("Note given with the decision to fix", record.decision_note),
+        _section("Implementer's summary", job.summary),
+        _section("Implementer's test results", job.test_results),
+        _section("Files the implementer also points to", _names(set(job.changed_files) - ours - theirs)),
+        _section("Changed, but not shown", _names(f"{o.path} ({o.reason})" for o in omitted) if lead else ""),
+        _part_note(index, len(parts), theirs),
+        _section(f"Diff: {what}", part.patch, "diff") or f"There is no text to show for {what}.",
+    )
+
+
+def alignment(record: Workflow, draft: Draft) -> str:
+    raised = set(draft.raised)
+    earlier = (f"{e.id} ({e.status}): {e.title}" for e in draft.ledger.entries if e.id not in raised)
+    return _join(
+        _intent(record),
+        _section("Earlier findings", _lines(earlier)),
+        _section("Implementer's summary of this round", record.review_job.summary),
+        _section("New blocking findings", _lines(_entry(entry) for entry in draft.new_blockers)),
+    )
+
+
+def reconciliation(record: Workflow, contested: Iterable[tuple[Entry, str]]) -> str:
+    cases = (f"{_entry(entry)}\nConflict: {reason}" for entry, reason in contested)
+    return _join(_intent(record), _section("Findings to settle", _lines(cases)))
+
+
+def _intent(record: Workflow) -> str:
+    criteria = (f"{c.id}: {c.text}" for c in record.ledger.criteria if c.status != "waived")
+    return _join(
+        _task(record) or "No task was stated: judge the change on its own terms.",
+        _section("Approved plan", record.plan_markdown),
+        _section("The plan's assumptions", _lines(record.assumptions)),
+        _section("Criteria", _lines(criteria)),
+    )
+
+
+def _task(record: Workflow) -> str:
+    return _join(_section("Task", record.task), _answers(record.clarifications))
+
+
+def _answers(clarifications: Iterable[Clarification]) -> str:
+    return _section("The user's answers", _lines(f"Q: {c.question}\nA: {c.answer}" for c in clarifications))
+
+
+def _criteria_due(record: Workflow) -> str:
+    due = ", ".join(c.id for c in record.ledger.criteria if c.status != "waived")
+    waived = _lines(f"{c.id}: {c.note}" for c in record.ledger.criteria if c.status == "waived")
+    return _join(
+        due and f"Check these criteria again: {due}.", _section("Criteria waived by a person", waived)
+    )
+
+
+def _entry(entry: Entry, known_to: str | None = None) -> str:
+    head = f"{entry.id} ({entry.severity}) {location(entry)}".strip() + f": {entry.title}"
+    return head if not entry.body or (known_to and entry.thread_id == known_to) else f"{head}\n{entry.body}"
+
+
+def _settled(entry: Entry) -> str | None:
+    ruling = {
+        "waived": "Waived by a person",
+        "accepted": "Accepted as it is",
+        "withdrawn": "Withdrawn",
+    }.get(entry.status)
+    if ruling is None and not (entry.status == "open" and entry.demoted):
+        return None
+    why = entry.note if ruling else entry.demoted
+    return f"{entry.id} {location(entry)}: {entry.title}\n{ruling or 'Not blocking'}. {why}".strip()
+
+
+def _part_note(index: int, count: int, elsewhere: Iterable[str]) -> str:
+    if count == 1:
+        return ""
+    note = f"This is part {index + 1} of {count} of the diff; other reviewers have the rest. "
+    if index:
+        return note + "Report defects in this part only, and name a criterion only if this part breaks it."
+    note += "Report defects in this part. You alone confirm the criteria: read other files as you need to."
+    return _join(note, _section("Files in the other parts", _names(elsewhere)))
+
+
+def _guidance(files: Mapping[str, str]) -> str:
+    text = "\n\n".join(f"[{one_line(path)}]\n{content.strip()}" for path, content in files.items())
+    if len(text) > _MAX_GUIDANCE:
+        text = text[:_MAX_GUIDANCE] + "\n[The rest of the guidance is too long to show.]"
+    return _section("Project guidance, as it stood before this work", text)
+
+
+def _names(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    more = [f"… and {len(ordered) - _MAX_NAMES} more"] if len(ordered) > _MAX_NAMES else []
+    return _lines([*map(one_line, ordered[:_MAX_NAMES]), *more])
+
+
+def _section(title: str, text: str | None, language: str = "") -> str:
+    return f"# {title}\n{code_block(text, language)}" if text else ""
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "\n".join(lines)
+
+
+def _join(*sections: str) -> str:
+    return "\n\n".join(filter(None, sections))

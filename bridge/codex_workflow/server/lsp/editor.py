@@ -1,0 +1,67 @@
+"""The editor's folders and open documents. Workflows name real paths; an editor may spell them otherwise."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from codex_workflow.system.uris import local_path, uri_below
+from codex_workflow_protocol.errors import WorkflowError
+
+
+def real_path(uri: str) -> Path | None:
+    return Path(os.path.realpath(path)) if (path := local_path(uri)) else None
+
+
+@dataclass(frozen=True)
+class Document:
+    uri: str
+    path: Path
+    text: str
+
+
+@dataclass
+class Editor:
+    folders: dict[Path, str] = field(default_factory=dict)  # to the editor's URI
+    documents: dict[str, Document] = field(default_factory=dict)  # by URI
+
+    def add_folder(self, uri: str) -> None:
+        if path := real_path(uri):
+            self.folders[path] = uri
+
+    def remove_folder(self, uri: str) -> None:
+        self.folders = {p: known for p, known in self.folders.items() if known != uri and p != real_path(uri)}
+
+    def folder_of(self, path: Path) -> Path | None:
+        return next((folder for folder in (path, *path.parents) if folder in self.folders), None)
+
+    def followed(self) -> set[Path]:
+        """An open file outside the folders counts too: it may be behind a link, or all there is."""
+        return {*self.folders, *(doc.path for doc in self.documents.values() if not self.folder_of(doc.path))}
+
+    def uri_of(self, path: Path) -> str:
+        if folder := self.folder_of(path):
+            return uri_below(self.folders[folder], path.relative_to(folder))
+        return path.as_uri()
+
+    def cwd_for(self, uri: str | None) -> str:
+        """The folder that a command is about."""
+        if uri is None:
+            choices = self.folders.keys() or set(map(_repository_of, self.followed()))
+            path = next(iter(choices)) if len(choices) == 1 else None
+        elif (path := real_path(uri)) is None:
+            raise WorkflowError("invalid_params", "`uri` must be the file: URI of a saved file or a folder.")
+        if path and (repository := _repository_of(path)):
+            return str(repository)
+        # A folder without git is reviewed whole, which nobody wants of a folder of repositories.
+        folder = path and (self.folder_of(path) or (path if path.is_dir() else None))
+        if folder is None or any(_repository_of(marker.parent) for marker in folder.glob("*/.git")):
+            raise WorkflowError(
+                "invalid_params", "It is not clear which project is meant. Give the `uri` of a file in it."
+            )
+        return str(folder)
+
+
+def _repository_of(path: Path) -> Path | None:
+    from codex_workflow.workspace.git.repository import has_git  # the handshake does not wait for it
+
+    return next((folder for folder in (path, *path.parents) if has_git(str(folder))), None)

@@ -1,0 +1,1 @@
+"""One JSON-RPC connection on stdio."""

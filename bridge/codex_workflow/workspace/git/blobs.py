@@ -1,0 +1,77 @@
+"""Reads file content out of the user's object folders."""
+
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from codex_workflow.workspace.git.listings import unexpected
+from codex_workflow.workspace.git.repository import Repositories
+from codex_workflow.workspace.git.trees import algorithm_of, object_id
+from codex_workflow.workspace.kinds import HEAD_BYTES, MAX_FILE_BYTES
+
+_CACHED_BYTES = 1 << 18  # rule files and old versions are asked for again in every round
+
+
+class Blob(NamedTuple):
+    oid: bytes
+    size: int
+    data: bytes  # only the head, if the size is over MAX_FILE_BYTES
+
+
+def read_blobs(
+    repos: Repositories, object_dirs: Iterable[str], oids: Iterable[bytes]
+) -> Generator[Blob, None, None]:
+    """Those of `oids` that are intact. Our own repository borrows the folders, so nothing is fetched."""
+    unread = []
+    for oid in oids:
+        if (data := repos.small_blobs.peek(oid)) is None:
+            unread.append(oid)
+        else:
+            yield Blob(oid, len(data), data)
+    quoted = ['"{}"'.format(path.replace("\\", "\\\\").replace('"', '\\"')) for path in object_dirs]
+    if not unread or not quoted:
+        return
+    algorithm = algorithm_of(unread[0])
+    git = repos.private(algorithm).using({"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
+    request = "".join(oid.hex() + "\n" for oid in unread).encode()
+    with closing(git.stream(("cat-file", "--batch", "--buffer"), request)) as chunks:
+        for blob in parse_batch(chunks, unread):  # git does not check that an object's file matches its name
+            if blob.size > MAX_FILE_BYTES or object_id(algorithm, b"blob", blob.data) == blob.oid:
+                if blob.size <= _CACHED_BYTES:
+                    repos.small_blobs.put(blob.oid, blob.data)
+                yield blob
+
+
+def parse_batch(chunks: Iterator[bytes], oids: Iterable[bytes]) -> Iterator[Blob]:
+    """The output of `cat-file --batch` for `oids`, one blob in memory at a time."""
+    buffer = bytearray()
+
+    def more() -> bytes:
+        if (chunk := next(chunks, None)) is None:
+            raise unexpected("object")
+        return chunk
+
+    for oid in oids:
+        while (end := buffer.find(b"\n")) < 0:
+            buffer += more()
+        name, *fields = bytes(buffer[:end]).split(b" ")
+        del buffer[: end + 1]
+        if name == oid.hex().encode() and fields == [b"missing"]:
+            continue
+        if name != oid.hex().encode() or len(fields) != 2 or not fields[1].isdigit():
+            raise unexpected("object")
+        size = int(fields[1])
+        held = size if size <= MAX_FILE_BYTES else HEAD_BYTES
+        while len(buffer) < held:
+            buffer += more()
+        data, rest = bytes(memoryview(buffer)[:held]), size
+        while len(buffer) <= rest:
+            rest -= len(buffer)
+            buffer = bytearray(more())
+        if buffer[rest] != ord("\n"):
+            raise unexpected("object")
+        del buffer[: rest + 1]
+        yield Blob(oid, size, data)
+    if buffer or any(chunks):
+        raise unexpected("object")

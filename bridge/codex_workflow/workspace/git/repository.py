@@ -1,0 +1,213 @@
+"""One repository, or one folder without git, and the read-only questions that we ask git about it."""
+
+import os
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from codex_workflow.system.paths import private_dir
+from codex_workflow.workspace.git.listings import Listing, Status, unexpected
+from codex_workflow.workspace.git.process import Git, GitRefused, require_git
+from codex_workflow.workspace.recent import Recent
+from codex_workflow.workspace.spelling import path_name
+from codex_workflow_protocol.errors import WorkflowError
+
+_LISTING_BYTES = 24 << 20  # the index and HEAD of a repository of 80,000 files
+
+# Applied to a folder without git, which seldom has a .gitignore. They are still named as omitted.
+_PLAIN_EXCLUDES = "node_modules/\n__pycache__/\n.venv/\nvenv/\n.tox/\n.*_cache/\n.hg/\n.svn/\n.DS_Store\n"
+
+
+class Layout(NamedTuple):
+    top: str
+    algorithm: str
+    git_dir: str
+    common_dir: str
+
+
+def has_git(folder: str) -> bool:
+    """Sandboxes leave empty `.git` folders behind as mount points. Those are not damaged repositories."""
+    marker = os.path.join(folder, ".git")
+    try:
+        return bool(os.listdir(marker))
+    except OSError:
+        return os.path.lexists(marker)
+
+
+def read_optional(path: str | bytes) -> bytes:
+    """A small file of rules, or nothing."""
+    try:
+        if not os.path.isfile(path):
+            return b""
+        with open(path, "rb") as file:
+            return file.read(1 << 20)
+    except OSError:
+        return b""
+
+
+class Repositories:
+    """Opens repositories, and remembers what cannot have changed since they were last opened."""
+
+    def __init__(self, home: Path, checkpoint: Callable[[], None]) -> None:
+        self.home = home
+        self.checkpoint = checkpoint
+        self._layouts = Recent[Layout](256)
+        self.listings = Recent[Listing](_LISTING_BYTES, lambda listing: listing.size + 4096)
+        self.large_file_ids = Recent[bytes](4096)
+        self.small_blobs = Recent[bytes](4 << 20, len)
+
+    def top(self, folder: str) -> str:
+        """The workspace that holds `folder`."""
+        require_git()
+        for candidate in (folder, *map(str, Path(folder).parents)):
+            if has_git(candidate):
+                return self._layout(candidate).top
+        return folder
+
+    def open(self, folder: str, algorithm: str | None = None) -> "Repository":
+        """A repository that hashes with another `algorithm` than the one asked for counts as a folder."""
+        if has_git(folder):
+            layout = self._layout(folder)
+            if algorithm in (None, layout.algorithm):
+                return Repository(self, self._git(folder), layout, versioned=True)
+        git = self.private(algorithm or "sha1")
+        env = {"GIT_DIR": git.folder, "GIT_WORK_TREE": folder}
+        layout = Layout(folder, algorithm or "sha1", git.folder, git.folder)
+        return Repository(self, Git(folder, self.checkpoint, env), layout, versioned=False)
+
+    def private(self, algorithm: str) -> Git:
+        """An empty repository of ours, where none of the user's settings apply."""
+        folder = self.home / algorithm
+        if not (folder / "HEAD").exists():
+            private_dir(self.home.parent)
+            for name in ("objects", "refs", "info"):
+                (folder / name).mkdir(parents=True, exist_ok=True)
+            config = f"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={algorithm}\n"
+            config += "[core]\nfilemode=false\n" if os.name == "nt" else ""
+            files = {"config": config, "info/exclude": _PLAIN_EXCLUDES, "HEAD": "ref: refs/heads/main\n"}
+            for name, text in files.items():
+                draft = folder / os.urandom(8).hex()
+                draft.write_bytes(text.encode())
+                draft.replace(folder / name)
+        env = {"GIT_DIR": str(folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        env |= {"GIT_CONFIG_COUNT": "0", "GIT_ATTR_NOSYSTEM": "1"}
+        config_off = {"core.bare": "true", "core.attributesFile": os.devnull}
+        return Git(str(folder), self.checkpoint, env, config_off)
+
+    def _git(self, folder: str) -> Git:
+        # The ceiling stops git from passing over a damaged repository to the one around it.
+        return Git(folder, self.checkpoint, {"GIT_CEILING_DIRECTORIES": os.path.dirname(folder)})
+
+    def _layout(self, folder: str) -> Layout:
+        marker = os.path.join(folder, ".git")
+        identity = folder, read_optional(marker), read_optional(os.path.join(marker, "config"))
+        return self._layouts.get(identity, lambda: self._locate(folder))
+
+    def _locate(self, folder: str) -> Layout:
+        questions = ("--show-toplevel", "--show-object-format", "--git-dir", "--git-common-dir")
+        lines = os.fsdecode(self._git(folder).run("rev-parse", "--path-format=absolute", *questions))
+        answers = lines.split("\n")[:-1]
+        if len(answers) != len(questions):
+            raise unexpected("repository location")
+        if not os.path.samefile(answers[0], folder):
+            message = f"core.worktree points away from {path_name(os.fsencode(folder))}. Unset it and retry."
+            raise WorkflowError("git_failed", message)
+        return Layout(os.path.realpath(answers[0]), *answers[1:])
+
+
+class Repository:
+    """Lives for one call, so what it caches is as fresh as that call."""
+
+    def __init__(self, owner: Repositories, git: Git, layout: Layout, versioned: bool) -> None:
+        self.owner = owner
+        self.git = git
+        self.layout = layout
+        self.versioned = versioned
+        self.folder = git.folder
+        self.algorithm = layout.algorithm
+        self.objects_dir = os.path.join(layout.common_dir, "objects")
+        self.index_file = os.path.join(layout.git_dir, "index")
+        self._config: dict[str, str] | None = None
+        self._prefix = os.path.join(os.fsencode(self.folder), b"")
+
+    def at(self, path: bytes) -> bytes:
+        return self._prefix + path
+
+    def nested(self, path: bytes) -> "Repository":
+        return self.owner.open(os.fsdecode(self.at(path)), self.algorithm)
+
+    @property
+    def config(self) -> Mapping[str, str]:
+        """Git's settings by key. Those made outside the repository are also under `user:<key>`."""
+        # Not a cached_property, which on Python 3.11 makes every thread wait for this one's git.
+        if self._config is None:
+            fields = os.fsdecode(self.git.run("config", "--list", "-z", "--show-scope")).split("\0")
+            self._config = {}
+            for scope, record in zip(fields[::2], fields[1::2], strict=False):
+                key, has_value, value = record.partition("\n")
+                self._config[key] = value if has_value else "true"
+                if scope in ("system", "global"):
+                    self._config[f"user:{key}"] = value
+        return self._config
+
+    def enabled(self, key: str, default: bool = False) -> bool:
+        value = self.config.get(key)
+        return default if value is None else value.lower() not in ("", "false", "no", "off", "0")
+
+    def user_rules(self, key: str, default_name: str) -> bytes:
+        """The user's own ignore or attributes file, which applies to all their repositories."""
+        home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+        path = self.config.get(key, os.path.join(home, "git", default_name))
+        return read_optional(os.path.join(self.folder, os.path.expanduser(path)))
+
+    def survey(self) -> tuple[Listing, Status]:
+        """The index, and how the working files differ from that same index."""
+        config = {
+            f"{key.rpartition('.')[0]}.{setting}": value
+            for key in self.config
+            if key.startswith("filter.") and key.count(".") > 1
+            for setting, value in (("clean", ""), ("process", ""), ("required", "false"))
+        }
+        if self.versioned and not self._disk_ignores_case():
+            config["core.ignoreCase"] = "false"  # or a new `A` hides behind a tracked `a`
+        git = self.git.using({"GIT_INDEX_FILE": self.index_file}, config)
+        for _ in range(5):
+            version = self._index_version()
+            status = git.run(
+                *("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"),
+                *("--ignored=matching", "--ignore-submodules=all"),
+            )
+            key = (self.algorithm, version)
+            index = self.owner.listings.peek(key) or Listing(
+                self.algorithm, git.run("ls-files", "-z", "--stage", "-v") if version else b""
+            )
+            if self._index_version() == version:
+                return self.owner.listings.put(key, index), Status.parse(status)
+        raise WorkflowError("busy", "Another git command keeps rewriting the index. Retry when it is done.")
+
+    def commit_listing(self, commit: str) -> Listing:
+        def read() -> Listing:
+            return Listing(self.algorithm, self.git.run("ls-tree", "-r", "-z", "--full-tree", commit))
+
+        return self.owner.listings.get(commit, read)
+
+    def resolve(self, name: str) -> str | None:
+        """The commit that `name` stands for, if there is one."""
+        try:
+            found = self.git.run("rev-parse", "--verify", "-q", "--end-of-options", name + "^{commit}")
+        except GitRefused:
+            return None
+        return found.decode().strip() if found.strip().isalnum() else None
+
+    def _disk_ignores_case(self) -> bool:
+        return os.path.lexists(self.at(b".GIT")) and b".GIT" not in os.listdir(self._prefix)
+
+    def _index_version(self) -> Hashable:
+        """A value that changes with the index: git replaces the file, and ends it with a checksum."""
+        try:
+            with open(self.index_file, "rb") as file:
+                info = os.fstat(file.fileno())
+                file.seek(max(0, info.st_size - 32))
+                return self.index_file, info.st_ino, info.st_mtime_ns, info.st_size, file.read()
+        except FileNotFoundError:
+            return None

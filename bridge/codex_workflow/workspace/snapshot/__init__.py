@@ -1,0 +1,1 @@
+"""The user's files, index and commits as stored trees."""

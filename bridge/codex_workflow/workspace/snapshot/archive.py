@@ -1,0 +1,83 @@
+"""Reads stored trees: their paths, their content and the rules that they hold."""
+
+import posixpath
+from collections.abc import Collection, Generator, Iterable
+
+from codex_workflow.workspace.git.blobs import Blob, read_blobs
+from codex_workflow.workspace.git.patterns import Ignored
+from codex_workflow.workspace.git.repository import Repositories
+from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, folders_above
+from codex_workflow.workspace.snapshot.keeping import SECRET
+from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile, snapshot_lost
+from codex_workflow.workspace.spelling import path_name
+
+_MAX_LINKS = 8
+
+
+class Archive:
+    """Content comes from our store, else from the user's repositories."""
+
+    def __init__(self, store: SnapshotFile, repos: Repositories, algorithm: str) -> None:
+        self.store = store
+        self.repos = repos
+        self.trees = store.trees(algorithm)
+        self.withheld = store.withheld()
+        self.secret_ids = {oid for oid, (reason, _) in self.withheld.items() if reason == SECRET}
+
+    def blobs(self, oids: Iterable[bytes]) -> Generator[Blob, None, None]:
+        """Those that can be found."""
+        elsewhere = []
+        with self.store.reading():
+            for oid in oids:
+                self.repos.checkpoint()
+                if (data := self.repos.small_blobs.peek(oid) or self.store.get(oid)) is None:
+                    elsewhere.append(oid)
+                else:
+                    yield Blob(oid, len(data), data)
+            object_dirs = self.store.object_dirs()
+        yield from read_blobs(self.repos, object_dirs, elsewhere)
+
+    def files(
+        self, tree: bytes, paths: Iterable[bytes], modes: Collection[bytes] = (FILE, EXECUTABLE)
+    ) -> dict[bytes, bytes]:
+        """The content of those `paths` that are files in `tree` and were not withheld."""
+        with self.store.reading():
+            entries = {path: self.trees.find(tree, path) for path in paths}
+        oids = {path: entry[1] for path, entry in entries.items() if entry and entry[0] in modes}
+        found = {blob.oid: blob for blob in self.blobs({*oids.values()})}
+        for path, oid in oids.items():
+            if oid not in found and oid not in self.withheld:
+                raise snapshot_lost(f"An earlier version of {path_name(path)}")
+        return {
+            p: blob.data
+            for p, oid in oids.items()
+            if (blob := found.get(oid)) and blob.size == len(blob.data)
+        }
+
+    def is_secret(self, tree: bytes, path: bytes, patterns: Ignored) -> bool:
+        entry = self.trees.find(tree, path)
+        return patterns(path) or bool(entry and entry[1] in self.secret_ids and not patterns.exempts(path))
+
+    def rule_files(self, tree: bytes, name: bytes, paths: Iterable[bytes]) -> dict[bytes, bytes]:
+        """The text of each file called `name` in a folder above `paths`, by folder."""
+        found = self.files(tree, [folder + name for folder in all_folders_above(paths)])
+        return {path.removesuffix(name): text for path, text in found.items()}
+
+    def follow_links(self, tree: bytes, paths: Iterable[bytes]) -> dict[bytes, bytes]:
+        """Where each path leads. A link out of the tree leads to a path that the tree does not have."""
+        targets = {path: path for path in paths}
+        for _ in range(_MAX_LINKS):
+            if not (links := self.files(tree, targets.values(), modes=[LINK])):
+                break
+            for path, target in targets.items():
+                if target in links:
+                    targets[path] = posixpath.normpath(
+                        posixpath.join(posixpath.dirname(target), links[target])
+                    )
+        return targets
+
+
+def all_folders_above(paths: Iterable[bytes]) -> list[bytes]:
+    """Outermost first."""
+    folders = {b""}.union(*map(folders_above, {path[: path.rfind(b"/") + 1] for path in paths}))
+    return sorted(folders, key=lambda folder: (folder.count(b"/"), folder))

@@ -1,0 +1,92 @@
+"""Commits and the index as trees that compare with a scan of the working files."""
+
+import os
+
+from codex_workflow.workspace.git.blobs import read_blobs
+from codex_workflow.workspace.git.listings import Listing
+from codex_workflow.workspace.git.patterns import Attributes
+from codex_workflow.workspace.git.process import GitRefused
+from codex_workflow.workspace.git.repository import Repository, has_git
+from codex_workflow.workspace.git.trees import FOLDER, Edit, Trees
+from codex_workflow.workspace.snapshot.hashing import conversions_in
+from codex_workflow.workspace.snapshot.scan import Survey
+from codex_workflow_protocol.errors import WorkflowError
+
+
+def base_commit(repo: Repository, ref: str | None) -> str | None:
+    """HEAD, or where it left `ref`. None before the first commit."""
+    head = repo.resolve("HEAD") if repo.versioned else None
+    if head is None and repo.versioned:
+        repo.survey()  # fails if HEAD is damaged, which must not pass for an empty history
+    if ref is None:
+        return head
+    other = repo.resolve(ref) if repo.versioned and ref.isprintable() and len(ref) < 1000 else None
+    if other is None:
+        message = (
+            f"base {ref[:100]!r} is not a commit in this workspace. Give a branch, a tag or a commit id."
+        )
+        raise WorkflowError("invalid_params", message)
+    if head in (None, other):
+        return head
+    try:
+        return repo.git.run("merge-base", other, "HEAD").decode().strip()
+    except GitRefused as error:
+        message = f"base {ref!r} shares no history with HEAD. Give another, or deepen a shallow clone."
+        raise WorkflowError("invalid_params", message) from error
+
+
+class RecordedTrees:
+    """Builds trees from what git has recorded, with each checked-out submodule's files in its place."""
+
+    def __init__(self, algorithm: str) -> None:
+        self.trees = Trees(algorithm)
+        self.object_dirs: set[str] = set()
+
+    def commit(self, repo: Repository, commit: str | None) -> bytes:
+        return self._expand(repo, repo.commit_listing(commit), []) if commit else self.trees.empty
+
+    def index(self, repo: Repository) -> bytes:
+        if not repo.versioned:
+            raise WorkflowError("invalid_params", "This folder has no git repository, so nothing is staged.")
+        # Git names the index of the commit in progress. One from another repository's hook is not ours.
+        named = os.path.join(repo.folder, os.environ.get("GIT_INDEX_FILE", repo.index_file))
+        if os.path.realpath(os.path.dirname(named)) == os.path.realpath(repo.layout.git_dir):
+            repo.index_file = named
+        survey = Survey(repo, self.trees)
+        if b"M" in survey.index.unwatched.values():
+            raise WorkflowError(
+                "invalid_params", "The index has merge conflicts. Resolve and stage them first."
+            )
+        return self._expand(repo, survey.index, [(path, None) for path in survey.status.intended], survey)
+
+    def _expand(
+        self, repo: Repository, listing: Listing, edits: list[Edit], survey: Survey | None = None
+    ) -> bytes:
+        self.object_dirs.add(repo.objects_dir)
+        self.trees.objects.update(listing.objects)
+        for path, commit in listing.submodules.items():
+            if has_git(os.fsdecode(repo.at(path))):
+                inner = repo.nested(path)
+                if inner.versioned and inner.resolve(commit.hex()):
+                    edits.append((path, (FOLDER, self.commit(inner, commit.hex()))))
+        return self.trees.edit(listing.tree, edits + self._unconverted(repo, listing, survey))
+
+    def _unconverted(self, repo: Repository, listing: Listing, survey: Survey | None) -> list[Edit]:
+        """Filtered files by their bytes on disk, as a scan counts them, where git knows those are the same.
+
+        Only the listing's own attributes count, or a filter added by the change could hide an edit.
+        """
+        oids = {p: entry[1] for p in listing.attribute_files if (entry := self.trees.find(listing.tree, p))}
+        found = {blob.oid: blob.data for blob in read_blobs(repo.owner, [repo.objects_dir], {*oids.values()})}
+        texts = {path: found.get(oid, b"") for path, oid in oids.items()}
+        if not (names := conversions_in(texts.values())):
+            return []
+        attributes = Attributes(lambda folder: texts.get(folder + b".gitattributes", b""))
+        survey = survey or Survey(repo, self.trees)
+        return [
+            (path, (file.mode, file.oid))
+            for path in survey.converted - survey.status.edited - survey.index.unwatched.keys()
+            if any(attributes.is_on(path, name) for name in names)
+            and survey.indexed(path) == self.trees.find(listing.tree, path)
+            and (file := survey.hash(path))
+        ]

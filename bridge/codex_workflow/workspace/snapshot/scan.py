@@ -1,0 +1,132 @@
+"""The working files as one tree: the index, plus whatever git reports changed or does not watch."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from stat import S_ISDIR
+
+from codex_workflow.workspace.git.blobs import read_blobs
+from codex_workflow.workspace.git.repository import Repository, has_git
+from codex_workflow.workspace.git.trees import FOLDER, Edit, TreeEntry, Trees, folders_above
+from codex_workflow.workspace.snapshot.hashing import Hasher, WorkingFile, is_crlf_text
+from codex_workflow.workspace.spelling import path_name
+from codex_workflow_protocol.errors import WorkflowError
+
+MAX_UNCOMMITTED_FILES = 200_000  # past this the folder is a home or a data set, not a project
+_HELD_BYTES = 8 << 20  # content kept in memory for the store; the rest is read again
+
+
+class Survey:
+    """One repository's index and working files at one moment."""
+
+    def __init__(self, repo: Repository, trees: Trees) -> None:
+        self.repo = repo
+        self.index, self.status = repo.survey()
+        self._trees = trees
+        trees.objects.update(self.index.objects)
+        self.hasher = Hasher(repo, self._crlf_in_index)
+        strays = (
+            path for path in self.status.edited | self.status.ignored if path.endswith(b".gitattributes")
+        )
+        tracked = (path for path, _ in self.index.files())
+        self.converted = self.hasher.converted([*self.index.attribute_files, *strays], tracked)
+        # Staged files are read too: nothing protects their blobs from the user's `git gc`.
+        self.suspects = {*self.status.edited, *self.status.staged, *self.index.unwatched, *self.converted}
+        self._crlf: dict[bytes, bool] | None = None
+        self.is_real_folder = cache(self._is_real_folder)
+
+    def indexed(self, path: bytes) -> TreeEntry | None:
+        entry = self._trees.find(self.index.tree, path)
+        return entry if entry and entry[0] != FOLDER else None
+
+    def hash(self, path: bytes) -> WorkingFile | None:
+        self.repo.git.checkpoint()
+        inside = self.is_real_folder(path.rpartition(b"/")[0])
+        return self.hasher.hash(path, self.indexed(path)) if inside else None
+
+    def is_sparse(self, path: bytes) -> bool:
+        """Whether a missing file is merely not checked out."""
+        return self.index.unwatched.get(path) == b"S" and self.repo.enabled("core.sparsecheckout")
+
+    def is_closed_to_git(self, path: bytes) -> bool:
+        """A submodule or a repository. Of one that replaces a tracked file, git reports just a deletion."""
+        return self.is_real_folder(path) and (
+            path in self.index.submodules or has_git(os.fsdecode(self.repo.at(path)))
+        )
+
+    def _is_real_folder(self, folder: bytes) -> bool:
+        """A link in place of a tracked folder must not lead us out of the workspace."""
+        if not folder:
+            return True
+        try:
+            return self.is_real_folder(folder.rpartition(b"/")[0]) and S_ISDIR(
+                os.lstat(self.repo.at(folder)).st_mode
+            )
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def _crlf_in_index(self, oid: bytes) -> bool:
+        if self._crlf is None:  # one git call for all the files that may ask
+            oids = {entry[1] for path in self.suspects if (entry := self.indexed(path))}
+            blobs = read_blobs(self.repo.owner, [self.repo.objects_dir], oids)
+            self._crlf = {blob.oid: is_crlf_text(blob.data) for blob in blobs}
+        return self._crlf.get(oid, False)
+
+
+class Scan:
+    """A workspace with all the repositories inside it. `private` is our state folder, if it is there."""
+
+    def __init__(self, repo: Repository, private: bytes | None) -> None:
+        self.trees = Trees(repo.algorithm)
+        self.files: dict[bytes, WorkingFile] = {}  # those that were read, by full path
+        self.surveys: dict[bytes, Survey] = {}  # by the repository's prefix
+        self._private = private
+        self._room = _HELD_BYTES
+        self.tree = without(self.trees, self._scan(repo, b""), private)
+
+    def ignored(self) -> list[bytes]:
+        paths = (prefix + path for prefix, survey in self.surveys.items() for path in survey.status.ignored)
+        return sorted(path for path in paths if not is_within(path, self._private))
+
+    def _scan(self, repo: Repository, prefix: bytes) -> bytes:
+        survey = self.surveys[prefix] = Survey(repo, self.trees)
+        _check_count(survey.status.edited)
+        edits: list[Edit] = []
+        for path in sorted({*survey.suspects, *survey.index.submodules}):
+            if is_within(prefix + path, self._private):
+                continue
+            name = path.removesuffix(b"/")  # status ends an untracked repository with a slash
+            if file := survey.hash(name):
+                self._room -= file.size if file.data else 0
+                self.files[prefix + name] = file if self._room >= 0 else file._replace(data=None)
+                edits.append((name, (file.mode, file.oid)))
+            elif survey.is_closed_to_git(name):
+                if os.listdir(repo.at(name)):  # an empty one is a submodule that is not checked out
+                    edits.append((name, (FOLDER, self._scan(repo.nested(name), prefix + name + b"/"))))
+            elif not survey.is_sparse(name):
+                edits.append((name, None))
+        return self.trees.edit(survey.index.tree, edits)
+
+
+def is_within(path: bytes, folder: bytes | None) -> bool:
+    return folder is not None and (path + b"/").startswith(folder + b"/")
+
+
+def without(trees: Trees, tree: bytes, path: bytes | None) -> bytes:
+    return trees.edit(tree, [(path, None)]) if path and trees.find(tree, path) else tree
+
+
+def busiest_folders(paths: Iterable[bytes]) -> str:
+    counts = Counter(folders_above(path)[:2][-1] or b"./" for path in paths)
+    return ", ".join(f"{path_name(folder)} ({count:,} files)" for folder, count in counts.most_common(5))
+
+
+def _check_count(paths: set[bytes]) -> None:
+    if len(paths) > MAX_UNCOMMITTED_FILES:
+        message = (
+            f"The workspace has {len(paths):,} uncommitted files, most of them in {busiest_folders(paths)}."
+        )
+        raise WorkflowError(
+            "too_large", message + " Ignore those that are not source, or pick a smaller folder."
+        )
