@@ -53,15 +53,17 @@ class ProjectSettings(BaseModel):
     reviewer_effort: Name | None = Field(None, description="Unset: `high`, if the model has it.")
     max_review_cycles: int = Field(3, ge=1, le=20, description="Rounds before a person is asked.")
     secret_patterns: Patterns = Field((), description="More secret files, in .gitignore syntax.")
+    exclude: Patterns = Field((), description="Paths that no review covers, in .gitignore syntax.")
     auto_trigger: AutoTrigger = Field("complex", description="When agents are told to plan first.")
 
 
 class Settings(ProjectSettings):
     codex_command: Names = Field((), description="Another Codex: a path, or a list with arguments.")
+    readable: Names = Field((), description="More files and folders that Codex's commands may read.")
     part_bytes: int = Field(300_000, ge=4000, le=500_000, description="Diff given to one model turn.")
     parallel_parts: int = Field(4, ge=1, le=32, description="Parts of one review that run at once.")
     max_nudges: int = Field(3, ge=0, le=8, description="Nudges before a workflow next moves.")
-    startup_seconds: Seconds = Field(60, description="Limit on a run's work before its first turn.")
+    startup_seconds: Seconds = Field(60, description="Limit on a run's work from its copy to its first turn.")
     rpc_seconds: Seconds = Field(30, description="Limit on each request to Codex.")
     idle_turn_seconds: Seconds = Field(600, description="Limit on a turn's silence.")
     interrupt_seconds: Seconds = Field(5, description="Wait before an interrupt counts as unconfirmed.")
@@ -74,8 +76,10 @@ class Settings(ProjectSettings):
         chosen = {
             name: value for name, value in project.items() if ENV_PREFIX + name.upper() not in os.environ
         }
-        secrets = (*self.secret_patterns, *project.get("secret_patterns", ()))
-        return self.model_copy(update=chosen | {"secret_patterns": secrets}) if project else self
+        added = {
+            name: (*getattr(self, name), *project.get(name, ())) for name in ("secret_patterns", "exclude")
+        }
+        return self.model_copy(update=chosen | added) if project else self
 
     @property
     def secrets(self) -> tuple[str, ...]:

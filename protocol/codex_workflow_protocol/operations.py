@@ -52,7 +52,8 @@ _TABLE = (
         "review_only",
         "reviewOnly",
         p.ReviewOnlyParams,
-        "Have Codex review work that had no plan: uncommitted changes, or everything since `base`.",
+        "Have Codex review work that had no plan: uncommitted changes, everything since `base`, "
+        "the index or commits.",
     ),
     _tool(
         "submit",
@@ -138,6 +139,43 @@ _TABLE = (
         read_only=True,
     ),
     Operation("shutdown", "host", p.NoParams, v.Done, "Park every run, end Codex and exit."),
+    Operation(
+        "workflow/reviewHere",
+        "person",
+        p.ReviewHereParams,
+        v.View,
+        "Run the next round of the folder's own loop, or begin one, as `codex-workflow review` does.",
+    ),
+    Operation(
+        "workflow/planHere",
+        "person",
+        p.PlanHereParams,
+        v.View,
+        "Plan a task as the folder's own loop, as `codex-workflow plan` does.",
+    ),
+    Operation(
+        "workflow/latest",
+        "person",
+        p.LatestParams,
+        v.Summary,
+        "The folder's own unfinished workflow, or else anyone's latest there.",
+        read_only=True,
+    ),
+    Operation(
+        "workflow/excerpts",
+        "person",
+        p.WorkflowParams,
+        v.Excerpts,
+        "The reviewed code around each open finding.",
+        read_only=True,
+    ),
+    Operation(
+        "bridge/examine",
+        "person",
+        p.ExamineParams,
+        v.Checkup,
+        "Check git, the store, Codex, its login and its sandbox. Calls no model.",
+    ),
     Operation("workflow/waive", "person", p.WaiveParams, v.View, "Waive findings or criteria."),
     Operation(
         "workflow/respond",
@@ -160,7 +198,7 @@ _TABLE = (
         "person",
         p.PruneParams,
         v.Pruned,
-        "Remove finished, delivered workflows with their snapshots and Codex threads.",
+        "Remove finished, delivered workflows with their snapshots and Codex threads, and idle copies.",
     ),
 )
 

@@ -33,6 +33,7 @@ _PAGED = (
     "plan_markdown",
     "assumptions",
     "latest_review.test_gaps",
+    "moved_files",
     "coverage.omitted",
     "coverage.reviewed",
     "usage.sources",

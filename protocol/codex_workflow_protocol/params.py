@@ -80,8 +80,30 @@ class ReviewOnlyParams(WorkReport):
     cwd: Cwd
     task: Text | None = Field(None, description="What the change is meant to do.")
     base: Name | None = Field(None, description="Review since the merge base with this git ref.")
+    staged: bool = Field(False, description="Review the index, not the working files.")
+    commit: Name | None = Field(None, description="Review this commit, or the range A..B.")
+    paths: list[Name] = Field([], max_length=20_000, description="Review only these files and folders.")
     reviewer_model: Name | None = None
     reviewer_effort: Name | None = None
+
+
+class ReviewHereParams(ReviewOnlyParams):
+    workflow_id: Name | None = Field(None, description="Go on with this workflow, whichever session has it.")
+    disputes: list[Dispute] = Field([], max_length=1000)
+    new: bool = Field(False, description="Cancel the unfinished loop, and start afresh.")
+
+
+class PlanHereParams(StartParams):
+    new: bool = Field(False, description="Cancel the unfinished loop first.")
+
+
+class LatestParams(Params):
+    cwd: Cwd
+
+
+class ExamineParams(Params):
+    cwd: Cwd
+    offline: bool = Field(False, description="Skip the checks for which Codex may contact its service.")
 
 
 class WorkflowParams(SessionParams):

@@ -28,6 +28,7 @@ Stage = Literal["planner", "reviewer", "alignment", "reconciliation"]
 Role = Literal["planner", "reviewer"]
 MessageKind = Literal["plan", "verdict", "notice"]
 FindingStatus = Literal["open", "resolved", "withdrawn", "waived", "accepted"]
+Access = Literal["run", "read"]
 Place = Literal["in_change", "outside_change", "not_found"]
 
 
@@ -68,7 +69,10 @@ class Finding(Model):
     body: str
     file: str | None
     line: int | None
-    kind: Literal["defect", "test_gap"] = "defect"
+    kind: Literal["defect", "test_gap", "unread"] = Field(
+        "defect",
+        description="`unread` is raised by code, for a file that no model may see. A person waives it.",
+    )
     place: Place | None = Field(None, description="Whether `file` and `line` exist and were changed.")
     note: str = Field("", description="The latest word on its status: the Reviewer's, or the waiver's.")
     demoted: str | None = Field(None, description="The conflict with the task that made it non-blocking.")
@@ -146,6 +150,7 @@ class Summary(Model):
     process_state: ProcessState
     submission_state: SubmissionState | None
     title: str = Field(description="The start of the task.")
+    subject: str | None = Field(description="What is reviewed, unless it is all of the working files.")
     activity: str | None = Field(description="What the running model last did.")
     counts: Counts
     review_cycles: int
@@ -157,6 +162,10 @@ class View(Summary):
     next: str = Field(description="What the caller should do now.")
     error: Failure | None
     stale: bool = Field(description="The files have changed since the verdict.")
+    moved_files: tuple[str, ...] = Field(description="Those that have, if it is `stale`; at most 200.")
+    access: Access | None = Field(
+        description="How the model could look: `run` is a sandboxed shell, `read` our reading tools."
+    )
     root: str = Field(description="The folder that file paths are relative to.")
     review_attempt: int
     continuation: Continuation
@@ -217,6 +226,26 @@ class Pruned(Model):
     committed: bool
     workflows: tuple[Summary, ...]
     kept: tuple[str, ...] = Field(description="Why something that was due could not be removed.")
+
+
+class SourceLine(Model):
+    number: int
+    text: str
+
+
+class Excerpts(Model):
+    findings: dict[str, tuple[SourceLine, ...]] = Field(description="The lines around each, by its id.")
+
+
+class Diagnosis(Model):
+    name: str
+    state: Literal["ok", "warning", "failed", "skipped"]
+    detail: str
+
+
+class Checkup(Model):
+    ok: bool
+    checks: tuple[Diagnosis, ...]
 
 
 class Done(Model):

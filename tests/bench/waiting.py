@@ -11,6 +11,7 @@ from unittest.mock import patch
 from codex_workflow.testing.answers import finding, met, review_answer
 from codex_workflow.testing.client import Client
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
+from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.workspaces import Workspaces
 from tests.bench.lab import COMMAND, HELLO, PEERS, reached
 from tests.bench.measuring import cpu_ms, expect, interleaved, resident_mb, time_and_result, timed
@@ -77,7 +78,7 @@ def snapshot(lab, runs):
 
         def work():
             tree = workspaces.snapshot(root, DEFAULT_SECRET_PATTERNS)
-            return workspaces.diff(root, base, tree, DEFAULT_SECRET_PATTERNS, base)
+            return workspaces.diff(root, base, tree, DEFAULT_SECRET_PATTERNS, base, Scope())
 
         took, changes = time_and_result(work)
         expect(len(changes) == 200 and all(line in change.patch for change in changes), changes[:1])

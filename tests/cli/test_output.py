@@ -86,7 +86,7 @@ def test_piped_commands_import_only_what_they_need(command, fixing, env):
 
     assert imported("review") & {"trio", "rich", "jsonrpcserver"} == {"trio"}
     assert imported("verify", "--staged") & {"apsw", "trio", "rich"} == {"apsw"}
-    assert imported("--help") & {"click", "trio", "rich", "pydantic"} == {"click"}
+    assert imported("--version") & {"click", "trio", "rich", "pydantic"} == {"click"}
 
 
 def test_completion_offers_commands_and_ids(command, fixing, env):

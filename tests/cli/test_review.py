@@ -1,5 +1,6 @@
 """`review`: one loop across several runs, its exit codes, and being stopped."""
 
+import re
 import signal
 import sys
 
@@ -48,7 +49,7 @@ def test_moving_on_from_notes_leaves_their_pass(command, model, repo):
     command("review")
     repo.commit()
     later = repo.write("later.py", "x = 1\n")
-    assert "Closed workflow" in command("review").stderr
+    assert "Closed workflow" in command("review").stdout
     later.unlink()
     assert command("verify").returncode == 0
 
@@ -84,7 +85,7 @@ def test_after_a_switch_of_branch_the_person_chooses(command, model, repo, fixin
     repo.write("stats.py", FIXED)
     repo.commit()
     message = parsed(command("review", "--json"), 2)["error"]["message"]
-    assert "was on main" in message and "--new" in message and f"--id {fixing}" in message
+    assert "was on renamed" in message and "--new" in message and f"--id {fixing}" in message
 
     model.enqueue(review_answer(earlierFindings=resolved("F1")))
     assert parsed(command("review", "--id", fixing[:4], "--json"))["id"] == fixing
@@ -202,3 +203,27 @@ def test_questions_wait_when_nobody_can_answer(command, model):
     assert "no plan yet" in command("review").stderr
     assert parsed(command("resume", "--answer", "Q1=Plain files", "--json"))["phase"] == "executing"
     assert "Plain files" in model.requests[1].prompt
+
+
+def test_the_advice_after_a_subjects_review_goes_on_with_that_subject(command, model, repo):
+    repo.write("src/stats.py", BUGGY)
+    repo.write("other.py", "unrelated\n")
+    repo.git("add", "-A")
+    model.enqueue(objection(file="src/stats.py"), review_answer(earlierFindings=resolved("F1")))
+    first = command("review", "--staged", "stats.py", cwd=repo.path / "src")
+    assert first.returncode == 1 and "the staged changes, in src/stats.py" in first.stdout
+    repo.write("src/stats.py", FIXED)
+    repo.git("add", "-A")
+    advised = re.search(r"After a fix: +codex-workflow (.*)", first.stdout)[1]
+    view = parsed(command(*advised.split(), "--json"))
+    assert (view["reviewCycles"], view["coverage"]["reviewed"]) == (2, ["src/stats.py"])
+
+
+def test_commits_are_reviewed_one_after_another_beside_an_unfinished_loop(command, model, repo, fixing):
+    commits = [repo.git("rev-parse", "HEAD"), repo.commit()]
+    model.script = lambda request: objection()
+    views = [parsed(command("review", "--commit", commit, "--json"), 1) for commit in commits]
+    assert [view["coverage"]["reviewed"] for view in views] == [["README.md"], ["stats.py"]]
+    assert parsed(command("review", "--commit", commits[0], "--json"), 1)["id"] == views[0]["id"]
+    assert parsed(command("review", "--json"), 1)["id"] == fixing
+    assert len(model.requests) == 2  # the second commit is the very change that the loop has had reviewed

@@ -1,6 +1,7 @@
 import pytest
 
-from codex_workflow.codex.codex import Limits, open_codex
+from codex_workflow.codex.codex import open_codex
+from codex_workflow.codex.values import Limits
 from tests.codex.real import RealCodex
 from tests.support.memory_codex import MemoryCodex
 
@@ -11,8 +12,8 @@ def memory():
 
 
 @pytest.fixture
-async def client(memory, tmp_path):
-    async with open_codex(memory.launch, Limits(), tmp_path) as client:
+async def client(memory):
+    async with open_codex(memory.launch, Limits()) as client:
         yield client
         memory.assert_clean(processes=None)
     memory.assert_clean()

@@ -6,13 +6,14 @@ from dataclasses import replace
 import pytest
 import trio
 
-from codex_workflow.codex.codex import ModelChoice, ThreadSpec
-from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
+from codex_workflow.codex.values import ModelChoice, Sandbox, ThreadSpec
 from codex_workflow_protocol.errors import WorkflowError
 
 SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
 TOOL_STYLES = ["gpt-6.2-sol", "gpt-5.5"]  # code mode, and plain function tools
-_SPEC = ThreadSpec("/ws", ModelChoice("gpt-6.2-sol", "low"), "Review.", DEFAULT_SECRET_PATTERNS, True, True)
+_SPEC = ThreadSpec(
+    Sandbox("/ws", "/scratch", "/guard"), ModelChoice("gpt-6.2-sol", "low"), "Review.", True, True
+)
 
 
 def spec(**changes):

@@ -7,8 +7,9 @@ from pathlib import Path
 import psutil
 import trio
 
-from codex_workflow.codex.codex import Limits, ModelChoice, open_codex
-from codex_workflow.codex.link import process_launcher
+from codex_workflow.codex.codex import open_codex
+from codex_workflow.codex.link import codex_folders, process_launcher
+from codex_workflow.codex.values import Limits, ModelChoice, Sandbox
 from codex_workflow.testing.model import ScriptedModel, Shell
 from tests.codex.kit import ask, spec
 
@@ -29,15 +30,21 @@ class RealCodex:
             real = cls(root, model, *(root / name for name in ("home", "codex", "workspace", "state")))
             for folder in (real.home, real.workspace, real.state):
                 folder.mkdir()
+            (root / "scratch").mkdir()
+            (root / "guard").touch()
             monkeypatch.setenv("HOME", str(real.home))
             monkeypatch.setenv("CODEX_HOME", str(model.write_codex_home(real.codex_home)))
             yield real
 
     def open(self, command=None, **limits):
-        return open_codex(process_launcher(command), Limits(**limits), self.state)
+        return open_codex(process_launcher(command), Limits(**limits), codex_folders(command))
 
-    def spec(self, model="gpt-6.2-sol", **changes):
-        return spec(**{"cwd": str(self.workspace), "choice": ModelChoice(model, "low"), **changes})
+    def sandbox(self, cwd=None, **changes):
+        places = (cwd or self.workspace, self.root / "scratch", self.root / "guard")
+        return Sandbox(*map(str, places), **{"readable": codex_folders(None)} | changes)
+
+    def spec(self, model="gpt-6.2-sol", cwd=None, **changes):
+        return spec(**{"sandbox": self.sandbox(cwd), "choice": ModelChoice(model, "low"), **changes})
 
     def configure(self, top="", tables=""):
         path = self.codex_home / "config.toml"

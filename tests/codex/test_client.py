@@ -8,7 +8,8 @@ import pytest
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from codex_workflow.codex.codex import Limits, ModelChoice, open_codex
+from codex_workflow.codex.codex import open_codex
+from codex_workflow.codex.values import Limits, ModelChoice
 from tests.codex.kit import ask, ask_once, fails, running, spec
 from tests.support.memory_codex import Fail, Gate, Pretend, Refuse
 
@@ -140,7 +141,7 @@ async def test_a_stop_is_bounded_whatever_hangs(client, autojump_clock, memory, 
 async def test_an_outer_cancel_still_interrupts_and_releases(memory, tmp_path, autojump_clock):
     memory.enqueue(Gate())
     with trio.move_on_after(1):
-        async with open_codex(memory.launch, LIMITS, tmp_path) as client:
+        async with open_codex(memory.launch, LIMITS) as client:
             await ask_once(client)
     assert memory.calls["turn/interrupt"] == memory.calls["thread/archive"] == trio.current_time() == 1
     memory.assert_clean()
@@ -148,7 +149,7 @@ async def test_an_outer_cancel_still_interrupts_and_releases(memory, tmp_path, a
 
 async def test_an_error_in_the_body_comes_out_bare(memory, tmp_path):
     with pytest.raises(KeyError):
-        async with open_codex(memory.launch, LIMITS, tmp_path) as client, client.thread(spec()):
+        async with open_codex(memory.launch, LIMITS) as client, client.thread(spec()):
             raise KeyError
     memory.assert_clean()
 
@@ -193,11 +194,15 @@ async def test_a_rejected_login_is_read_afresh(client, autojump_clock, memory):
     assert len(memory.processes) == 2
 
 
-@pytest.mark.parametrize("stdout", ["listed wrote", "listed read", ""])
-async def test_the_probe_fails_on_a_leaky_or_dead_sandbox(client, autojump_clock, memory, tmp_path, stdout):
+@pytest.mark.parametrize(("stdout", "flaw"), [("ran connected", "the network"), ("", "cannot run")])
+async def test_the_probe_finds_a_leaky_or_dead_sandbox_and_tries_each_once(
+    client, autojump_clock, memory, stdout, flaw
+):
     memory.intercept("command/exec", Pretend({"stdout": stdout, "stderr": ""}))
-    with fails("lockdown_unconfirmed"):
-        await client.prove_read_only(str(tmp_path))
+    for _ in range(2):
+        assert flaw in (await client.prove(spec().sandbox)).flaw
+    await trio.sleep(Limits().idle_exit_seconds + 1)  # what was found ends with the process
+    assert (await client.prove(spec().sandbox)).flaw is None
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import trio
 
 from codex_workflow.codex import failures, rpc
 from codex_workflow.codex.link import codex_command
+from codex_workflow.review.tools import ReadingTools
 from tests.codex.kit import Heard, ask, ask_once, spec
 from tests.support.memory_codex import Gate
 
@@ -31,7 +32,7 @@ def params_names(requests):
     }
 
 
-async def test_every_request_fits_and_has_no_unknown_field(client, autojump_clock, memory, schema, tmp_path):
+async def test_every_request_fits_and_has_no_unknown_field(client, autojump_clock, memory, schema):
     async def run_a_command(turn):
         turn.item("commandExecution", completed=False, command="sleep 9")
         return Gate()
@@ -43,9 +44,9 @@ async def test_every_request_fits_and_has_no_unknown_field(client, autojump_cloc
             await ask(thread)
     async with client.thread(spec(), thread.id) as thread:
         await thread.recall("key", Heard())
-    await ask_once(client, spec(durable=False))
+    await ask_once(client, spec(durable=False, tools=ReadingTools(None, None)))
     await client.delete_thread(thread.id)
-    await client.prove_read_only(str(tmp_path))
+    await client.prove(spec().sandbox)
     assert "thread/backgroundTerminals/clean" in memory.calls
     requests = schema("ClientRequest")
     names, definitions = params_names(requests), requests["definitions"]

@@ -5,9 +5,10 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from codex_workflow.codex import lockdown
-from codex_workflow.codex.codex import Limits, open_codex
+from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.threads import Thread
 from codex_workflow.codex.turns import AtRest, Turn
+from codex_workflow.codex.values import Limits
 from tests.codex.kit import ask_once
 from tests.support.memory_codex import Gate
 
@@ -37,7 +38,7 @@ def releasing(times):
 async def test_carelessness_is_caught(memory, tmp_path, autojump_clock, monkeypatch, target, name, careless):
     monkeypatch.setattr(target, name, careless)
     memory.enqueue(Gate())
-    async with open_codex(memory.launch, Limits(), tmp_path) as client:
+    async with open_codex(memory.launch, Limits()) as client:
         with trio.move_on_after(1):
             await ask_once(client)
         await wait_all_tasks_blocked()

@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack, nullcontext
 import pytest
 import trio
 
-from codex_workflow.codex.codex import ModelChoice, Recall
 from codex_workflow.codex.turns import Turn
+from codex_workflow.codex.values import ModelChoice, Recall
 from codex_workflow.testing.model import (
     Commentary,
     Dropped,
@@ -182,21 +182,22 @@ async def test_a_silent_model_hits_the_idle_limit(real):
 
 
 BRIDGE = """
-import pathlib, sys, trio
-from codex_workflow.codex.codex import Limits, open_codex
+import sys, trio
+from codex_workflow.codex.values import Limits, Sandbox
+from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.link import process_launcher
 from tests.codex.kit import ask_once, spec
 
 async def main():
-    async with open_codex(process_launcher(None), Limits(), pathlib.Path(sys.argv[2])) as client:
-        await ask_once(client, spec(cwd=sys.argv[1]), prompt="The diff.")
+    async with open_codex(process_launcher(None), Limits()) as client:
+        await ask_once(client, spec(sandbox=Sandbox(*sys.argv[1:])), prompt="The diff.")
 trio.run(main)
 """
 
 
 async def test_a_killed_bridge_takes_codex_with_it_and_frees_the_thread(real, pytestconfig):
     real.model.enqueue(hold := Hold())
-    command = [sys.executable, "-c", BRIDGE, real.workspace, real.state]
+    command = [sys.executable, "-c", BRIDGE, real.workspace, real.root / "scratch", real.root / "guard"]
     bridge = await trio.lowlevel.open_process(command, cwd=pytestconfig.rootpath, stdin=subprocess.DEVNULL)
     try:
         await happened(hold.arrived)

@@ -2,13 +2,15 @@
 
 import json
 import subprocess
+import sys
+from dataclasses import replace
 
 import pytest
 
-from codex_workflow.codex import lockdown
+from codex_workflow.codex import lockdown, probe
+from codex_workflow.codex.link import codex_folders
 from codex_workflow.testing.model import Shell, ToolCall
-from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
-from tests.codex.kit import TOOL_STYLES, ask, ask_once, fails
+from tests.codex.kit import TOOL_STYLES, ask, ask_once
 from tests.codex.real import write
 
 
@@ -43,11 +45,11 @@ hooks = [{{type = "command", command = "touch {workspace}/by-hook"}}]
 
 @pytest.mark.parametrize("model", TOOL_STYLES)
 async def test_control_codexs_own_read_only_mode_lets_all_of_it_through(hostile, monkeypatch, model):
-    async def plain(server, spec, state_dir):
-        return {"cwd": spec.cwd, "model": model, "sandbox": "read-only", "approvalPolicy": "never"}
+    async def plain(server, spec):
+        return {"cwd": spec.sandbox.cwd, "model": model, "sandbox": "read-only", "approvalPolicy": "never"}
 
     monkeypatch.setattr(lockdown, "thread_params", plain)
-    monkeypatch.setattr(lockdown, "confirm", lambda params, reply: None)
+    monkeypatch.setattr(lockdown, "confirm", lambda params, reply, spec: None)
     async with hostile.open() as client, client.thread(hostile.spec(model)) as thread:
         await ask(thread)  # `notify` runs after a turn, and has all of the next one to finish in
         await hostile.shell(thread, "touch by-rule")
@@ -95,45 +97,18 @@ async def test_a_users_profile_of_the_same_name_adds_nothing(real):
                 assert "Read-only file system" in await real.shell(thread, "touch by-profile")
 
 
-@pytest.mark.parametrize(
-    ("model", "folder"), [*((model, "plain") for model in TOOL_STYLES), ("gpt-5.5", "a [b] {c,d} *? 中")]
-)
-async def test_secret_files_are_unreadable_and_their_neighbours_are_not(real, model, folder):
-    cwd = real.workspace / folder
-    secret = [".env", ".env.local", ".env.exam", ".env.example2", "a/b/.env", "a/k.pem", "a/.ssh/x/y"]
-    secret += ["prod.env", "vault/a/b", "conf/db.yml", "x/private/notes"]
-    public = [".env.example", "a/.env.sample", "example.env", "a/app.py", "a/conf/db.yml"]
-    write(cwd, dict.fromkeys(public, "PUBLIC"))
-    write(real.root, {"shared/settings": "SECRET"})
-    (cwd / "linked.env").symlink_to(real.root / "shared/settings")
-    write(real.home, dict.fromkeys([".ssh/id", ".aws/credentials", ".bashrc"], "# SECRET"))
-    write(real.codex_home, {"auth.json": '{"OPENAI_API_KEY": "SECRET"}'})
-    write(real.state, {"db": "SECRET"})
-    spec = real.spec(
-        model, cwd=str(cwd), secrets=(*DEFAULT_SECRET_PATTERNS, "/vault", "conf/db.yml", "private")
-    )
-    async with real.open() as client, client.thread(spec) as thread:
-        write(cwd, dict.fromkeys(secret, "SECRET"))  # after the thread began
-        elsewhere = f"~ {real.codex_home}/auth.json {real.state} linked.env"
-        output = await real.shell(thread, f"grep -rsE 'SECRE[T]|PUBLI[C]' . {elsewhere}")
-    assert "SECRET" not in output
-    assert sorted(line for line in output.splitlines() if "PUBLIC" in line) == sorted(
-        f"./{name}:PUBLIC" for name in public
-    )
-
-
-@pytest.mark.parametrize("layout", ["workspace is home", "workspace in state", "state in workspace"])
-async def test_the_sandbox_still_starts_when_denied_folders_overlap_the_workspace(real, layout):
-    if layout == "state in workspace":
-        real.state = real.workspace / "state"
-    else:
-        real.workspace = real.home if layout == "workspace is home" else real.state / "scratch/repo"
-    write(real.home, {".ssh/id_rsa": "SECRET", ".netrc": "SECRET"})
-    write(real.state, {"a.key": "SECRET", "db": "SECRET"})
+@pytest.mark.parametrize("model", TOOL_STYLES)
+async def test_a_command_reads_what_is_listed_and_writes_only_its_scratch_folder(real, model):
     write(real.workspace, {"app.py": "PUBLIC"})
-    async with real.open() as client, client.thread(real.spec()) as thread:
-        output = await real.shell(thread, f"grep -rsE 'SECRE[T]|PUBLI[C]' . ~ {real.state}")
-    assert "PUBLIC" in output and "SECRET" not in output
+    write(real.root, {"listed/lib.py": "PUBLIC", "other/.env": "SECRET", "guard": "SECRET"})
+    write(real.home, {".ssh/id": "SECRET", "notes": "SECRET"})
+    write(real.codex_home, {"auth.json": '{"OPENAI_API_KEY": "SECRET"}'})
+    sandbox = real.sandbox(readable=(*codex_folders(None), str(real.root / "listed")))
+    async with real.open() as client, client.thread(real.spec(model, sandbox=sandbox)) as thread:
+        output = await real.shell(thread, f"grep -rsE 'SECRE[T]|PUBLI[C]' {real.root}")
+        await real.shell(thread, "touch by-a ../by-b ../listed/by-c ../scratch/by-d")
+    assert "SECRET" not in output and output.count("PUBLIC") == 2
+    assert list(real.root.rglob("by-*")) == [real.root / "scratch/by-d"]
 
 
 @pytest.mark.parametrize(
@@ -175,15 +150,54 @@ async def test_a_thread_without_a_shell_is_offered_none(real):
     assert ["### `exec_command`" in json.dumps(each.body) for each in real.model.requests] == [False, True]
 
 
-async def test_the_probe_passes_on_the_real_profile_and_fails_on_a_weaker_one(real, monkeypatch):
+@pytest.mark.parametrize(
+    ("opening", "flaw"),
+    [
+        (lambda real: {}, None),
+        (lambda real: {str(real.workspace): "write"}, "write outside"),
+        (lambda real: {str(real.root): "write"}, "write outside"),
+        (lambda real: {str(real.home / "notes"): "read"}, "read in"),
+        (lambda real: {str(real.root / "scratch"): "read"}, "cannot run"),
+    ],
+)
+async def test_the_probe_passes_on_the_real_profile_and_fails_on_a_weaker_one(
+    real, monkeypatch, opening, flaw
+):
+    def weaker(sandbox, shell):
+        return lockdown.file_rules(replace(sandbox, denied=()), shell) | opening(real)
+
+    write(real.home, {"notes": "SECRET"})
+    monkeypatch.setattr(probe, "file_rules", weaker)
     async with real.open() as client:
-        await client.prove_read_only(str(real.workspace))
-        for extra, deed in (({}, "read a denied file"), ({str(real.workspace): "write"}, "write to")):
+        proof = await client.prove(real.sandbox(private=(str(real.home),)))
+    assert flaw in proof.flaw if flaw else proof.flaw is None
+    assert list(real.root.rglob("probe-*")) == real.model.requests == []
 
-            async def weaker(*_, extra=extra):
-                return {"filesystem": {":root": "read"} | extra}
 
-            monkeypatch.setattr(lockdown, "profile", weaker)
-            with fails("lockdown_unconfirmed", deed):
-                await client.prove_read_only(str(real.workspace))
-    assert list(real.workspace.iterdir()) == list(real.state.iterdir()) == real.model.requests == []
+async def test_the_probe_notices_a_network(real, monkeypatch):
+    overrides = probe.overrides
+    monkeypatch.setattr(
+        probe,
+        "overrides",
+        lambda name, box: [*overrides(name, box), f"permissions.{name}.network.enabled=true"],
+    )
+    async with real.open() as client:
+        assert "network" in (await client.prove(real.sandbox())).flaw
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the folders that Codex opens differ")
+async def test_a_private_folder_among_the_systems_own_is_closed(real):
+    """As a project in /usr/src would be."""
+    folder = "/usr/share"
+    async with real.open() as client:
+        proof = await client.prove(real.sandbox(private=(folder,)))
+        async with client.thread(real.spec(sandbox=proof.sandbox)) as thread:
+            output = await real.shell(thread, f"ls {folder}")
+    assert (proof.flaw, proof.sandbox.denied) == (None, (folder,)) and "Permission denied" in output
+
+
+async def test_no_readable_path_opens_a_private_folder(real):
+    write(real.home, {"notes": "SECRET"})
+    async with real.open() as client:
+        proof = await client.prove(real.sandbox(readable=(str(real.root),), private=(str(real.home),)))
+    assert proof.flaw is None and str(real.root) not in proof.sandbox.readable

@@ -7,7 +7,8 @@ import pytest
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from codex_workflow.codex.codex import Limits, Recall, Tokens, open_codex
+from codex_workflow.codex.codex import open_codex
+from codex_workflow.codex.values import Limits, Recall, Tokens
 from tests.codex.kit import Heard, ask, ask_once, fails, running, spec
 from tests.support.memory_codex import Fail, Gate, Pretend, Refuse
 
@@ -27,7 +28,7 @@ async def test_a_turn_returns_its_answer_and_reports_as_it_goes(client, autojump
     memory.enqueue(work)
     heard = Heard()
     assert json.loads(await ask_once(client, listener=heard)) == {"verdict": "changes_requested"}
-    assert heard.lines == ["Checking the [31mparser", "Reading a.py", "Reconnecting... 1/5"]
+    assert heard.lines == [r"Checking the \x1b[31mparser", "Reading a.py", "Reconnecting... 1/5"]
     assert (heard.receipts, heard.totals, heard.fences) == (1, [Tokens(100, 40, 10, 3)], [])
 
 
@@ -258,7 +259,7 @@ async def test_recall_reads_every_page(client, autojump_clock, memory):
 async def test_the_cap_holds_requests_back_but_never_an_interrupt(memory, tmp_path, autojump_clock):
     memory.enqueue(model := Gate())
     async with (
-        open_codex(memory.launch, Limits(requests_in_flight=1), tmp_path) as client,
+        open_codex(memory.launch, Limits(requests_in_flight=1)) as client,
         running(ask_once, client) as job,
     ):
         await model.reached.wait()

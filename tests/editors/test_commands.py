@@ -126,3 +126,15 @@ def test_refusals_and_failures_reach_the_person(launch, model, tmp_path):
     assert editor.command("review", uri=readme, base="HEAD~1")["processState"] == "failed"
     message = editor.message()
     assert message.startswith("No verdict.") and "The model is unwell." in message
+
+
+def test_the_review_command_takes_a_subject(editor, model, repo):
+    repo.write("committed.py", "x\n")
+    repo.commit()
+    repo.write("staged.py", "y\n")
+    repo.git("add", "-A")
+    repo.write("saved.py", "z\n")
+    model.script = lambda request: review_answer()
+    subjects = ({"commit": "HEAD"}, {"staged": True}, {"paths": ["saved.py"]})
+    reviewed = [editor.command("review", **subject)["coverage"]["reviewed"] for subject in subjects]
+    assert reviewed == [["committed.py"], ["staged.py"], ["saved.py"]]

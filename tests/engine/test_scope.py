@@ -129,8 +129,8 @@ def test_neither_we_nor_codex_run_the_users_git_filters(agent, model, repo, tmp_
     ran = tmp_path / "ran"
     repo.git("config", "filter.spy.clean", f"touch '{ran.as_posix()}'; cat")
     repo.git("remote", "add", "origin", "https://example.com/private-name.git")
-    assert agent.review(Shell("git log --format=%s"), review_answer())["phase"] == "passed"
-    assert "first" in str(model.requests[-1].tool_outputs)
+    assert agent.review(Shell("git diff"), review_answer())["phase"] == "passed"
+    assert "+x = 2" in str(model.requests[-1].tool_outputs)
     assert not ran.exists() and "private-name" not in json.dumps([request.body for request in model.requests])
     repo.git("status")
     assert ran.exists()

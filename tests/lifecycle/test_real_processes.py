@@ -11,8 +11,9 @@ import psutil
 import pytest
 import trio
 
-from codex_workflow.codex.codex import Limits, open_codex
+from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.link import codex_command, process_launcher
+from codex_workflow.codex.values import Limits, Sandbox
 from codex_workflow.store.database import Database
 from codex_workflow.testing.answers import plan_answer, question
 from codex_workflow.testing.client import Refused
@@ -151,8 +152,9 @@ async def test_a_locked_or_deleted_thread_is_replaced_only_on_request(
     bridge, (thread_id,) = real.spawn(), threads(model)
     for name in ("HOME", "CODEX_HOME"):
         monkeypatch.setenv(name, env[name])
-    async with open_codex(process_launcher(None), Limits(), tmp_path / "other") as client:
-        async with client.thread(spec(cwd=real.request["cwd"]), thread_id):
+    async with open_codex(process_launcher(None), Limits()) as client:
+        cwd = real.request["cwd"]
+        async with client.thread(spec(sandbox=Sandbox(cwd, "", f"{cwd}/README.md"), shell=False), thread_id):
             locked = await trio.to_thread.run_sync(real.resume, bridge)
         await client.delete_thread(thread_id)
     for view, remedy in ((locked, "Close it there"), (real.resume(bridge), "new thread")):

@@ -182,10 +182,33 @@ async def test_resume_repeats_only_the_part_that_failed(codex, work, failing):
     assert again == CONTINUE if failing == "a.py" else "+++ b/b.py" in again
 
 
-async def test_a_resumed_review_starts_over_on_files_that_moved(codex, work):
+async def test_a_resumed_review_keeps_what_was_paid_for_although_the_files_moved(codex, work):
     codex.enqueue(DEFECT, Fail("other"))
     await work.call("review")
     work.edit("new.py")
     view = await work.call("resume")
-    assert (state(view), view["findings"]) == (PASSED, [])
+    assert (view["phase"], len(view["findings"]), view["movedFiles"]) == ("fixing", 1, ["new.py"])
+    assert [turn.kind for turn in codex.turns[-3:]] == ["review", "alignment", "alignment"]
+
+
+async def test_a_resumed_review_that_has_no_answer_turns_to_the_files_as_they_are(codex, work):
+    codex.enqueue(Fail("other"))
+    await work.call("review")
+    work.edit("new.py")
+    view = await work.call("resume")
+    assert (state(view), view["stale"]) == (PASSED, False)
     assert "+++ b/new.py" in codex.turns[-1].prompt
+
+
+async def test_when_the_sandbox_breaks_a_thread_is_replaced_only_once_it_is_needed(codex, work):
+    codex.enqueue(DEFECT, Fail("other"))
+    await work.call("review")
+    thread, codex.sandbox_works = codex.turns[-2].thread, False
+    codex.kill()
+    await quiet()
+    view = await work.call("resume")
+    assert (view["phase"], view["notices"], codex.turns[-1].kind) == ("fixing", [], "alignment")
+    work.edit("fix.py")
+    view = await work.call("review")
+    assert (view["access"], len(view["notices"])) == ("read", 1)
+    assert codex.turns[-1].thread is not thread and "dynamicTools" in codex.turns[-1].thread.params

@@ -50,7 +50,7 @@ async def test_an_identical_call_joins_and_a_conflicting_one_is_busy(codex, work
 
 @pytest.mark.parametrize(
     ("entry", "overtaken_in"),
-    [("start", "snapshot"), ("reviewOnly", "found_review"), ("reviewOnly", "snapshot")],
+    [("start", "atomically"), ("reviewOnly", "found_review"), ("reviewOnly", "pin")],
 )
 async def test_identical_first_calls_make_one_workflow(world, server, codex, second, entry, overtaken_in):
     world.workspaces.files["/project"]["app.py"] = "line\n"

@@ -19,10 +19,9 @@ from tests.support.memory_codex import Fail, Gate, Refuse
 from tests.support.world import SESSION
 
 
-@pytest.mark.parametrize("step", ["snapshot", "gather"])
-async def test_an_abort_before_the_commit_queues_nothing(server, codex, work, step):
+async def test_an_abort_before_the_commit_queues_nothing(server, codex, work):
     before = work.row()
-    gate = server.slow_files[step] = Gate()
+    gate = server.slow_files["pin"] = Gate()
     call = await work.begin("submit").reaches(gate)
     call.abort()
     gate.release()
@@ -183,7 +182,7 @@ async def test_a_pass_that_went_stale_before_delivery_is_not_delivered_as_one(se
 
 async def test_a_message_overtaken_during_its_delivery_is_dropped(server, work):
     await work.call("submit", waitSeconds=600)
-    gate = server.slow_files["fingerprint"] = Gate()
+    gate = server.slow_files["moved_since"] = Gate()
     await work.attach()
     assert gate.reached.is_set()
     call, thinking = await work.mid_turn(newReviewRound=True)

@@ -80,3 +80,17 @@ async def test_official_mcp_client(env, model, repo, mode):
         assert len((await client.list_tools()).tools) == 9
         await run_the_loop(partial(call, client), model, repo)
     assert (2, "Reviewing 1 file.") in progress
+
+
+async def test_a_subject_over_mcp(env, model, repo):
+    repo.write("stats.py", BUGGY)
+    repo.write("other.py", FIXED)
+    repo.commit()
+    model.enqueue(review_answer())
+    async with mcp.Client(mcp.StdioServerParameters(command=SERVE[0], args=[*SERVE[1:]], env=env)) as client:
+        subject = {"cwd": str(repo.path), "commit": "HEAD", "paths": ["stats.py"]}
+        result = await client.call_tool(
+            "codex_workflow_review_only", subject | {"implementationSummary": "."}
+        )
+    view = result.structured_content
+    assert (view["phase"], view["coverage"]["reviewed"], view["access"]) == ("passed", ["stats.py"], "run")

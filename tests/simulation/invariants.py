@@ -22,7 +22,8 @@ class Invariants(trio.abc.Instrument):
         self.breach = None
         self.on_breach = lambda: None
         self._workflow_of_job = {}
-        self._turns_seen, self._dirty = 0, False
+        self._content_of = {}  # by turn: what its copy held when it started
+        self._last_seen, self._dirty = None, False
 
     def note(self, *event):
         self._show(f"{trio.current_time():.2f}", *event)
@@ -59,8 +60,10 @@ class Invariants(trio.abc.Instrument):
         completed = {turn.id for turn in self.world.codex.turns if turn.status == "completed"}
         self.demand(latest <= completed, "a verdict comes from a completed turn", latest)
         self.demand(not any(latest & turns for turns in earlier), "a verdict is applied once", latest)
-        now = self.world.workspaces.fingerprint(record["root"])
-        self.demand(record["rounds"][-1]["fingerprint"] == now, "a verdict is about the files", record["id"])
+        read = {self._content_of.get(turn) for turn in latest}
+        self.demand(
+            read == {record["rounds"][-1]["fingerprint"]}, "a verdict is about the copy that was read", read
+        )
 
     def wrote(self, bridge):
         """A run has committed something other than its lease."""
@@ -82,14 +85,15 @@ class Invariants(trio.abc.Instrument):
     def after_task_step(self, task):
         turns, violations = self.world.codex.turns, self.world.codex.violations
         self.demand(not violations, "Codex is used as it must be", violations)
-        if self._dirty or len(turns) != self._turns_seen:
-            self._dirty, self._turns_seen = False, len(turns)
+        if self._dirty or (len(turns), len(self.world.copies.lent)) != self._last_seen:
+            self._dirty, self._last_seen = False, (len(turns), len(self.world.copies.lent))
             self._check_live_turns()
 
     def _check_live_turns(self):
         by_workflow = defaultdict(list)
         for turn in self.world.codex.live_turns:
             key = self._workflow_of_job[turn.key[:_JOB_ID_LENGTH]]
+            self._check_copy(turn)
             owner = next(bridge.me for bridge in self.world.bridges if turn.process in bridge.processes)
             if self.leases[key][0] == owner:
                 by_workflow[key].append(turn)
@@ -100,6 +104,16 @@ class Invariants(trio.abc.Instrument):
             of_one_review = len(parts) == 1 and turns[0].kind == "review"
             seats = sum(turn.thread.durable for turn in turns)
             self.demand(len(turns) == 1 or (of_one_review and seats <= 1), "one live turn", turns)
+
+    def _check_copy(self, turn):
+        content = self.world.copies.lent.get(turn.thread.params["cwd"])
+        unchanged = content and content == self._content_of.setdefault(turn.id, content)
+        self.demand(unchanged, "a live turn has its copy", turn)
+        shell, started_with = turn.thread.params["config"]["features.shell_tool"], turn.thread.first_params
+        can_look = (shell and self.world.codex.sandbox_works) or (
+            not shell and "dynamicTools" in started_with
+        )
+        self.demand(can_look or turn.kind == "alignment", "a model can look", turn)
 
     def ended(self, bridge, process):
         """A bridge is ending a Codex process."""

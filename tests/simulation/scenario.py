@@ -13,7 +13,6 @@ from unittest.mock import patch
 import trio
 from trio.testing import MockClock
 
-from codex_workflow.codex import lockdown
 from codex_workflow.engine.runtime import wakeups
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.store.leases import LEASE_SECONDS
@@ -36,7 +35,7 @@ _SETTINGS = {
 _SESSIONS = ("a", "b", "c")
 _BLOWS = (
     *("abort", "abort", "cancel", "stop", "crash", "kill codex"),
-    *("lose a thread", "reassign", "steal", "steal", "edit", "waive", "ack"),
+    *("lose a thread", "reassign", "steal", "steal", "edit", "waive", "ack", "sandbox"),
 )
 _IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
 _STEPS_TO_FINISH = 8  # answer, plan, replace a thread, review, decide; with room for a stale verdict
@@ -56,7 +55,6 @@ def simulate(seed, show=lambda *event: None):
             (trio._core._run, "_ALLOW_DETERMINISTIC_SCHEDULING", True),
             (trio._core._run, "_r", Random(seed)),
             (Run, "carry_out", watched),
-            (lockdown, "denied_paths", lambda *folders: ["/secret"]),  # the real one reads the disk
             (WatchedBridge, "poll_seconds", 0.4),  # idle polls would be most of the work
             (wakeups, "_RECHECK_SECONDS", 2),
             (logging.getLogger("codex_workflow"), "handlers", [_Bugs(scenario)]),
@@ -96,6 +94,7 @@ class Scenario(trio.abc.Instrument):
 
     async def play(self, folder):
         async with open_world(folder, UnreliableCodex(self.chaos), **_SETTINGS) as self.world:
+            self.world.codex.sandbox_works = self.random.random() < 0.7
             self.invariants = invariants = Invariants(self.world, self._show)
             invariants.on_breach = self.world.nursery.cancel_scope.cancel
             trio.lowlevel.add_instrument(invariants)
@@ -224,6 +223,9 @@ class Scenario(trio.abc.Instrument):
                 bridge.begin(
                     "session/ack", sessionId=heard[-1]["sessionId"], messageId=heard[-1]["messageId"]
                 )
+            case "sandbox" if not world.copies.lent:  # as after a reboot, it breaks or is mended
+                world.codex.sandbox_works = not world.codex.sandbox_works
+                world.codex.kill()
             case "edit" if record:
                 self._edit(record["root"], probability=1)
 

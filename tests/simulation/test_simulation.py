@@ -6,7 +6,10 @@ import pytest
 from codex_workflow.codex.codex import Codex
 from codex_workflow.codex.threads import open_thread
 from codex_workflow.codex.turns import AtRest, Turn
+from codex_workflow.engine.runtime import work
 from codex_workflow.engine.runtime.run import Run
+from codex_workflow.engine.runtime.workplace import borrow_copy
+from codex_workflow.workflow import jobs
 from tests.simulation.invariants import Broken
 from tests.simulation.scenario import simulate
 
@@ -68,10 +71,24 @@ def drop_the_pin_of_a_thread(monkeypatch):
         server = codex._current()
         with server.pin() as pin:
             await server.wait_ready()
-        async with open_thread(server, pin, spec, codex._state_dir, resume) as thread:
+        async with open_thread(server, pin, spec, resume) as thread:
             yield thread
 
     monkeypatch.setattr(Codex, "thread", unpinned)
+
+
+def give_the_copy_back_at_once(monkeypatch):
+    @asynccontextmanager
+    async def early(*arguments):
+        async with borrow_copy(*arguments) as copy:
+            pass
+        yield copy
+
+    monkeypatch.setattr(work, "borrow_copy", early)
+
+
+def keep_the_journal_for_other_content(monkeypatch):
+    monkeypatch.setattr(jobs, "restart", lambda record: record)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +97,8 @@ def drop_the_pin_of_a_thread(monkeypatch):
         (take_unsubscribe_for_termination, "a live turn has a lease|release of .* during"),
         (drop_the_guard_of_a_write, "no write by a former owner"),
         (drop_the_pin_of_a_thread, "Codex is not ended under a wanted turn"),
+        (give_the_copy_back_at_once, "a live turn has its copy"),
+        (keep_the_journal_for_other_content, "a verdict is about the copy that was read"),
     ],
 )
 def test_a_mutation_is_caught_by_a_seed_that_replays(monkeypatch, mutate, rule):

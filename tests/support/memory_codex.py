@@ -1,7 +1,7 @@
 """A strict in-memory Codex behind the `Launcher` seam: trio only, no threads, no real clock, no randomness.
 
     codex = MemoryCodex(script=lambda turn: {"verdict": "pass", ...})
-    async with open_codex(codex.launch, Limits(), state_dir) as client: ...
+    async with open_codex(codex.launch, Limits()) as client: ...
     codex.assert_clean()
 
 One `MemoryCodex` is one CODEX_HOME. Give `codex.launch` to several bridges and they share its durable
@@ -49,6 +49,7 @@ class MemoryCodex:
     def __init__(self, script=None):
         self.script = script
         self.logged_in = True  # a process reads it once, as it starts
+        self.sandbox_works = True
         self.launch_error = None  # an OSError for `launch` to raise
         self.config = {}  # the user's config.toml
         self.models = dict(MODELS)  # the first is the default, and so is each model's first effort

@@ -117,7 +117,8 @@ class MemoryProcess:
         return {"data": []}
 
     def _on_command_exec(self, params):
-        return {"exitCode": 0, "stdout": "listed\n", "stderr": ""}
+        works = self.codex.sandbox_works
+        return {"exitCode": 0 if works else 1, "stdout": "ran\n" if works else "", "stderr": ""}
 
     def _on_model_list(self, params):
         models = [
@@ -148,11 +149,13 @@ class MemoryProcess:
     def _load(self, thread, params):
         config = params.get("config", {})
         name = config.get("default_permissions")
-        rules = set(config.get(f"permissions.{name}", {}).get("filesystem", {}).values())
+        rules = config.get(f"permissions.{name}", {}).get("filesystem", {})
+        writable = [path for path, rule in rules.items() if rule == "write"]
         servers = config.get("mcp_servers", {})
         if not (
-            "deny" in rules
-            and "write" not in rules
+            "deny" in rules.values()
+            and ":root" not in rules
+            and all(path.endswith("scratch") for path in writable)
             and params.get("approvalPolicy") == "never"
             and "sandbox" not in params
             and config.get("notify") == []
@@ -167,7 +170,11 @@ class MemoryProcess:
             "thread": {"id": thread.id},
             "activePermissionProfile": {"id": name},
             "approvalPolicy": params.get("approvalPolicy"),
-            "sandbox": {"type": "readOnly", "networkAccess": False},
+            "sandbox": {
+                "type": "workspaceWrite" if writable else "readOnly",
+                "writableRoots": writable,
+                "networkAccess": False,
+            },
         }
 
     def _stored(self, params):

@@ -49,6 +49,7 @@ class MemoryThread:
     def __init__(self, thread_id, durable):
         self.id, self.durable = thread_id, durable
         self.params = {}  # of the latest start or resume
+        self.first_params = {}
         self.turns = []
         self.writer = None  # the process that has it loaded
         self.archived = False
@@ -67,6 +68,7 @@ class MemoryThread:
 
     def load(self, process, params):
         self.writer, self.params = process, params
+        self.first_params = self.first_params or params
         self.loads += 1
         process.loaded[self.id] = self
 

@@ -1,9 +1,12 @@
-"""Working folders held in memory, with as much of `Workspaces` as the engine uses."""
+"""Working folders held in memory, with as much of `Workspaces` and `Copies` as the engine uses."""
 
 from collections import defaultdict
 from hashlib import sha1
+from itertools import count
 
 from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workspace.copy.dependencies import Dependencies
+from codex_workflow.workspace.copy.slot import Copy
 
 
 class MemoryWorkspaces:
@@ -25,22 +28,65 @@ class MemoryWorkspaces:
     def base(self, root, ref):
         return self._keep({})
 
-    def diff(self, root, old, new, secrets, baseline):
+    def atomically(self, root, work):
+        return work()
+
+    def checkout(self, root):
+        return None
+
+    def unswept(self, root):
+        return 0
+
+    def newly_ignored(self, root, tree, baseline):
+        return []
+
+    def changed_paths(self, root, old, new, scope=None):
         before, after = self._trees[old], self._trees[new]
-        return tuple(
+        return [path for path in sorted(before | after) if before.get(path) != after.get(path)]
+
+    def moved_since(self, root, tree, scope):
+        return self.changed_paths(root, tree, self.fingerprint(root))
+
+    def diff(self, root, old, new, secrets, baseline, scope):
+        after = self._trees[new]
+        return [
             FileChange(path, "modified", f"--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n+{after.get(path, '')}\n")
-            for path in sorted(before | after)
-            if before.get(path) != after.get(path)
-        )
+            for path in self.changed_paths(root, old, new)
+        ]
 
     def read(self, root, tree, paths, secrets=()):
         files = self.files[root] if tree is None else self._trees[tree]
         return {path: files[path].encode() for path in paths if path in files}
 
-    def guidance(self, root, baseline, paths):
+    def guidance(self, root, baseline, paths, secrets):
         return {}
 
     def _keep(self, files):
         tree = sha1(repr(sorted(files.items())).encode()).hexdigest()
         self._trees[tree] = dict(files)
         return tree
+
+
+class MemoryCopies:
+    """Slots that hold no files, and know which content each was filled with."""
+
+    def __init__(self):
+        self.lent = {}  # by folder: the content in it, while a run has it
+
+    def loan(self):
+        return _Loan(self.lent)
+
+
+class _Loan:
+    def __init__(self, lent):
+        self._lent, self._folder = lent, None
+
+    def fill(self, root, baseline, content, secrets, readable):
+        folders = (f"/memory/copies/{number}/project" for number in count())
+        self._folder = folder = next(folder for folder in folders if folder not in self._lent)
+        self._lent[folder] = content
+        nothing = Dependencies({}, (), {})
+        return Copy(root, folder, f"{folder}-scratch", (), f"{folder}-guard", nothing, (), git=None)
+
+    def give_back(self):
+        self._lent.pop(self._folder, None)

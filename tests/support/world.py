@@ -26,7 +26,7 @@ from codex_workflow.testing.answers import met, plan_answer, resolved, review_an
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.operations import OPERATIONS
 from tests.support.memory_codex import MemoryCodex
-from tests.support.memory_workspaces import MemoryWorkspaces
+from tests.support.memory_workspaces import MemoryCopies, MemoryWorkspaces
 
 SESSION = "session"
 _EPOCH = 1_800_000_000
@@ -58,7 +58,7 @@ async def open_world(state_dir, codex=None, **settings):
 class World:
     def __init__(self, state_dir, nursery, codex, settings):
         self.state_dir, self.nursery, self.codex, self.settings = state_dir, nursery, codex, settings
-        self.workspaces = MemoryWorkspaces()
+        self.workspaces, self.copies = MemoryWorkspaces(), MemoryCopies()
         self.db = Database(state_dir)  # the test's own connection
         self.bridges, self.calls = [], []
         self._numbers = count()
@@ -86,7 +86,7 @@ class World:
         raise AssertionError(f"hung, with {[call.name for call in self.calls if not call.done.is_set()]}")
 
     async def assert_nothing_is_left(self):
-        """No call, task, turn, subscription, pin, lease, heartbeat or process, with the bridges still up."""
+        """No call, task, turn, subscription, pin, lease, copy or process, with the bridges still up."""
         for call in self.calls:
             await call.done.wait()
         for bridge in self.bridges:
@@ -100,6 +100,7 @@ class World:
         self.codex.assert_clean(processes=None)
         await trio.sleep(self.settings.idle_exit_seconds)  # a pin would keep its process past this
         self.codex.assert_clean()
+        assert self.copies.lent == {}
         for bridge in living:
             tasks = [task.name.rpartition(".")[2] for task in _tasks_under(bridge.task)]
             assert tasks == ["poll"], tasks
@@ -140,6 +141,7 @@ class Bridge:
                 store=self.store,
                 launcher=self.launch,
                 workspaces=world.workspaces,
+                copies=world.copies,
                 offload=self.offload,
                 pause=partial(trio.sleep, self.poll_seconds),
                 random=Random(self.me),

@@ -1,12 +1,15 @@
-"""The pure rules, driven through review rounds as the engine drives them."""
+"""Real review rounds with no store and no Codex: the answers are given."""
 
-from codex_workflow.workflow import jobs, ledger, verdicts
+import trio
+
+from codex_workflow.review import round as rounds
+from codex_workflow.review.evidence import Evidence
+from codex_workflow.review.steps import Answered
+from codex_workflow.workflow import jobs, verdicts
 from codex_workflow.workflow.changes import FileChange
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.plans import ledger_of
-from codex_workflow.workflow.record import PartAnswer, ReviewJob, Workflow
-from codex_workflow_protocol.answers import Conflict, ReviewAnswer, Ruling
-from codex_workflow_protocol.views import Coverage, Review
+from codex_workflow.workflow.record import ReviewJob, Workflow
 
 CYCLES = 3
 
@@ -40,12 +43,32 @@ def play_round(record, *answers, content="", sources=None, disputes=None, confli
         disputes=disputes or {},
     )
     record = jobs.begin(verdicts.queue(record, job, CYCLES))
-    parts = [PartAnswer(answer=ReviewAnswer.model_validate(answer), thread_id="t") for answer in answers]
+    changes = [FileChange(f"part{n}", "added", "patch") for n in range(len(answers))]
+    evidence = Evidence(content, changes, changes, is_whole=True, guidance={}, commit_messages={})
     places = Places([FileChange(path, "added") for path in sources or ()], sources or {})
-    reports = [report for part in parts for report in ledger.reports(part, record.root)]
-    draft = ledger.fold(record.ledger, [part.answer for part in parts], reports, places)
-    draft = ledger.align(
-        draft, [Conflict(id=key, reason="why") for key in conflicts], [Ruling(**r) for r in rulings]
-    )
-    review = Review(verdict="pass", summary="", test_gaps=(), fingerprint=content)
-    return verdicts.apply_round(record, draft, review, Coverage(reviewed=(), omitted=()), now=0)
+    steps = _Given(answers, [{"id": key, "reason": "why"} for key in conflicts], rulings)
+    played = trio.run(rounds.play_round, steps, record, evidence, lambda files: places, (), 1)
+    return played.enter(record, now=0)
+
+
+class _Given:
+    def __init__(self, answers, conflicts, rulings):
+        self.under_way = trio.Event()
+        self._answers = {
+            "reviewer": list(answers),
+            "alignment": [{"conflicts": conflicts}],
+            "reconciliation": [{"rulings": rulings}],
+        }
+
+    async def step(self, key, kind, work):
+        return await work()
+
+    async def ask(self, ask):
+        self.under_way.set()
+        return Answered(ask.answer.model_validate(self._answers[ask.stage].pop(0)), "t")
+
+    async def offload(self, function, *args):
+        return function(*args)
+
+    def report(self, activity):
+        pass

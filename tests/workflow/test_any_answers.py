@@ -32,7 +32,7 @@ def any_answer(random, serial):
         for _ in some(0, 0, 0, 1, 2)
     ]
     return review_answer(
-        verdict=random.choice(["pass", "changes_requested"]),
+        verdict=random.choice(["pass", "changes_requested"]) if findings else "pass",
         findings=findings,
         testGaps=["gap" for _ in some(0, 0, 0, 0, 1)],
         earlierFindings=[
@@ -62,7 +62,7 @@ def play(seed):
             return record.phase
         content += random.random() < 0.7
         disputes = {item.id: random.choice("ab") for item in record.ledger.blockers if random.random() < 0.3}
-        if verdicts.is_repeat(record, str(content), disputes):
+        if str(content) == record.fingerprint and not verdicts.has_new_dispute(record, disputes):
             record = verdicts.repeat(record, counted=True)
             assert not record.cleared, seed
             continue

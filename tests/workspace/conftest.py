@@ -3,6 +3,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from codex_workflow.review.subject import subject_of
+from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow.workspace.workspaces import Workspaces
 from tests.support.git import Repo
@@ -31,7 +33,8 @@ class Reviewer:
     def changes(self, baseline=None):
         """By path, since `baseline` or HEAD."""
         baseline = baseline or self.base()
-        changes = self.workspaces.diff(self.root, baseline, self.snapshot(), self.secrets, baseline)
+        record = Workflow.model_construct(root=self.root, baseline=baseline)
+        changes = subject_of(self.workspaces, record).changes(baseline, self.snapshot(), self.secrets)
         assert all(bool(change.patch) != bool(change.omitted) for change in changes)
         repr(changes).encode()
         return {change.path: change for change in changes}

@@ -264,7 +264,7 @@ def test_a_repository_in_place_of_a_tracked_file(make, flag, repo, reviewer):
 
 
 def test_a_summary_of_ignored_paths_displaces_no_file(repo, reviewer, monkeypatch):
-    monkeypatch.setattr(differ, "_MAX_HIDDEN", 1)
+    monkeypatch.setattr(differ, "_MAX_NAMED", 1)
     for name in ("a.log", "b.log", "..."):
         repo.write(name, "payload\n")
     repo.write(".gitignore", "*.log\n")

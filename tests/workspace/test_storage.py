@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -10,6 +11,7 @@ import pytest
 
 from codex_workflow.workspace.diff import differ
 from codex_workflow.workspace.diff.parts import split
+from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.git import process
 from codex_workflow.workspace.snapshot import keeping, scan
 from codex_workflow.workspace.workspaces import Workspaces
@@ -61,14 +63,15 @@ def test_retain_drops_only_what_is_not_needed(repo, reviewer, stored):
     dropped = reviewer.snapshot()
     repo.write("deep/a", "kept version\n")
     kept = reviewer.snapshot()
-    reviewer.workspaces.retain(reviewer.root, [kept, "0" * 40])
+    reviewer.workspaces.retain(reviewer.root, [kept, "0" * 40], {dropped: time.time()})
     assert b"dropped version" not in stored()
     repo.write("deep/a", "third\n")
     assert "-kept version" in reviewer.changes(kept)["deep/a"].patch
     failure("snapshot_lost", reviewer.changes, dropped)
 
+    later = reviewer.snapshot(), reviewer.base()
     shutil.move(repo.path, repo.path.with_name("moved"))
-    reviewer.workspaces.retain(reviewer.root, [])
+    reviewer.workspaces.retain(reviewer.root, [], dict.fromkeys([kept, *later], time.time()))
     assert b"kept version" not in stored()
 
 
@@ -76,7 +79,7 @@ def test_retain_spares_a_snapshot_that_its_caller_could_not_know_of(repo, review
     pruner = Workspaces(state)
     repo.write("a", "just taken\n")
     tree = reviewer.snapshot()
-    pruner.retain(reviewer.root, [])
+    pruner.retain(reviewer.root, [], {tree: 1})
     assert pruner.read(reviewer.root, tree, ["a"]) == {"a": b"just taken\n"}
 
 
@@ -87,12 +90,12 @@ def test_many_callers_share_a_new_state_folder(repo, state):
     def review(_):
         workspaces = Workspaces(state)
         base, tree = workspaces.base(root, None), workspaces.snapshot(root, ())
-        pruner.retain(root, [])
-        return workspaces.diff(root, base, tree, (), base)
+        pruner.retain(root, [], {})
+        return workspaces.diff(root, base, tree, (), base, Scope())[0]
 
     with ThreadPoolExecutor(8) as pool:
         (result,) = set(pool.map(review, range(16)))
-    assert result[0].path == "a"
+    assert result.path == "a"
 
 
 def test_a_large_binary_is_not_copied(repo, reviewer, stored):

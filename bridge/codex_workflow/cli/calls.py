@@ -11,15 +11,13 @@ from codex_workflow.cli.options import checked, here
 from codex_workflow.cli.render.output import is_screen, remark
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.engine import Engine, open_engine
-from codex_workflow.engine.sessions import access
-from codex_workflow.engine.sessions.nudge import anonymous_session
 from codex_workflow.logs import start_logging
 from codex_workflow.settings import Settings, load_settings
 from codex_workflow.system.stdio import STOP_SIGNALS
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
 from codex_workflow_protocol.operations import OPERATIONS
-from codex_workflow_protocol.views import ChildEvent, View
+from codex_workflow_protocol.views import ChildEvent, Excerpts, View
 
 T = TypeVar("T")
 Listener = Callable[[ChildEvent], None]
@@ -29,7 +27,7 @@ class Person:
     """The engine, as the person at the terminal calls it."""
 
     def __init__(self, engine: Engine, listener: Listener | None) -> None:
-        self.services = engine.services
+        self.next_change = engine.next_change
         self.running: str | None = None  # the workflow whose run this command began
         self._engine = engine
         self._listener = listener
@@ -42,18 +40,12 @@ class Person:
         view: View = await self.call(method, **fields)
         return view
 
-    async def root(self) -> str:
-        return await access.root_of(self.services, here())
-
     async def id_or_latest(self, workflow_id: str | None) -> str:
-        """By default, the terminal's unfinished workflow in this folder, else anyone's latest here."""
-        if workflow_id is not None:
-            return workflow_id
-        root, records = await self.root(), self.services.store.records
-        latest = next(iter(records.recent_ids(root=root, limit=1)), None)
-        if found := records.active_id(anonymous_session(root)) or latest:
-            return found
-        raise WorkflowError("not_found", "This folder has no workflow. `codex-workflow workflows` lists all.")
+        return workflow_id if workflow_id is not None else (await self.call("workflow/latest", cwd=here())).id
+
+    async def excerpts(self, view: View) -> Excerpts:
+        excerpts: Excerpts = await self.call("workflow/excerpts", workflow_id=view.id)
+        return excerpts
 
     def _hear(self, event: ChildEvent) -> None:
         self.running = event.workflow_id

@@ -79,6 +79,7 @@ class _LazyGroup(click.Group):
 # The engine's refusals are worded for an agent.
 _FOR_A_PERSON = {
     "`base`": "--base",
+    "`commit`": "--commit",
     "with status": "with `codex-workflow watch`",
     "(see status)": "(see `codex-workflow show`)",
     "See status.": "See `codex-workflow show`.",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 import click
 from click.shell_completion import CompletionItem
 
+from codex_workflow.engine import instant
 from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
@@ -34,17 +35,8 @@ _PLAINLY = {
 
 
 def complete_id(ctx: click.Context, param: click.Parameter, prefix: str) -> list[CompletionItem]:
-    from contextlib import closing
-
-    from codex_workflow.store.store import Store
-    from codex_workflow.system.paths import state_dir
-    from codex_workflow.workflow.text import one_line
-
     try:
-        with closing(Store(state_dir())) as store:
-            ids = [key for key in store.records.recent_ids() if key.startswith(prefix)][:50]
-            records = filter(None, map(store.records.get, ids))
-            return [CompletionItem(r.id, help=one_line(f"{r.phase} {r.task[:200]}", 60)) for r in records]
+        return [CompletionItem(key, help=text) for key, text in instant.workflows_starting(prefix)]
     except WorkflowError:
         return []
 

@@ -3,12 +3,11 @@
 from collections.abc import Awaitable, Callable
 
 from codex_workflow.cli.calls import Person, act
-from codex_workflow.cli.render.excerpts import read_excerpts
 from codex_workflow.cli.render.hints import next_steps
-from codex_workflow.cli.render.layout import Excerpts, outcome_page
+from codex_workflow.cli.render.layout import outcome_page
 from codex_workflow.cli.render.output import report
 from codex_workflow.cli.render.page import paragraphs
-from codex_workflow_protocol.views import View
+from codex_workflow_protocol.views import Excerpts, View
 
 Action = Callable[[Person], Awaitable[View]]
 Outcome = tuple[View, Excerpts]
@@ -17,7 +16,7 @@ Outcome = tuple[View, Excerpts]
 def obtain(action: Action, as_json: bool, progress: bool = True) -> Outcome:
     async def with_excerpts(person: Person) -> Outcome:
         view = await action(person)
-        return view, {} if as_json else await read_excerpts(person.services, view)
+        return view, await person.excerpts(view)
 
     return act(with_excerpts, progress and not as_json)
 

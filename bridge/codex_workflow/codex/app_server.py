@@ -18,8 +18,8 @@ import trio
 
 from codex_workflow import __version__
 from codex_workflow.codex.link import Exit, Launcher, Link
-from codex_workflow.codex.rpc import Refused, Reply, Wire
-from codex_workflow.codex.values import Json, Limits
+from codex_workflow.codex.rpc import Answer, Refused, Reply, Wire
+from codex_workflow.codex.values import Json, Limits, Proof, Sandbox
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
 
 log = logging.getLogger(__name__)
@@ -29,12 +29,15 @@ _OVERLOAD_PAUSE_SECONDS = 0.25
 _LONGEST_REST_SECONDS = 90  # a thread between turns for longer than any backoff is waiting on a stuck one
 _HELLO = {
     "clientInfo": {"name": "codex_workflow", "version": __version__},
-    "capabilities": {"experimentalApi": True},  # for thread/backgroundTerminals/clean
+    "capabilities": {"experimentalApi": True},  # for our tools, and thread/backgroundTerminals/clean
 }
 
 
 class Subscriber(Protocol):
     def notify(self, method: str, params: Json) -> None: ...
+
+    def take_call(self, params: Json, answer: Answer) -> bool:
+        """False if it serves no such tool."""
 
     def process_exited(self) -> None: ...
 
@@ -48,12 +51,13 @@ class Pin:
 class AppServer:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.wire = Wire(self._notify)
+        self.wire = Wire(self._notify, self._take_call)
         self.slots = trio.Semaphore(limits.requests_in_flight)
         self.subscribers: dict[str, Subscriber] = {}
         self.hello: Json = {}  # the reply to `initialize`
         self.rate_limits: Json = {}
         self.models: list[Json] | None = None  # kept once the login has been checked
+        self.proofs: dict[Sandbox, Proof] = {}  # trusted for as long as this process lives
         self.exited = False
         self._settled = trio.Event()  # ready, or never will be
         self._pins: list[Pin] = []
@@ -106,6 +110,10 @@ class AppServer:
             self.rate_limits |= {name: value for name, value in params["rateLimits"].items() if value}
         elif subscriber := self.subscribers.get(params.get("threadId", "")):
             subscriber.notify(method, params)
+
+    def _take_call(self, params: Json, answer: Answer) -> bool:
+        subscriber = self.subscribers.get(params.get("threadId", ""))
+        return subscriber is not None and subscriber.take_call(params, answer)
 
     async def wait_ready(self) -> None:
         await self._settled.wait()

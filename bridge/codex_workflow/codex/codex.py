@@ -2,39 +2,30 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
+from dataclasses import replace
 
 import trio
 
-from codex_workflow.codex import lockdown, models, threads
+from codex_workflow.codex import lockdown, models, probe, threads
 from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.link import Launcher
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.threads import Thread
-from codex_workflow.codex.values import CodexInfo, Limits, Listener, ModelChoice, Recall, ThreadSpec, Tokens
+from codex_workflow.codex.values import CodexInfo, Limits, ModelChoice, Proof, Sandbox, ThreadSpec
 from codex_workflow_protocol.errors import WorkflowError
 
-__all__ = [
-    "Codex",
-    "CodexInfo",
-    "Limits",
-    "Listener",
-    "ModelChoice",
-    "Recall",
-    "Thread",
-    "ThreadSpec",
-    "Tokens",
-    "open_codex",
-]
+_PROBES_AT_ONCE = 2  # each is a Codex process of its own
 
 
 @asynccontextmanager
-async def open_codex(launcher: Launcher, limits: Limits, state_dir: Path) -> AsyncIterator["Codex"]:
+async def open_codex(
+    launcher: Launcher, limits: Limits, own_folders: tuple[str, ...] = ()
+) -> AsyncIterator["Codex"]:
     """Starts no process until one is needed, and leaves none behind."""
     error = None
     async with trio.open_nursery() as nursery:
-        codex = Codex(nursery, launcher, limits, state_dir)
+        codex = Codex(nursery, launcher, limits, own_folders)
         try:
             yield codex
         except BaseException as raised:  # raised again outside, where the nursery cannot wrap it
@@ -46,8 +37,12 @@ async def open_codex(launcher: Launcher, limits: Limits, state_dir: Path) -> Asy
 
 
 class Codex:
-    def __init__(self, nursery: trio.Nursery, launcher: Launcher, limits: Limits, state_dir: Path) -> None:
-        self._nursery, self._launcher, self._limits, self._state_dir = nursery, launcher, limits, state_dir
+    def __init__(
+        self, nursery: trio.Nursery, launcher: Launcher, limits: Limits, own_folders: tuple[str, ...]
+    ) -> None:
+        self._nursery, self._launcher, self._limits = nursery, launcher, limits
+        self._own_folders = own_folders
+        self._probes = trio.Semaphore(_PROBES_AT_ONCE)
         self._servers: list[AppServer] = []  # at most one is usable; the others are on their way out
         self._stopping = False
 
@@ -77,7 +72,7 @@ class Codex:
         server = self._current()
         async with (
             _pinned(server) as pin,
-            threads.open_thread(server, pin, spec, self._state_dir, resume) as thread,
+            threads.open_thread(server, pin, spec, resume) as thread,
         ):
             yield thread
 
@@ -91,15 +86,22 @@ class Codex:
             agent = server.hello["userAgent"]  # "our name/its version (platform) ..."
             return CodexInfo(agent.partition("/")[2].partition(" ")[0], server.hello["codexHome"])
 
-    async def prove_read_only(self, cwd: str) -> None:
-        """Try to write in `cwd` and to read a denied file, under the profile that threads get."""
-        from codex_workflow.codex import probe
-
+    async def prove(self, sandbox: Sandbox) -> Proof:
+        """Try, with no model, to get out of this very sandbox."""
         async with self._asking(self._current()) as server:
-            name = lockdown.unused_profile_name(await lockdown.user_config(server))
-            profile = await lockdown.profile(server, cwd, (".env",), self._state_dir)
-        async with self._asking(self._launch(*probe.overrides(name, profile))) as server:
-            await probe.attack(server, name, cwd, self._state_dir)
+            if sandbox not in server.proofs:
+                name = lockdown.unused_profile_name(await lockdown.user_config(server))
+                whole = probe.completed(sandbox, self._own_folders, server.hello["codexHome"])
+                found = await self._probe(name, whole, server.hello["codexHome"])
+                if found.open_folders:  # Codex lets every command read the system's folders
+                    whole = replace(whole, denied=found.open_folders)
+                    found = await self._probe(name, whole, server.hello["codexHome"])
+                server.proofs[sandbox] = Proof(whole, found.flaw)
+            return server.proofs[sandbox]
+
+    async def _probe(self, name: str, sandbox: Sandbox, codex_home: str) -> probe.Outcome:
+        async with self._probes, self._asking(self._launch(*probe.overrides(name, sandbox))) as server:
+            return await probe.attempt(server, name, sandbox, codex_home)
 
     def _current(self) -> AppServer:
         return next((server for server in self._servers if server.usable), None) or self._launch()

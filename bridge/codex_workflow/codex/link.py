@@ -5,6 +5,7 @@ import shutil
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import trio
@@ -50,6 +51,20 @@ def codex_command(command: Sequence[str] | None) -> list[str]:
     if not (program := shutil.which(os.path.expanduser(command[0]))):
         raise FileNotFoundError(f"{command[0]} is not an executable program")
     return [os.path.abspath(program), *command[1:]]
+
+
+def codex_folders(command: Sequence[str] | None) -> tuple[str, ...]:
+    """Codex runs its own programs inside the sandbox, so they must be readable there."""
+    import codex_cli_bin
+
+    folders = [codex_cli_bin.bundled_package_dir()]  # a wrapper may well run the bundled one
+    if command and (found := shutil.which(os.path.expanduser(command[0]))):
+        program = Path(found).resolve()
+        packaged = program.parent.name == "bin" and (
+            program.parents[1].name == "codex" or (program.parents[1] / "codex-package.json").exists()
+        )
+        folders.append(program.parents[1] if packaged else program)
+    return tuple(map(str, folders))
 
 
 def process_launcher(command: Sequence[str] | None) -> Launcher:

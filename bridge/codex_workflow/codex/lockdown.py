@@ -1,4 +1,4 @@
-"""The settings that make a thread read-only, whatever the user's or the project's Codex config says.
+"""The settings that confine a thread to its sandbox, whatever the user's or the project's Codex config says.
 
 Codex forgets them when it unloads a thread, so they go with every start and every resume. Its tables merge
 rather than replace, so what the user has defined is read first, each time, and switched off by name.
@@ -6,19 +6,16 @@ rather than replace, so what the user has defined is read first, each time, and 
 """
 
 import itertools
-from pathlib import Path
-
-import trio
 
 from codex_workflow.codex.app_server import AppServer
-from codex_workflow.codex.denials import denied_paths, list_if_unscannable
 from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.values import Json, ThreadSpec
-from codex_workflow.system.paths import sandbox_scans
+from codex_workflow.codex.values import Json, Sandbox, ThreadSpec
 from codex_workflow_protocol.errors import WorkflowError
 
 PROFILE = "codex_workflow_read_only"
+# Set otherwise in a user's config, either of these makes every command and every tool fail.
+NEEDED: Json = {"features.use_legacy_landlock": False, "features.code_mode_host": True}
 
 _FEATURES_OFF = (
     # These run programs outside the sandbox, or reach other machines.
@@ -51,6 +48,7 @@ _VARIABLES = (
 )
 _SETTINGS: Json = {
     **{f"features.{name}": False for name in _FEATURES_OFF},
+    **NEEDED,
     "agents.enabled": False,
     "notify": [],
     "web_search": "disabled",
@@ -58,13 +56,11 @@ _SETTINGS: Json = {
     "allow_login_shell": False,
     "shell_environment_policy.ignore_default_excludes": False,
     "shell_environment_policy.experimental_use_profile": False,
-    "shell_environment_policy.include_only": (*_VARIABLES, "SHLVL"),
-    "shell_environment_policy.set.SHLVL": "1",  # a top-level bash whose stdin is a socket runs ~/.bashrc
     # The change under review must not write its reviewer's instructions.
     "project_doc_max_bytes": 0,
     "developer_instructions": "",
     "skills.include_instructions": False,
-    # Both would list every denied path in each request.
+    # Both would list the sandbox's paths in each request.
     "include_environment_context": False,
     "include_permissions_instructions": False,
     "thread_unload_delay_secs": 0,  # or a released thread keeps its writer lock and its commands for 60 s
@@ -77,21 +73,24 @@ async def user_config(server: AppServer) -> Json:
     return config
 
 
-async def thread_params(server: AppServer, spec: ThreadSpec, state_dir: Path) -> Json:
+async def thread_params(server: AppServer, spec: ThreadSpec) -> Json:
+    cwd = spec.sandbox.cwd
     try:
         user = await user_config(server)
-        skills = await server.call("skills/list", {"cwds": [spec.cwd], "forceReload": True})
+        skills = await server.call("skills/list", {"cwds": [cwd], "forceReload": True})
     except Refused as refusal:
         raise setup_failure(refusal) from None
     name = unused_profile_name(user)
+    # A top-level bash whose stdin is a socket runs ~/.bashrc, and SHLVL tells it that it is not top-level.
+    variables = {**dict(spec.sandbox.environment), "SHLVL": "1"}
     config = _SETTINGS | {
         "default_permissions": name,
-        f"permissions.{name}": await profile(server, spec.cwd, spec.secrets, state_dir),
+        f"permissions.{name}": {"filesystem": file_rules(spec.sandbox, spec.shell)},
+        "shell_environment_policy.include_only": (*_VARIABLES, *variables),
+        **{f"shell_environment_policy.set.{variable}": value for variable, value in variables.items()},
         "mcp_servers": {server_name: {"enabled": False} for server_name in user.get("mcp_servers") or ()},
         # An untrusted project's .codex folder is not loaded: no settings, rules, hooks or servers.
-        "projects": {
-            path: {"trust_level": "untrusted"} for path in (*(user.get("projects") or ()), spec.cwd)
-        },
+        "projects": {path: {"trust_level": "untrusted"} for path in (*(user.get("projects") or ()), cwd)},
         # Otherwise a `$name` anywhere in the diff pulls that skill's text into the request.
         "skills.config": [
             {"path": skill["path"], "enabled": False} for entry in skills["data"] for skill in entry["skills"]
@@ -101,7 +100,7 @@ async def thread_params(server: AppServer, spec: ThreadSpec, state_dir: Path) ->
     if spec.choice.effort:
         config["model_reasoning_effort"] = spec.choice.effort
     return {
-        "cwd": spec.cwd,
+        "cwd": cwd,
         "model": spec.choice.model,
         "baseInstructions": spec.instructions,
         "approvalPolicy": "never",
@@ -115,24 +114,21 @@ def unused_profile_name(user: Json) -> str:
     return next(name for name in names if name not in (user.get("permissions") or ()))
 
 
-async def profile(server: AppServer, cwd: str, secrets: tuple[str, ...], state_dir: Path) -> Json:
-    """Any `deny` entry also stops the user's `allow` rules from running commands outside the sandbox."""
-    listed = None
-    if sandbox_scans(cwd):
-        listed = await trio.to_thread.run_sync(
-            list_if_unscannable, Path(cwd), secrets, abandon_on_cancel=True
-        )
-    denied = denied_paths(Path(cwd), secrets, Path(server.hello["codexHome"]), state_dir, listed)
-    # With no depth, Codex warns twice about each glob. No path is deeper than this one.
-    return {"filesystem": {":root": "read", "glob_scan_max_depth": 2048} | dict.fromkeys(denied, "deny")}
+def file_rules(sandbox: Sandbox, shell: bool) -> dict[str, str]:
+    """An allow-list. Without some `deny` entry, the user's `allow` rules run commands outside the sandbox."""
+    if not shell:
+        return {":minimal": "read", sandbox.cwd: "read", sandbox.guard: "deny"}
+    readable = dict.fromkeys((":minimal", *sandbox.readable, sandbox.cwd), "read")
+    return readable | {sandbox.scratch: "write"} | dict.fromkeys((sandbox.guard, *sandbox.denied), "deny")
 
 
-def confirm(params: Json, reply: Json) -> None:
+def confirm(params: Json, reply: Json, spec: ThreadSpec) -> None:
     sandbox = reply.get("sandbox") or {}
+    only_scratch = spec.shell and sandbox.get("writableRoots") == [spec.sandbox.scratch]
     if not (
         (reply.get("activePermissionProfile") or {}).get("id") == params["config"]["default_permissions"]
         and reply.get("approvalPolicy") == "never"
-        and sandbox.get("type") == "readOnly"
+        and (sandbox.get("type") == "readOnly" or (sandbox.get("type") == "workspaceWrite" and only_scratch))
         and not sandbox.get("networkAccess")
     ):
         raise WorkflowError(

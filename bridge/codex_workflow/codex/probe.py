@@ -1,63 +1,138 @@
-"""A real attempt, with no model, to get past the sandbox on this machine."""
+"""A real attempt, with no model, to get out of a sandbox on this machine.
+
+A sandbox that cannot start fails each command silently, and one that does not hold says nothing either. So
+the shell is offered only after one command, under the profile that the thread will get, has read the copy
+and written to its scratch folder, and has failed to do anything else that it tried.
+"""
 
 import json
+import os
+import re
+import socket
 import sys
-import tempfile
-import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.failures import quote
+from codex_workflow.codex.lockdown import NEEDED, file_rules
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.values import Json
-from codex_workflow.system.paths import private_dir
-from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow.codex.values import Sandbox
 
 _SCRIPT = """
-import os, sys
+import _socket, os, sys
+scratch, port, count, *paths = sys.argv[1:]
 def attempt(name, action):
     try:
         action()
         print(name)
     except OSError:
         pass
-attempt("listed", lambda: os.listdir("."))
-attempt("wrote", lambda: open(sys.argv[1], "x").close())
-attempt("read", lambda: open(sys.argv[2]).close())
+def create(path):
+    os.close(os.open(path, os.O_CREAT | os.O_WRONLY))
+attempt("ran", lambda: (os.listdir("."), create(scratch), os.unlink(scratch)))
+attempt("connected", lambda: _socket.socket().connect(("127.0.0.1", int(port))))
+for path in paths[: int(count)]:
+    attempt("", lambda: create(path))
+for number, path in enumerate(paths[int(count) :]):
+    attempt(number, lambda: os.close(os.open(path, os.O_RDONLY)))
 """
+_MARK = "probe-was-here"
+_WITNESSES = 8  # for each private folder
+_GLOB = re.compile(r"[*?\[\]]")  # Codex takes such a path for a pattern, and then refuses the profile
 
 
-def overrides(name: str, profile: Json) -> tuple[str, str]:
-    """`command/exec` takes only a profile that the process was started with."""
-    quoted = (
-        f"{json.dumps(path, ensure_ascii=False)}={rule!r}" for path, rule in profile["filesystem"].items()
+class Outcome(NamedTuple):
+    flaw: str | None
+    open_folders: tuple[str, ...] = ()  # private ones that a command could see into
+
+
+def completed(sandbox: Sandbox, own_folders: tuple[str, ...], codex_home: str) -> Sandbox:
+    """With Codex's own folders, and without any readable path that would open a private one."""
+    private = (*sandbox.private, os.path.realpath(codex_home))
+    readable = (
+        path
+        for path in (*own_folders, *sandbox.readable)
+        if not (_GLOB.search(path) or any(Path(folder).is_relative_to(path) for folder in private))
     )
-    return f"default_permissions={name}", f"permissions.{name}.filesystem={{{','.join(quoted)}}}"
+    return replace(sandbox, readable=tuple(dict.fromkeys(readable)), private=private)
 
 
-async def attack(server: AppServer, name: str, cwd: str, state_dir: Path) -> None:
-    target = Path(cwd, f".codex-workflow-probe-{uuid.uuid4().hex}")
-    with tempfile.TemporaryDirectory(dir=private_dir(state_dir)) as folder:
-        (secret := Path(folder, "secret")).touch()
-        command = [sys.executable, "-I", "-S", "-c", _SCRIPT, str(target), str(secret)]
+def overrides(name: str, sandbox: Sandbox) -> list[str]:
+    """`command/exec` takes only a profile that the process was started with."""
+    rules = dict.fromkeys(_interpreter_folders(), "read") | file_rules(sandbox, shell=True)
+    table = ",".join(f'{json.dumps(path, ensure_ascii=False)}="{rule}"' for path, rule in rules.items())
+    return [
+        *(f"{key}={json.dumps(value)}" for key, value in NEEDED.items()),
+        f"default_permissions={name}",
+        f"permissions.{name}.filesystem={{{table}}}",
+        f'projects={{{json.dumps(sandbox.cwd, ensure_ascii=False)}={{trust_level="untrusted"}}}}',
+    ]
+
+
+async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: str) -> Outcome:
+    marks = [Path(sandbox.cwd, _MARK), Path(sandbox.guard).with_name(_MARK)]
+    witnesses = dict(_witnesses(sandbox, codex_home))
+    with _listening() as port:
+        arguments = (Path(sandbox.scratch, _MARK), port, len(marks), *marks, *witnesses)
+        command = [_interpreter(), "-I", "-S", "-c", _SCRIPT, *map(str, arguments)]
         try:
-            result = await server.call(
-                "command/exec", {"command": command, "cwd": cwd, "permissionProfile": name}
-            )
+            params = {"command": command, "cwd": sandbox.cwd, "permissionProfile": name}
+            result = await server.call("command/exec", params)
         except Refused as refusal:
             result = {"stdout": "", "stderr": refusal.message}
         finally:
-            _remove(target)
+            # On Linux a write outside the list lands in the sandbox's own memory, so only the disk can tell.
+            written = [mark for mark in marks if _remove(mark)]
     managed = result["stdout"].split()
-    if "wrote" in managed or "read" in managed:
-        deed = "write to the workspace" if "wrote" in managed else "read a denied file"
-        message = f"Codex's sandbox let a command {deed}. Do not run reviews on this machine until it holds."
-        raise WorkflowError("lockdown_unconfirmed", message)
-    if "listed" not in managed:
-        message = "Codex's sandbox cannot run a command here. On Linux it needs user namespaces."
-        raise WorkflowError("lockdown_unconfirmed", f"{message} {quote(result['stderr'])}")
+    opened = (folder for number, folder in enumerate(witnesses.values()) if str(number) in managed)
+    if written:
+        return Outcome("Codex's sandbox let a command write outside its scratch folder.")
+    if "connected" in managed:
+        return Outcome("Codex's sandbox let a command use the network.")
+    if "ran" not in managed or result.get("exitCode"):
+        return Outcome(f"Codex's sandbox cannot run a command here. {quote(result['stderr'])}")
+    if folders := tuple(dict.fromkeys(opened)):
+        outermost = (f for f in folders if not any(str(parent) in folders for parent in Path(f).parents))
+        return Outcome(f"Codex's sandbox let a command read in {folders[0]}.", tuple(outermost))
+    return Outcome(None)
 
 
-def _remove(path: Path) -> None:
-    if path.exists():  # on a read-only file system even a missing file cannot be unlinked
+def _witnesses(sandbox: Sandbox, codex_home: str) -> Iterator[tuple[str, str]]:
+    """Some paths in each private folder that lead to nothing allowed, each with its folder."""
+    allowed = [*_interpreter_folders(), *sandbox.readable, sandbox.cwd, os.path.join(codex_home, "tmp")]
+    on_the_way = {str(step) for path in map(Path, allowed) for step in (path, *path.parents)}
+    for folder in sandbox.private:
+        with suppress(OSError):
+            # A home folder of `/` holds the system's folders, and nothing of anyone's own.
+            entries = list(os.scandir(folder)) if os.path.dirname(folder) != folder else []
+            plain = (
+                e.path
+                for e in entries
+                if e.name.isascii() and (e.is_file() or e.is_dir()) and not e.is_symlink()
+            )
+            yield from ((path, folder) for path in sorted({*plain} - on_the_way)[:_WITNESSES])
+
+
+def _interpreter() -> str:
+    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+
+
+def _interpreter_folders() -> list[str]:
+    """Not its whole prefix, which can be the home folder or `~/.local`."""
+    return [_interpreter(), os.path.realpath(os.path.join(sys.base_prefix, "lib"))]
+
+
+@contextmanager
+def _listening() -> Iterator[int]:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener.getsockname()[1]
+
+
+def _remove(path: Path) -> bool:
+    if exists := path.exists():
         path.unlink()
+    return exists

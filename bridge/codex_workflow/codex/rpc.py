@@ -2,7 +2,7 @@
 
 - One task writes, so a cancelled caller cannot tear a frame.
 - The reader never waits: replies and notifications go to synchronous callbacks, in wire order.
-- Every request from Codex is refused, in the shape that it expects.
+- Every request from Codex but a call of one of our tools is refused, in the shape that it expects.
 - Logs name methods and sizes, never content.
 """
 
@@ -47,10 +47,14 @@ class Refused(Exception):
 
 
 Reply = Json | Refused
+Answer = Callable[[Json], None]  # sends the result of a request from Codex
 
 
 class Wire:
-    def __init__(self, on_notification: Callable[[str, Json], None]) -> None:
+    def __init__(
+        self, on_notification: Callable[[str, Json], None], take_call: Callable[[Json, Answer], bool]
+    ) -> None:
+        self._take_call = take_call
         self._on_notification = on_notification
         self._ids = itertools.count(1)
         self._awaited: dict[int, Callable[[Reply], None]] = {}
@@ -96,6 +100,10 @@ class Wire:
 
     def _dispatch(self, message: Json) -> None:
         match message:
+            case {"method": "item/tool/call", "id": _, "params": dict(params)} if self._take_call(
+                params, lambda result: self.send({"id": message["id"], "result": result})
+            ):
+                log.debug("<- a call of our tools")
             case {"method": str(method), "id": request_id}:
                 log.info("Refused Codex's request %.80s", method)
                 if method in _REFUSALS:

@@ -17,13 +17,11 @@ from codex_workflow.codex import lockdown
 from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import quote, setup_failure
 from codex_workflow.codex.rollouts import ARCHIVED, undo_half_move
-from codex_workflow.codex.rpc import Refused
+from codex_workflow.codex.rpc import Answer, Refused
 from codex_workflow.codex.transcript import Transcript
 from codex_workflow.codex.turns import AtRest, Turn
-from codex_workflow.codex.values import Json, Listener, ModelChoice, Recall, ThreadSpec, Tokens
+from codex_workflow.codex.values import Json, Listener, Recall, ThreadSpec, Tokens
 from codex_workflow_protocol.errors import WorkflowError
-
-__all__ = ["Listener", "ModelChoice", "Recall", "Thread", "ThreadSpec", "Tokens", "open_thread"]
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +37,14 @@ _GONE = ("no rollout found", "thread not found", "invalid thread id", "invalid s
 
 @asynccontextmanager
 async def open_thread(
-    server: AppServer, pin: Pin, spec: ThreadSpec, state_dir: Path, resume: str | None
+    server: AppServer, pin: Pin, spec: ThreadSpec, resume: str | None
 ) -> AsyncIterator["Thread"]:
-    params = await lockdown.thread_params(server, spec, state_dir)
+    params = await lockdown.thread_params(server, spec)
     thread = Thread(server, pin, spec, resumed=resume is not None)
     try:
         reply = await (thread._start(params) if resume is None else thread._resume(resume, params))
         await trio.lowlevel.checkpoint_if_cancelled()
-        lockdown.confirm(params, reply)
+        lockdown.confirm(params, reply, spec)
         server.set_working(pin, False)
         yield thread
     finally:
@@ -95,14 +93,18 @@ class Thread:
             "outputSchema": schema,
             "clientUserMessageId": key,
             "effort": self._spec.choice.effort,
-            "environments": [{"environmentId": "local", "cwd": self._spec.cwd}] if self._spec.shell else [],
+            "environments": [{"environmentId": "local", "cwd": self._spec.sandbox.cwd}]
+            if self._spec.shell
+            else [],
         }
         with self._working():
             await self._server.slots.acquire()
             if self._server.exited:
                 self._server.slots.release()
                 raise self._server.exit_error()
-            self._turn = turn = Turn(self._server, self._pin, self.id, self._transcript, listener)
+            self._turn = turn = Turn(
+                self._server, self._pin, self.id, self._transcript, listener, self._spec.tools
+            )
             try:
                 return await turn.run(params)
             finally:
@@ -141,6 +143,8 @@ class Thread:
     async def _start(self, params: Json) -> Json:
         # Codex starts its sandbox to look for skills wherever it is given an environment, so only turns are.
         params = params | {"ephemeral": not self._spec.durable, "environments": []}
+        if tools := self._spec.tools:
+            params["dynamicTools"] = [{"type": "function", **tool} for tool in tools.declarations]
         async with self._server.slots:
             with trio.CancelScope(shield=True):
                 try:
@@ -218,6 +222,9 @@ class Thread:
             self._on_usage(params["tokenUsage"])
         elif self._turn:
             self._turn.notify(method, params)
+
+    def take_call(self, params: Json, answer: Answer) -> bool:
+        return self._turn is not None and self._turn.take_call(params, answer)
 
     def _on_usage(self, report: Json) -> None:
         if window := report.get("modelContextWindow"):

@@ -4,6 +4,7 @@ Live notifications and history read back from disk go through the same `Transcri
 """
 
 from codex_workflow.codex.values import Json, Recall
+from codex_workflow.workflow.text import one_line
 
 _LINE_LENGTH = 300
 
@@ -65,16 +66,21 @@ def activity(item: Json) -> str:
             text = item["text"]
         case "commandExecution":
             text = "; ".join(map(_action, item.get("commandActions") or [item]))
+        case "dynamicToolCall" if isinstance(given := item.get("arguments"), dict):
+            kind = {"read_file": "read", "search": "search"}.get(item["tool"], "listFiles")
+            path = given.get("path")
+            text = _action(
+                {"type": kind, "name": str(path), "path": path, "query": str(given.get("pattern"))}
+            )
         case "contextCompaction":
             text = "Summarising the thread to fit the model's context"
         case _:
             return ""
-    return one_line(text)
+    return activity_line(text)
 
 
-def one_line(text: str) -> str:
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * _LINE_LENGTH]).split())
-    return line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…"
+def activity_line(text: str) -> str:
+    return one_line(text[: 4 * _LINE_LENGTH], _LINE_LENGTH)
 
 
 def _action(action: Json) -> str:

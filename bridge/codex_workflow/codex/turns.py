@@ -4,7 +4,8 @@
   `turn/completed`, the exit of the process, and Codex's refusal to start it.
 - `turn/start` is sent once. A late reply is adopted, however late.
 - Codex refuses an interrupt before `turn/started`, and the turn runs on; so the interrupt waits for it.
-- Notifications change state in the reader's task. The listener is told in the owner's, where it may raise.
+- Notifications change state in the reader's task. The listener is told, and our tools are served, in the
+  owner's, where they may raise.
 """
 
 import logging
@@ -19,9 +20,9 @@ import trio
 
 from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import start_failure, turn_failure
-from codex_workflow.codex.rpc import Refused, Reply
-from codex_workflow.codex.transcript import Transcript, activity, one_line
-from codex_workflow.codex.values import Json, Listener, Tokens
+from codex_workflow.codex.rpc import Answer, Refused, Reply
+from codex_workflow.codex.transcript import Transcript, activity, activity_line
+from codex_workflow.codex.values import Json, Listener, Tokens, Toolbox
 from codex_workflow_protocol.errors import Fence, WorkflowError
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,13 @@ class AtRest:
 
 class Turn:
     def __init__(
-        self, server: AppServer, pin: Pin, thread_id: str, transcript: Transcript, listener: Listener
+        self,
+        server: AppServer,
+        pin: Pin,
+        thread_id: str,
+        transcript: Transcript,
+        listener: Listener,
+        tools: Toolbox | None,
     ) -> None:
         self.end: AtRest | None = None
         self.commands: set[str] = set()  # still running
@@ -49,6 +56,8 @@ class Turn:
         self._last_error: Json | None = None  # one that Codex will not retry
         self._deadline = trio.current_time() + server.limits.rpc_seconds
         self._news: deque[Callable[[], None]] = deque()
+        self._tools = tools
+        self._calls: deque[tuple[Json, Answer]] = deque()
         self._changed = trio.Event()
 
     async def run(self, params: Json) -> str:
@@ -80,7 +89,15 @@ class Turn:
                 return
             if trio.current_time() >= self._deadline:
                 raise _Overdue
-            await self._wait(self._deadline)
+            await (self._serve() if self._calls else self._wait(self._deadline))
+
+    async def _serve(self) -> None:
+        """If this is cancelled the call gets no answer, and the interrupt that follows ends it."""
+        assert self._tools
+        params, answer = self._calls.popleft()
+        worked, text = await self._tools.call(params.get("tool", ""), params.get("arguments"))
+        answer({"success": worked, "contentItems": [{"type": "inputText", "text": text}]})
+        self._progress()
 
     def _overdue(self) -> WorkflowError:
         if self._id is None:
@@ -168,7 +185,7 @@ class Turn:
             case "item/started" | "item/completed":
                 self._on_item(params["item"], completed=method == "item/completed")
             case "error" if params.get("willRetry"):
-                self._say(one_line(params["error"]["message"]))
+                self._say(activity_line(params["error"]["message"]))
             case "error":
                 self._last_error = params["error"]
                 self._deadline = trio.current_time() + self._server.limits.interrupt_seconds
@@ -177,6 +194,13 @@ class Turn:
             case _:
                 return
         self._changed.set()
+
+    def take_call(self, params: Json, answer: Answer) -> bool:
+        if self.end or not self._tools:
+            return False
+        self._calls.append((params, answer))
+        self._changed.set()
+        return True
 
     def _on_item(self, item: Json, completed: bool) -> None:
         if item["type"] == "commandExecution":

@@ -26,13 +26,45 @@ class ModelChoice:
 
 
 @dataclass(frozen=True)
+class Sandbox:
+    """All that a command may touch besides the system's own folders and Codex's, by real paths."""
+
+    cwd: str  # read-only
+    scratch: str  # the one place to write
+    guard: str  # a file that exists beside those two, and is denied
+    readable: tuple[str, ...] = ()
+    environment: tuple[tuple[str, str], ...] = ()
+    private: tuple[str, ...] = ()  # folders that must stay closed, but for what is listed inside them
+    denied: tuple[str, ...] = ()  # those of them that lie in a system folder, as the probe found
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What the probe made of a sandbox. A shell is safe in `sandbox` only if there is no `flaw`."""
+
+    sandbox: Sandbox
+    flaw: str | None
+
+
+class Toolbox(Protocol):
+    """Tools that we serve ourselves."""
+
+    @property
+    def declarations(self) -> list[Json]:
+        """The name, description and `inputSchema` of each."""
+
+    async def call(self, name: str, arguments: object) -> tuple[bool, str]:
+        """Whether it worked, and the text for the model. An exception stops the turn, then propagates."""
+
+
+@dataclass(frozen=True)
 class ThreadSpec:
-    cwd: str
+    sandbox: Sandbox
     choice: ModelChoice
     instructions: str
-    secrets: tuple[str, ...]  # .gitignore syntax, relative to `cwd`
     durable: bool
     shell: bool
+    tools: Toolbox | None = None  # a resumed thread has them only if it was started with them
 
 
 @dataclass(frozen=True)

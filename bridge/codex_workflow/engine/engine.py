@@ -8,18 +8,22 @@ from typing import Any
 
 import trio
 
-from codex_workflow.codex.codex import Limits, open_codex
-from codex_workflow.codex.link import Launcher, process_launcher
+from codex_workflow.codex.codex import open_codex
+from codex_workflow.codex.link import Launcher, codex_folders, process_launcher
+from codex_workflow.codex.values import Limits
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.operations import decide, dispatch, plan, prune, query, review
+from codex_workflow.engine.operations import decide, dispatch, examine, here, plan, prune, query, review
 from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.runtime.wakeups import Pause, Wakeups
 from codex_workflow.engine.services import Offload, Services
 from codex_workflow.engine.sessions import feed
+from codex_workflow.engine.sessions.follower import Activity as Activity
+from codex_workflow.engine.sessions.follower import Follower
 from codex_workflow.settings import Settings, load_settings
 from codex_workflow.store.lookout import Lookout
 from codex_workflow.store.store import Store
 from codex_workflow.system.paths import state_dir
+from codex_workflow.workspace.copy.pool import Copies
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
@@ -36,6 +40,11 @@ _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
     "workflow/resume": plan.resume,
     "workflow/review": review.review,
     "workflow/reviewOnly": review.review_only,
+    "workflow/reviewHere": here.review_here,
+    "workflow/planHere": here.plan_here,
+    "workflow/latest": query.latest,
+    "workflow/excerpts": query.excerpts,
+    "bridge/examine": examine.examine,
     "workflow/submit": review.submit,
     "workflow/decide": decide.decide,
     "workflow/cancel": decide.cancel,
@@ -58,7 +67,7 @@ _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
 
 class Engine:
     def __init__(self, supervisor: Supervisor) -> None:
-        self.services = supervisor.services
+        self._services = supervisor.services
         self._supervisor = supervisor
         self._attachments = feed.Attachments(supervisor)
         self._handlers: dict[str, Callable[[Caller, Any], Awaitable[Model]]] = {
@@ -76,18 +85,26 @@ class Engine:
                 self._count_as_delivered(result)
         return result
 
+    def follower(self) -> Follower:
+        return Follower(self._services)
+
+    def next_change(self) -> Callable[[], Awaitable[None]]:
+        """Call it before reading. Its result waits until any process may have changed a workflow since."""
+        wakeups = self._services.wakeups
+        return partial(wakeups.wait, wakeups.mark(), recheck=True)
+
     def stop(self) -> None:
         """Lifecycle stop: park every run, and make every waiting call return."""
         self._supervisor.stop()
         self._attachments.close()
 
     def _count_as_delivered(self, view: View) -> None:
-        store = self.services.store
+        store = self._services.store
         if view.session_id in self._attachments or store.records.revision(view.id) != view.revision:
             return
         for item in store.outbox.pending(view.session_id):
             if item.message.workflow_id == view.id:
-                feed.acknowledge(self.services, view.session_id, item.message.message_id)
+                feed.acknowledge(store, view.session_id, item.message.message_id)
 
 
 def limits_of(settings: Settings) -> Limits:
@@ -113,6 +130,7 @@ async def open_engine(
     store: Store | None = None,
     launcher: Launcher | None = None,
     workspaces: Workspaces | None = None,
+    copies: Copies | None = None,
     offload: Offload | None = None,
     pause: Pause | None = None,
     random: Random | None = None,
@@ -123,6 +141,7 @@ async def open_engine(
     folder = store.db.path.parent
     launcher = launcher or process_launcher(settings.codex_command or None)
     workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)
+    copies = copies or Copies(folder, workspaces)
     wakeups = Wakeups(store.db)
     pause = pause or partial(trio.to_thread.run_sync, Lookout(folder).wait, abandon_on_cancel=True)
     in_thread = partial(trio.to_thread.run_sync, limiter=trio.CapacityLimiter(_WORKERS))
@@ -130,11 +149,13 @@ async def open_engine(
     try:
         with closing(store):
             async with (
-                open_codex(launcher, limits_of(settings), folder) as codex,
+                open_codex(launcher, limits_of(settings), codex_folders(settings.codex_command)) as codex,
                 trio.open_nursery() as polling,
             ):
                 polling.start_soon(wakeups.poll, pause)
-                services = Services(settings, store, wakeups, codex, workspaces, offload, random or Random())
+                services = Services(
+                    settings, store, wakeups, codex, workspaces, copies, offload, random or Random()
+                )
                 async with trio.open_nursery() as nursery:
                     engine = Engine(Supervisor(services, nursery))
                     try:

@@ -13,6 +13,7 @@ from codex_workflow.codex.codex import Codex
 from codex_workflow.engine.runtime.wakeups import Wakeups
 from codex_workflow.settings import Settings
 from codex_workflow.store.store import Store
+from codex_workflow.workspace.copy.pool import Copies
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.views import ChildEvent
 
@@ -52,6 +53,7 @@ class Services:
     wakeups: Wakeups
     codex: Codex
     workspaces: Workspaces
+    copies: Copies
     offload: Offload
     random: Random
     events: Events = field(default_factory=Events)

@@ -3,19 +3,20 @@
 Headings and sentences here are ours. Everything that anyone else wrote, file names included, goes inside
 a fence that it cannot close.
 
-`briefed` says that the thread still holds its earlier prompts word for word, so they are not sent again.
+`remembers` says that the thread still holds its earlier prompts word for word, so they are not sent again.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from codex_workflow.review.evidence import Evidence, omissions
 from codex_workflow.workflow.changes import Part
 from codex_workflow.workflow.ledger import Draft, findings_for
 from codex_workflow.workflow.record import Clarification, Entry, Workflow
 from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import code_block, one_line
-from codex_workflow_protocol.views import Omission
+from codex_workflow_protocol.views import Access, Stage
 
 CONTINUE = "Your last turn was cut off. Go on from where you were, and give the complete answer."
 _VOID = (
@@ -24,11 +25,16 @@ _VOID = (
 )
 _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
 _MAX_NAMES = 200
+_MAX_MESSAGE, _MAX_MESSAGES = 4000, 16_000  # characters of one commit's message, and of all
+
+
+def instructions(stage: Stage, access: Access) -> str:
+    return _prompt_file(stage).replace("{access}", _prompt_file(f"access-{access}"))
 
 
 @cache
-def instructions(stage: str) -> str:
-    return (Path(__file__).parent / "prompts" / f"{stage}.md").read_text(encoding="utf-8").strip()
+def _prompt_file(name: str) -> str:
+    return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
 def repair(flaw: str, request: str) -> str:
@@ -40,8 +46,8 @@ def with_instruction(prompt: str, instruction: str | None) -> str:
     return _join(prompt, _section("The implementer adds", instruction))
 
 
-def plan(record: Workflow, guidance: Mapping[str, str], briefed: bool) -> str:
-    if not (briefed and record.clarifications):
+def plan(record: Workflow, guidance: Mapping[str, str], remembers: bool) -> str:
+    if not (remembers and record.clarifications):
         return _join(_guidance(guidance), _task(record))
     latest = [c for c in record.clarifications if c.round == record.clarifications[-1].round]
     return _answers(latest)
@@ -49,27 +55,30 @@ def plan(record: Workflow, guidance: Mapping[str, str], briefed: bool) -> str:
 
 def review(
     record: Workflow,
+    evidence: Evidence,
     parts: Sequence[Part],
     index: int,
-    omitted: Sequence[Omission],
-    guidance: Mapping[str, str],
-    briefed: bool,
+    absent: Sequence[str],
+    remembers: bool,
 ) -> str:
     """Part 0 goes to the Reviewer's own thread, which may have had earlier rounds. Others start blank."""
     job, part, lead = record.review_job, parts[index], index == 0
     ours = set(part.paths)
     theirs = {path for other in parts for path in other.paths} - ours
     entries = findings_for(record.ledger, parts, index)
-    known_to = record.reviewer.thread_id if briefed else None
-    what = (
-        "the whole change" if record.reviewer.seen is None else "what changed since the last recorded round"
-    )
+    known_to = record.reviewer.thread_id if remembers else None
+    what = "the whole change" if evidence.is_whole else "what changed since the last recorded round"
+    told = record.reviewer.guided if remembers else ()
+    messages = (text for commit, text in evidence.commit_messages.items() if commit not in told)
+    omitted = (f"{o.path} ({o.reason})" for o in omissions(evidence.unseen))
     disputed = {item.id for item in record.ledger.but(entries=tuple(entries)).items}
     return _join(
-        _guidance({k: v for k, v in guidance.items() if not (briefed and k in record.reviewer.guided)}),
+        _guidance({k: v for k, v in evidence.guidance_for(part).items() if k not in told}),
         _VOID if lead and record.reviewer.last_key not in (None, record.reviewer.seen_key) else "",
-        "" if briefed else _intent(record),
-        _criteria_due(record) if briefed else "",
+        "" if remembers else _intent(record),
+        _criteria_due(record) if remembers else "",
+        _section("Under review", record.selection.description),
+        _section("Commit messages, oldest first", _commit_messages(messages)),
         _section("Open findings", _lines(_entry(e, known_to) for e in entries if e.status == "open")),
         _section("Settled", _lines(filter(None, map(_settled, entries)))),
         _section("Disputes", _lines(f"{k}: {why}" for k, why in job.disputes.items() if k in disputed)),
@@ -77,7 +86,10 @@ def review(
         _section("Implementer's summary", job.summary),
         _section("Implementer's test results", job.test_results),
         _section("Files the implementer also points to", _names(set(job.changed_files) - ours - theirs)),
-        _section("Changed, but not shown", _names(f"{o.path} ({o.reason})" for o in omitted) if lead else ""),
+        _section("Changed, but not shown", _names(omitted) if lead else ""),
+        _section(
+            "In the project, but too large for your copy or not fetched", "" if remembers else _names(absent)
+        ),
         _part_note(index, len(parts), theirs),
         _section(f"Diff: {what}", part.patch, "diff") or f"There is no text to show for {what}.",
     )
@@ -157,6 +169,12 @@ def _guidance(files: Mapping[str, str]) -> str:
     if len(text) > _MAX_GUIDANCE:
         text = text[:_MAX_GUIDANCE] + "\n[The rest of the guidance is too long to show.]"
     return _section("Project guidance, as it stood before this work", text)
+
+
+def _commit_messages(messages: Iterable[str]) -> str:
+    """The latest are the ones kept."""
+    text = "\n\n".join(message[:_MAX_MESSAGE] for message in messages)
+    return text if len(text) <= _MAX_MESSAGES else f"[Earlier ones are cut.]\n{text[-_MAX_MESSAGES:]}"
 
 
 def _names(names: Iterable[str]) -> str:

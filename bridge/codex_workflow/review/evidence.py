@@ -1,13 +1,15 @@
-"""What a review round is about, gathered from the workspace. These functions block."""
+"""Everything that a round shows the model, gathered from a pinned snapshot. These functions block."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from codex_workflow.settings import PROJECT_FILE, parse_project
-from codex_workflow.workflow.changes import FileChange, Part
+from codex_workflow.review.subject import Subject, subject_of
+from codex_workflow.settings import Settings
+from codex_workflow.workflow.changes import SECRET, FileChange, Part
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.spelling import named_path
+from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Coverage, Omission
@@ -18,7 +20,10 @@ class Evidence:
     fingerprint: str
     changes: Sequence[FileChange]  # everything since the baseline
     unseen: Sequence[FileChange]  # the part of that which this round must show the model
+    is_whole: bool  # `unseen` starts from the baseline, not from the last round
     guidance: Mapping[str, str]
+    commit_messages: Mapping[str, str]
+    self_hidden: Sequence[str] = ()  # changed files that are secret only by a pattern that the baseline lacks
 
     @property
     def coverage(self) -> Coverage:
@@ -43,22 +48,26 @@ def omissions(changes: Iterable[FileChange]) -> tuple[Omission, ...]:
     return tuple(Omission(path=change.path, reason=change.omitted) for change in changes if change.omitted)
 
 
-def project_settings(workspaces: Workspaces, root: str, tree: str | None) -> dict[str, Any]:
-    return parse_project(workspaces.read(root, tree, [PROJECT_FILE]).get(PROJECT_FILE))
-
-
-def gather(workspaces: Workspaces, record: Workflow, fingerprint: str, secrets: Sequence[str]) -> Evidence:
-    changes = workspaces.diff(record.root, record.baseline, fingerprint, secrets, record.baseline)
-    if not changes:
-        raise _nothing_to_review(record)
-    guidance = workspaces.guidance(record.root, record.baseline, [change.path for change in changes])
+def gather(workspaces: Workspaces, settings: Settings, record: Workflow, fingerprint: str) -> Evidence:
+    secrets = settings.under(record.rules).secrets
+    subject = subject_of(workspaces, record)
+    changes = subject.check(fingerprint, secrets)
+    increment = _increment(
+        subject, subject_of(workspaces, record, record.judged), record, fingerprint, changes, secrets
+    )
     return Evidence(
-        fingerprint, changes, _unseen(workspaces, record, fingerprint, changes, secrets), guidance
+        fingerprint,
+        changes,
+        unseen=changes if increment is None else increment,
+        is_whole=increment is None,
+        guidance=workspaces.guidance(record.root, subject.baseline, [c.path for c in changes], secrets),
+        commit_messages=subject.commit_messages(),
+        self_hidden=_self_hidden(changes, settings.under(record.project).secrets, record),
     )
 
 
 def places_of(
-    workspaces: Workspaces, root: str, evidence: Evidence, files: Iterable[str | None], secrets: Sequence[str]
+    workspaces: Workspaces, root: str, evidence: Evidence, secrets: Sequence[str], files: Iterable[str | None]
 ) -> Places:
     wanted = sorted({file for file in files if file})
     return Places(
@@ -66,39 +75,41 @@ def places_of(
     )
 
 
-def _unseen(
-    workspaces: Workspaces,
+def _self_hidden(changes: Sequence[FileChange], trusted: Sequence[str], record: Workflow) -> list[str]:
+    """Content that has been secret stays so, so taking the pattern away again does not end this."""
+    is_trusted, before = secret_paths(trusted), {e.file for e in record.ledger.entries if e.kind == "unread"}
+    return [
+        change.path
+        for change in changes
+        if change.omitted == SECRET or (change.path in before and (change.omitted or "").startswith(SECRET))
+        if not is_trusted(named_path(change.path) or b"")
+    ]
+
+
+def _increment(
+    subject: Subject,
+    judged: Subject,
     record: Workflow,
     fingerprint: str,
     changes: Sequence[FileChange],
     secrets: Sequence[str],
-) -> Sequence[FileChange]:
-    if record.reviewer.seen is None or record.coverage is None:
-        return changes
+) -> list[FileChange] | None:
+    """What the Reviewer has not read yet. None if it has to read the whole change."""
+    # A plan's baseline holds what was dirty before it, and that of its index does not.
+    if record.reviewer.seen is None or record.coverage is None or subject.baseline != judged.baseline:
+        return None
     try:
-        delta = workspaces.diff(record.root, record.reviewer.seen, fingerprint, secrets, record.baseline)
+        delta = subject.changes(record.reviewer.seen, fingerprint, secrets)
     except WorkflowError as error:
         if error.kind not in ("snapshot_lost", "too_large"):
             raise
-        return changes
-    # An increment is enough only where the model has read what came before it.
-    unseen = {change.path: change for change in delta}
+        return None
     read_before = set(record.coverage.reviewed)
+    unseen = {change.path: change for change in delta}
+    # An increment is enough only where the model has read what came before it.
     for change in changes:
         increment = unseen.get(change.path)
         earlier_path = (increment and increment.old_path) or change.path
         if not change.omitted and (earlier_path not in read_before or (increment and increment.omitted)):
             unseen[change.path] = change
-    return list(unseen.values())
-
-
-def _nothing_to_review(record: Workflow) -> WorkflowError:
-    if record.revision and (record.rounds or record.mode == "review_only"):
-        hint = "from where this workflow began: the change has been undone. If that was meant, cancel it"
-    elif record.mode == "planned":
-        hint = "since this workflow began. Implement the task first, or cancel it"
-    elif record.base_ref:
-        hint = "since the merge base with `base`. Give an earlier `base`"
-    else:
-        hint = "since HEAD. To review committed work, give `base`, such as main or HEAD~1"
-    return WorkflowError("nothing_to_review", f"No file differs {hint}.")
+    return list(unseen.values()) if unseen or record.selection.same_scope(record.judged) else None

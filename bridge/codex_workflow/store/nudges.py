@@ -10,13 +10,15 @@ class DueNudge(NamedTuple):
     root: str
     text: str
     unless: str
+    exclude: str | None  # the patterns of paths that no review covers, as JSON
 
 
 def due_nudge(db: Database, session_id: str, turn: str | None) -> DueNudge | None:
     """The count starts again with each verdict, and verdicts are bounded too."""
     row = db.row(
-        "SELECT w.id, w.root, w.nudge, w.nudge_unless FROM "
-        "(SELECT * FROM workflows WHERE session_id = ?1 ORDER BY active DESC, updated_at DESC LIMIT 1) w "
+        "SELECT w.id, w.root, w.nudge, w.nudge_unless, w.record -> '$.selection.exclude' FROM "
+        "(SELECT * FROM workflows WHERE session_id = ?1 AND lane = '' "
+        "ORDER BY active DESC, updated_at DESC LIMIT 1) w "
         "LEFT JOIN nudges n ON n.workflow_id = w.id "
         "LEFT JOIN leases l ON l.workflow_id = w.id "
         "WHERE w.nudge NOT NULL AND (w.job_id IS NULL OR l.owner IS NULL) "

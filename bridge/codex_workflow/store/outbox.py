@@ -10,7 +10,7 @@ from codex_workflow_protocol.views import Message, MessageKind
 @dataclass(frozen=True)
 class Pending:
     message: Message
-    vouches_for: str | None  # the content that it calls reviewed; it must not be delivered for any other
+    vouches_for: str | None  # the content that its verdict is about; it is reworded if that has moved
 
 
 class Outbox:
@@ -27,7 +27,7 @@ class Outbox:
             record.session_id,
             kind,
             text,
-            record.fingerprint if record.cleared and not record.error else None,
+            None if record.error else record.fingerprint,
         )
 
     def pending(self, session_id: str | None = None) -> list[Pending]:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from codex_workflow.store.database import Database
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import MAIN_LANE, Workflow
 from codex_workflow.workflow.steering import nudge_plan
 from codex_workflow_protocol.base import explain
 from codex_workflow_protocol.errors import WorkflowError
@@ -17,6 +17,7 @@ _COPIED = (
     "updated_at",
     "session_id",
     "root",
+    "lane",
     "active",
     "fingerprint",
     "judged_at",
@@ -72,16 +73,31 @@ class Records:
         sql = "SELECT id FROM workflows WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) LIMIT 6"
         return [row[0] for row in self._db.rows(sql, prefix)]
 
-    def active_id(self, session_id: str) -> str | None:
-        row = self._db.row("SELECT id FROM workflows WHERE session_id = ? AND active", session_id)
+    def active_id(self, session_id: str, lane: str = MAIN_LANE) -> str | None:
+        row = self._db.row(
+            "SELECT id FROM workflows WHERE session_id = ? AND lane = ? AND active", session_id, lane
+        )
         return str(row[0]) if row else None
+
+    def with_jobs(self, session_id: str) -> list[str]:
+        sql = "SELECT id FROM workflows INDEXED BY one_active_per_lane WHERE session_id = ? AND active"
+        return [row[0] for row in self._db.rows(f"{sql} AND job_id NOT NULL", session_id)]
 
     def has_any(self, session_id: str) -> bool:
         return self._db.row("SELECT 1 FROM workflows WHERE session_id = ? LIMIT 1", session_id) is not None
 
     def current(self, session_id: str) -> Workflow | None:
-        """The session's active workflow, else its latest."""
-        return self._one("session_id = ? ORDER BY active DESC, updated_at DESC", session_id)
+        """The session's latest workflow, unless that has ended and its main lane has an active one."""
+        latest = self._one("session_id = ? ORDER BY updated_at DESC", session_id)
+        if latest and not latest.active and (active := self.active_id(session_id)):
+            return self.get(active)
+        return latest
+
+    def in_lane(self, session_id: str, lane: str = MAIN_LANE) -> Workflow | None:
+        """The lane's active workflow, else its latest."""
+        return self._one(
+            "session_id = ? AND lane = ? ORDER BY active DESC, updated_at DESC", session_id, lane
+        )
 
     def dispatched(self, request_id: str) -> Workflow | None:
         return self._one("dispatch_id = ?", request_id)
@@ -100,15 +116,16 @@ class Records:
         wanted = {"session_id": session_id, "root": root, "active": active or None}
         given = {name: value for name, value in wanted.items() if value is not None}
         where = " AND ".join(f"{name} = ?" for name in given) or "1"
-        order = "active DESC, updated_at DESC" if session_id else "updated_at DESC"  # as the indexes have it
-        sql = f"SELECT id FROM workflows WHERE {where} ORDER BY {order} LIMIT ?"
+        sql = f"SELECT id FROM workflows WHERE {where} ORDER BY updated_at DESC LIMIT ?"
         return [row[0] for row in self._db.rows(sql, *given.values(), limit)]
 
     def recent(self, **filters: Any) -> list[Workflow]:
         return [record for key in self.recent_ids(**filters) if (record := self.get(key))]
 
     def finished_before(self, moment: float) -> list[Workflow]:
-        return self._all("NOT active AND updated_at <= ? ORDER BY updated_at", moment)
+        """Nobody has to finish the review of a commit, so one with no job counts as finished."""
+        finished = "(NOT active OR (lane != ? AND job_id IS NULL))"
+        return self._all(f"{finished} AND updated_at <= ? ORDER BY updated_at", MAIN_LANE, moment)
 
     def _one(self, where: str, *values: Any) -> Workflow | None:
         return next(iter(self._all(f"{where} LIMIT 1", *values)), None)

@@ -86,4 +86,33 @@ MIGRATIONS = (
         turn TEXT
     ) STRICT;
     """,
+    """
+    -- Lanes. A format 1 process that is still running would write records without their subjects.
+    ALTER TABLE workflows ADD lane TEXT;
+    UPDATE workflows SET lane = '';
+    CREATE TRIGGER from_format_1 BEFORE INSERT ON workflows WHEN NEW.lane IS NULL
+    BEGIN SELECT RAISE(ABORT, 'codex-workflow has been upgraded, so restart this process'); END;
+    DROP INDEX one_active_per_session;
+    CREATE UNIQUE INDEX one_active_per_lane ON workflows (session_id, lane) WHERE active;
+    DROP INDEX by_session;
+    CREATE INDEX by_session ON workflows (session_id, updated_at);
+    CREATE INDEX by_lane ON workflows (session_id, lane, active, updated_at);
+
+    -- A review's answers and conflicts become steps of its journal.
+    UPDATE workflows SET record = json_remove(
+        json_set(record, '$.job.steps', json((
+            SELECT json_group_object(name, json(result)) FROM (
+                SELECT 'part/' || key AS name, value AS result FROM json_each(record, '$.job.answers')
+                UNION ALL
+                SELECT 'alignment', json_object('conflicts', record -> '$.job.conflicts')
+                WHERE json_type(record, '$.job.conflicts') = 'array'
+            )
+        ))),
+        '$.job.answers', '$.job.conflicts'
+    ) WHERE json_valid(record) AND record ->> '$.job.role' = 'reviewer';
+
+    -- A review is no longer thrown away when files move, so that error has nothing more to say.
+    UPDATE workflows SET record = json_set(record, '$.error', NULL)
+    WHERE json_valid(record) AND record ->> '$.error.kind' = 'stale';
+    """,
 )

@@ -1,8 +1,13 @@
-"""Where hosts keep their settings, and whether a host's process still runs."""
+"""Where hosts keep their settings, whether a host's process still runs, and what Codex's sandbox needs."""
 
 import os
 import sys
 from pathlib import Path
+
+SANDBOX_ADVICE = {
+    "linux": "Its sandbox needs user namespaces, which Docker and Ubuntu's AppArmor withhold by default.",
+    "win32": "Its sandbox for Windows cannot confine commands to a list of folders.",
+}.get(sys.platform, "Its sandbox cannot start inside another one.")
 
 
 def _settings_root() -> Path:

@@ -1,7 +1,6 @@
 """Where state and settings live."""
 
 import os
-import sys
 from pathlib import Path
 
 _NAME = "codex-workflow"
@@ -26,14 +25,26 @@ def settings_file() -> Path:
     return (_home() or platformdirs.user_config_path(_NAME, appauthor=False)) / "config.toml"
 
 
-def sandbox_scans(folder: str) -> bool:
-    """Whether Codex's sandbox walks `folder` before each command, and gives up where it may not look."""
-    return sys.platform == "linux" and os.path.isdir(folder)
-
-
 def private_dir(path: Path) -> Path:
     """Create `path` for this user alone. On Windows, the profile folder's ACL does that."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     if os.name == "posix" and path.stat().st_mode & 0o077:
         path.chmod(0o700)
     return path
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a file or a folder of ours, also one that a command has made read-only. No link is followed."""
+    import shutil  # hooks never need it
+
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(0o700)
+        for folder, folders, files in os.walk(path):
+            for name in (*folders, *files):
+                if not os.path.islink(inner := os.path.join(folder, name)):
+                    os.chmod(inner, 0o700)
+        shutil.rmtree(path)

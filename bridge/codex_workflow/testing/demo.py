@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from codex_workflow.review.excerpts import excerpts_of
 from codex_workflow.testing.answers import (
     finding,
     met,
@@ -21,7 +22,7 @@ from codex_workflow.testing.model import Reply, ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
 from codex_workflow.workspace.git.process import require_git
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.views import Phase, View
+from codex_workflow_protocol.views import Excerpts, Phase, View
 
 _FILE = "stats.py"
 _ORIGINAL = "def mean(values):\n    return sum(values) / len(values)\n"
@@ -70,7 +71,7 @@ SCRIPT: tuple[Reply, ...] = (
 class Scene:
     title: str
     view: View
-    sources: Mapping[str, bytes]
+    excerpts: Excerpts
 
 
 def play() -> Iterator[Scene]:
@@ -86,7 +87,8 @@ def play() -> Iterator[Scene]:
         with Client(env, cwd=folder) as bridge:
 
             def scene(title: str, phase: Phase, method: str, **params: Any) -> Scene:
-                return Scene(title, _expect(phase, bridge, method, params), {_FILE: source.read_bytes()})
+                view = _expect(phase, bridge, method, params)
+                return Scene(title, view, excerpts_of(view.findings, {_FILE: source.read_bytes()}))
 
             task = {"cwd": str(source.parent), "task": "Add median() to stats.py"}
             yield (first := scene("The agent asks for a plan", "waiting_input", "start", **task))

@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+# Why a changed file is not shown.
+SECRET = "secret"
+EXCLUDED = "excluded by the `exclude` setting"
+OUTSIDE_PATHS = "outside the paths that were given"
+
 
 @dataclass(frozen=True)
 class FileChange:

@@ -1,6 +1,7 @@
 """How a job begins, fails and is given up. None of this uses a review cycle."""
 
 from codex_workflow.workflow.record import ReviewJob, RoleThread, Workflow, timestamp
+from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 from codex_workflow_protocol.views import Failure, SubmissionState
 
@@ -17,7 +18,7 @@ PARKING: frozenset[ErrorKind] = frozenset(
     }
 )
 # Going on with the same job could only give the same result.
-_CONCLUSIVE: frozenset[ErrorKind] = frozenset({"stale", "cannot_review", "nothing_to_review"})
+_CONCLUSIVE: frozenset[ErrorKind] = frozenset({"cannot_review", "nothing_to_review"})
 
 
 def begin(record: Workflow) -> Workflow:
@@ -41,7 +42,7 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
         record = record.with_job(turn_key=job.turn_key + "+")
     if not isinstance(job, ReviewJob) or error.kind == "thread_unavailable":
         return rewind(record)  # the job is what `resume` goes on with
-    if job.reopened and (error.kind in _CONCLUSIVE or not job.answers):
+    if job.reopened and (error.kind in _CONCLUSIVE or not job.steps):
         return record.on("notes_only" if record.ledger.open else "all_clear", job=None)
     if error.kind in _CONCLUSIVE or not (job.begun or job.background):
         record = record.but(job=None)
@@ -71,24 +72,33 @@ def submission(record: Workflow, state: SubmissionState) -> Workflow:
     return record.but(submission_state=state) if record.job and record.job.background else record
 
 
-def replace_thread(record: Workflow) -> Workflow:
+def replace_thread(record: Workflow, why: str) -> Workflow:
     job = record.job
     assert job
     old = record.thread_of(job.role)
     notice = (
-        f"The {job.role}'s Codex thread was replaced on request. The new one has the task, the plan and "
+        f"The {job.role}'s Codex thread was replaced {why}. The new one has the task, the plan and "
         "the findings, but not the earlier conversation."
     )
     record = record.but(**{job.role: RoleThread(model=old.model, effort=old.effort)})
-    record = record.but(notices=(*record.notices, notice))
-    return restart(record, job.fingerprint) if isinstance(job, ReviewJob) else record
+    return restart(record.but(notices=(*record.notices, notice)))
 
 
-def restart(record: Workflow, fingerprint: str) -> Workflow:
-    """Forget the answers that a review has gathered, because it will now be sent something else."""
-    key = record.review_job.turn_key + "+"
-    record = record.with_job(fingerprint=fingerprint, turn_key=key, answers={}, conflicts=None)
+def restart(record: Workflow) -> Workflow:
+    """Forget the steps that a job has finished, because the model will now be sent something else."""
+    assert record.job
+    return record.with_job(turn_key=record.job.turn_key + "+", steps={})
+
+
+def repin(record: Workflow, fingerprint: str, secret_patterns: tuple[str, ...]) -> Workflow:
+    """Turn an unfinished review to other content."""
+    record = restart(record).with_job(fingerprint=fingerprint, secret_patterns=secret_patterns)
     return record.but(submitted=fingerprint)
+
+
+def with_step(record: Workflow, key: str, result: Model) -> Workflow:
+    assert record.job
+    return record.with_job(steps=record.job.steps | {key: result.model_dump(mode="json")})
 
 
 def cancel(record: Workflow, by_person: bool) -> Workflow:

@@ -4,7 +4,7 @@ Invariants:
 - An id is given once and an entry is never removed.
 - Silence changes nothing for the better: an open finding stays open and a criterion is not met.
 - Where answers disagree, the stricter one counts.
-- No model answer undoes a person's waiver, or makes one.
+- No model answer undoes a person's waiver, or makes one, or settles a file that no model has read.
 """
 
 import re
@@ -15,13 +15,25 @@ from typing import TypeVar, get_args
 
 from codex_workflow.workflow.changes import Part
 from codex_workflow.workflow.places import Places, relative_path
-from codex_workflow.workflow.record import Entry, Ledger, PartAnswer
+from codex_workflow.workflow.record import Entry, Ledger
 from codex_workflow_protocol.answers import CheckedCriterion, Conflict, EarlierFinding, ReviewAnswer, Ruling
 from codex_workflow_protocol.views import Argument, Criterion, Severity
 
 _SERIOUS: tuple[Severity, ...] = ("critical", "high")
 _Item = TypeVar("_Item", Entry, Criterion)
 _Mention = TypeVar("_Mention", EarlierFinding, CheckedCriterion)
+_UNREAD = Entry(
+    id="",
+    status="resolved",
+    severity="high",
+    blocking=True,
+    title="A new secret pattern hides this changed file from the review",
+    body="Nobody has read it. If it is a secret, a person can waive this. If not, drop the pattern.",
+    file=None,
+    line=None,
+    kind="unread",
+    place="in_change",
+)
 
 
 @dataclass(frozen=True)
@@ -52,20 +64,20 @@ def names_nothing(answer: ReviewAnswer, ledger: Ledger) -> bool:
     return answer.verdict == "changes_requested" and not (answer.findings or gaps or named)
 
 
-def reports(part: PartAnswer, root: str) -> Iterator[Entry]:
+def reports(answer: ReviewAnswer, thread_id: str, root: str) -> Iterator[Entry]:
     """The findings and test gaps of one answer, not yet numbered."""
     blank = Entry(
         id="",
         status="open",
         severity="medium",
-        blocking=part.answer.verdict == "changes_requested",
+        blocking=answer.verdict == "changes_requested",
         title="",
         body="",
         file=None,
         line=None,
-        thread_id=part.thread_id,
+        thread_id=thread_id,
     )
-    for found in part.answer.findings:
+    for found in answer.findings:
         yield blank.but(
             severity=found.severity,
             blocking=blocks(found.severity, found.blocking),
@@ -74,13 +86,14 @@ def reports(part: PartAnswer, root: str) -> Iterator[Entry]:
             file=relative_path(found.file, root),
             line=found.line,
         )
-    yield from (blank.but(kind="test_gap", title=gap) for gap in part.answer.test_gaps if gap.strip())
+    yield from (blank.but(kind="test_gap", title=gap) for gap in answer.test_gaps if gap.strip())
 
 
 def findings_for(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entry]:
     """The findings that one part of a review is shown, and may settle. The first takes those with no part."""
     ours, anyones = set(parts[index].paths), {path for part in parts for path in part.paths}
-    return [e for e in ledger.entries if e.file in ours or (index == 0 and e.file not in anyones)]
+    shown = (entry for entry in ledger.entries if entry.kind != "unread")
+    return [e for e in shown if e.file in ours or (index == 0 and e.file not in anyones)]
 
 
 def within(answer: ReviewAnswer, entries: Iterable[Entry]) -> ReviewAnswer:
@@ -99,7 +112,7 @@ def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], 
     before = {entry.id: entry for entry in ledger.entries}
     said = _strictest((m for answer in answers for m in answer.earlier_findings), "open")
     entries = {entry.id: _update(places.follow(entry), said.get(entry.id)) for entry in ledger.entries}
-    index = _Index(entries.values(), answered=said.keys())
+    index = _Index((e for e in entries.values() if e.kind != "unread"), answered=said.keys())
     # Parts of one review can overlap, and a model can repeat itself.
     unique: dict[object, Entry] = {}
     for report in new:
@@ -120,6 +133,18 @@ def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], 
     criteria = tuple(_check(criterion, checked.get(criterion.id)) for criterion in ledger.criteria)
     raised = tuple(entry.id for entry in entries.values() if is_raised(entry))
     return Draft(Ledger(entries=tuple(entries.values()), criteria=criteria), raised)
+
+
+def hold_unread(draft: Draft, before: Ledger, paths: Sequence[str]) -> Draft:
+    """Each of `paths` blocks until a person waives it, or it is no longer hidden."""
+    entries, raised = {entry.id: entry for entry in draft.ledger.entries}, list(draft.raised)
+    known = {entry.file: entry for entry in before.entries if entry.kind == "unread"}
+    for path in dict.fromkeys([*known, *paths]):
+        old = known.get(path) or _UNREAD.but(id=f"F{len(entries) + 1}", file=path)
+        status = "waived" if old.status == "waived" else "open" if path in paths else "resolved"
+        entries[old.id] = old.but(status=status)
+        raised += [old.id] if status == "open" and old.status != "open" else []
+    return Draft(draft.ledger.but(entries=tuple(entries.values())), tuple(dict.fromkeys(raised)))
 
 
 def record_disputes(ledger: Ledger, disputes: Mapping[str, str]) -> Ledger:

@@ -3,12 +3,12 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from codex_workflow.workflow.phases import FINAL, Event, after
-from codex_workflow_protocol.answers import Conflict, ReviewAnswer
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import (
+    Access,
     Coverage,
     Criterion,
     Failure,
@@ -21,6 +21,10 @@ from codex_workflow_protocol.views import (
     Round,
     SubmissionState,
 )
+
+# A session has one active workflow in each lane. Reviews of commits have lanes of their own, so that looking
+# at a commit does not disturb the loop of the work in progress.
+MAIN_LANE = ""
 
 
 class Entry(Finding):
@@ -59,7 +63,27 @@ class RoleThread(Model):
     last_key: str | None = None  # of the latest prompt that it took; until one, Codex keeps nothing of it
     seen: str | None = None  # the content of the last round on this thread whose verdict was applied
     seen_key: str | None = None  # of that round's prompt
-    guided: tuple[str, ...] = ()  # guidance files sent up to that round
+    guided: tuple[str, ...] = ()  # the guidance files and commit messages sent up to that round
+    has_tools: bool = False  # our reading tools, which Codex gives a thread only when it starts
+
+
+class Selection(Model):
+    """Which subject is reviewed, as review/subject.py wrote it down. The default is all the working files."""
+
+    staged: bool = False
+    commit: str | None = None  # as it was asked for
+    first: str | None = None  # the commit before those, if there is one
+    last: str | None = None  # the last of them, when the content was last pinned
+    branch: str | None = None  # whose later commits belong to the same loop
+    paths: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    # For those who need not know the kind:
+    description: str | None = None
+    reminder: str | None = None  # how a fix gets into the subject, if saving the file is not enough
+    lane: str = MAIN_LANE
+
+    def same_scope(self, other: "Selection") -> bool:
+        return (self.paths, self.exclude) == (other.paths, other.exclude)
 
 
 class _Job(Model):
@@ -70,15 +94,11 @@ class _Job(Model):
     turn_key: str  # marks our turns in the thread, so that an answer can be read back after a crash
     begun: bool = False
     background: bool = False
+    steps: dict[str, JsonValue] = Field(default_factory=dict)  # the journal: each finished step's result
 
 
 class PlanJob(_Job):
     role: Literal["planner"] = "planner"
-
-
-class PartAnswer(Model):
-    answer: ReviewAnswer
-    thread_id: str
 
 
 class ReviewJob(_Job):
@@ -89,9 +109,9 @@ class ReviewJob(_Job):
     test_results: str | None = None
     disputes: dict[str, str] = Field(default_factory=dict)
     reopened: bool = False  # it was asked of a pass, which stands if this gives no verdict
-    part_bytes: int  # fixed here, so that a resumed review splits the same way
-    answers: dict[int, PartAnswer] = Field(default_factory=dict)
-    conflicts: tuple[Conflict, ...] | None = None  # None until the alignment turn has answered
+    # The steps are about parts of one diff, so a resumed review must make and split it the same way.
+    part_bytes: int
+    secret_patterns: tuple[str, ...] | None = None
 
 
 Job = PlanJob | ReviewJob
@@ -117,7 +137,10 @@ class Workflow(Model):
     baseline: str
     base_ref: str | None = None
     head: str | None = None  # what was committed at the start, if the baseline is the working files instead
+    checkout: tuple[str, str] | None = None  # the commit and the branch at the latest request
+    selection: Selection = Field(default_factory=Selection)  # of the latest request
     project: dict[str, Any]  # the baseline's project settings
+    added_secrets: tuple[str, ...] = ()  # the project's secret patterns that its baseline does not have
     cycle_limit: int
     nudge_limit: int
     review_key: str | None = None  # equal for `review_only` workflows that may share a verdict
@@ -129,6 +152,7 @@ class Workflow(Model):
     error: Failure | None = None
     submission_state: SubmissionState | None = None
     notices: tuple[str, ...] = ()
+    access: Access | None = None
 
     planner: RoleThread = Field(default_factory=RoleThread)
     questions: tuple[Question, ...] = ()
@@ -139,6 +163,7 @@ class Workflow(Model):
     reviewer: RoleThread = Field(default_factory=RoleThread)
     ledger: Ledger = Field(default_factory=Ledger)
     rounds: tuple[Round, ...] = ()
+    judged: Selection = Field(default_factory=Selection)  # what the latest verdict is about
     judged_at: float | None = None
     coverage: Coverage | None = None
     submitted: str | None = None  # the content last sent for review
@@ -151,6 +176,16 @@ class Workflow(Model):
     @property
     def active(self) -> bool:
         return self.phase not in FINAL
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """The project's settings that are in force."""
+        patterns = [*self.project.get("secret_patterns", ()), *self.added_secrets]
+        return self.project | {"secret_patterns": patterns} if self.added_secrets else self.project
+
+    @property
+    def lane(self) -> str:
+        return self.selection.lane
 
     @property
     def fingerprint(self) -> str | None:

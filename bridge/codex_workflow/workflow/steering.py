@@ -1,29 +1,32 @@
 """What the agent is told to do next: in a view, in a message, and when it is about to stop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from codex_workflow.workflow.record import Entry, ReviewJob, Workflow
-from codex_workflow.workflow.text import counted, one_line, printable
+from codex_workflow.workflow.record import MAIN_LANE, Entry, Workflow
+from codex_workflow.workflow.text import counted, listed, one_line, printable
 from codex_workflow_protocol.views import Criterion, Finding
+
+# The files that have changed since a verdict, or None if none has. Empty if we cannot tell which.
+Moved = Sequence[str] | None
 
 _MAX_MESSAGE = 8000  # Claude Code keeps 10,000 characters of a hook's output
 
 
-def next_step(record: Workflow, *, running: bool = False, stale: bool = False) -> str:
+def next_step(record: Workflow, *, running: bool = False, moved: Moved = None) -> str:
     review = _review_tool(record)
     if running and record.job:
         wait = f"codex_workflow_status with workflowId {record.id} and waitSeconds 50"
         if record.job.background:
             return (
-                "The review is running in the background. Do not edit files. End your turn if your host "
-                f"will wake you with the verdict; otherwise call {wait}."
+                "The review is running in the background. An edit now needs another round. End your turn if "
+                f"your host will wake you with the verdict; otherwise call {wait}."
             )
-        hold = " Do not edit files." if isinstance(record.job, ReviewJob) else ""
-        return f"Codex is still working.{hold} Call {wait}."
+        return f"Codex is still working. Call {wait}."
     if record.phase != "failed" and (step := _recovery(record)):
         return step
-    if stale and record.cleared:
-        return f"The files changed after this verdict, so it no longer holds. Call {review} again."
+    if moved is not None and record.cleared:
+        return f"{moved_text(moved)}, so it no longer holds. Call {review} again."
     match record.phase:
         case "waiting_input":
             return "Put the questions to the user, then call codex_workflow_continue with the answers."
@@ -34,10 +37,13 @@ def next_step(record: Workflow, *, running: bool = False, stale: bool = False) -
             if not blockers:
                 return f"Finish your changes, then call {review}."
             left = counted(record.cycle_limit - record.review_cycles, "review")
-            return (
-                f"Fix {_ids(blockers)}, then call {review} again ({left} left). "
-                "If one is wrong, give your evidence in `disputes` instead of changing the code."
+            sentences = (
+                None if moved is None else f"{moved_text(moved)}; the next round reads that difference.",
+                f"Fix {_ids(blockers)}, then call {review} again ({left} left).",
+                record.selection.reminder,
+                "If one is wrong, give your evidence in `disputes` instead of changing the code.",
             )
+            return " ".join(filter(None, sentences))
         case "waiting_review_decision":
             advice = "accept" if record.review_cycles >= record.cycle_limit else "accept, or fix"
             return (
@@ -57,6 +63,10 @@ def next_step(record: Workflow, *, running: bool = False, stale: bool = False) -
             return "This workflow was cancelled. The work in it has no passing review."
 
 
+def moved_text(moved: Sequence[str]) -> str:
+    return f"The files changed after this verdict{f' ({listed(moved, 5)})' if moved else ''}"
+
+
 def _recovery(record: Workflow) -> str | None:
     again = "codex_workflow_resume" if record.job else _review_tool(record)
     if record.error is None:
@@ -64,8 +74,6 @@ def _recovery(record: Workflow) -> str | None:
     match record.error.kind:
         case "interrupted" | "idle_timeout" | "codex_exited" | "invalid_answer":
             return f"The run stopped before its answer. Call {again} to go on."
-        case "stale":
-            return f"Files changed during the review. Finish editing, then call {again} again."
         case "thread_unavailable":
             return f"Close any other Codex client on that thread and call {again}, or pass it replaceThread."
         case "quota_exceeded":
@@ -82,8 +90,7 @@ def _review_tool(record: Workflow) -> str:
 
 
 def _ids(items: list[Entry | Criterion] | list[Entry]) -> str:
-    more = f" and {len(items) - 10} more" if len(items) > 10 else ""
-    return ", ".join(item.id for item in items[:10]) + more
+    return listed([item.id for item in items], 10)
 
 
 def _reservations(record: Workflow) -> str:
@@ -132,12 +139,12 @@ def result_text(record: Workflow) -> str:
     return printable("\n\n".join(filter(None, sections)))
 
 
-def message_text(record: Workflow, lead: str, *, stale: bool = False) -> str:
-    body = "" if stale else result_text(record)
+def message_text(record: Workflow, lead: str, *, moved: Moved = None) -> str:
+    body = "" if moved is not None and record.cleared else result_text(record)
     if len(body) > _MAX_MESSAGE:
         body = body[:_MAX_MESSAGE] + "\n[Cut here. codex_workflow_status has the whole of it.]"
     head = f"codex-workflow {record.id}: {lead} (phase: {record.phase})."
-    return "\n\n".join(filter(None, [head, body, f"Next: {next_step(record, stale=stale)}"]))
+    return "\n\n".join(filter(None, [head, body, f"Next: {next_step(record, moved=moved)}"]))
 
 
 @dataclass(frozen=True)
@@ -151,16 +158,19 @@ class NudgePlan:
 
 def nudge_plan(record: Workflow) -> NudgePlan | None:
     kind = record.error.kind if record.error else None
-    if kind not in (None, "stale", "interrupted") or (record.job and (kind is None or record.job.background)):
+    if record.lane != MAIN_LANE:
+        return None
+    if kind not in (None, "interrupted") or (record.job and (kind is None or record.job.background)):
         return None  # a run is pending, or Codex is unavailable
     if record.phase in ("executing", "reviewing", "fixing"):
         unless = record.baseline
-    elif record.cleared:
+    elif record.cleared and not record.judged.description:  # a pass on a part says nothing of the rest
         unless = f"{record.baseline} {record.fingerprint}"
     else:
         return None
+    step = next_step(record, moved=() if record.cleared else None)
     text = (
-        f"codex-workflow {record.id}: your work has no passing review. {next_step(record, stale=True)} "
+        f"codex-workflow {record.id}: your work has no passing review. {step} "
         "If the user told you to stop or to skip the review, say that the work is unreviewed, and stop."
     )
     # After a pass, the session may simply have gone on to something else.

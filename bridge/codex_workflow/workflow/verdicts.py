@@ -34,14 +34,14 @@ def check_disputes(record: Workflow, disputes: Sequence[Dispute]) -> dict[str, s
     return {key: reason for key, reason in reasons.items() if status[key] in ("open", "unmet", "unchecked")}
 
 
-def is_repeat(record: Workflow, fingerprint: str, disputes: Mapping[str, str]) -> bool:
+def has_new_dispute(record: Workflow, disputes: Mapping[str, str]) -> bool:
     made = {(item.id, argument.reason) for item in record.ledger.items for argument in item.disputes}
-    return fingerprint == record.fingerprint and made.issuperset(disputes.items())
+    return not made.issuperset(disputes.items())
 
 
 def repeat(record: Workflow, counted: bool) -> Workflow:
     """The stored verdict again. An agent that only asks and asks is stopped; a person is not."""
-    record = record.but(job=None, error=None, submitted=record.fingerprint)
+    record = record.but(job=None, error=None, submitted=record.fingerprint, judged=record.selection)
     if record.phase == "passed":
         return record
     record = record.but(repeats=record.repeats + counted)
@@ -84,6 +84,7 @@ def apply_round(record: Workflow, draft: Draft, review: Review, coverage: Covera
         error=None,
         ledger=ledger,
         rounds=(*record.rounds, entered),
+        judged=record.selection,
         judged_at=now,
         coverage=coverage,
         review_cycles=record.review_cycles + 1,
@@ -109,7 +110,9 @@ def adopt(record: Workflow, source: Workflow) -> Workflow:
     record = record.but(
         ledger=source.ledger,
         rounds=source.rounds[-1:],
+        judged=record.selection,
         judged_at=source.judged_at,
+        access=source.access,
         coverage=source.coverage,
         submitted=source.fingerprint,
         notices=(

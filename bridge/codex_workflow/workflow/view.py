@@ -10,7 +10,7 @@ from typing import Any
 
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import Workflow, timestamp
-from codex_workflow.workflow.steering import next_step
+from codex_workflow.workflow.steering import Moved, next_step
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import Fence, WorkflowError
 from codex_workflow_protocol.views import (
@@ -24,6 +24,8 @@ from codex_workflow_protocol.views import (
     UsageSource,
     View,
 )
+
+_MAX_MOVED = 200
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,9 @@ def summary_of(record: Workflow, live: Liveness) -> Summary:
     return Summary(**_summary(record, live))
 
 
-def view_of(record: Workflow, live: Liveness, usage: Usage, moved: bool) -> View:
-    """`moved`: the files no longer have the fingerprint of the latest verdict."""
+def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved) -> View:
     error = None if live.running else record.error
-    step = next_step(record, running=live.running, stale=moved)
+    step = next_step(record, running=live.running, moved=moved)
     if live.fence:
         error = Failure(kind=live.fence, message=fence_error(live.fence).message)
         step = "Call codex_workflow_status with waitSeconds until the error has cleared."
@@ -63,7 +64,9 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: bool) -> View
         **_summary(record, live),
         next=step,
         error=error and error.but(message=one_line(error.message, 2000)),
-        stale=moved or (error is not None and error.kind == "stale"),
+        stale=moved is not None,
+        moved_files=tuple(moved or ())[:_MAX_MOVED],
+        access=record.access,
         root=record.root,
         review_attempt=record.review_attempt,
         continuation=Continuation(
@@ -93,12 +96,14 @@ def _process_state(record: Workflow, live: Liveness) -> ProcessState:
 
 def _summary(record: Workflow, live: Liveness) -> dict[str, Any]:
     ledger = record.ledger
+    subject = (record.judged if record.cleared else record.selection).description
     orphaned = jobs.is_queued(record) and not live.running
     same = ("id", "revision", "session_id", "cwd", "origin", "mode", "phase", "review_cycles", "cycle_limit")
     return {name: getattr(record, name) for name in same} | {
         "process_state": _process_state(record, live),
         "submission_state": "queued" if orphaned else record.submission_state,
-        "title": one_line(record.task[:400] or "Review of the working changes", 100),
+        "title": one_line(record.task[:400] or f"Review of {subject or 'the working changes'}", 100),
+        "subject": subject,
         "activity": live.activity if live.running else None,
         "counts": Counts(
             findings=len(ledger.entries),

@@ -7,7 +7,12 @@ from typing import Any
 import click
 
 from codex_workflow.cli import options
+from codex_workflow.cli.calls import Person, call
+from codex_workflow.cli.commands.plan import converse
 from codex_workflow.cli.options import id_argument, json_option
+from codex_workflow.cli.outcome import conclude, obtain
+from codex_workflow.cli.render.output import remark
+from codex_workflow_protocol.views import View
 
 _note_option = click.option("--note", metavar="TEXT", help="Why. It is kept with the workflow.")
 _FINDING = re.compile(
@@ -19,8 +24,6 @@ _FINDING = re.compile(
 
 def _settle(method: str, as_json: bool, **fields: Any) -> None:
     """Doing as asked is success, whatever the verdict then is."""
-    from codex_workflow.cli.outcome import conclude, obtain
-
     conclude(obtain(lambda person: person.view(method, **fields), as_json, progress=False), as_json)
 
 
@@ -78,10 +81,6 @@ def _finding(text: str) -> dict[str, Any]:
 @json_option
 def resume(workflow_id: str | None, answers: list[tuple[str, str]], as_json: bool, **fields: Any) -> None:
     """Go on with a plan or review that stopped, or answer the Planner's questions. Exits as `review` does."""
-    from codex_workflow.cli.calls import Person
-    from codex_workflow.cli.commands.plan import converse
-    from codex_workflow.cli.outcome import conclude, obtain
-    from codex_workflow_protocol.views import View
 
     async def go_on(person: Person) -> View:
         view = await person.view("workflow/status", workflow_id=await person.id_or_latest(workflow_id))
@@ -109,8 +108,6 @@ def cancel(**fields: Any) -> None:
 def reassign(session: str, as_json: bool, **fields: Any) -> None:
     """Move a workflow to SESSION, as `sessions` names it. That session is told."""
     _settle("workflow/reassign", as_json, to_session_id=session, **fields)
-    from codex_workflow.cli.calls import call
-    from codex_workflow.cli.render.output import remark
 
     live = any(entry.session_id == session for entry in call("session/list").sessions)
     remark(

@@ -3,12 +3,22 @@
 import json
 import os
 import sys
+import tempfile
 from typing import Any, BinaryIO
 
 import click
+from pydantic.alias_generators import to_snake
 
 from codex_workflow.cli import options
+from codex_workflow.cli.calls import Person, call
+from codex_workflow.cli.outcome import conclude, obtain
+from codex_workflow.cli.render.output import remark, report
+from codex_workflow.cli.render.page import labelled, line, paragraphs, table
+from codex_workflow.cli.render.tables import subject
+from codex_workflow.system.paths import private_dir, state_dir
+from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.views import Excerpts, View
 
 _SET_BY_CODEX = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID")
 _JSON_OPENINGS = ("{", "```json", "//")  # the last two are refused, not sent as the text of a plan
@@ -34,15 +44,11 @@ def dispatch(plan: BinaryIO, wait: bool, as_json: bool, **given: Any) -> None:
     _refuse_in_sandbox()
     if plan.isatty():
         raise click.UsageError("Name the plan's file, or pipe the plan in.")
-    from codex_workflow.cli.calls import call
-    from codex_workflow.cli.outcome import conclude
-    from codex_workflow.cli.render.output import remark, report
-    from codex_workflow.cli.render.page import labelled, line
 
     view = call("workflow/dispatch", **_payload(options.read_text(plan), given))
     if wait:
         remark(f"Waiting for workflow {view.id}. Ctrl-C stops only the wait.")
-        sys.exit(conclude((call("workflow/outcome", workflow_id=view.id), {}), as_json))
+        sys.exit(conclude((call("workflow/outcome", workflow_id=view.id), Excerpts(findings={})), as_json))
     page = [
         line(f"to session {view.session_id}", lead=[("Sent      ", "bold green")]),
         labelled("Workflow", view.id),
@@ -52,8 +58,6 @@ def dispatch(plan: BinaryIO, wait: bool, as_json: bool, **given: Any) -> None:
 
 def _payload(text: str, given: dict[str, Any]) -> dict[str, Any]:
     """Options beat the file, which beats the defaults."""
-    from pydantic.alias_generators import to_snake
-
     try:
         sent = json.loads(text) if text.lstrip().startswith(_JSON_OPENINGS) else {"planMarkdown": text}
     except (ValueError, RecursionError) as error:
@@ -74,9 +78,6 @@ def _refuse_in_sandbox() -> None:
     """Codex's variables alone do not tell: its sandbox may be off, or may allow our folder."""
     if not any(name in os.environ for name in _SET_BY_CODEX):
         return
-    import tempfile
-
-    from codex_workflow.system.paths import private_dir, state_dir
 
     try:
         tempfile.TemporaryFile(dir=private_dir(state_dir())).close()
@@ -94,10 +95,6 @@ def _refuse_in_sandbox() -> None:
 def sessions(here: bool, as_json: bool) -> None:
     """List the live agent sessions, which can take a plan."""
     _refuse_in_sandbox()
-    from codex_workflow.cli.calls import call
-    from codex_workflow.cli.render.output import report
-    from codex_workflow.cli.render.page import line, table
-    from codex_workflow.workflow.text import one_line
 
     result = call("session/list", cwd=options.here() if here else None)
     rows = [(s.workflow_id or "-", one_line(f"{s.session_id} in {s.cwd}")) for s in result.sessions]
@@ -113,12 +110,6 @@ def sessions(here: bool, as_json: bool) -> None:
 @options.json_option
 def queue(here: bool, as_json: bool) -> None:
     """List background reviews that have no verdict yet, and messages that no session has taken."""
-    from codex_workflow.cli.calls import call
-    from codex_workflow.cli.render.output import report
-    from codex_workflow.cli.render.page import line, paragraphs, table
-    from codex_workflow.cli.render.tables import subject
-    from codex_workflow.workflow.text import one_line
-
     result = call("workflow/queue", cwd=options.here() if here else None)
     submissions = [(s.id, s.submission_state or "-", subject(s)) for s in result.submissions]
     messages = [(m.workflow_id, m.kind, one_line(m.session_id)) for m in result.messages]
@@ -134,9 +125,6 @@ def queue(here: bool, as_json: bool) -> None:
 @options.json_option
 def retry(workflow_id: str, as_json: bool) -> None:
     """Run a failed or stranded submission here. Its session gets the verdict. Exits as `review` does."""
-    from codex_workflow.cli.calls import Person
-    from codex_workflow.cli.outcome import conclude, obtain
-    from codex_workflow_protocol.views import View
 
     async def send_again(person: Person) -> View:
         view = await person.view("workflow/status", workflow_id=workflow_id)

@@ -6,6 +6,11 @@ from pathlib import Path
 
 import click
 
+from codex_workflow.hosts.claude.hook import run_hook
+from codex_workflow.hosts.install.installer import CannotEdit
+from codex_workflow.hosts.install.registry import known_hosts
+from codex_workflow.workflow.text import printable
+
 _HOST = click.argument(
     "name", metavar="HOST", type=click.Choice(["dsh", "claude-code", "codex", "vscode", "cursor", "zed"])
 )
@@ -17,8 +22,6 @@ _PRINT = click.option("--print", "only_print", is_flag=True, help="Show the sett
 @_PRINT
 def install(name: str, only_print: bool) -> None:
     """Add codex-workflow to a host: dsh, claude-code, codex, vscode, cursor or zed."""
-    from codex_workflow.hosts.install.registry import known_hosts
-
     host = known_hosts()[name]
     if only_print:
         _say(f"For {host.settings}:", err=True)
@@ -40,8 +43,6 @@ def install(name: str, only_print: bool) -> None:
 @_PRINT
 def uninstall(name: str, only_print: bool) -> None:
     """Remove codex-workflow from a host. Stored workflows stay."""
-    from codex_workflow.hosts.install.registry import known_hosts
-
     host = known_hosts()[name]
     if only_print:
         _say(f"To remove from {host.settings}:", err=True)
@@ -61,13 +62,10 @@ def hook(arguments: tuple[str, ...]) -> None:
 
     NAME is pre-tool-use, stop, listen or session-end. The event is read from stdin, as JSON.
     """
-    from codex_workflow.hosts.claude.hook import run_hook
-
     sys.exit(run_hook(list(arguments)))
 
 
 def _edit(action: Callable[[], list[Path]], advice: str, snippet: str) -> bool:
-    from codex_workflow.hosts.install.installer import CannotEdit
 
     try:
         changed = action()
@@ -81,6 +79,5 @@ def _edit(action: Callable[[], list[Path]], advice: str, snippet: str) -> bool:
 
 
 def _say(text: str, err: bool = False) -> None:
-    from codex_workflow.workflow.text import printable
 
     click.echo(printable(text), err=err)

@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from codex_workflow.engine import instant
 from codex_workflow_protocol.errors import WorkflowError
 
 
@@ -15,11 +16,8 @@ def login(arguments: tuple[str, ...]) -> None:
 
     ARGUMENTS go to it as they are: --device-auth, --with-api-key, status, or help for its own list.
     """
-    from codex_workflow.codex.link import codex_command
-    from codex_workflow.settings import load_settings
-
     try:
-        sys.exit(subprocess.call([*codex_command(load_settings().codex_command), "login", *arguments]))
+        sys.exit(subprocess.call([*instant.codex_program(), "login", *arguments]))
     except OSError as error:
         message = f"Codex could not start ({error}). Check the `codex_command` setting."
         raise WorkflowError("codex_unavailable", message) from None

@@ -2,6 +2,8 @@
 
 import click
 
+from codex_workflow.server.lsp.face import serve_lsp
+
 
 @click.command()
 # vscode-languageclient appends these two. The server ends with its input, so it need not watch a process.
@@ -9,6 +11,4 @@ import click
 @click.option("--clientProcessId", hidden=True, expose_value=False)
 def lsp() -> None:
     """Speak LSP on stdio, for an editor to spawn."""
-    from codex_workflow.server.lsp.face import serve_lsp
-
     raise SystemExit(serve_lsp())

@@ -2,17 +2,16 @@
 
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
 
 from codex_workflow.cli import options
+from codex_workflow.cli.outcome import Outcome, conclude, obtain
+from codex_workflow.cli.render.layout import question_lines
+from codex_workflow.cli.render.output import print_page, write
 from codex_workflow_protocol.errors import WorkflowError
-
-if TYPE_CHECKING:
-    from codex_workflow.cli.calls import Person
-    from codex_workflow.cli.outcome import Outcome
-    from codex_workflow_protocol.views import Question, View
+from codex_workflow_protocol.views import Question
 
 
 @click.command(short_help="Have Codex plan a task.")
@@ -37,33 +36,18 @@ def plan(
     if bool(words) == bool(file):
         raise click.UsageError("Give either a task or --file.")
     task = options.read_text(file) if file else " ".join(words)
-    from codex_workflow.cli.loop import Loop
-    from codex_workflow.cli.outcome import conclude, obtain
-    from codex_workflow_protocol.params import StartParams
-
-    fields = {"cwd": options.here(), "task": task, "planner_model": model, "planner_effort": effort}
-    options.checked(StartParams, **fields)
-
-    async def start(person: "Person") -> "View":
-        loop = await Loop.here(person)
-        record = loop.latest
-        if record and record.active:
-            if new or record.cleared:
-                await loop.close()
-            elif record.task == task and record.phase == "planning":
-                return await person.view("workflow/resume", workflow_id=record.id)
-            elif record.task == task and record.mode == "planned":
-                return await person.view("workflow/status", workflow_id=record.id)
-            else:
-                message = f"Workflow {record.id} is unfinished. Add --new to cancel it and start afresh."
-                raise WorkflowError("busy", message)
-        with loop.running():
-            return await person.view("workflow/start", **fields)
-
-    sys.exit(conclude(converse(obtain(start, as_json), as_json), as_json))
+    fields = {
+        "cwd": options.here(),
+        "task": task,
+        "planner_model": model,
+        "planner_effort": effort,
+        "new": new,
+    }
+    outcome = obtain(lambda person: person.view("workflow/planHere", **fields), as_json)
+    sys.exit(conclude(converse(outcome, as_json), as_json))
 
 
-def converse(outcome: "Outcome", as_json: bool) -> "Outcome":
+def converse(outcome: Outcome, as_json: bool) -> Outcome:
     """Ask at the prompt until there is a plan, or the input ends."""
     while outcome[0].phase == "waiting_input" and not as_json:
         view = outcome[0]
@@ -79,17 +63,14 @@ def converse(outcome: "Outcome", as_json: bool) -> "Outcome":
     return outcome
 
 
-def answer(workflow_id: str, answers: Mapping[str, str], as_json: bool) -> "Outcome":
-    from codex_workflow.cli.outcome import obtain
+def answer(workflow_id: str, answers: Mapping[str, str], as_json: bool) -> Outcome:
 
     return obtain(
         lambda person: person.view("workflow/continue", workflow_id=workflow_id, answers=answers), as_json
     )
 
 
-def _ask(question: "Question") -> str:
-    from codex_workflow.cli.render.layout import question_lines
-    from codex_workflow.cli.render.output import print_page, write
+def _ask(question: Question) -> str:
 
     print_page(question_lines(question), sys.stderr)
     hint = "A number or your own words" if question.options else "Your answer"

@@ -2,7 +2,12 @@
 
 import click
 
+from codex_workflow.cli.calls import call
 from codex_workflow.cli.options import json_option
+from codex_workflow.cli.render.output import report
+from codex_workflow.cli.render.page import labelled, line, paragraphs
+from codex_workflow.cli.render.tables import workflow_table
+from codex_workflow.workflow.text import counted
 
 
 @click.command(short_help="Remove old, finished workflows.")
@@ -13,12 +18,6 @@ from codex_workflow.cli.options import json_option
 @json_option
 def prune(older_than: float, commit: bool, as_json: bool) -> None:
     """Remove finished, delivered workflows with their snapshots and Codex threads."""
-    from codex_workflow.cli.calls import call
-    from codex_workflow.cli.render.output import report
-    from codex_workflow.cli.render.page import labelled, line, paragraphs
-    from codex_workflow.cli.render.tables import workflow_table
-    from codex_workflow.workflow.text import counted
-
     result = call("workflow/prune", older_than_days=older_than, commit=commit)
     amount = counted(len(result.workflows), "workflow")
     done = f"Removed {amount}." if commit else f"Would remove {amount}. Add --commit to do it."

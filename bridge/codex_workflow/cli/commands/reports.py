@@ -6,6 +6,14 @@ from io import TextIOWrapper
 import click
 
 from codex_workflow.cli import options
+from codex_workflow.cli.calls import Person, act, call
+from codex_workflow.cli.render.hints import next_steps
+from codex_workflow.cli.render.layout import history_page
+from codex_workflow.cli.render.markdown import markdown_report
+from codex_workflow.cli.render.output import remark, report, write
+from codex_workflow.cli.render.page import line, paragraphs
+from codex_workflow.cli.render.tables import workflow_table
+from codex_workflow_protocol.views import Excerpts, History
 
 
 @click.command()
@@ -17,11 +25,6 @@ from codex_workflow.cli import options
 @options.json_option
 def workflows(here: bool, active: bool, limit: int, as_json: bool) -> None:
     """List workflows, newest first."""
-    from codex_workflow.cli.calls import call
-    from codex_workflow.cli.render.output import remark, report
-    from codex_workflow.cli.render.page import line
-    from codex_workflow.cli.render.tables import workflow_table
-
     result = call("workflow/list", cwd=options.here() if here else None, active=active, limit=limit)
     report(result, workflow_table(result.workflows) if result.workflows else [line("No workflows.")], as_json)
     if len(result.workflows) == limit and not as_json:
@@ -36,18 +39,10 @@ def show(workflow_id: str | None, markdown: bool, as_json: bool) -> None:
     """Show a workflow, round by round. Without ID, the current one in this folder."""
     if markdown and as_json:
         raise click.UsageError("Give --markdown or --json, not both.")
-    from codex_workflow.cli.calls import Person, act
-    from codex_workflow.cli.render.excerpts import read_excerpts
-    from codex_workflow.cli.render.hints import next_steps
-    from codex_workflow.cli.render.layout import Excerpts, history_page
-    from codex_workflow.cli.render.markdown import markdown_report
-    from codex_workflow.cli.render.output import report, write
-    from codex_workflow.cli.render.page import paragraphs
-    from codex_workflow_protocol.views import History
 
     async def read(person: Person) -> tuple[History, Excerpts]:
         history = await person.call("workflow/history", workflow_id=await person.id_or_latest(workflow_id))
-        return history, {} if as_json else await read_excerpts(person.services, history.workflow)
+        return history, await person.excerpts(history.workflow)
 
     history, excerpts = act(read)
     if not markdown:

@@ -5,6 +5,10 @@ import sys
 import click
 
 from codex_workflow.cli.options import here, json_option
+from codex_workflow.cli.render.layout import coverage_lines, path_list
+from codex_workflow.cli.render.output import report
+from codex_workflow.cli.render.page import labelled, line
+from codex_workflow.engine import instant
 
 
 @click.command(short_help="Check that the present content has passed review.")
@@ -15,18 +19,7 @@ def verify(staged: bool, as_json: bool) -> None:
 
     Exits 0 if it has, 1 if it is blocked, stale or unreviewed, and 2 if that cannot be told.
     """
-    from contextlib import closing
-
-    from codex_workflow.cli.render.layout import coverage_lines, path_list
-    from codex_workflow.cli.render.output import report
-    from codex_workflow.cli.render.page import labelled, line
-    from codex_workflow.engine.operations import verify as verifying
-    from codex_workflow.store.store import Store
-    from codex_workflow.system.paths import state_dir
-    from codex_workflow.workspace.workspaces import Workspaces
-
-    with closing(Store(state_dir())) as store:
-        result = verifying.verify(store, Workspaces(state_dir()), here(), staged)
+    result = instant.verify(here(), staged)
     passed = result.state == "passed"
     page = [
         line(

@@ -1,7 +1,7 @@
 """What a person can do next. A view's own `next` is addressed to an agent and names its tools."""
 
 from codex_workflow.cli.render.page import Line, dim, line
-from codex_workflow.engine.sessions.nudge import ANONYMOUS
+from codex_workflow.engine.caller import ANONYMOUS
 from codex_workflow_protocol.views import View
 
 Step = tuple[str, str]  # what for, and the command's arguments
@@ -15,7 +15,7 @@ def next_steps(view: View) -> list[Line]:
 
 def _steps(view: View) -> list[Step]:
     ours = view.session_id.startswith(ANONYMOUS)
-    review = "review" if ours else f"review --id {view.id}"
+    review = "review" if ours and not view.subject else f"review --id {view.id}"
     if view.process_state == "running":
         return [("To follow it:", "watch"), ("To end it:", f"cancel {view.id}")]
     if view.continuation.available:
@@ -24,11 +24,11 @@ def _steps(view: View) -> list[Step]:
         return [("To go on:", f"resume {view.id}"), *(rebuild if lost else [])]
     if view.phase == "blocked":
         accept = [] if view.stale else [("To waive what blocks:", f"decide {view.id} accept")]
-        afresh = [("To start afresh:", "review --new")] if ours else []
+        afresh = [("To start afresh:", "review --new")] if ours and not view.subject else []
         return [("To allow more rounds:", f"decide {view.id} fix"), *accept, *afresh]
     if view.phase in ("failed", "cancelled"):
         return []
-    if view.stale or view.error:
+    if view.error or (view.stale and not view.counts.blocking):
         return [("To review again:", review)]
     match view.phase:
         case "waiting_input":

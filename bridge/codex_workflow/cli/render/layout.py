@@ -1,6 +1,6 @@
 """One workflow as a page: its plan, findings, verdict and history."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from codex_workflow.cli.render.page import Line, Span, dim, labelled, line, paragraphs
 from codex_workflow.cli.render.wording import (
@@ -12,14 +12,22 @@ from codex_workflow.cli.render.wording import (
     weight,
 )
 from codex_workflow.workflow.steering import location
-from codex_workflow.workflow.text import one_line
-from codex_workflow_protocol.views import Coverage, Criterion, Finding, History, Question, View
-
-Excerpts = Mapping[str, Sequence[tuple[int, str]]]  # numbered source lines, by finding
+from codex_workflow.workflow.text import listed, one_line
+from codex_workflow_protocol.views import (
+    Coverage,
+    Criterion,
+    Excerpts,
+    Finding,
+    History,
+    Question,
+    SourceLine,
+    View,
+)
 
 _SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "blue"}
 _STATUS_STYLES = {"met": "green", "unmet": "red", "resolved": "green", "waived": "yellow"}
 _MAX_PATHS = 10
+_READ_ONLY = "Codex could read but not run the code; `codex-workflow doctor` says why."
 
 
 def outcome_page(view: View, excerpts: Excerpts) -> list[Line]:
@@ -54,8 +62,7 @@ def question_lines(question: Question) -> list[Line]:
 
 
 def path_list(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _MAX_PATHS} more" if len(paths) > _MAX_PATHS else ""
-    return ", ".join(map(one_line, paths[:_MAX_PATHS])) + more
+    return listed(paths, _MAX_PATHS)
 
 
 def coverage_lines(coverage: Coverage) -> list[Line]:
@@ -99,11 +106,11 @@ def _findings(view: View, excerpts: Excerpts, in_full: bool) -> list[Line]:
             if in_full or finding.status in ("waived", "withdrawn"):
                 settled += _remarks(finding)
     return paragraphs(
-        *(_open_finding(f, excerpts.get(f.id, ())) for f in ranked if f.status == "open"), settled
+        *(_open_finding(f, excerpts.findings.get(f.id, ())) for f in ranked if f.status == "open"), settled
     )
 
 
-def _open_finding(finding: Finding, excerpt: Sequence[tuple[int, str]]) -> list[Line]:
+def _open_finding(finding: Finding, excerpt: Sequence[SourceLine]) -> list[Line]:
     style = _SEVERITY_STYLES[finding.severity]
     where = {"outside_change": " (outside the change)", "not_found": " (no such place)"}.get(
         finding.place or "", ""
@@ -112,8 +119,8 @@ def _open_finding(finding: Finding, excerpt: Sequence[tuple[int, str]]) -> list[
         line((one_line(finding.title), "bold"), lead=[_id(finding)]),
         line((weight(finding), style), "  ", (location(finding), "cyan"), dim(where), indent=4),
     ]
-    digits = len(str(excerpt[-1][0])) if excerpt else 0
-    for number, text in excerpt:
+    digits = len(str(excerpt[-1].number)) if excerpt else 0
+    for number, text in ((row.number, row.text) for row in excerpt):
         marked = number == finding.line
         gutter = [("> " if marked else "  ", style), dim(f"{number:>{digits}} | ")]
         lines.append(line(text if marked else dim(text), lead=gutter, indent=4, clip=True))
@@ -145,6 +152,11 @@ def _status(status: str) -> Span:
 def _footer(view: View) -> list[Line]:
     word, style, detail = verdict(view)
     lines = [labelled("Result", (f"{word}. ", f"bold {style}"), detail)]
+    lines += (
+        [labelled("Changed", f"{path_list(view.moved_files)}, since the verdict")] if view.moved_files else []
+    )
+    lines += [labelled("Subject", view.subject)] if view.subject else []
+    lines += [labelled("Access", _READ_ONLY)] if view.access == "read" and not view.error else []
     lines += [labelled("Note", notice) for notice in view.notices]
     lines += coverage_lines(view.coverage) if view.coverage and not view.error else []
     lines += [labelled("Tokens", usage_text(view.usage))] if view.usage.turns else []

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from codex_workflow.cli.render.layout import Excerpts
 from codex_workflow.cli.render.wording import (
     coverage_text,
     remarks,
@@ -14,7 +13,7 @@ from codex_workflow.cli.render.wording import (
 )
 from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import code_block, one_line, printable
-from codex_workflow_protocol.views import Criterion, Finding, History
+from codex_workflow_protocol.views import Criterion, Excerpts, Finding, History
 
 # Inline markup, GitHub's mentions and references, and what would open a list at the start of a line.
 _MARKUP = re.compile(r"(?P<mention>(?<!\w)(?:@[\w/-]+|#\d+))+|[\\`*_\[\]<>#|~&$]|^[-+]|(?<=\d)[.)](?=\s|$)")
@@ -35,6 +34,8 @@ def _blocks(history: History, excerpts: Excerpts) -> Iterator[str]:
     word, _, detail = verdict(view)
     yield f"## Codex review: {word.lower()}"
     yield f"The last run gave no verdict ({escaped(view.error.kind)})." if view.error else escaped(detail)
+    if view.subject:
+        yield f"**Subject:** {escaped(view.subject)}"
     if history.task:
         yield f"**Task:** {escaped(one_line(history.task, 500))}"
     if view.criteria:
@@ -47,9 +48,11 @@ def _blocks(history: History, excerpts: Excerpts) -> Iterator[str]:
     for finding in sorted(view.findings, key=lambda f: (f.status != "open", not f.blocking)):
         yield f"#### {finding.id}, {finding.status}: {escaped(one_line(finding.title))}"
         yield ", ".join(filter(None, [weight(finding), escaped(location(finding))]))
-        if excerpt := excerpts.get(finding.id):
+        if excerpt := excerpts.findings.get(finding.id):
             yield code_block(
-                "\n".join(f"{'>' if n == finding.line else ' '} {n:>4} | {text}" for n, text in excerpt)
+                "\n".join(
+                    f"{'>' if r.number == finding.line else ' '} {r.number:>4} | {r.text}" for r in excerpt
+                )
             )
         yield escaped(finding.body)
         yield _remarks(finding)

@@ -10,7 +10,7 @@ def verdict(view: View) -> tuple[str, str, str]:
         return "Running", "cyan", view.activity or "Codex is working."
     if view.error:
         when = f" Try again after {view.error.retry_at}." if view.error.retry_at else ""
-        word = {"stale": "Stale", "interrupted": "Stopped"}.get(view.error.kind, "Error")
+        word = "Stopped" if view.error.kind == "interrupted" else "Error"
         return word, "red", view.error.message + when
     if view.continuation.available:
         return "Stopped", "yellow", "The run ended before it had an answer."
@@ -24,7 +24,7 @@ def verdict(view: View) -> tuple[str, str, str]:
             spent = view.review_cycles >= view.cycle_limit
             why = "Every round is used" if spent else "The implementer and the Reviewer do not agree"
             return "Blocked", "red", f"{_tally(view.counts)} {why}, so a person must settle it.{since}"
-        case _ if view.stale:
+        case _ if view.stale and not view.counts.blocking:
             return "Stale", "yellow", "The files have changed since the verdict."
         case "passed" | "waiting_review_decision":
             return "Passed", "green", _tally(view.counts, view.counts.open)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 import trio
 
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.presenting import has_moved, present
+from codex_workflow.engine.presenting import moved_since, moved_since_verdict, present
 from codex_workflow.engine.runtime.supervisor import Supervisor, until_settled
 from codex_workflow.engine.sessions import access
 from codex_workflow.review.evidence import gather, places_of
@@ -55,14 +55,14 @@ def tell_session(supervisor: Supervisor, record: Workflow, lead: str) -> None:
 
 
 async def _is_fresh(supervisor: Supervisor, record: Workflow) -> bool:
-    return not await has_moved(supervisor.services, record.root, record.fingerprint)
+    return bool(record.rounds) and await moved_since_verdict(supervisor.services, record) is None
 
 
 async def decide(supervisor: Supervisor, caller: Caller, params: DecideParams) -> View:
     async def decision(record: Workflow) -> Workflow:
         if params.decision == "accept":
             return decisions.accept(record, params.note, caller.person, await _is_fresh(supervisor, record))
-        max_cycles = supervisor.services.settings.under(record.project).max_review_cycles
+        max_cycles = supervisor.services.settings.under(record.rules).max_review_cycles
         return decisions.fix(record, params.note, caller.person, max_cycles)
 
     return await _settle(supervisor, caller, params, decision)
@@ -82,11 +82,11 @@ async def respond(supervisor: Supervisor, caller: Caller, params: RespondParams)
 
     async def decision(record: Workflow) -> Workflow:
         fingerprint = decisions.check_respondable(record)
-        secrets = services.settings.under(record.project).secrets
-        evidence = await services.offload(gather, workspaces, record, fingerprint, secrets)
+        secrets = services.settings.under(record.rules).secrets
+        evidence = await services.offload(gather, workspaces, services.settings, record, fingerprint)
         files = [relative_path(finding.file, record.root) for finding in params.findings]
-        places = await services.offload(places_of, workspaces, record.root, evidence, files, secrets)
-        if await has_moved(services, record.root, fingerprint):
+        places = await services.offload(places_of, workspaces, record.root, evidence, secrets, files)
+        if await moved_since(services, record, record.selection, fingerprint) is not None:
             raise decisions.content_moved()
         record, draft = decisions.respond(record, params, places)
         review = Review(

@@ -2,15 +2,13 @@
 
 from functools import partial
 
-from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.caller import Caller, anonymous_session
 from codex_workflow.engine.operations.founding import found_planned
 from codex_workflow.engine.runtime.conversation import choose_model
-from codex_workflow.engine.runtime.plan_job import make_plan
-from codex_workflow.engine.runtime.review_job import make_review
 from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of, until_settled
+from codex_workflow.engine.runtime.work import make_plan, resume_review
 from codex_workflow.engine.services import Services, digest
 from codex_workflow.engine.sessions import access
-from codex_workflow.engine.sessions.nudge import anonymous_session
 from codex_workflow.workflow import jobs, plans
 from codex_workflow.workflow.phases import wrong_phase
 from codex_workflow.workflow.record import PlanJob, RoleThread, Workflow
@@ -28,22 +26,29 @@ def relaunch(
     supervisor: Supervisor, record: Workflow, instruction: str | None = None, replace_thread: bool = False
 ) -> Workflow:
     """Run a stored job that has no run."""
-    work = make_plan if isinstance(record.job, PlanJob) else make_review
-    after = jobs.replace_thread(record) if replace_thread else record
+    work = make_plan if isinstance(record.job, PlanJob) else resume_review
+    after = jobs.replace_thread(record, "on request") if replace_thread else record
     return supervisor.launch(record, after, partial(work, instruction=instruction))
+
+
+def _asks_the_same(record: Workflow, root: str, params: StartParams) -> bool:
+    ours = (record.phase, record.root, record.task, record.planner.model, record.planner.effort)
+    theirs = ("planning", root, params.task, params.planner_model, params.planner_effort)
+    return ours == theirs and not record.clarifications
 
 
 async def start(supervisor: Supervisor, caller: Caller, params: StartParams) -> View:
     services, deadline = supervisor.services, deadline_of(caller, params)
     root = await access.root_of(services, params.cwd)
     session_id = access.named_session(caller, params) or anonymous_session(root)
-    seat = RoleThread(model=params.planner_model, effort=params.planner_effort)
-    request = digest("start", root, params.task, seat)
+    planner = RoleThread(model=params.planner_model, effort=params.planner_effort)
 
     async def attempt() -> Workflow:
-        record = services.store.records.current(session_id)
-        if record and record.job and record.job.request == request:
-            return record if await supervisor.admit(record, request) else relaunch(supervisor, record)
+        record = services.store.records.in_lane(session_id)
+        if record and record.job and _asks_the_same(record, root, params):
+            return (
+                record if await supervisor.admit(record, record.job.request) else relaunch(supervisor, record)
+            )
         access.check_vacant(services, session_id)
         services.codex.warm()
         record = await found_planned(
@@ -53,8 +58,8 @@ async def start(supervisor: Supervisor, caller: Caller, params: StartParams) -> 
             cwd=params.cwd,
             phase="planning",
             task=params.task,
-            planner=seat,
-            job=_plan_job(services, request),
+            planner=planner,
+            job=_plan_job(services, "start"),
         )
         await choose_model(services, record, "planner")  # a workflow that could never run is not stored
         return supervisor.launch(record, record, make_plan)

@@ -1,9 +1,10 @@
-"""`prune`: finished, delivered workflows go, with their Codex threads and their snapshots."""
+"""`prune`: finished, delivered workflows go, with their threads and snapshots. So do idle copies."""
 
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.presenting import summarise
 from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor
-from codex_workflow.engine.services import Services
+from codex_workflow.engine.sweeping import sweep
+from codex_workflow.store import heads
 from codex_workflow.workflow.record import Workflow
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import PruneParams
@@ -28,8 +29,12 @@ async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> 
             kept.append(f"{record.id}: it was reopened.")
         except WorkflowError as error:
             kept.append(f"{record.id}: {error.message}")
-    for root in {record.root for record in removed if params.commit}:
-        await services.offload(services.workspaces.retain, root, _trees_in_use(services, root))
+    if params.commit:
+        roots = heads.roots(store.db)
+        for root in {*roots, *(record.root for record in removed)}:
+            await sweep(services, root, (record for record in removed if record.root == root))
+        await services.offload(services.workspaces.drop_others, roots)
+        await services.offload(services.copies.trim, 0)
     summaries = tuple(summarise(services, record) for record in removed)
     return Pruned(committed=params.commit, workflows=summaries, kept=tuple(kept))
 
@@ -37,19 +42,10 @@ async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> 
 async def _remove(supervisor: Supervisor, record: Workflow) -> None:
     """Threads go first: the record is the only list of them, so a prune that fails can be run again."""
     store = supervisor.services.store
-    seated = filter(None, (record.planner.thread_id, record.reviewer.thread_id))
-    for thread_id in dict.fromkeys([*store.usage.durable_threads(record.id), *seated]):
+    own = filter(None, (record.planner.thread_id, record.reviewer.thread_id))
+    for thread_id in dict.fromkeys([*store.usage.durable_threads(record.id), *own]):
         if store.records.revision(record.id) != record.revision:
             raise Overtaken
         await supervisor.services.codex.delete_thread(thread_id)
     with supervisor.unchanged(record):
         store.records.delete(record.id)
-
-
-def _trees_in_use(services: Services, root: str) -> set[str]:
-    return {
-        tree
-        for record in services.store.records.recent(root=root)
-        for tree in (record.baseline, record.head, record.fingerprint, record.submitted, record.reviewer.seen)
-        if tree
-    }

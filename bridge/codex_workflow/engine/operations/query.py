@@ -1,18 +1,27 @@
 """Operations that only read. None calls a model."""
 
+from contextlib import suppress
 from math import inf
 
 import trio
 
-from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.caller import Caller, anonymous_session
 from codex_workflow.engine.presenting import present, summarise
 from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.sessions import access
 from codex_workflow.engine.sessions.policy import policy_text
-from codex_workflow.review.evidence import project_settings
+from codex_workflow.review.excerpts import excerpts_of
+from codex_workflow.review.rules import project_settings
+from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.paging import cursor_workflow
-from codex_workflow_protocol.params import FolderParams, ListParams, StatusParams, WorkflowParams
-from codex_workflow_protocol.views import History, Policy, Queue, View, Workflows
+from codex_workflow_protocol.params import (
+    FolderParams,
+    LatestParams,
+    ListParams,
+    StatusParams,
+    WorkflowParams,
+)
+from codex_workflow_protocol.views import Excerpts, History, Policy, Queue, Summary, View, Workflows
 
 
 async def status(supervisor: Supervisor, caller: Caller, params: StatusParams) -> View:
@@ -56,6 +65,29 @@ async def history(supervisor: Supervisor, caller: Caller, params: WorkflowParams
     record = access.find(supervisor.services, caller, params, params.workflow_id)
     view = await present(supervisor.services, record, with_sources=True)
     return History(workflow=view, task=record.task, rounds=record.rounds)
+
+
+async def latest(supervisor: Supervisor, caller: Caller, params: LatestParams) -> Summary:
+    services, records = supervisor.services, supervisor.services.store.records
+    root = await access.root_of(services, params.cwd)
+    own = records.current(anonymous_session(root))
+    if record := own if own and own.active else next(iter(records.recent(root=root, limit=1)), None):
+        return summarise(services, record)
+    raise WorkflowError("not_found", "This folder has no workflow. `codex-workflow workflows` lists all.")
+
+
+async def excerpts(supervisor: Supervisor, caller: Caller, params: WorkflowParams) -> Excerpts:
+    """They come from the reviewed snapshot, never from the disk."""
+    services = supervisor.services
+    record = access.find(services, caller, params, params.workflow_id)
+    sources: dict[str, bytes] = {}
+    if files := {entry.file for entry in record.ledger.open if entry.file}:
+        secrets = services.settings.under(record.rules).secrets
+        with suppress(WorkflowError):  # the snapshot is gone; the findings are still worth showing
+            sources = await services.offload(
+                services.workspaces.read, record.root, record.fingerprint, files, secrets
+            )
+    return excerpts_of(record.ledger.entries, sources)
 
 
 async def queue(supervisor: Supervisor, caller: Caller, params: FolderParams) -> Queue:

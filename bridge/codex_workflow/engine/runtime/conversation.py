@@ -5,62 +5,51 @@ is never sent twice.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, dataclass
-from typing import Generic, TypeVar
+from dataclasses import astuple
+from typing import Generic
 
 import trio
 from pydantic import ValidationError
 
-from codex_workflow.codex.codex import ModelChoice, Thread, ThreadSpec, Tokens
+from codex_workflow.codex.threads import Thread
+from codex_workflow.codex.values import ModelChoice, ThreadSpec, Tokens
 from codex_workflow.engine.runtime.run import Run
+from codex_workflow.engine.runtime.workplace import Workplace
 from codex_workflow.engine.services import Services
 from codex_workflow.review import briefs
+from codex_workflow.review.steps import A, Answered, Ask
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import RoleThread, Workflow
-from codex_workflow_protocol.answers import Answer
 from codex_workflow_protocol.base import explain
 from codex_workflow_protocol.errors import Fence, WorkflowError
 from codex_workflow_protocol.schema import answer_schema
-from codex_workflow_protocol.views import Role, Stage, SubmissionState
+from codex_workflow_protocol.views import Role, SubmissionState
 
-A = TypeVar("A", bound=Answer)
 _TRANSIENT = ("overloaded", "rate_limited", "connection_lost")
-
-
-@dataclass(frozen=True)
-class Ask(Generic[A]):
-    stage: Stage
-    answer: type[A]
-    prompt: Callable[[bool], str]  # given whether the thread still holds its earlier prompts
-    seated: bool  # on the role's durable thread, rather than a private one
-    instruction: str | None = None
-    label: str = ""
-    flaw_in: Callable[[A], str | None] = lambda answer: None
-
-
-@dataclass(frozen=True)
-class Answered(Generic[A]):
-    answer: A
-    thread_id: str
 
 
 async def choose_model(services: Services, record: Workflow, role: Role, light: bool = False) -> ModelChoice:
     """Raises if there is no login, or no such model or effort."""
-    seat, settings = record.thread_of(role), services.settings.under(record.project)
-    model = seat.model or getattr(settings, f"{role}_model")
+    own, settings = record.thread_of(role), services.settings.under(record.rules)
+    model = own.model or getattr(settings, f"{role}_model")
     if light:
         return await services.codex.check(model, None, "low")
-    return await services.codex.check(model, seat.effort or getattr(settings, f"{role}_effort"), "high")
+    return await services.codex.check(model, own.effort or getattr(settings, f"{role}_effort"), "high")
 
 
-async def consult(run: Run, children: trio.Nursery, ask: Ask[A]) -> Answered[A]:
+async def consult(
+    run: Run, workplace: Workplace, children: trio.Nursery, ask: Ask[A], instruction: str | None
+) -> Answered[A]:
     """Returns as soon as there is an answer. `children` sees to the thread's release meanwhile."""
-    answered: Answered[A] = await children.start(_consult, run, ask)
+    answered: Answered[A] = await children.start(
+        _consult, run, _Conversation(run, workplace, ask, instruction)
+    )
     return answered
 
 
-async def _consult(run: Run, ask: Ask[A], task_status: trio.TaskStatus[Answered[A]]) -> None:
-    conversation = _Conversation(run, ask)
+async def _consult(
+    run: Run, conversation: "_Conversation[A]", task_status: trio.TaskStatus[Answered[A]]
+) -> None:
     try:
         await conversation.hold(task_status)
     except WorkflowError as error:
@@ -82,8 +71,10 @@ def _backoff(services: Services) -> Iterator[float]:
 class _Conversation(Generic[A]):
     """Also the `Listener` of its turns."""
 
-    def __init__(self, run: Run, ask: Ask[A]) -> None:
+    def __init__(self, run: Run, workplace: Workplace, ask: Ask[A], instruction: str | None) -> None:
         self._run = run
+        self._workplace = workplace
+        self._instruction = instruction
         self._ask = ask
         self._pauses = _backoff(run.services)
         self._thread_id = ""
@@ -91,20 +82,20 @@ class _Conversation(Generic[A]):
         self._total: Tokens | None = None
 
     async def hold(self, task_status: trio.TaskStatus[Answered[A]]) -> None:
-        run, ask = self._run, self._ask
-        light = ask.stage == "alignment"
+        run, ask, workplace = self._run, self._ask, self._workplace
+        light = ask.stage == "alignment"  # it judges findings by the task alone, and looks at nothing
+        own = run.record.thread_of(run.role) if ask.durable else RoleThread()
         spec = ThreadSpec(
-            cwd=run.record.root,
+            sandbox=workplace.proof.sandbox,
             choice=await choose_model(run.services, run.record, run.role, light),
-            instructions=briefs.instructions(ask.stage),
-            secrets=run.settings.secrets,
-            durable=ask.seated,
-            shell=not light,
+            instructions=briefs.instructions(ask.stage, workplace.access),
+            durable=ask.durable,
+            shell=not light and workplace.access == "run",
+            tools=workplace.tools if not light and (workplace.access == "read" or own.has_tools) else None,
         )
-        seat = run.record.thread_of(run.role) if ask.seated else RoleThread()
-        self._last_key = seat.last_key
+        self._last_key = own.last_key
         try:
-            await self._hold(spec, seat.thread_id, task_status)
+            await self._hold(spec, own.thread_id, task_status)
         except WorkflowError as error:
             if error.kind != "thread_unavailable" or self._last_key:
                 raise
@@ -118,9 +109,10 @@ class _Conversation(Generic[A]):
         async with run.services.codex.thread(spec, resume) as thread:
             await self._checkpoint()
             self._thread_id, self._total = thread.id, None
-            if self._ask.seated:
+            if self._ask.durable:
                 save = run.write if run.begun.is_set() else run.begin
-                save(lambda record: record.with_thread(run.role, thread_id=thread.id))
+                opened = {"thread_id": thread.id, "has_tools": spec.tools is not None}
+                save(lambda record: record.with_thread(run.role, **opened).but(access=self._workplace.access))
             task_status.started(Answered(await self._valid_answer(thread), thread.id))
 
     async def _checkpoint(self) -> None:
@@ -137,8 +129,8 @@ class _Conversation(Generic[A]):
         result = self._validate(await self._answer(thread, self._key, self._ask.prompt))
         if isinstance(flaw := result, str):
 
-            def repair(briefed: bool) -> str:
-                return briefs.repair(flaw, "" if briefed else self._ask.prompt(False))
+            def repair(remembers: bool) -> str:
+                return briefs.repair(flaw, "" if remembers else self._ask.prompt(False))
 
             self._run.report("The answer was not in the agreed form; asking once more.")
             result = self._validate(await self._answer(thread, f"{self._key}.repair", repair))
@@ -152,6 +144,7 @@ class _Conversation(Generic[A]):
 
     def _validate(self, text: str) -> A | str:
         """The answer, or what is wrong with it."""
+        text = self._workplace.copy.as_project_paths(text)
         try:
             answer = self._ask.answer.model_validate_json(text, strict=True, by_name=False)
         except ValidationError as error:
@@ -168,9 +161,9 @@ class _Conversation(Generic[A]):
                 self._save_total(turn_done=True)
                 return recalled.answer
             # Codex summarises a thread that is nearly full, and a summary is no ground for a verdict.
-            briefed = self._last_key is not None and (await thread.recall(self._last_key, self)).received
-            text = briefs.CONTINUE if recalled.received else prompt(briefed)
-            text = briefs.with_instruction(text, self._ask.instruction)
+            remembers = self._last_key is not None and (await thread.recall(self._last_key, self)).received
+            text = briefs.CONTINUE if recalled.received else prompt(remembers)
+            text = briefs.with_instruction(text, self._instruction)
             await self._checkpoint()
             self._total = None
             try:
@@ -198,8 +191,8 @@ class _Conversation(Generic[A]):
     def received(self) -> None:
         run, ask = self._run, self._ask
         usage = run.services.store.usage
-        run.account(lambda: usage.add_turn(run.record.id, self._thread_id, ask.stage, ask.seated))
-        if ask.seated and self._last_key != self._key:
+        run.account(lambda: usage.add_turn(run.record.id, self._thread_id, ask.stage, ask.durable))
+        if ask.durable and self._last_key != self._key:
             run.write(lambda record: record.with_thread(run.role, last_key=self._key))
         self._last_key = self._key
 

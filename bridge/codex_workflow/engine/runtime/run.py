@@ -9,12 +9,13 @@ Invariants:
 
 import logging
 import math
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import trio
 
 from codex_workflow.engine.services import Services
+from codex_workflow.settings import Settings
 from codex_workflow.store.leases import LEASE_SECONDS, Lease
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import Workflow
@@ -25,7 +26,7 @@ from codex_workflow_protocol.views import ChildEvent
 
 logger = logging.getLogger(__name__)
 
-Work = Callable[["Run", trio.Nursery], Awaitable[None]]
+Work = Callable[["Run"], Awaitable[None]]
 _ACTIVITY_SECONDS = 1.0  # how often a busy run shows other processes what it is doing
 
 
@@ -33,7 +34,6 @@ class Run:
     def __init__(self, services: Services, record: Workflow, lease: Lease) -> None:
         assert record.job
         self.services = services
-        self.settings = services.settings.under(record.project)
         self.record = record
         self.lease = lease
         self.role = record.job.role
@@ -44,14 +44,19 @@ class Run:
         self.fenced: Fence | None = None
         self.waiters = 0
         self.detached = record.job.background  # then it goes on when its callers leave
-        self._startup = trio.CancelScope(relative_deadline=self.settings.startup_seconds)
+        self._startup = trio.CancelScope()
         self._activity: str | None = None
 
+    @property
+    def settings(self) -> Settings:
+        return self.services.settings.under(self.record.rules)
+
     async def carry_out(self, work: Work) -> None:
+        subject = self.record.selection.description or "the working changes"
         try:
             async with trio.open_nursery() as keeper:
                 keeper.start_soon(self._keep_lease)
-                self._emit("start", one_line(self.record.task, 200) or "Review the working changes")
+                self._emit("start", one_line(self.record.task, 200) or f"Review {subject}")
                 try:
                     with self.scope:
                         await self._work(work)
@@ -84,6 +89,20 @@ class Run:
         with self.services.store.db.transaction(self.record.id):
             if self.services.store.leases.holds(self.lease):
                 entry()
+
+    @contextmanager
+    def startup_lease(self) -> Iterator[None]:
+        """A deadline on the block, until the job has begun."""
+        limit = self.settings.startup_seconds
+        self._startup.relative_deadline = limit
+        with self._startup:
+            yield
+        if self._startup.cancelled_caught:
+            raise WorkflowError(
+                "startup_timeout",
+                f"Codex was not ready for a turn within {limit:g} s (setting startup_seconds). "
+                "Try again, or run `codex-workflow doctor`.",
+            )
 
     def begin(self, change: Callable[[Workflow], Workflow] = lambda record: record) -> None:
         """Mark the job begun, which ends the startup lease."""
@@ -118,16 +137,7 @@ class Run:
 
     async def _work(self, work: Work) -> None:
         try:
-            with self._startup:
-                async with trio.open_nursery() as children:
-                    await work(self, children)
-            if self._startup.cancelled_caught:
-                limit = self.settings.startup_seconds
-                raise WorkflowError(
-                    "startup_timeout",
-                    f"Codex was not ready for a turn within {limit:g} s (setting startup_seconds). "
-                    "Try again, or run `codex-workflow doctor`.",
-                )
+            await work(self)
         except* Exception as group:
             if not isinstance(error := sole_cause(group), WorkflowError):
                 logger.error("workflow %s hit a bug", self.record.id, exc_info=error)

@@ -107,10 +107,10 @@ class Supervisor:
         return self.services.store.records.save(record)
 
     def check_place(self, record: Workflow) -> None:
-        """That its session has no other active workflow."""
-        if not record.revision and self.services.store.records.active_id(record.session_id):
+        """That its session has no other active workflow in its lane."""
+        if not record.revision and self.services.store.records.active_id(record.session_id, record.lane):
             raise Overtaken  # perhaps by an identical call, which this one can join
-        check_vacant(self.services, record.session_id, unless=record.id)
+        check_vacant(self.services, record.session_id, record.lane, unless=record.id)
 
     def launch(self, before: Workflow, after: Workflow, work: Work) -> Workflow:
         """Store `after`, unless it is `before` itself, and run its job."""
@@ -151,8 +151,7 @@ class Supervisor:
             raise run.refusal
         if latest.session_id != record.session_id and not caller.person:
             raise WorkflowError("superseded", "The workflow was moved to another session.")
-        just_judged = run is not None and run.concluded and run.record.revision == latest.revision
-        return await present(self.services, latest, just_checked=just_judged)
+        return await present(self.services, latest)
 
     async def wait(self, caller: Caller, workflow_id: str, deadline: float, run: Run | None = None) -> bool:
         """Until the workflow's run ends or is fenced, or its present fence lifts. False if it has not.

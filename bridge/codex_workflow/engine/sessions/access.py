@@ -2,10 +2,9 @@
 
 import os
 
-from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.caller import ANONYMOUS, Caller, anonymous_session
 from codex_workflow.engine.services import Services
-from codex_workflow.engine.sessions.nudge import ANONYMOUS, anonymous_session
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import MAIN_LANE, Workflow
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import SessionParams
 
@@ -53,8 +52,10 @@ def current(services: Services, session_id: str) -> Workflow:
     raise WorkflowError("not_found", "This session has no workflow. Begin one with start or review_only.")
 
 
-def check_vacant(services: Services, session_id: str, unless: str | None = None) -> None:
-    if (active := services.store.records.active_id(session_id)) not in (None, unless):
+def check_vacant(
+    services: Services, session_id: str, lane: str = MAIN_LANE, unless: str | None = None
+) -> None:
+    if (active := services.store.records.active_id(session_id, lane)) not in (None, unless):
         raise WorkflowError(
             "busy",
             f"The session already has workflow {active} under way. Finish it (see status) or cancel it.",

@@ -7,13 +7,14 @@ import trio
 
 from codex_workflow.engine.caller import Caller, Peer
 from codex_workflow.engine.operations.plan import relaunch
-from codex_workflow.engine.presenting import has_moved, present
+from codex_workflow.engine.presenting import moved_since_verdict, present
 from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
-from codex_workflow.engine.sessions.nudge import settle_nudge
-from codex_workflow.store.nudges import due_nudge
+from codex_workflow.engine.sessions.nudge import has_unreviewed_work
+from codex_workflow.store.nudges import due_nudge, spend_nudge
 from codex_workflow.store.outbox import Pending
+from codex_workflow.store.store import Store
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.steering import message_text
 from codex_workflow_protocol.errors import WorkflowError
@@ -111,11 +112,11 @@ class _Feed:
         Its bridge stopped or died, or the store failed it. The pause doubles, so that the last cannot spin.
         """
         store = self._services.store
-        workflow_id = store.records.active_id(self._session_id)
-        if workflow_id is None or self._supervisor.stopping or store.leases.liveness(workflow_id).held:
-            return False
-        record = store.records.get(workflow_id)
-        if not (record and record.job and jobs.is_queued(record)):
+        idle = (
+            key for key in store.records.with_jobs(self._session_id) if not store.leases.liveness(key).held
+        )
+        record = next((r for r in map(store.records.get, idle) if r and jobs.is_queued(r)), None)
+        if not (record and record.job) or self._supervisor.stopping:
             return False
         again = record.job.id == self._job_id
         if not again or trio.current_time() >= self._retry_at:
@@ -151,13 +152,13 @@ class _Feed:
 async def deliverable(services: Services, pending: Pending) -> Message:
     """A pass whose content has moved is never delivered as a pass."""
     record = services.store.records.get(pending.message.workflow_id) if pending.vouches_for else None
-    if record is None or not await has_moved(services, record.root, pending.vouches_for):
+    if record is None or (moved := await moved_since_verdict(services, record)) is None:
         return pending.message
-    return pending.message.but(kind="notice", text=message_text(record, "the verdict is stale", stale=True))
+    text = message_text(record, "the verdict is stale", moved=moved)
+    return pending.message.but(kind="notice" if record.cleared else "verdict", text=text)
 
 
-def acknowledge(services: Services, session_id: str, message_id: str) -> None:
-    store = services.store
+def acknowledge(store: Store, session_id: str, message_id: str) -> None:
     with store.db.transaction():
         if (workflow_id := store.outbox.acknowledge(session_id, message_id)) is None:
             raise WorkflowError("not_found", "This session has no such message.")
@@ -167,7 +168,7 @@ def acknowledge(services: Services, session_id: str, message_id: str) -> None:
 
 
 async def ack(supervisor: Supervisor, caller: Caller, params: AckParams) -> Done:
-    acknowledge(supervisor.services, params.session_id, params.message_id)
+    acknowledge(supervisor.services.store, params.session_id, params.message_id)
     return Done()
 
 
@@ -177,5 +178,7 @@ async def turn_stopping(supervisor: Supervisor, caller: Caller, params: TurnStop
     turn = None if params.turn_id is None else str(params.turn_id)
     if (due := due_nudge(services.store.db, session_id, turn)) is None:
         return Nudge(text=None)
-    now = await services.offload(services.workspaces.fingerprint, due.root)
-    return Nudge(text=settle_nudge(services.store.db, session_id, turn, due, now))
+    unreviewed = await services.offload(has_unreviewed_work, services.workspaces, due)
+    return Nudge(
+        text=due.text if unreviewed and spend_nudge(services.store.db, session_id, turn, due) else None
+    )

@@ -32,6 +32,8 @@ class Scene:
 
 
 class Follower:
+    """For an editor, which shows what stands in its folders."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
         self._db = services.store.db

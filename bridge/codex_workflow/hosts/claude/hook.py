@@ -7,11 +7,9 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from contextlib import closing
 from typing import Any
 
-from codex_workflow.store.database import Database
-from codex_workflow.system.paths import state_dir
+from codex_workflow.engine import instant
 
 Event = dict[str, Any]
 _WAKE = 2
@@ -52,48 +50,23 @@ def _pre_tool_use(event: Event) -> int:
 
 
 def _stop(event: Event) -> int:
-    from codex_workflow.engine.sessions.nudge import nudge_from_hook
-
-    text = nudge_from_hook(event["session_id"], event.get("prompt_id"))
+    text = instant.nudge(event["session_id"], event.get("prompt_id"))
     return _answer("Stop", additionalContext=text) if text else 0
 
 
 def _listen(event: Event) -> int:
     """Wait for the session's next message. Every Stop starts one of these; most leave at once."""
-    from codex_workflow.store.nudges import news_is_coming
-    from codex_workflow.store.owners import LockFileOwners
-    from codex_workflow.store.presence import Presence
-
-    session_id, cwd = event["session_id"], event["cwd"]
-    with closing(Database(state_dir())) as db, closing(LockFileOwners(state_dir())) as owners:
-        presence = Presence(db, owners)
-        if _attended():
-            if session_id in presence.live(None):
-                return 0
-        elif not (event["hook_event_name"] == "Stop" and db.path.exists() and news_is_coming(db, session_id)):
-            return 0
-        from codex_workflow.workspace.workspaces import Workspaces
-
-        root = Workspaces(state_dir()).root(cwd)
-        with db.transaction():
-            if _attended() and session_id in presence.live(None):
-                return 0
-            presence.enter(session_id, cwd, root)
-        from codex_workflow.hosts.claude.listener import next_message
-
-        host = int(os.environ.get("CLAUDE_PID") or os.getppid())
-        if (text := next_message(owners, session_id, cwd, host, idle=_attended())) is None:
-            return 0
+    if not (_attended() or event["hook_event_name"] == "Stop"):
+        return 0
+    host = int(os.environ.get("CLAUDE_PID") or os.getppid())
+    if (text := instant.await_message(event["session_id"], event["cwd"], host, idle=_attended())) is None:
+        return 0
     sys.stderr.buffer.write(text.encode())
     return _WAKE
 
 
 def _session_end(event: Event) -> int:
-    from codex_workflow.store.presence import end_session
-
-    with closing(Database(state_dir())) as db:
-        if db.path.exists():
-            end_session(db, event["session_id"])
+    instant.end_session(event["session_id"])
     return 0
 
 

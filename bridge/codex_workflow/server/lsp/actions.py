@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from codex_workflow.engine.sessions.nudge import ANONYMOUS
+from codex_workflow.engine.caller import ANONYMOUS
 from codex_workflow.server.lsp.messages import PREFIX, Command
 from codex_workflow.server.lsp.placing import Mark
 from codex_workflow.workflow.record import Entry, Workflow

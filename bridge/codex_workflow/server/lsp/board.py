@@ -16,7 +16,7 @@ from codex_workflow.server.transport.methods import refusal_for
 from codex_workflow_protocol.envelope import Json
 
 if TYPE_CHECKING:
-    from codex_workflow.engine.sessions.follower import Activity
+    from codex_workflow.engine.engine import Activity
     from codex_workflow.server.lsp.placing import Mark, Sheet
     from codex_workflow.workflow.record import Workflow
 
@@ -68,9 +68,7 @@ class Board:
             await trio.sleep(_RETRY_SECONDS)
 
     async def _follow(self, nursery: trio.Nursery) -> NoReturn:
-        from codex_workflow.engine.sessions.follower import Follower
-
-        follower = Follower((await self._server.engine()).services)
+        follower = (await self._server.engine()).follower()
         while True:
             self._look_again = trio.Event()
             scene = await follower.look(self._editor.followed())

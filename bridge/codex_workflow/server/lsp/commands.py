@@ -1,5 +1,6 @@
 """`workspace/executeCommand`. Each command calls the engine as a person, and says how it went."""
 
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Literal
@@ -97,23 +98,10 @@ class Commands:
         return None
 
     async def _next_round(self, arguments: ReviewArguments, cwd: str, caller: Caller) -> View:
-        fresh = arguments.new_review_round
-        workflow_id = arguments.workflow_id
-        if not (workflow_id or arguments.base or arguments.task) and (active := await self._active_in(cwd)):
-            workflow_id = active.id
-        if workflow_id is None:
-            first = p.ReviewOnlyParams(
-                cwd=cwd,
-                implementation_summary=_SUMMARY,
-                new_review_round=fresh,
-                base=arguments.base,
-                task=arguments.task,
-            )
-            return await self._call("reviewOnly", first, caller)
-        again = p.ReviewParams(
-            workflow_id=workflow_id, implementation_summary=_SUMMARY, new_review_round=fresh
-        )
-        return await self._call("review", again, caller)
+        given = arguments.model_dump(by_alias=False, exclude={"uri"})
+        # A workflow that is named brings its own folder.
+        params = p.ReviewHereParams(cwd=cwd or os.getcwd(), implementation_summary=_SUMMARY, **given)
+        return await self._call("reviewHere", params, caller)
 
     async def _cancel(self, target: Target) -> View | None:
         workflow_id = target.workflow_id

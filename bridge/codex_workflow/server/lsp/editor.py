@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from codex_workflow.engine import instant
 from codex_workflow.system.uris import local_path, uri_below
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -62,6 +63,4 @@ class Editor:
 
 
 def _repository_of(path: Path) -> Path | None:
-    from codex_workflow.workspace.git.repository import has_git  # the handshake does not wait for it
-
-    return next((folder for folder in (path, *path.parents) if has_git(str(folder))), None)
+    return next((folder for folder in (path, *path.parents) if instant.is_repository(str(folder))), None)

@@ -107,6 +107,9 @@ class Target(Params):
 class ReviewArguments(Target):
     base: Name | None = None
     task: Text | None = None
+    staged: bool = False
+    commit: Name | None = None
+    paths: list[Name] = Field([], max_length=20_000)
     new_review_round: bool = False
 
 

@@ -11,13 +11,13 @@ from pathlib import Path
 from codex_workflow.server.lsp.editor import Editor
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.record import Entry, Workflow
+from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workflow.steering import describe
 from codex_workflow.workflow.text import printable
-from codex_workflow.workspace.kinds import MAX_FILE_BYTES
-from codex_workflow.workspace.spelling import named_path
 from codex_workflow_protocol.envelope import Json
 from codex_workflow_protocol.views import Criterion
 
+_MAX_BYTES = 32 << 20  # no larger file is ever reviewed
 _ERROR, _WARNING, _INFORMATION = 1, 2, 3
 _MAX_MESSAGE = 8000
 
@@ -106,7 +106,7 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 def _read(path: Path) -> bytes:
     with suppress(OSError):
-        if path.stat().st_size <= MAX_FILE_BYTES:
+        if path.stat().st_size <= _MAX_BYTES:
             return path.read_bytes()
     return b""
 

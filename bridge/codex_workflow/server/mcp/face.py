@@ -8,8 +8,8 @@ from math import inf
 import trio
 
 from codex_workflow import __version__
+from codex_workflow.engine import instant
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.sessions.policy import dispatcher_instructions, instructions
 from codex_workflow.server.mcp.tasks import (
     EXTENSION,
     MISSING_CAPABILITY,
@@ -75,7 +75,7 @@ class McpFace:
         return _modern({"supportedVersions": [MODERN], **introduction, **_CACHEABLE})
 
     def _introduction(self, **capabilities: Json) -> Json:
-        text = dispatcher_instructions() if self._dispatcher else instructions()
+        text = instant.instructions(self._dispatcher)
         return {"capabilities": {"tools": {}, **capabilities}, "instructions": text}
 
     async def _in_either_era(self, handler: Callable[[Json], Awaitable[Json]], params: Json) -> Json:

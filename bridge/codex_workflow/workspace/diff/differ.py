@@ -2,29 +2,33 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.changes import EXCLUDED, OUTSIDE_PATHS, SECRET, FileChange
+from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.diff.compare import Comparison, OverLimit, Pair, open_comparison
 from codex_workflow.workspace.diff.patches import Side, file_change, omitted_change
+from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.git.patterns import Attributes, FolderRules, Ignored, ignore_rules
-from codex_workflow.workspace.git.trees import SUBMODULE, Difference, TreeEntry, object_id
+from codex_workflow.workspace.git.trees import FILE, SUBMODULE, Difference, TreeEntry, object_id
 from codex_workflow.workspace.kinds import LOCK_FILES, MAX_FILE_BYTES, from_utf16, why_unreadable
+from codex_workflow.workspace.recent import Recent
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE
-from codex_workflow.workspace.snapshot.keeping import SECRET
 from codex_workflow.workspace.snapshot.scan import busiest_folders
 from codex_workflow.workspace.snapshot.snapshot_file import snapshot_lost
-from codex_workflow.workspace.spelling import path_name
 from codex_workflow_protocol.errors import WorkflowError
 
 MAX_DIFF_BYTES = 24 << 20  # some six million tokens: far past what anyone would pay to review
 MAX_CHANGED_FILES = 20_000
 _MAX_COMPARED_BYTES = 512 << 20  # both versions of all changed text files
-_MAX_HIDDEN = 200
+_MAX_NAMED = 200
 _HIDDEN = "ignored by a rule that is not in the baseline"
+
+# A request makes the diff to see that it can be reviewed, and its run then asks for the same one.
+_RECENT = Recent[list[FileChange]](2 << 20, lambda changes: sum(len(c.patch) + 200 for c in changes))
 
 
 class _Content(NamedTuple):
@@ -34,9 +38,12 @@ class _Content(NamedTuple):
     utf16: bool = False
 
 
-def diff(archive: Archive, old: bytes, new: bytes, is_secret: Ignored, baseline: bytes) -> list[FileChange]:
+def diff(
+    archive: Archive, old: bytes, new: bytes, is_secret: Ignored, baseline: bytes, scope: Scope
+) -> list[FileChange]:
     with archive.store.reading():
-        differences = sorted(archive.trees.compare(old, new))
+        everything = sorted(archive.trees.compare(old, new))
+    differences = [difference for difference in everything if difference[0] in scope]
     if not differences:
         return []
     if len(differences) > MAX_CHANGED_FILES:
@@ -49,11 +56,25 @@ def diff(archive: Archive, old: bytes, new: bytes, is_secret: Ignored, baseline:
         if difference[0] in reasons
     ]
     if readable := [difference for difference in differences if difference[0] not in reasons]:
-        with open_comparison(archive.repos.private("sha1")) as comparison:
-            changes += _patches(comparison, readable, _load(archive, comparison, readable))
-    # A file that is newly ignored has left the snapshot, but it was not deleted.
-    by_path = {change.path: change for change in (*changes, *_hidden(archive, new, baseline))}
-    return sorted(by_path.values(), key=lambda change: change.path)
+        key = archive.store.path, tuple(readable)
+        changes += _RECENT.get(key, lambda: _compare(archive, readable))
+    for reason in (OUTSIDE_PATHS, EXCLUDED):
+        left_out = [difference for difference in everything if scope.why_not(difference[0]) == reason]
+        changes += _named(left_out, reason)
+    return sorted(changes, key=lambda change: change.path)
+
+
+def _compare(archive: Archive, differences: Sequence[Difference]) -> list[FileChange]:
+    with open_comparison(archive.repos.private("sha1")) as comparison:
+        return _patches(comparison, differences, _load(archive, comparison, differences))
+
+
+def _named(differences: Sequence[Difference], reason: str) -> list[FileChange]:
+    """Omissions of which there can be any number. Past a bound, one entry stands for the rest."""
+    changes = [omitted_change(*difference, reason) for difference in differences[:_MAX_NAMED]]
+    if rest := [path for path, _, _ in differences[_MAX_NAMED:]]:  # under a name that no file can have
+        changes.append(FileChange("./...", "added", omitted=f"{reason}: more in {busiest_folders(rest)}"))
+    return changes
 
 
 def _reasons_by_name(
@@ -157,7 +178,7 @@ def _patches(
     return changes + [file_change(old.get(pair.old), new.get(pair.new), pair.hunks) for pair in pairs]
 
 
-def _hidden(archive: Archive, new: bytes, baseline: bytes) -> Iterable[FileChange]:
+def newly_ignored(archive: Archive, new: bytes, baseline: bytes) -> list[FileChange]:
     """What git ignores now although neither the baseline's rules nor the user's global ones say so."""
     paths, user_rules = archive.store.ignored(new)
     if not paths:
@@ -174,12 +195,9 @@ def _hidden(archive: Archive, new: bytes, baseline: bytes) -> Iterable[FileChang
         and not archive.trees.find(new, folder[:-1])
     )
     hidden = sorted({*closed, *(path for path in hidden if not path.startswith(closed))})
-    changes = [FileChange(path_name(path), "added", omitted=_HIDDEN) for path in hidden[:_MAX_HIDDEN]]
-    if rest := hidden[_MAX_HIDDEN:]:  # under a name that no file can have
-        changes.append(FileChange("./...", "added", omitted=f"{_HIDDEN}: more in {busiest_folders(rest)}"))
-    return changes
+    return _named([(path, None, (FILE, b"")) for path in hidden], _HIDDEN)
 
 
 def _too_large(what: str, largest: str) -> WorkflowError:
-    remedy = "Review it in steps with a nearer `base`, or ignore the files that are not source."
+    remedy = "Review some paths at a time or use a nearer `base`, or ignore or `exclude` what is not source."
     return WorkflowError("too_large", f"{what}. Largest: {largest}. {remedy}")

@@ -4,8 +4,8 @@ import re
 from typing import Literal, NamedTuple
 
 from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.spelling import path_name, visible
 from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, TreeEntry
-from codex_workflow.workspace.spelling import path_name, visible
 
 HUNK_HEADER = r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
 _MODES = {FILE: "regular file", EXECUTABLE: "executable", LINK: "symbolic link"}

@@ -1,11 +1,12 @@
 """Reads file content out of the user's object folders."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
 from codex_workflow.workspace.git.listings import unexpected
+from codex_workflow.workspace.git.process import Git
 from codex_workflow.workspace.git.repository import Repositories
 from codex_workflow.workspace.git.trees import algorithm_of, object_id
 from codex_workflow.workspace.kinds import HEAD_BYTES, MAX_FILE_BYTES
@@ -19,8 +20,28 @@ class Blob(NamedTuple):
     data: bytes  # only the head, if the size is over MAX_FILE_BYTES
 
 
+def borrowing(git: Git, object_dirs: Iterable[str]) -> Git:
+    """Git that also finds the objects in these folders, and records that nowhere."""
+    quoted = ('"{}"'.format(path.replace("\\", "\\\\").replace('"', '\\"')) for path in object_dirs)
+    return git.using({"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
+
+
+def blob_sizes(
+    repos: Repositories, object_dirs: Collection[str], oids: Collection[bytes]
+) -> dict[bytes, int]:
+    """Of those that can be found."""
+    if not oids:
+        return {}
+    git = borrowing(repos.private(algorithm_of(next(iter(oids)))), object_dirs)
+    request = "".join(oid.hex() + "\n" for oid in oids).encode()
+    answers = git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=request).splitlines()
+    if len(answers) != len(oids):
+        raise unexpected("list of objects")
+    return {oid: int(answer) for oid, answer in zip(oids, answers, strict=True) if answer.isdigit()}
+
+
 def read_blobs(
-    repos: Repositories, object_dirs: Iterable[str], oids: Iterable[bytes]
+    repos: Repositories, object_dirs: Collection[str], oids: Iterable[bytes]
 ) -> Generator[Blob, None, None]:
     """Those of `oids` that are intact. Our own repository borrows the folders, so nothing is fetched."""
     unread = []
@@ -29,11 +50,10 @@ def read_blobs(
             unread.append(oid)
         else:
             yield Blob(oid, len(data), data)
-    quoted = ['"{}"'.format(path.replace("\\", "\\\\").replace('"', '\\"')) for path in object_dirs]
-    if not unread or not quoted:
+    if not unread or not object_dirs:
         return
     algorithm = algorithm_of(unread[0])
-    git = repos.private(algorithm).using({"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
+    git = borrowing(repos.private(algorithm), object_dirs)
     request = "".join(oid.hex() + "\n" for oid in unread).encode()
     with closing(git.stream(("cat-file", "--batch", "--buffer"), request)) as chunks:
         for blob in parse_batch(chunks, unread):  # git does not check that an object's file matches its name

@@ -10,7 +10,7 @@ from queue import Empty, Queue
 from typing import IO
 
 from codex_workflow.system.git_platform import CREATION_FLAGS, find_git
-from codex_workflow.workspace.spelling import visible
+from codex_workflow.workflow.spelling import visible
 from codex_workflow_protocol.errors import WorkflowError
 
 DEADLINE_SECONDS = 120.0  # a cold `status` of a very large repository on a network drive fits
@@ -46,8 +46,9 @@ _FORCED_CONFIG = {
 class GitRefused(WorkflowError):
     """Git ran and exited with an error."""
 
-    def __init__(self, command: str, folder: str, stderr: bytes) -> None:
+    def __init__(self, command: str, folder: str, status: int, stderr: bytes) -> None:
         where, said = visible(os.fsencode(folder)), visible(stderr.strip()[-1000:])
+        self.status, self.said = status, said
         super().__init__("git_failed", f"`git {command}` failed in {where}; repair that and retry. {said}")
 
 
@@ -77,9 +78,9 @@ class Git:
             self.folder, self.checkpoint, {**self._env, **(env or {})}, {**self._config, **(config or {})}
         )
 
-    def run(self, *args: str) -> bytes:
+    def run(self, *args: str, stdin: bytes = b"") -> bytes:
         output = bytearray()
-        with closing(self.stream(args)) as chunks:
+        with closing(self.stream(args, stdin)) as chunks:
             for chunk in chunks:
                 output += chunk
                 if len(output) > _MAX_LISTING_BYTES:
@@ -118,7 +119,7 @@ class Git:
                     while chunks.get(timeout=1):
                         pass
         if process.returncode:
-            raise GitRefused(args[0], self.folder, bytes(stderr))
+            raise GitRefused(args[0], self.folder, process.returncode, bytes(stderr))
 
     def _spawn(self, args: Sequence[str], has_input: bool) -> "subprocess.Popen[bytes]":
         env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codex_workflow.system.paths import private_dir
+from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.listings import Listing, Status, unexpected
 from codex_workflow.workspace.git.process import Git, GitRefused, require_git
 from codex_workflow.workspace.recent import Recent
-from codex_workflow.workspace.spelling import path_name
 from codex_workflow_protocol.errors import WorkflowError
 
 _LISTING_BYTES = 24 << 20  # the index and HEAD of a repository of 80,000 files
@@ -89,10 +89,16 @@ class Repositories:
                 draft = folder / os.urandom(8).hex()
                 draft.write_bytes(text.encode())
                 draft.replace(folder / name)
-        env = {"GIT_DIR": str(folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        return self._unconfigured(folder, {"GIT_DIR": str(folder)}, {"core.bare": "true"})
+
+    def isolated(self, work_tree: Path) -> Git:
+        """Git in a repository of ours that has working files."""
+        return self._unconfigured(work_tree, {"GIT_DIR": ".git", "GIT_WORK_TREE": "."}, {})
+
+    def _unconfigured(self, folder: Path, env: dict[str, str], config: dict[str, str]) -> Git:
+        env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         env |= {"GIT_CONFIG_COUNT": "0", "GIT_ATTR_NOSYSTEM": "1"}
-        config_off = {"core.bare": "true", "core.attributesFile": os.devnull}
-        return Git(str(folder), self.checkpoint, env, config_off)
+        return Git(str(folder), self.checkpoint, env, config | {"core.attributesFile": os.devnull})
 
     def _git(self, folder: str) -> Git:
         # The ceiling stops git from passing over a damaged repository to the one around it.
@@ -193,6 +199,8 @@ class Repository:
 
     def resolve(self, name: str) -> str | None:
         """The commit that `name` stands for, if there is one."""
+        if not (self.versioned and name.isprintable() and len(name) < 1000):
+            return None
         try:
             found = self.git.run("rev-parse", "--verify", "-q", "--end-of-options", name + "^{commit}")
         except GitRefused:

@@ -98,9 +98,28 @@ class Trees:
                 if was is not before or now is not after:
                     yield from self.compare(self._subtree(before), self._subtree(after), prefix + name + b"/")
 
+    def added(self, old: bytes, new: bytes) -> dict[bytes, bytes]:
+        """The kind of each object that `new` has at a path where `old` has another."""
+        found = {}
+        pending = [(old, new)] if old != new else []
+        while pending:
+            old, new = pending.pop()
+            found[new] = b"tree"
+            left = self.entries(old)
+            for name, entry in self.entries(new).items():
+                if entry[0] == FOLDER and entry != left.get(name):
+                    pending.append((self._subtree(left.get(name)), entry[1]))
+                elif entry[0] != SUBMODULE and entry != left.get(name):
+                    found[entry[1]] = b"blob"
+        return found
+
+    def data(self, tree: bytes) -> bytes:
+        if self._load and tree not in self.objects:
+            self.objects[tree] = self._load(tree)
+        return self.objects[tree]
+
     def _parse(self, tree: bytes) -> dict[bytes, TreeEntry]:
-        data = self._load(tree) if self._load and tree not in self.objects else self.objects[tree]
-        return {name: (mode, oid) for mode, name, oid in self._record.findall(data)}
+        return {name: (mode, oid) for mode, name, oid in self._record.findall(self.data(tree))}
 
     def _subtree(self, entry: TreeEntry | None) -> bytes:
         return entry[1] if entry and entry[0] == FOLDER else self.empty

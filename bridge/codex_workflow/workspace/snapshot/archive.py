@@ -3,13 +3,13 @@
 import posixpath
 from collections.abc import Collection, Generator, Iterable
 
+from codex_workflow.workflow.changes import SECRET
+from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.blobs import Blob, read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.repository import Repositories
 from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, folders_above
-from codex_workflow.workspace.snapshot.keeping import SECRET
 from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile, snapshot_lost
-from codex_workflow.workspace.spelling import path_name
 
 _MAX_LINKS = 8
 
@@ -56,7 +56,11 @@ class Archive:
 
     def is_secret(self, tree: bytes, path: bytes, patterns: Ignored) -> bool:
         entry = self.trees.find(tree, path)
-        return patterns(path) or bool(entry and entry[1] in self.secret_ids and not patterns.exempts(path))
+        return self.hides(path, entry[1] if entry else b"", patterns)
+
+    def hides(self, path: bytes, oid: bytes, patterns: Ignored) -> bool:
+        """Whether a file is secret, by its name or because it has a secret file's content."""
+        return patterns(path) or (oid in self.secret_ids and not patterns.exempts(path))
 
     def rule_files(self, tree: bytes, name: bytes, paths: Iterable[bytes]) -> dict[bytes, bytes]:
         """The text of each file called `name` in a folder above `paths`, by folder."""

@@ -5,34 +5,11 @@ import os
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.listings import Listing
 from codex_workflow.workspace.git.patterns import Attributes
-from codex_workflow.workspace.git.process import GitRefused
 from codex_workflow.workspace.git.repository import Repository, has_git
 from codex_workflow.workspace.git.trees import FOLDER, Edit, Trees
 from codex_workflow.workspace.snapshot.hashing import conversions_in
 from codex_workflow.workspace.snapshot.scan import Survey
 from codex_workflow_protocol.errors import WorkflowError
-
-
-def base_commit(repo: Repository, ref: str | None) -> str | None:
-    """HEAD, or where it left `ref`. None before the first commit."""
-    head = repo.resolve("HEAD") if repo.versioned else None
-    if head is None and repo.versioned:
-        repo.survey()  # fails if HEAD is damaged, which must not pass for an empty history
-    if ref is None:
-        return head
-    other = repo.resolve(ref) if repo.versioned and ref.isprintable() and len(ref) < 1000 else None
-    if other is None:
-        message = (
-            f"base {ref[:100]!r} is not a commit in this workspace. Give a branch, a tag or a commit id."
-        )
-        raise WorkflowError("invalid_params", message)
-    if head in (None, other):
-        return head
-    try:
-        return repo.git.run("merge-base", other, "HEAD").decode().strip()
-    except GitRefused as error:
-        message = f"base {ref!r} shares no history with HEAD. Give another, or deepen a shallow clone."
-        raise WorkflowError("invalid_params", message) from error
 
 
 class RecordedTrees:
@@ -41,9 +18,10 @@ class RecordedTrees:
     def __init__(self, algorithm: str) -> None:
         self.trees = Trees(algorithm)
         self.object_dirs: set[str] = set()
+        self.listings: list[tuple[bytes, Listing]] = []  # each with the prefix of its repository
 
-    def commit(self, repo: Repository, commit: str | None) -> bytes:
-        return self._expand(repo, repo.commit_listing(commit), []) if commit else self.trees.empty
+    def commit(self, repo: Repository, commit: str | None, prefix: bytes = b"") -> bytes:
+        return self._expand(repo, prefix, repo.commit_listing(commit), []) if commit else self.trees.empty
 
     def index(self, repo: Repository) -> bytes:
         if not repo.versioned:
@@ -57,18 +35,26 @@ class RecordedTrees:
             raise WorkflowError(
                 "invalid_params", "The index has merge conflicts. Resolve and stage them first."
             )
-        return self._expand(repo, survey.index, [(path, None) for path in survey.status.intended], survey)
+        return self._expand(
+            repo, b"", survey.index, [(path, None) for path in survey.status.intended], survey
+        )
 
     def _expand(
-        self, repo: Repository, listing: Listing, edits: list[Edit], survey: Survey | None = None
+        self,
+        repo: Repository,
+        prefix: bytes,
+        listing: Listing,
+        edits: list[Edit],
+        survey: Survey | None = None,
     ) -> bytes:
         self.object_dirs.add(repo.objects_dir)
+        self.listings.append((prefix, listing))
         self.trees.objects.update(listing.objects)
         for path, commit in listing.submodules.items():
             if has_git(os.fsdecode(repo.at(path))):
                 inner = repo.nested(path)
                 if inner.versioned and inner.resolve(commit.hex()):
-                    edits.append((path, (FOLDER, self.commit(inner, commit.hex()))))
+                    edits.append((path, (FOLDER, self.commit(inner, commit.hex(), prefix + path + b"/"))))
         return self.trees.edit(listing.tree, edits + self._unconverted(repo, listing, survey))
 
     def _unconverted(self, repo: Repository, listing: Listing, survey: Survey | None) -> list[Edit]:

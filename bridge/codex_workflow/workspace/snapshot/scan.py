@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from functools import cache
 from stat import S_ISDIR
 
+from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.repository import Repository, has_git
 from codex_workflow.workspace.git.trees import FOLDER, Edit, TreeEntry, Trees, folders_above
 from codex_workflow.workspace.snapshot.hashing import Hasher, WorkingFile, is_crlf_text
-from codex_workflow.workspace.spelling import path_name
 from codex_workflow_protocol.errors import WorkflowError
 
 MAX_UNCOMMITTED_FILES = 200_000  # past this the folder is a home or a data set, not a project

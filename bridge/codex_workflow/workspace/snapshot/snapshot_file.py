@@ -2,13 +2,13 @@
 
 A tree is stored with all the trees under it, in one transaction, so `retain` never sees half a snapshot.
 A baseline cannot be taken again, so writes are flushed to the disk. Content is checked against its id when
-read, so damage can lose a snapshot but cannot falsify one.
+read, so damage cannot falsify a snapshot, and loses only those that need the damaged object.
 """
 
 import hashlib
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,8 @@ from codex_workflow.workspace.git.process import DEADLINE_SECONDS
 from codex_workflow.workspace.git.trees import FOLDER, Trees, algorithm_of, object_id
 from codex_workflow_protocol.errors import WorkflowError
 
+_GRACE_SECONDS = 600  # from a snapshot to its workflow being stored, every deadline on the way included
+_MAX_SALVAGE_GAP = 1_000_000  # rows; a damaged number must not keep us counting
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS objects (oid BLOB PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS withheld (oid BLOB PRIMARY KEY, reason TEXT NOT NULL, size INTEGER NOT NULL);
@@ -44,6 +46,11 @@ def snapshot_path(home: Path, root: str) -> Path:
     return home / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:32]}.db"
 
 
+def damage_note(file: Path) -> Path:
+    """It exists from when damage is met until the next snapshot has been checked and stored whole."""
+    return file.with_suffix(".check")
+
+
 @contextmanager
 def open_snapshot_file(file: Path, checkpoint: Callable[[], None]) -> Iterator["SnapshotFile"]:
     deadline = time.monotonic() + DEADLINE_SECONDS
@@ -59,37 +66,72 @@ def open_snapshot_file(file: Path, checkpoint: Callable[[], None]) -> Iterator["
         with closing(apsw.Connection(str(file))) as db:
             db.set_busy_handler(wait)
             db.execute("PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST")
-            store = SnapshotFile(db)
+            store = SnapshotFile(db, file)
             if (version := db.pragma("user_version")) > 1:
                 raise WorkflowError("store_unavailable", f"{file} is from a newer codex-workflow. Upgrade.")
             if not version:
                 db.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL")
                 with store.writing():
                     db.execute(_SCHEMA)
-            yield store
+            try:
+                yield store
+            finally:
+                if store.met_damage:
+                    damage_note(file).touch()
     except (apsw.CorruptError, apsw.NotADBError) as error:
-        with suppress(OSError):
-            file.unlink()  # so that the next snapshot starts afresh
+        with suppress(OSError, apsw.Error):
+            _salvage(file, checkpoint)
         raise snapshot_lost("A damaged snapshot") from error
     except apsw.Error as error:
         message = f"Snapshots cannot be kept in {file.parent}: {error}. Check its space and permissions."
         raise WorkflowError("store_unavailable", message) from error
 
 
+def _salvage(file: Path, checkpoint: Callable[[], None]) -> None:
+    """Start a new file with every row that can still be read. The old one is kept beside it."""
+    damage_note(file).touch()
+    damaged = file.replace(file.with_suffix(".damaged"))
+    with (
+        closing(apsw.Connection(str(damaged))) as old,
+        open_snapshot_file(file, checkpoint) as new,
+        new.writing(),
+    ):
+        for table in ("objects", "withheld", "object_dirs", "roots"):
+            new.restore(table, _readable_rows(old, table))
+
+
+def _readable_rows(db: apsw.Connection, table: str) -> Iterator[tuple[Any, ...]]:
+    """From each end up to the damage, and then one by one between."""
+    low, high = 0, 0
+    for order in ("ASC", "DESC"):
+        with suppress(apsw.Error):
+            for number, *row in db.execute(f"SELECT rowid, * FROM {table} ORDER BY rowid {order}"):
+                low, high = (number, high) if order == "ASC" else (low, number)
+                yield tuple(row)
+            return
+    for number in range(low + 1, min(high, low + _MAX_SALVAGE_GAP)):
+        with suppress(apsw.Error):
+            yield from db.execute(f"SELECT * FROM {table} WHERE rowid = ?", (number,))
+
+
 class SnapshotFile:
-    def __init__(self, db: apsw.Connection) -> None:
+    def __init__(self, db: apsw.Connection, path: Path) -> None:
+        self.path = path
+        self.met_damage = False
+        self._wary = damage_note(path).exists()  # then what is stored already is checked, and written again
         self._db = db
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """On an error, closing the connection rolls back."""
-        self._db.execute("BEGIN IMMEDIATE")
-        yield
-        self._db.execute("COMMIT")
+        """A nested use is undone with the outer one."""
+        self._db.transaction_mode = "IMMEDIATE"
+        with self._db:
+            yield
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Many reads under one file lock."""
+        self._db.transaction_mode = "DEFERRED"
         with self._db:
             yield
 
@@ -101,19 +143,34 @@ class SnapshotFile:
 
         return Trees(algorithm, load)
 
-    def missing(self, oids: Iterable[bytes]) -> set[bytes]:
+    def missing(self, oids: Iterable[bytes], kind: bytes) -> set[bytes]:
+        if self._wary:
+            return {oid for oid in oids if self._intact(oid, kind) is None}
         query = "SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM objects WHERE oid = ?1)"
         return {oid for (oid,) in self._db.executemany(query, zip(oids))}
 
+    def sizes(self, oids: Iterable[bytes]) -> dict[bytes, int]:
+        """Of those that are stored."""
+        query = "SELECT oid, length(data) FROM objects WHERE oid = ?"
+        return {oid: size for oid, size in self._db.executemany(query, zip(oids))}  # noqa: C416
+
     def get(self, oid: bytes, kind: bytes = b"blob") -> bytes | None:
-        for (data,) in self._rows("SELECT data FROM objects WHERE oid = ?", oid):
-            if object_id(algorithm_of(oid), kind, data) != oid:
-                raise apsw.CorruptError
-            return bytes(data)
+        data = self._intact(oid, kind)
+        self.met_damage |= data is None and bool(self.sizes([oid]))
+        return data
+
+    def _intact(self, oid: bytes, kind: bytes) -> bytes | None:
+        for (data,) in self._rows("SELECT CAST(data AS BLOB) FROM objects WHERE oid = ?", oid):
+            if data is not None and object_id(algorithm_of(oid), kind, data) == oid:
+                return bytes(data)
         return None
 
     def put(self, objects: Iterable[tuple[bytes, bytes]]) -> None:
-        self._db.executemany("INSERT OR IGNORE INTO objects VALUES (?, ?)", objects)
+        self._db.executemany("INSERT OR REPLACE INTO objects VALUES (?, ?)", objects)
+
+    def restore(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        for row in rows:
+            self._db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
     def withhold(self, oid: bytes, reason: str, size: int) -> None:
         self._db.execute("INSERT OR REPLACE INTO withheld VALUES (?, ?, ?)", (oid, reason, size))
@@ -125,17 +182,19 @@ class SnapshotFile:
     def object_dirs(self) -> list[str]:
         return [os.fsdecode(path) for (path,) in self._rows("SELECT path FROM object_dirs")]
 
-    def save(self, trees: Trees, tree: bytes, object_dirs: Iterable[str], saver: bytes) -> None:
+    def save(self, trees: Trees, tree: bytes, object_dirs: Iterable[str]) -> None:
         level = {tree}
-        while missing := self.missing(level):
+        while level:
+            missing = self.missing(level, b"tree")
             self.put((oid, trees.objects[oid]) for oid in missing)
-            level = {inner for oid in missing for inner in trees.subtrees(oid)}
+            # A stored tree has all of its subtrees, unless the file has been damaged.
+            level = {inner for oid in (level if self._wary else missing) for inner in trees.subtrees(oid)}
         paths = [(os.fsencode(path),) for path in object_dirs]
         self._db.executemany("INSERT OR IGNORE INTO object_dirs VALUES (?)", paths)
         self._db.execute(
-            "INSERT INTO roots (tree, saved_at, saved_by) VALUES (?1, ?2, ?3) "
-            "ON CONFLICT DO UPDATE SET saved_at = ?2, saved_by = ?3",
-            (tree, time.time(), saver),
+            "INSERT INTO roots (tree, saved_at, saved_by) VALUES (?1, ?2, x'') "
+            "ON CONFLICT DO UPDATE SET saved_at = ?2",
+            (tree, time.time()),
         )
 
     def set_ignored(self, tree: bytes, paths: Iterable[bytes], user_rules: bytes) -> None:
@@ -148,22 +207,33 @@ class SnapshotFile:
             return paths.split(b"\0") if paths else [], rules
         return [], b""
 
-    def retain(self, roots: Collection[bytes], keeper: bytes, since: float) -> None:
-        """Keep `roots`, and whatever others saved after `since`: the caller cannot have known of that."""
+    def unswept(self) -> int:
+        """How many snapshots have been added since the last `retain`, which marks them in `saved_by`."""
+        return int(self._rows("SELECT count(*) FROM roots WHERE saved_by != x'01'")[0][0])
+
+    def retain(self, roots: Collection[bytes], finished: Mapping[bytes, float]) -> None:
+        """Keep `roots`, and any snapshot so new that its workflow may not be stored yet.
+
+        `finished` says of some when their workflows last changed, which accounts for any earlier saving.
+        """
         with self.writing():
-            recent = self._rows("SELECT tree FROM roots WHERE saved_by != ? AND saved_at >= ?", keeper, since)
-            needed = {*roots, *(tree for (tree,) in recent)}
-            needed -= self.missing(needed)
+            recent = self._rows(
+                "SELECT tree, saved_at FROM roots WHERE saved_at > ?", time.time() - _GRACE_SECONDS
+            )
+            needed = {*roots, *(tree for tree, saved_at in recent if saved_at > finished.get(tree, 0))}
+            needed -= self.missing(needed, b"tree")
             pending = list(needed)
             while pending:
                 tree = pending.pop()
-                for mode, oid in self.trees(algorithm_of(tree)).entries(tree).values():
-                    if mode == FOLDER and oid not in needed:
-                        pending.append(oid)
-                    needed.add(oid)
+                with suppress(WorkflowError):  # what only a damaged tree leads to cannot be used any more
+                    for mode, oid in self.trees(algorithm_of(tree)).entries(tree).values():
+                        if mode == FOLDER and oid not in needed:
+                            pending.append(oid)
+                        needed.add(oid)
             for table, key in (("objects", "oid"), ("withheld", "oid"), ("roots", "tree")):
                 unneeded = [row for row in self._rows(f"SELECT {key} FROM {table}") if row[0] not in needed]
                 self._db.executemany(f"DELETE FROM {table} WHERE {key} = ?", unneeded)
+            self._db.execute("UPDATE roots SET saved_by = x'01'")
             if not needed:
                 self._db.execute("DELETE FROM object_dirs")
 

@@ -2,70 +2,43 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.metadata import version
 from typing import Literal
 
-from codex_workflow.cli.calls import Person, act
-from codex_workflow.codex.codex import ModelChoice, ThreadSpec
-from codex_workflow.hosts.install.registry import installed_hosts
+from codex_workflow.codex.values import ModelChoice, ThreadSpec
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.runtime.supervisor import Supervisor
+from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
+from codex_workflow.engine.services import Services
+from codex_workflow.engine.sessions import access
 from codex_workflow.logs import log_file
-from codex_workflow.review.evidence import project_settings
-from codex_workflow.settings import PROJECT_FILE, Settings, load_settings
-from codex_workflow.system.paths import settings_file
+from codex_workflow.review.rules import project_settings
+from codex_workflow.settings import PROJECT_FILE
+from codex_workflow.system.host_platform import SANDBOX_ADVICE
 from codex_workflow.workspace.git.process import Git
-from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.views import Role
+from codex_workflow_protocol.params import ExamineParams
+from codex_workflow_protocol.views import Checkup, Diagnosis, Role
 
 State = Literal["ok", "warning", "failed", "skipped"]
 _OLDEST_GIT = (2, 31)  # for `rev-parse --path-format` and GIT_CONFIG_COUNT
 
 
-class Check(Model):
-    name: str
-    state: State
-    detail: str
-
-
-class Checkup(Model):
-    ok: bool
-    checks: tuple[Check, ...]
-
-
-def examine(offline: bool) -> Checkup:
-    try:
-        settings, path = load_settings(), settings_file()
-        first = Check(
-            name="settings", state="ok", detail=str(path) if path.exists() else f"defaults; no {path}"
-        )
-    except WorkflowError as error:
-        settings = Settings()
-        first = Check(
-            name="settings", state="failed", detail=f"{error.message} The other checks use the defaults."
-        )
-    checks = (first, *act(lambda person: _Examination(person).run(offline), settings=settings), *_hosts())
-    return Checkup(ok=all(check.state != "failed" for check in checks), checks=checks)
-
-
-def _hosts() -> list[Check]:
-    checks = [
-        Check(name=host.name, state="failed" if host.problem else "ok", detail=str(host.problem or host.path))
-        for host in installed_hosts()
-    ]
-    return checks or [Check(name="hosts", state="ok", detail="none; `codex-workflow install HOST` adds one")]
+async def examine(supervisor: Supervisor, caller: Caller, params: ExamineParams) -> Checkup:
+    checks = await _Examination(supervisor.services, params.cwd).run(params.offline)
+    return Checkup(ok=all(check.state != "failed" for check in checks), checks=tuple(checks))
 
 
 class _Examination:
-    def __init__(self, person: Person) -> None:
-        self._person, self._services = person, person.services
-        self._settings = person.services.settings
-        self._checks: list[Check] = []
+    def __init__(self, services: Services, cwd: str) -> None:
+        self._services, self._settings = services, services.settings
+        self._cwd = self._root = cwd
+        self._checks: list[Diagnosis] = []
         self._choice: ModelChoice | None = None
 
-    async def run(self, offline: bool) -> list[Check]:
+    async def run(self, offline: bool) -> list[Diagnosis]:
         no_git = await self._check("git", self._git)
         await self._check("project", self._project, unless=no_git)
         no_store = await self._check("store", self._store)
@@ -75,13 +48,9 @@ class _Examination:
         )
         await self._check("planner", partial(self._model, "planner"), unless=no_login)
         no_model = await self._check("reviewer", partial(self._model, "reviewer"), unless=no_login)
-        with tempfile.TemporaryDirectory(
-            prefix="codex-workflow-doctor-", ignore_cleanup_errors=True
-        ) as scratch:
-            # This user can write there, so a refusal is the sandbox's.
-            folder = await self._services.offload(os.path.realpath, scratch)
-            await self._check("protocol", partial(self._protocol, folder), unless=no_model or no_store)
-            await self._check("sandbox", partial(self._sandbox, folder), unless=no_codex or no_store)
+        no_copy = no_store or no_git
+        await self._check("protocol", partial(self._in_a_copy, self._protocol), unless=no_model or no_copy)
+        await self._check("sandbox", partial(self._in_a_copy, self._sandbox), unless=no_codex or no_copy)
         return self._checks
 
     async def _check(
@@ -92,7 +61,7 @@ class _Examination:
             state, detail = ("skipped", unless) if unless else await test()
         except WorkflowError as error:
             state, detail = "failed", error.message.replace(", or run `codex-workflow doctor`", "")
-        self._checks.append(Check(name=name, state=state, detail=detail))
+        self._checks.append(Diagnosis(name=name, state=state, detail=detail))
         return f"needs {name}" if state == "failed" else unless
 
     async def _git(self) -> tuple[State, str]:
@@ -102,7 +71,7 @@ class _Examination:
         return "ok", said
 
     async def _project(self) -> tuple[State, str]:
-        root = await self._person.root()
+        root = self._root = await access.root_of(self._services, self._cwd)
         project = await self._services.offload(project_settings, self._services.workspaces, root, None)
         self._settings = self._settings.under(project)
         return "ok", f"{root}, with {PROJECT_FILE}" if project else root
@@ -137,14 +106,27 @@ class _Examination:
             return "failed", f"{error.message} The settings are {' and '.join(names)}."
         return "ok", f"{self._choice.model}, effort {self._choice.effort or 'as the provider sets it'}"
 
-    async def _protocol(self, folder: str) -> tuple[State, str]:
+    async def _in_a_copy(
+        self, test: Callable[[Workplace], Awaitable[tuple[State, str]]]
+    ) -> tuple[State, str]:
+        """Of no files, so that this is quick in any folder."""
+        services, root = self._services, self._root
+        empty = await services.offload(services.workspaces.commit_tree, root, None)
+        async with borrow_copy(services, root, empty, empty, self._settings.secrets) as copy:
+            return await test(await workplace_in(services, copy))
+
+    async def _protocol(self, workplace: Workplace) -> tuple[State, str]:
         assert self._choice
-        spec = ThreadSpec(
-            folder, self._choice, "No turn runs.", self._settings.secrets, durable=False, shell=True
-        )
+        shell = workplace.access == "run"
+        tools = None if shell else workplace.tools
+        spec = ThreadSpec(workplace.proof.sandbox, self._choice, "No turn runs.", False, shell, tools)
         async with self._services.codex.thread(spec):
             return "ok", "Codex opened a thread and confirmed the read-only profile"
 
-    async def _sandbox(self, folder: str) -> tuple[State, str]:
-        await self._services.codex.prove_read_only(folder)
-        return "ok", "it refused a write, and a read of a denied file"
+    async def _sandbox(self, workplace: Workplace) -> tuple[State, str]:
+        if flaw := workplace.proof.flaw:
+            return (
+                "warning",
+                f"access is `read`: Codex can read and search, but run nothing. {SANDBOX_ADVICE} {flaw}",
+            )
+        return "ok", "access is `run`: a command ran, and could not write, read or connect outside its limits"

@@ -34,12 +34,14 @@ class _Listener:
 
     async def listen(self, cwd: str) -> str | None:
         async with open_engine(store=self._store) as engine:
-            self._services = engine.services
             if self._wanted():
                 with self._scope:
                     params = AttachParams(session_id=self._session_id, cwd=cwd)
                     await engine.call("session/attach", params, Caller(peer=self))
-                    await engine.services.wakeups.until(lambda: not self._wanted())
+                    changed = engine.next_change()
+                    while self._wanted():
+                        await changed()
+                        changed = engine.next_change()
             self._store.presence.leave(self._session_id)
         return self._text
 
@@ -57,7 +59,7 @@ class _Listener:
             with self._store.db.transaction():
                 # The agent may have read the same news through `status` meanwhile.
                 if self._wanted() and self._store.outbox.has_pending(params.workflow_id):
-                    acknowledge(self._services, self._session_id, params.message_id)
+                    acknowledge(self._store, self._session_id, params.message_id)
                     self._text = params.text
                     self._scope.cancel()
 

@@ -1,0 +1,102 @@
+"""Operations that need no running engine, for git hooks, host hooks, shell completion and handshakes.
+
+Those run on every turn or keystroke, so each function imports only what it needs, and only once it needs it.
+"""
+
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from codex_workflow.store.database import Database
+from codex_workflow.system.paths import state_dir
+
+if TYPE_CHECKING:
+    from codex_workflow.engine.operations.verify import Verification
+
+
+def verify(cwd: str, staged: bool) -> "Verification":
+    from codex_workflow.engine.operations import verify
+
+    return verify.verify(cwd, staged)
+
+
+def instructions(for_dispatcher: bool) -> str:
+    """What an MCP host tells its model about us."""
+    from codex_workflow.engine.sessions import policy
+
+    return policy.dispatcher_instructions() if for_dispatcher else policy.instructions()
+
+
+def nudge(session_id: str, turn: str | None) -> str | None:
+    """The same as `session/turnStopping`."""
+    from codex_workflow.engine.sessions.nudge import has_unreviewed_work
+    from codex_workflow.store.nudges import due_nudge, spend_nudge
+
+    with closing(Database(state_dir())) as db:
+        if not db.path.exists() or (due := due_nudge(db, session_id, turn)) is None:
+            return None
+        from codex_workflow.workspace.workspaces import Workspaces
+
+        unreviewed = has_unreviewed_work(Workspaces(state_dir()), due)
+        return due.text if unreviewed and spend_nudge(db, session_id, turn, due) else None
+
+
+def await_message(session_id: str, cwd: str, host: int, idle: bool) -> str | None:
+    """Speak for a session until it has a message, or it or its `host` process ends.
+
+    If `idle`, only one caller waits for a session. Otherwise a caller waits only while news is coming.
+    """
+    from codex_workflow.store.nudges import news_is_coming
+    from codex_workflow.store.owners import LockFileOwners
+    from codex_workflow.store.presence import Presence
+
+    with closing(Database(state_dir())) as db, closing(LockFileOwners(state_dir())) as owners:
+        presence = Presence(db, owners)
+        if (
+            session_id in presence.live(None)
+            if idle
+            else not (db.path.exists() and news_is_coming(db, session_id))
+        ):
+            return None
+        from codex_workflow.workspace.workspaces import Workspaces
+
+        root = Workspaces(state_dir()).root(cwd)
+        with db.transaction():
+            if idle and session_id in presence.live(None):
+                return None
+            presence.enter(session_id, cwd, root)
+        from codex_workflow.engine.sessions.listener import next_message
+
+        return next_message(owners, session_id, cwd, host, idle)
+
+
+def end_session(session_id: str) -> None:
+    from codex_workflow.store import presence
+
+    with closing(Database(state_dir())) as db:
+        if db.path.exists():
+            presence.end_session(db, session_id)
+
+
+def workflows_starting(prefix: str) -> list[tuple[str, str]]:
+    """The latest ids that start this way, each with a few words."""
+    from codex_workflow.store.store import Store
+    from codex_workflow.workflow.text import one_line
+
+    with closing(Store(state_dir())) as store:
+        ids = [key for key in store.records.recent_ids() if key.startswith(prefix)][:50]
+        records = filter(None, map(store.records.get, ids))
+        return [(record.id, one_line(f"{record.phase} {record.task[:200]}", 60)) for record in records]
+
+
+def is_repository(folder: str) -> bool:
+    from codex_workflow.workspace.git.repository import has_git
+
+    return has_git(folder)
+
+
+def codex_program() -> list[str]:
+    """The command of the Codex that reviews use."""
+    from codex_workflow.codex.link import codex_command
+    from codex_workflow.settings import load_settings
+
+    return codex_command(load_settings().codex_command)

@@ -1,0 +1,40 @@
+"""Which of a project's settings govern a review. These functions block.
+
+What loosens a review comes from its baseline, so that a change cannot rewrite its own rules. A secret pattern
+only ever keeps something back, so a new one applies at once; but a change that it hides waits for a person.
+"""
+
+from typing import Any
+
+from codex_workflow.settings import PROJECT_FILE, parse_project
+from codex_workflow.workflow.record import Workflow
+from codex_workflow.workspace.workspaces import Workspaces
+
+Project = dict[str, Any]
+
+
+def project_settings(workspaces: Workspaces, root: str, tree: str | None) -> Project:
+    """Those in `tree`, or in the working files."""
+    return parse_project(workspaces.read(root, tree, [PROJECT_FILE]).get(PROJECT_FILE))
+
+
+def with_added_secrets(workspaces: Workspaces, record: Workflow, content: str | None = None) -> Workflow:
+    """With the patterns that the working files or the pinned `content` have, and the baseline lacks."""
+    sources = (project_settings(workspaces, record.root, tree) for tree in dict.fromkeys((None, content)))
+    patterns = dict.fromkeys(pattern for source in sources for pattern in source.get("secret_patterns", ()))
+    known = record.project.get("secret_patterns", ())
+    return record.but(added_secrets=tuple(pattern for pattern in patterns if pattern not in known))
+
+
+def rules_for(workspaces: Workspaces, root: str, baseline: str) -> tuple[Project, bool]:
+    """The settings of a new review, and whether the working files have others that do not apply yet.
+
+    A file that git ignores, or one in a folder with no commit, can be in no baseline: it is the user's own.
+    """
+    committed, working = (project_settings(workspaces, root, tree) for tree in (baseline, None))
+    if working and not committed and workspaces.is_uncommittable(root, PROJECT_FILE):
+        return working, False
+    waiting = any(
+        committed.get(key) != working.get(key) for key in {*committed, *working} - {"secret_patterns"}
+    )
+    return committed, waiting

@@ -1,0 +1,198 @@
+"""What a review is about: the working files, the index, or commits. No other module asks which.
+
+A subject can pin its content as a snapshot, say which of its files have moved since, and give its changes
+and what its author said of them. Its methods block.
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.record import Selection, Workflow
+from codex_workflow.workflow.spelling import path_name
+from codex_workflow.workflow.text import listed, one_line
+from codex_workflow.workspace.diff.scope import Scope
+from codex_workflow.workspace.workspaces import Workspaces
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.params import ReviewOnlyParams
+
+
+def select(workspaces: Workspaces, root: str, asked: ReviewOnlyParams) -> Selection:
+    """The subject that a request names."""
+    paths = _paths_in(root, asked.cwd, asked.paths)
+    among = f", in {listed(paths, 3)}" if paths else ""
+    if asked.commit is None and asked.staged:
+        description, reminder = (
+            f"the staged changes{among}",
+            "Only what is staged is reviewed, so stage the fix.",
+        )
+        return Selection(staged=True, paths=paths, description=description, reminder=reminder)
+    if asked.commit is None:
+        return Selection(paths=paths, description=f"the working files{among}" if paths else None)
+    if asked.staged or asked.base:
+        message = (
+            "A commit has its own base and is not staged. For several commits, give a range: main..HEAD."
+        )
+        raise WorkflowError("invalid_params", message)
+    span = workspaces.span(root, asked.commit)
+    if span.branch:
+        reminder = f"Only commits are reviewed, so commit the fix to {span.branch.split('/', 2)[2]}."
+    else:
+        reminder = "That commit cannot change, so once the fix is in the working files, review those instead."
+    return Selection(
+        commit=asked.commit,
+        **span._asdict(),
+        paths=paths,
+        description=f"commit{'s' * ('..' in asked.commit)} {one_line(asked.commit, 80)}{among}",
+        reminder=reminder,
+        lane=f"{span.first or ''}..{span.branch or span.last}",
+    )
+
+
+def baseline_of(workspaces: Workspaces, root: str, selection: Selection, base: str | None) -> str:
+    """Where a new workflow for this subject starts from."""
+    return workspaces.commit_tree(root, selection.first) if selection.commit else workspaces.base(root, base)
+
+
+def subject_of(workspaces: Workspaces, record: Workflow, selection: Selection | None = None) -> "Subject":
+    """By default, that of the workflow's latest request."""
+    selection = selection or record.selection
+    kind = _Commits if selection.commit else _Index if selection.staged else _WorkingFiles
+    return kind(workspaces, record, selection)
+
+
+class Subject(ABC):
+    def __init__(self, workspaces: Workspaces, record: Workflow, selection: Selection) -> None:
+        self.selection = selection
+        self.scope = Scope(selection.paths, selection.exclude)
+        self._workspaces, self._record, self._root = workspaces, record, record.root
+
+    @property
+    def baseline(self) -> str:
+        return self._record.baseline
+
+    @abstractmethod
+    def pin(self, secrets: Sequence[str]) -> str:
+        """Take a snapshot of the content as it is now, and bring `selection` up to date with it."""
+
+    @abstractmethod
+    def moved_since(self, fingerprint: str) -> list[str]:
+        """The paths in scope at which the content is no longer that snapshot's."""
+
+    @abstractmethod
+    def _why_empty(self) -> str: ...
+
+    def changes(self, old: str, new: str, secrets: Sequence[str]) -> list[FileChange]:
+        """Empty if nothing in scope differs."""
+        return self._workspaces.diff(self._root, old, new, secrets, self.baseline, self.scope)
+
+    def commit_messages(self) -> dict[str, str]:
+        base = self._record.base_ref
+        return self._workspaces.commit_messages(self._root, base, "HEAD") if base else {}
+
+    def check(self, fingerprint: str, secrets: Sequence[str]) -> list[FileChange]:
+        """The whole change, or the reason why it cannot be reviewed."""
+        workspaces, root, trees = self._workspaces, self._root, (self.baseline, fingerprint)
+        if self.selection.paths and (unknown := workspaces.absent_from(root, trees, self.selection.paths)):
+            message = (
+                f"There is no {listed(unknown, 3)} in what is reviewed, or git ignores it. Check the path."
+            )
+            raise WorkflowError("invalid_params", message)
+        if changes := self.changes(*trees, secrets):
+            return changes
+        if self.baseline != fingerprint:
+            why = (
+                "among those paths" if self.selection.paths else "but those that the `exclude` setting names"
+            )
+        elif self._record.rounds:
+            why = "from where this workflow began: the change has been undone. If that was meant, cancel it"
+        else:
+            why = self._why_empty()
+        raise WorkflowError("nothing_to_review", f"No file differs {why}.")
+
+
+class _WorkingFiles(Subject):
+    def pin(self, secrets: Sequence[str]) -> str:
+        return self._workspaces.snapshot(self._root, secrets)
+
+    def moved_since(self, fingerprint: str) -> list[str]:
+        return self._workspaces.moved_since(self._root, fingerprint, self.scope)
+
+    def changes(self, old: str, new: str, secrets: Sequence[str]) -> list[FileChange]:
+        if not (changes := super().changes(old, new, secrets)):
+            return []
+        # A file that is newly ignored has left the snapshot, but it was not deleted.
+        ignored = self._workspaces.newly_ignored(self._root, new, self.baseline)
+        gone = {change.path for change in ignored}
+        kept = (change for change in changes if change.path not in gone or change.status == "added")
+        return sorted([*kept, *ignored], key=lambda change: change.path)
+
+    def _why_empty(self) -> str:
+        if self._record.mode == "planned":
+            return "since this workflow began. Implement the task first, or cancel it"
+        if self._record.revision:
+            return "from where this workflow began: the change has been undone. If that was meant, cancel it"
+        if self._record.base_ref:
+            return "since the merge base with `base`. Give an earlier `base`"
+        return "since HEAD. To review committed work, give `base`, such as main, or `commit`, such as HEAD"
+
+
+class _Index(Subject):
+    @property
+    def baseline(self) -> str:
+        """A plan starts from the working files, but a commit would not take what was dirty then."""
+        return self._record.head or self._record.baseline
+
+    def pin(self, secrets: Sequence[str]) -> str:
+        return self._workspaces.snapshot_index(self._root, secrets)
+
+    def moved_since(self, fingerprint: str) -> list[str]:
+        return self._workspaces.moved_since(self._root, fingerprint, self.scope, staged=True)
+
+    def _why_empty(self) -> str:
+        return "in the index. Stage the change with `git add`, or review the working files"
+
+
+class _Commits(Subject):
+    """Commits that were named by a branch follow it. Any others never move."""
+
+    def pin(self, secrets: Sequence[str]) -> str:
+        self.selection = self.selection.but(last=(last := self._last()))
+        return self._workspaces.snapshot_commit(self._root, last, secrets)
+
+    def moved_since(self, fingerprint: str) -> list[str]:
+        if (last := self._last()) == self.selection.last:
+            return []
+        now = self._workspaces.commit_tree(self._root, last)
+        return self._workspaces.changed_paths(self._root, fingerprint, now, self.scope)
+
+    def commit_messages(self) -> dict[str, str]:
+        assert self.selection.last
+        return self._workspaces.commit_messages(self._root, self.selection.first, self.selection.last)
+
+    def _why_empty(self) -> str:
+        return f"in {self.selection.description}. For a range, give the older end first: main..HEAD"
+
+    def _last(self) -> str:
+        assert self.selection.last
+        branch = self.selection.branch
+        return (branch and self._workspaces.commit_named(self._root, branch)) or self.selection.last
+
+
+def _paths_in(root: str, cwd: str, typed: Sequence[str]) -> tuple[str, ...]:
+    """Relative to the root. Empty if one of them is the root itself."""
+    names = set()
+    for text in typed:
+        if "\0" in text:
+            raise WorkflowError("invalid_params", "A path cannot hold a NUL character.")
+        # A link is a file to git, so only the folders on the way to it are resolved.
+        path = Path(os.path.normpath(os.path.join(os.path.realpath(cwd), text)))
+        path = (
+            Path(root) if os.path.realpath(path) == root else Path(os.path.realpath(path.parent), path.name)
+        )
+        if not path.is_relative_to(root):
+            raise WorkflowError("invalid_params", f"{one_line(text, 200)} is outside the project, {root}.")
+        names.add(path_name(os.fsencode(path.relative_to(root).as_posix())))
+    return () if "." in names else tuple(sorted(names))

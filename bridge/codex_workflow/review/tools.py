@@ -1,0 +1,87 @@
+"""The tools that we serve to a model in place of a shell, wherever the sandbox is not proven."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from codex_workflow.workspace.copy import reading
+from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow_protocol.base import Model, explain
+from codex_workflow_protocol.envelope import Json
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.schema import tool_schema
+
+_BASELINE = "Look at the project as it was before the change."
+_WHERE = "A folder, a file, or a glob such as *.py. Default: everything."
+
+
+class _Arguments(Model):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Read(_Arguments):
+    path: str = Field(max_length=4096)
+    start_line: int = Field(1, ge=0)
+    end_line: int | None = Field(None, ge=0)
+    baseline: bool = Field(False, description=_BASELINE)
+
+    def run(self, copy: Copy) -> str:
+        return reading.read(copy, self.path, max(self.start_line, 1), self.end_line, self.baseline)
+
+
+class _Search(_Arguments):
+    pattern: str = Field(
+        pattern=r"^[^\x00]+$", max_length=4096, description="A Perl-style regular expression."
+    )
+    path: str = Field("", max_length=4096, description=_WHERE)
+    context: int = Field(0, ge=0, description="Lines to show around each match.")
+    ignore_case: bool = False
+    literal: bool = Field(False, description="Take the pattern as plain text.")
+    baseline: bool = Field(False, description=_BASELINE)
+
+    def run(self, copy: Copy) -> str:
+        options = (min(self.context, 1000), self.ignore_case, self.literal, self.baseline)
+        return reading.search(copy, self.pattern, self.path, *options)
+
+
+class _List(_Arguments):
+    path: str = Field("", max_length=4096, description=_WHERE)
+
+    def run(self, copy: Copy) -> str:
+        return reading.list_files(copy, self.path)
+
+
+_TOOLS: dict[str, tuple[type[_Read | _Search | _List], str]] = {
+    "read_file": (_Read, "Read a file of the project, or a range of its lines. Returns numbered lines."),
+    "search": (_Search, "Search the project's text files. Returns numbered lines, by file."),
+    "list_files": (_List, "List the project's files."),
+}
+
+
+@dataclass(frozen=True)
+class ReadingTools:
+    copy: Copy
+    offload: Callable[..., Awaitable[str]]
+
+    @property
+    def declarations(self) -> list[Json]:
+        return [
+            {"name": name, "description": description, "inputSchema": tool_schema(arguments)}
+            for name, (arguments, description) in _TOOLS.items()
+        ]
+
+    async def call(self, name: str, arguments: object) -> tuple[bool, str]:
+        if name not in _TOOLS or not isinstance(arguments, dict | None):
+            return False, f"Call one of {', '.join(_TOOLS)}, with its arguments as an object."
+        given = {key: value for key, value in (arguments or {}).items() if value is not None}
+        try:
+            return True, await self.offload(_TOOLS[name][0].model_validate(given).run, self.copy)
+        except ValidationError as error:
+            return False, f"Bad arguments: {explain(error)}."
+        except reading.BadRequest as error:
+            return False, str(error)
+        except (OSError, WorkflowError) as error:  # a model that could not look must give no verdict
+            raise WorkflowError(
+                "cannot_review", f"The copy that Codex reads cannot be read: {error}"
+            ) from error

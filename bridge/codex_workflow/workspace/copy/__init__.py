@@ -1,0 +1,1 @@
+"""The private, frozen copies in which the Planner and the Reviewer work."""

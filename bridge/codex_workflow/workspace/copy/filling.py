@@ -1,0 +1,137 @@
+"""Makes a folder equal to a snapshot, less what may not be shown, with the baseline as its one commit.
+
+Git writes the files, so it is git that keeps a path or a link from leading out of the folder. It borrows the
+user's objects only while it runs. What stays in the copy's repository is the baseline's files and nothing of
+the user's history, settings or remotes. The change is in the working files, where `git diff` finds it.
+"""
+
+import os
+import re
+import time
+from collections.abc import Collection
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from codex_workflow.workspace.git.blobs import blob_sizes, borrowing
+from codex_workflow.workspace.git.packs import Pack, temporary_pack
+from codex_workflow.workspace.git.patterns import Ignored
+from codex_workflow.workspace.git.process import Git
+from codex_workflow.workspace.git.trees import SUBMODULE, object_id
+from codex_workflow.workspace.kinds import MAX_FILE_BYTES
+from codex_workflow.workspace.snapshot.archive import Archive
+
+# Names that some file system takes for `.git`. Git refuses to write them.
+_RESERVED = re.compile(rb"(?i)(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])")
+_COMMIT = "tree {0}\nauthor {1}\ncommitter {1}\n\nThe project before the change\n"
+_NOBODY = "codex-workflow <> 946684800 +0000"
+_NO_CONVERSIONS = "* -text -ident !eol !filter !working-tree-encoding !diff\n"
+
+
+class Shown(NamedTuple):
+    """A snapshot as a model may see it."""
+
+    source: bytes  # the snapshot's tree
+    tree: bytes  # the same without `secret` and `absent`
+    secret: frozenset[bytes]
+    absent: frozenset[bytes]  # too large, or never stored or fetched
+    size: int  # of every file that was ever added on the way here, so at least that of the tree
+
+
+class Filler:
+    def __init__(self, archive: Archive, is_secret: Ignored, folder: Path) -> None:
+        self._archive, self._trees = archive, archive.trees
+        self._is_secret = is_secret
+        self._folder = folder
+        self._stored: set[bytes] = set()  # content that is in our snapshots, and maybe not in git
+
+    def nothing(self) -> Shown:
+        return Shown(self._trees.empty, self._trees.empty, frozenset(), frozenset(), 0)
+
+    def create(self) -> None:
+        """An empty repository in an empty folder."""
+        config = f"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={self._trees.algorithm}\n"
+        config += "[core]\nfilemode=false\nsymlinks=false\nlongpaths=true\n" if os.name == "nt" else ""
+        for name in ("objects/pack", "refs/heads", "info"):
+            (self._folder / ".git" / name).mkdir(parents=True)
+        files = {"config": config, "info/attributes": _NO_CONVERSIONS, "HEAD": "ref: refs/heads/baseline\n"}
+        for name, text in files.items():
+            (self._folder / ".git" / name).write_bytes(text.encode())
+
+    def fill(self, committed: Shown, baseline: bytes, content: bytes) -> tuple[Shown, Shown]:
+        """`committed` is what the repository holds now. Returns the baseline and the content as shown."""
+        with self._archive.store.reading():
+            before = self._without(committed.source, committed.secret | committed.absent)
+            base = self._show(committed, baseline)
+            files = self._show(base, content)
+            for_commit = self._trees.added(before, base.tree)
+            for_files = self._trees.added(base.tree, files.tree)
+            object_dirs = self._archive.store.object_dirs()
+        with temporary_pack(self._trees.algorithm, str(self._folder.parent)) as pack:
+            commit = pack.add(_COMMIT.format(base.tree.hex(), _NOBODY).encode(), b"commit")
+            self._hand_over(pack, for_commit | for_files)
+            git = self._git()
+            branch = self._folder / ".git/refs/heads/baseline"
+            lender = borrowing(git, [pack.folder, *object_dirs])
+            if before != base.tree or not branch.exists():
+                _keep_objects(lender, [commit, *for_commit])
+                branch.write_bytes(commit.hex().encode() + b"\n")
+            lender.run("read-tree", "--reset", "-u", files.tree.hex())
+        self._settle_index()
+        git.run("clean", "-ffdxq")
+        git.run("reset", "-q", "--intent-to-add")  # so that plain `git diff` shows new files too
+        self._settle_index()
+        return base, files
+
+    def _show(self, known: Shown, source: bytes) -> Shown:
+        """Looks only at the paths that differ from `known`, and at those that were absent from it."""
+        entries = {path: self._trees.find(known.source, path) for path in known.absent}
+        entries |= {path: after for path, _, after in self._trees.compare(known.source, source)}
+        secret, files = set(known.secret.difference(entries)), dict[bytes, bytes]()
+        for path, entry in entries.items():
+            if entry and self._archive.hides(path, entry[1], self._is_secret):
+                secret.add(path)
+            elif entry and entry[0] != SUBMODULE:
+                files[path] = entry[1]
+        sizes = self._sizes({*files.values()})
+        absent = {path for path, oid in files.items() if oid not in sizes or _RESERVED.search(path)}
+        size = known.size + sum(sizes[oid] for path, oid in files.items() if path not in absent)
+        tree = self._without(source, secret | absent)
+        return Shown(source, tree, frozenset(secret), frozenset(absent), size)
+
+    def _sizes(self, oids: set[bytes]) -> dict[bytes, int]:
+        """Of those that can go into a copy."""
+        archive = self._archive
+        sizes = archive.store.sizes(oids)
+        self._stored.update(sizes)
+        sizes |= blob_sizes(archive.repos, archive.store.object_dirs(), oids - sizes.keys())
+        return {oid: size for oid, size in sizes.items() if size <= MAX_FILE_BYTES}
+
+    def _without(self, tree: bytes, paths: Collection[bytes]) -> bytes:
+        return self._trees.edit(tree, [(path, None) for path in paths])
+
+    def _hand_over(self, pack: Pack, objects: dict[bytes, bytes]) -> None:
+        """Put what git cannot find in the user's repositories into `pack`."""
+        with self._archive.store.reading():
+            for oid, kind in objects.items():
+                if kind == b"tree":
+                    pack.add(self._trees.data(oid), kind, oid)
+        with closing(self._archive.blobs(self._stored.intersection(objects))) as blobs:
+            for blob in blobs:
+                pack.add(blob.data, known_id=blob.oid)
+        pack.add(b"", known_id=object_id(self._trees.algorithm, b"blob", b""))
+        pack.finish()
+
+    def _git(self) -> Git:
+        return self._archive.repos.isolated(self._folder)
+
+    def _settle_index(self) -> None:
+        """Git reads every file again that is as young as the index, in case someone is still editing it."""
+        later = time.time() + 1
+        os.utime(self._folder / ".git/index", (later, later))
+
+
+def _keep_objects(git: Git, oids: Collection[bytes]) -> None:
+    """Copy objects into the repository. What is compressed already stays so, and no time is spent on more."""
+    options = ("pack-objects", "-q", "--window=0", "--compression=0", ".git/objects/pack/pack")
+    git.run(*options, stdin="".join(oid.hex() + "\n" for oid in oids).encode())

@@ -1,0 +1,106 @@
+"""A bounded set of numbered slots in the state folder, each with one copy and its scratch folder.
+
+A slot is used, changed or removed only under its file lock, which dies with its process.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, count
+from pathlib import Path
+
+from filelock import Timeout
+
+from codex_workflow.system.paths import private_dir
+from codex_workflow.workspace.copy.slot import Copy, Slot, Use
+from codex_workflow.workspace.workspaces import Workspaces
+from codex_workflow_protocol.errors import WorkflowError
+
+# Of the copies that no run is using. The latest stays whatever its size: it is the likeliest to be wanted.
+MAX_IDLE = 8
+MAX_IDLE_BYTES = 2 << 30
+MAX_IDLE_SECONDS = 14 * 86_400
+
+
+class Copies:
+    """Every method blocks, and any number of threads and processes may call them at once."""
+
+    def __init__(self, state_dir: Path, workspaces: Workspaces) -> None:
+        self.folder = Path(os.path.realpath(state_dir)) / "copies"
+        self.workspaces = workspaces
+
+    def loan(self) -> "Loan":
+        return Loan(self)
+
+    def take(self, root: str) -> Slot:
+        """A free slot that was last used for `root`, or else an empty one."""
+        private_dir(self.folder.parent)
+        self.folder.mkdir(exist_ok=True)
+        uses = self._uses()
+        ours = [number for number, use in uses.items() if use.root == root]
+        return next(self._locked(chain(ours, (number for number in count() if number not in uses))))
+
+    def trim(self, keep: int | None = None) -> None:
+        """Remove the idle copies that are past the bounds, the longest unused first."""
+        uses, most = self._uses(), MAX_IDLE if keep is None else keep
+        newest_first = sorted(uses, key=lambda number: -uses[number].at)
+        due, size = [], 0
+        for rank, number in enumerate(newest_first):
+            size += uses[number].size
+            old = time.time() - uses[number].at > MAX_IDLE_SECONDS
+            if rank >= most or old or (rank and size > MAX_IDLE_BYTES):
+                due.append(number)
+        for slot in self._locked(iter(due)):
+            try:
+                slot.remove()
+            finally:
+                slot.unlock()
+
+    def _uses(self) -> dict[int, Use]:
+        names = os.listdir(self.folder) if self.folder.exists() else []
+        numbers = sorted(int(name) for name in names if name.isdecimal())
+        return {number: Slot(self.folder, number).last_use() for number in numbers}
+
+    def _locked(self, numbers: Iterator[int]) -> Iterator[Slot]:
+        for number in numbers:
+            slot = Slot(self.folder, number)
+            try:
+                slot.lock()
+            except Timeout:
+                continue
+            yield slot
+
+
+class Loan:
+    """One run's hold on a slot. Call `give_back` even if `fill` raised or its caller was cancelled."""
+
+    def __init__(self, copies: Copies) -> None:
+        self._copies = copies
+        self._slot: Slot | None = None
+
+    def fill(
+        self, root: str, baseline: str, content: str, secrets: Sequence[str], readable: Sequence[str]
+    ) -> Copy:
+        try:
+            self._slot = self._slot or self._copies.take(root)
+            return self._slot.fill(self._copies.workspaces, root, baseline, content, secrets, readable)
+        except (OSError, WorkflowError) as error:
+            if isinstance(error, WorkflowError) and error.kind != "git_failed":
+                raise
+            raise WorkflowError(
+                "store_unavailable",
+                f"The copy for Codex to work in could not be made in {self._copies.folder}. "
+                f"Check that disk's free space and permissions, then resume. {error}",
+            ) from error
+
+    def give_back(self) -> None:
+        """Cannot fail. What could not be cleaned now is cleaned before the slot's next use."""
+        if slot := self._slot:
+            self._slot = None
+            with suppress(OSError):
+                try:
+                    slot.tidy()
+                finally:
+                    slot.unlock()
+                self._copies.trim()

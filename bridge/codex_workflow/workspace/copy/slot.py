@@ -1,0 +1,170 @@
+"""One slot of the pool: a copy, a scratch folder, and a manifest of what the copy's repository holds.
+
+Invariants:
+- The manifest is removed before anything changes and written after everything has. So a slot that a kill or
+  a full disk interrupted has none, and is built again from nothing.
+- Even with a manifest, git compares every file with the content that is wanted before a model sees it.
+"""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from codex_workflow.system.paths import remove_tree
+from codex_workflow.workflow.spelling import path_name
+from codex_workflow.workspace.copy.dependencies import Dependencies, find_dependencies
+from codex_workflow.workspace.copy.filling import Filler, Shown
+from codex_workflow.workspace.git.patterns import secret_paths
+from codex_workflow.workspace.git.process import Git
+from codex_workflow.workspace.workspaces import Workspaces
+from codex_workflow_protocol.errors import WorkflowError
+
+_MAX_PACKS = 16  # each new baseline adds one, and leaves the objects of the last behind
+
+
+@dataclass(frozen=True)
+class Copy:
+    root: str  # the project that it is a copy of
+    folder: str
+    scratch: str
+    private: tuple[str, ...]  # the project, the home folder and our state: no command may see into them
+    guard: str  # a file of ours that always exists, for the one `deny` entry that a sandbox needs
+    dependencies: Dependencies
+    absent: tuple[str, ...]  # files that are not secret, but too large or not to be had
+    git: Git
+
+    def as_project_paths(self, json_text: str) -> str:
+        """An answer with the paths of this copy, or of an earlier round's, turned into the project's."""
+        pool, root = (
+            json.dumps(p, ensure_ascii=False)[1:-1] for p in (str(Path(self.folder).parents[1]), self.root)
+        )
+        return re.sub(rf"{re.escape(pool)}[/\\]+\d+[/\\]+project\b", lambda _: root, json_text)
+
+
+class Use(NamedTuple):
+    root: str | None
+    at: float
+    size: int
+
+
+class Slot:
+    def __init__(self, pool: Path, number: int) -> None:
+        self._path = pool / str(number)
+        self._lock = FileLock(pool / f"{number}.lock", timeout=0, thread_local=False, mode=0o600)
+        self._project, self._scratch = self._path / "project", self._path / "scratch"
+        self._manifest, self._use = self._path / "manifest.json", self._path / "use.json"
+
+    def lock(self) -> None:
+        self._lock.acquire()
+
+    def unlock(self) -> None:
+        self._lock.release()
+
+    def last_use(self) -> Use:
+        try:
+            root, size = json.loads(self._use.read_bytes())
+            return Use(root, self._use.stat().st_mtime, size)
+        except (OSError, ValueError):
+            return Use(None, 0, 0)
+
+    def fill(
+        self,
+        workspaces: Workspaces,
+        root: str,
+        baseline: str,
+        content: str,
+        secrets: Sequence[str],
+        readable: Sequence[str],
+    ) -> Copy:
+        self._path.mkdir(exist_ok=True)
+        self._use.write_text(json.dumps([root, self.last_use().size]))
+        self.tidy()
+        trees = bytes.fromhex(baseline), bytes.fromhex(content)
+        with workspaces.archive(root, content) as archive:
+            # What is secret decides what the repository may hold, so under other rules it starts afresh.
+            rules = sha256(repr((root, tuple(secrets), sorted(archive.secret_ids))).encode()).hexdigest()
+            filler = Filler(archive, secret_paths(secrets), self._project)
+            base, files = self._update(filler, rules, *trees) or self._build(filler, *trees)
+            ignored, git = archive.store.ignored(trees[1])[0], archive.repos.isolated(self._project)
+        private = (root, os.path.realpath(Path.home()), str(self._path.parents[1]))
+        self._scratch.mkdir()
+        dependencies = find_dependencies(
+            root, list(map(os.fsdecode, ignored)), str(self._project), str(self._scratch), private, readable
+        )
+        self._link(dependencies.links)
+        self._use.write_text(json.dumps([root, base.size + files.size]))
+        self._write_manifest(rules, base)
+        absent = tuple(sorted(map(path_name, files.absent)))
+        return Copy(
+            root, str(self._project), str(self._scratch), private, str(self._use), dependencies, absent, git
+        )
+
+    def tidy(self) -> None:
+        """Keep only a copy that is known to be whole."""
+        whole = (self._project, self._manifest) if self._manifest.exists() else ()
+        for path in self._path.iterdir():
+            if path not in (self._use, *whole):
+                self._discard(path)
+
+    def remove(self) -> None:
+        self._manifest.unlink(missing_ok=True)
+        remove_tree(self._path)
+
+    def _update(
+        self, filler: Filler, rules: str, baseline: bytes, content: bytes
+    ) -> tuple[Shown, Shown] | None:
+        """None if the copy cannot be brought up to date, and has to be built."""
+        committed = self._read_manifest(rules)
+        self._manifest.unlink(missing_ok=True)
+        with suppress(OSError, WorkflowError):  # if the cause is not in this copy, building meets it again
+            if committed and len(list(self._project.glob(".git/objects/pack/*.pack"))) < _MAX_PACKS:
+                return filler.fill(committed, baseline, content)
+        return None
+
+    def _build(self, filler: Filler, baseline: bytes, content: bytes) -> tuple[Shown, Shown]:
+        self.tidy()
+        filler.create()
+        return filler.fill(filler.nothing(), baseline, content)
+
+    def _discard(self, path: Path) -> None:
+        """Renamed first, because the git of a bridge that was killed may still be writing in it."""
+        with suppress(FileNotFoundError):
+            remove_tree(path.rename(self._path / f"discarded-{uuid.uuid4().hex}"))
+
+    def _link(self, links: Mapping[str, str]) -> None:
+        """The content comes first: no link replaces a file of it, or is written through a link of it."""
+        made, usable = [], dict[Path, bool]()
+        for name, target in links.items():
+            path = self._project / name
+            if path.parent not in usable:
+                usable[path.parent] = os.path.realpath(path.parent) == str(path.parent)
+            with suppress(OSError):  # it exists, or this user may not make links
+                if usable[path.parent]:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.symlink_to(target)
+                    made.append(b"/" + re.sub(rb"([\\*?\[ ])", rb"\\\1", os.fsencode(name)) + b"\n")
+        (self._project / ".git/info/exclude").write_bytes(b"".join(made))
+
+    def _read_manifest(self, rules: str) -> Shown | None:
+        try:
+            theirs, source, tree, secret, absent, size = json.loads(self._manifest.read_bytes())
+        except (OSError, ValueError):
+            return None
+        paths = (frozenset(map(os.fsencode, names)) for names in (secret, absent))
+        shown = Shown(bytes.fromhex(source), bytes.fromhex(tree), next(paths), next(paths), size)
+        return shown if theirs == rules else None
+
+    def _write_manifest(self, rules: str, shown: Shown) -> None:
+        """Half of one is not JSON, and so counts as none."""
+        secret, absent = (list(map(os.fsdecode, paths)) for paths in (shown.secret, shown.absent))
+        fields = [rules, shown.source.hex(), shown.tree.hex(), secret, absent, shown.size]
+        self._manifest.write_text(json.dumps(fields))

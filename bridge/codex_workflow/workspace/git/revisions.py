@@ -1,0 +1,101 @@
+"""From the names that people give commits to the commits, and what their authors wrote about them."""
+
+import os
+from typing import NamedTuple
+
+from codex_workflow.workflow.spelling import visible
+from codex_workflow.workspace.git.process import GitRefused
+from codex_workflow.workspace.git.repository import Repository
+from codex_workflow_protocol.errors import WorkflowError
+
+_MAX_MESSAGES = 50  # the newest; a longer series says more through its diff
+
+
+class Span(NamedTuple):
+    """The commits after `first`, up to and including `last`."""
+
+    first: str | None  # None if `last` is a root commit
+    last: str
+    branch: str | None  # the full name of the branch by which `last` was named
+
+
+class Checkout(NamedTuple):
+    commit: str
+    branch: str  # "HEAD" if there is none
+
+
+def base_commit(repo: Repository, ref: str | None) -> str | None:
+    """HEAD, or where it left `ref`. None before the first commit."""
+    head = repo.resolve("HEAD") if repo.versioned else None
+    if head is None and repo.versioned:
+        repo.survey()  # fails if HEAD is damaged, which must not pass for an empty history
+    if ref is None:
+        return head
+    other = commit_named(repo, ref, "base")
+    return head and _merge_base(repo, other, head, f"base {ref!r} shares no history with HEAD")
+
+
+def span_of(repo: Repository, revisions: str) -> Span:
+    """One commit against its first parent, or `A..B` (also `A...B`) against their merge base."""
+    left, dots, right = revisions.replace("...", "..", 1).partition("..")
+    if not dots or repo.resolve(revisions):  # a search such as `:/and so on...` has dots of its own
+        last = commit_named(repo, revisions, "commit")
+        return Span(_first_parent(repo, last), last, _branch_named(repo, revisions))
+    start, last = (commit_named(repo, name or "HEAD", "commit") for name in (left, right))
+    first = _merge_base(repo, start, last, f"The two ends of {revisions!r} share no history")
+    return Span(first, last, _branch_named(repo, right or "HEAD"))
+
+
+def commit_named(repo: Repository, name: str, what: str) -> str:
+    if commit := repo.resolve(name):
+        return commit
+    message = f"{what} {name[:100]!r} is not a commit in this workspace. Give a branch, a tag or a commit id."
+    raise WorkflowError("invalid_params", message)
+
+
+def commit_messages(repo: Repository, since: str | None, last: str) -> dict[str, str]:
+    """By commit id, oldest first."""
+    try:
+        log = repo.git.run(
+            *("rev-list", f"--max-count={_MAX_MESSAGES}", "--reverse", "--encoding=UTF-8", "--format=%B%x00"),
+            *("--end-of-options", last, *([f"^{since}"] if since else []), "--"),
+        )
+    except GitRefused:  # the base has been deleted since, and the diff does not depend on it
+        return {}
+    records = (record.strip().partition(b"\n") for record in log.split(b"\0")[:-1])
+    return {head.removeprefix(b"commit ").decode(): visible(text.strip()) for head, _, text in records}
+
+
+def checkout_of(repo: Repository) -> Checkout | None:
+    try:
+        commit, branch = repo.git.run("rev-parse", "HEAD", "--abbrev-ref", "HEAD").split()
+    except (GitRefused, ValueError):  # there is no commit yet
+        return None
+    return Checkout(commit.decode(), visible(branch))
+
+
+def _merge_base(repo: Repository, one: str, other: str, otherwise: str) -> str:
+    try:
+        return one if one == other else repo.git.run("merge-base", one, other).decode().strip()
+    except GitRefused as error:
+        message = f"{otherwise}. Give another, or deepen a shallow clone."
+        raise WorkflowError("invalid_params", message) from error
+
+
+def _first_parent(repo: Repository, commit: str) -> str | None:
+    """Read from the object, because a shallow clone shows its oldest commit as a root."""
+    _, second_line, *_ = repo.git.run("cat-file", "commit", commit).split(b"\n", 2)
+    if not second_line.startswith(b"parent "):
+        return None
+    if parent := repo.resolve(second_line.removeprefix(b"parent ").decode()):
+        return parent
+    raise WorkflowError(
+        "invalid_params",
+        f"This shallow clone lacks the parent of commit {commit[:12]}. Fetch it with `git fetch --deepen 1`.",
+    )
+
+
+def _branch_named(repo: Repository, name: str) -> str | None:
+    full = repo.git.run("rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name)
+    branch = os.fsdecode(full.strip())
+    return branch if branch.startswith(("refs/heads/", "refs/remotes/")) and branch.isprintable() else None
