@@ -1,16 +1,15 @@
 """Every released store format still opens, whole."""
 
-import json
 from contextlib import closing
-from pathlib import Path
 
 import apsw
 import pytest
 
 from codex_workflow.store.schema import MIGRATIONS
 from codex_workflow.store.store import Store
+from tests.store.stored_project import other_rows, restore
 
-STORES = Path(__file__).parents[1] / "fixtures" / "stores"
+FORMATS = [f"format-{version}" for version in range(1, len(MIGRATIONS) + 1)]
 
 
 def holds(new, old):
@@ -21,19 +20,53 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
-def test_nothing_is_lost(tmp_path, version):
-    with closing(apsw.Connection(str(tmp_path / "store.sqlite3"))) as db:
-        db.execute((STORES / f"format-{version}.sql").read_text(encoding="utf-8")).fetchall()
-        written = dict(db.execute("SELECT id, record FROM workflows"))
+def as_format_2(record):
+    """The only differences that the second migration may make."""
+    if (job := record["job"]) and "answers" in job:
+        job["steps"] = {f"part/{index}": answer for index, answer in job.pop("answers").items()}
+        if (conflicts := job.pop("conflicts")) is not None:
+            job["steps"]["alignment"] = {"conflicts": conflicts}
+    if record["error"] and record["error"]["kind"] == "stale":
+        record["error"] = None
+    return record
+
+
+@pytest.mark.parametrize("fixture", [*FORMATS, "format-1-phases"])
+def test_nothing_is_lost(tmp_path, fixture):
+    written, rows = restore(tmp_path, fixture, tmp_path / "project"), other_rows(tmp_path)
     with closing(Store(tmp_path)) as store:
-        for identity, text in written.items():
-            assert holds(store.records.get(identity).model_dump(mode="json"), json.loads(text))
-            assert store.usage.sources(identity)[0].total_tokens
-        assert [entry.status for entry in store.records.current("passed").ledger.entries] == [
-            "waived",
-            "resolved",
-        ]
-        assert store.records.current("parked").job.answers[0].answer.findings
-        assert store.records.current("asking").questions
+        for session, old in written.items():
+            new, old = store.records.current(session).model_dump(mode="json"), as_format_2(old)
+            assert holds(new, old), session
+            assert (new["job"] or {}).get("steps", {}) == (old["job"] or {}).get("steps", {}), session
+        passed = store.records.current("passed")
+        assert [entry.status for entry in passed.ledger.entries] == ["waived", "resolved"]
+        assert store.usage.sources(passed.id)[0].total_tokens
+        assert store.records.in_lane("asking").questions
         assert [item.message.kind for item in store.outbox.pending("undelivered")] == ["verdict"]
+        store.db.check_integrity()
+    assert holds(other_rows(tmp_path), rows)
+
+
+def test_a_damaged_record_does_not_stop_the_upgrade(tmp_path):
+    restore(tmp_path, "format-1-phases", tmp_path / "project")
+    with closing(apsw.Connection(str(tmp_path / "store.sqlite3"))) as db:
+        db.execute("UPDATE workflows SET record = substr(record, 1, 500) WHERE session_id = 'answered'")
+    with closing(Store(tmp_path)) as store:
+        assert "alignment" in store.records.current("aligned").job.steps
+
+
+def test_a_process_of_format_1_that_is_still_running_cannot_save(tmp_path):
+    restore(tmp_path, "format-1-phases", tmp_path / "project")
+    with closing(apsw.Connection(str(tmp_path / "store.sqlite3"))) as old, closing(Store(tmp_path)) as store:
+        columns = [name for (name,) in old.execute("SELECT name FROM pragma_table_info('workflows')")]
+        row = old.execute("SELECT * FROM workflows WHERE session_id = 'aligned'").fetchall()[0]
+        save = (
+            f"INSERT INTO workflows ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) "
+            "ON CONFLICT (id) DO UPDATE SET record = excluded.record"
+        )
+        old.execute(save, row)
+        upgraded = store.records.current("aligned")
+        with pytest.raises(apsw.ConstraintError, match="has been upgraded, so restart"):
+            old.execute(save, row)
+        assert store.records.current("aligned") == upgraded
