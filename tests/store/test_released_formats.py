@@ -5,9 +5,11 @@ from contextlib import closing
 import apsw
 import pytest
 
+from codex_workflow.store.branch_notes import checkout_of
 from codex_workflow.store.schema import MIGRATIONS
 from codex_workflow.store.store import Store
 from tests.store.stored_project import other_rows, restore
+from tests.workflow.loop import new_workflow
 
 FORMATS = [f"format-{version}" for version in range(1, len(MIGRATIONS) + 1)]
 
@@ -70,3 +72,11 @@ def test_a_process_of_format_1_that_is_still_running_cannot_save(tmp_path):
         with pytest.raises(apsw.ConstraintError, match="has been upgraded, so restart"):
             old.execute(save, row)
         assert store.records.current("aligned") == upgraded
+
+
+def test_the_branch_that_format_1_noted_beside_the_store_is_still_known(tmp_path):
+    record = new_workflow()
+    (tmp_path / "branches").mkdir()
+    (tmp_path / "branches" / "f9b0cc527e7e8e8b4307327190a85211").write_text(f"{record.id}\nabc123\nmain\n")
+    assert checkout_of(tmp_path, record) == ("abc123", "main")
+    assert checkout_of(tmp_path, record.but(id="another")) is None
