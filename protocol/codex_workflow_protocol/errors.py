@@ -58,13 +58,19 @@ Fence = Literal["interruption_unconfirmed", "start_receipt_pending"]
 
 
 class WorkflowError(Exception):
-    """`message` names the cause and the remedy; `retry_at` is in Unix seconds."""
+    """`message` names the cause and the remedy; `retry_at` is in Unix seconds.
 
-    def __init__(self, kind: ErrorKind, message: str, retry_at: float | None = None) -> None:
+    Where the remedy names a tool or a parameter, `to_person` says the same with commands and options.
+    """
+
+    def __init__(
+        self, kind: ErrorKind, message: str, retry_at: float | None = None, *, to_person: str | None = None
+    ) -> None:
         super().__init__(message)
         self.kind: ErrorKind = kind
         self.message = message
         self.retry_at = retry_at
+        self.to_person = to_person or message
 
 
 def sole_cause(error: BaseException) -> BaseException:

@@ -71,6 +71,7 @@ class WorkReport(WaitParams):
 
 class ReviewParams(WorkReport):
     workflow_id: Name
+    cwd: Name | None = Field(None, description="The folder that you now work in, such as a new worktree.")
     disputes: list[Dispute] = Field(
         [], max_length=1000, description="Findings or criteria you hold to be wrong, with evidence."
     )

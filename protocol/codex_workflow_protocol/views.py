@@ -28,6 +28,33 @@ Stage = Literal["planner", "reviewer", "alignment", "reconciliation"]
 Role = Literal["planner", "reviewer"]
 MessageKind = Literal["plan", "verdict", "notice"]
 FindingStatus = Literal["open", "resolved", "withdrawn", "waived", "accepted"]
+Outcome = Literal[
+    "running",
+    "stopped",
+    "error",
+    "questions",
+    "planned",
+    "unreviewed",
+    "changes_requested",
+    "blocked",
+    "passed",
+    "stale",
+    "cancelled",
+]
+Action = Literal[
+    "wait",
+    "resume",
+    "replace_thread",
+    "answer",
+    "implement",
+    "fix",
+    "review",
+    "review_anew",
+    "switch_back",
+    "decide",
+    "settle",
+    "none",
+]
 Access = Literal["run", "read"]
 Place = Literal["in_change", "outside_change", "not_found"]
 
@@ -147,6 +174,11 @@ class Summary(Model):
     origin: Origin
     mode: Mode
     phase: Phase
+    outcome: Outcome = Field(
+        description="Where it stands. Only a view compares the files, so a list has no `stale`."
+    )
+    action: Action = Field(description="What is to be done next, which a view's `next` puts into words.")
+    branch: str | None = Field(description="The branch that its work was last on.")
     process_state: ProcessState
     submission_state: SubmissionState | None
     title: str = Field(description="The start of the task.")

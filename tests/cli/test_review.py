@@ -49,7 +49,7 @@ def test_moving_on_from_notes_leaves_their_pass(command, model, repo):
     command("review")
     repo.commit()
     later = repo.write("later.py", "x = 1\n")
-    assert "Closed workflow" in command("review").stdout
+    assert parsed(command("review", "--json"))["coverage"]["reviewed"] == ["later.py"]
     later.unlink()
     assert command("verify").returncode == 0
 
@@ -71,24 +71,14 @@ def test_new_starts_afresh_but_a_slip_closes_nothing(command, model, fixing):
         assert command("review", *slip).returncode == 2
     assert parsed(command("show", "--json"))["workflow"]["phase"] == "fixing"
 
-    model.enqueue(review_answer())
+    model.enqueue(review_answer(earlierFindings=statuses("withdrawn", "F1")))
     view = parsed(command("review", "--new", "--json"))
-    assert view["id"] != fixing and view["findings"] == []
+    assert view["id"] != fixing and view["notices"] == [f"Closed workflow {fixing}."]
+    assert (
+        "the whole change" in model.requests[-1].prompt
+        and "F1 (high) stats.py:2" in model.requests[-1].prompt
+    )
     assert parsed(command("show", fixing, "--json"))["workflow"]["phase"] == "cancelled"
-
-
-def test_after_a_switch_of_branch_the_person_chooses(command, model, repo, fixing):
-    repo.git("switch", "-c", "renamed")
-    assert parsed(command("review", "--json"), 1)["id"] == fixing
-
-    repo.git("switch", "-c", "other")
-    repo.write("stats.py", FIXED)
-    repo.commit()
-    message = parsed(command("review", "--json"), 2)["error"]["message"]
-    assert "was on renamed" in message and "--new" in message and f"--id {fixing}" in message
-
-    model.enqueue(review_answer(earlierFindings=resolved("F1")))
-    assert parsed(command("review", "--id", fixing[:4], "--json"))["id"] == fixing
 
 
 def test_notes_pass_and_do_not_hold_up_the_next_change(command, model, repo):
@@ -226,4 +216,3 @@ def test_commits_are_reviewed_one_after_another_beside_an_unfinished_loop(comman
     assert [view["coverage"]["reviewed"] for view in views] == [["README.md"], ["stats.py"]]
     assert parsed(command("review", "--commit", commits[0], "--json"), 1)["id"] == views[0]["id"]
     assert parsed(command("review", "--json"), 1)["id"] == fixing
-    assert len(model.requests) == 2  # the second commit is the very change that the loop has had reviewed

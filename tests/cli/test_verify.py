@@ -73,13 +73,13 @@ def test_a_commit_needs_every_reviewed_file_but_no_secret(command, model, repo, 
     assert commit().returncode == 0
 
 
-def test_what_was_dirty_before_a_plan_is_named_and_may_stay_out(command, model, repo, commit):
+def test_what_was_dirty_before_a_plan_is_not_covered_and_may_stay_out(command, model, repo, commit):
     repo.write("scratch.txt", "notes\n")
     model.enqueue(plan_answer(), review_answer(criteria=met("C1")))
     command("plan", "Add mean")
     repo.write("stats.py", BUGGY)
     command("review")
-    assert parsed(command("verify", "--json"))["notCovered"] == ["scratch.txt"]
+    assert parsed(command("verify", "--json"), 1)["notCovered"] == ["scratch.txt"]
     repo.git("add", "stats.py")
     assert commit().returncode == 0
 

@@ -108,7 +108,7 @@ def test_refusals_and_failures_reach_the_person(launch, model, tmp_path):
     for name, arguments, kind, words in [
         ("review", {}, "invalid_params", "which project"),
         ("review", {"uri": "untitled:1"}, "invalid_params", "saved file"),
-        ("review", {"uri": readme}, "nothing_to_review", "give `base`"),
+        ("review", {"uri": readme}, "nothing_to_review", "give --base"),
         ("review", {"bse": "main"}, "invalid_params", "bse"),
         ("review", {"workflowId": "a", "base": "main"}, "invalid_params", "Leave them out"),
         ("cancel", {"uri": readme}, "not_found", "No review of yours"),

@@ -1,7 +1,5 @@
 """Findings of reviews run by another process, as the editor sees them."""
 
-import pytest
-
 from codex_workflow.testing.answers import finding, plan_answer, resolved, review_answer, statuses
 from codex_workflow.testing.model import Hold
 from tests.editors.kit import BUGGY, FIXED, review
@@ -114,14 +112,15 @@ def test_an_outer_review_shows_in_a_nested_repository(launch, bridge, model, rep
     inner = Repo.create(repo.path / "inner")
     repo.commit()
     repo.write("stats.py", BUGGY)
-    review(bridge, model, repo, AT_STATS, session="outside")
+    review(bridge, model, repo, AT_STATS | {"severity": "low"}, session="outside")
     file = inner.write("stats.py", BUGGY)
     review(bridge, model, repo, finding(file="inner/stats.py", line=2), session="inside")
     launch().start(inner.path).sees({file: {"F1": 1}})
 
 
-@pytest.mark.parametrize("session", ["agent", "another"])
-def test_a_later_review_overtakes_a_blocked_workflow(env, launch, spawn, model, repo, stats, session):
+def test_a_blocked_workflows_finding_is_shown_once_until_some_review_settles_it(
+    env, launch, spawn, model, repo, stats
+):
     env["CODEX_WORKFLOW_MAX_REVIEW_CYCLES"] = "1"
     bridge, editor = spawn(), launch().start(repo.path)
     assert review(bridge, model, repo, AT_STATS)["phase"] == "blocked"
@@ -129,13 +128,13 @@ def test_a_later_review_overtakes_a_blocked_workflow(env, launch, spawn, model, 
     assert "Waiting for you" in editor.shown[stats.as_uri()][0]["message"]
 
     repo.commit()
-    unrelated = repo.write("other.py", BUGGY)
-    review(bridge, model, repo, finding(file="other.py", line=1, severity="low"), session="unrelated")
-    editor.sees({stats: {"F1": 1}, unrelated: {"F1": 0}})
+    other = repo.write("other.py", BUGGY)
+    later = review(bridge, model, repo, finding(file="other.py", line=1, severity="low"), session="later")
+    editor.sees({stats: {"F1": 1}, other: {"F2": 0}})
+    assert [shown["data"]["workflowId"] for shown in editor.shown[stats.as_uri()]] == [later["id"]]
 
-    repo.write("stats.py" if session == "another" else "third.py", FIXED)
-    review(bridge, model, repo, session=session)
-    editor.sees({unrelated: {"F1": 0}})
+    review(bridge, model, repo, session="third", earlierFindings=resolved("F1"))
+    editor.sees({})
 
 
 def test_two_thousand_findings(editor, bridge, model, repo):

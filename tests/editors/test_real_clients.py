@@ -73,7 +73,8 @@ def test_vscode_jsonrpc(env, model, repo, stats):
     if not (HOSTS / "editors/node_modules/vscode-jsonrpc").exists():
         missing("vscode-jsonrpc is not installed: run .ci/editors")
     holds = [Hold(first=Commentary("Thinking it over.")) for _ in range(2)]
-    model.enqueue(review_answer(findings=[finding(title="名字错了")]), *holds, review_answer())
+    withdrawn = review_answer(earlierFindings=resolved("F1"))
+    model.enqueue(review_answer(findings=[finding(title="名字错了")]), *holds, withdrawn)
     command = [program("node"), HERE / "plugin.cjs", HOSTS / "editors", repo.path, *LSP, "--stdio"]
     seen = json.loads(subprocess.run(command, env=env, stdout=PIPE, check=True).stdout)
     events, progress = seen.pop("events"), seen.pop("progress")

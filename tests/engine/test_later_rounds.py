@@ -27,18 +27,6 @@ def test_verify_refuses_while_a_second_look_is_unfinished(agent, repo, command):
     assert agent.do("status", waitSeconds=600)["phase"] == "passed" and command("verify").returncode == 0
 
 
-def test_a_caller_that_waited_on_another_process_learns_that_the_pass_is_stale(agent, spawn, model, repo):
-    repo.write("a.py", "x\n")
-    view = agent.review(hold := Hold(PASS), waitSeconds=0)
-    other = spawn()
-    waiting = other.begin("workflow/review", workflowId=view["id"], implementationSummary="Done")
-    hold.arrived.wait()
-    repo.write("a.py", "y\n")
-    hold.release()
-    view = other.result(waiting)
-    assert (view["phase"], view["stale"], len(model.requests)) == ("passed", True, 1)
-
-
 def test_a_failed_second_review_leaves_no_fresh_pass(agent, repo):
     repo.write("a.py", "x\n")
     agent.review(PASS)

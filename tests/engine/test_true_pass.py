@@ -78,7 +78,7 @@ def test_a_pass_survives_a_commit_and_not_an_edit(agent, repo, command):
     assert not agent.do("status")["stale"] and command("verify").returncode == 0
     repo.write("a.py", "x = 2\n")
     view = agent.do("status")
-    assert view["stale"] and "no longer holds" in view["next"] and command("verify").returncode == 1
+    assert view["stale"] and view["action"] == "review_anew" and command("verify").returncode == 1
     view = agent.review(review_answer())
     assert (view["phase"], view["stale"], view["reviewCycles"]) == ("passed", False, 2)
 
@@ -120,10 +120,10 @@ def test_asking_again_does_not_discard_findings_that_await_alignment(agent, mode
 
 def test_a_pass_elsewhere_does_not_answer_open_findings(agent, repo, command):
     repo.write("a.py", "x = 1\n")
-    objected = agent.review_only(review_answer(findings=[finding()]), NO_CONFLICTS, task="Be fast")
     assert agent.review_only(review_answer(), sessionId="another")["phase"] == "passed"
+    objected = agent.review_only(review_answer(findings=[finding()]), NO_CONFLICTS, task="Be fast")
     assert command("verify").returncode == 1
-    command("cancel", objected["id"])
+    command("waive", objected["id"], "F1")
     assert command("verify").returncode == 0
 
 

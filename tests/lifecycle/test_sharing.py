@@ -40,7 +40,7 @@ async def test_an_identical_call_joins_and_a_conflicting_one_is_busy(codex, work
         with fails("busy"):
             await work.call(name, second, **params)
     with fails("busy", work.id):
-        await second.call("start", **NEW["start"])
+        await second.call("start", cwd=work.row()[0]["cwd"], task="Something else.")
     await quiet()
     gate.release()
     view = await call.result()
@@ -145,3 +145,13 @@ async def test_an_attached_session_hears_of_a_run_in_another_process(world, work
     await quiet()
     heard = [state(view) for view in watcher.notifications("workflow/changed")]
     assert heard[-2:] == [RUNNING, ("passed", "completed", None)]
+
+
+async def test_a_caller_that_waited_on_another_process_learns_that_the_pass_is_stale(codex, work, second):
+    call, gate = await work.mid_turn()
+    joined = work.begin("review", second)
+    await quiet()
+    work.edit("saved.py")
+    gate.release()
+    for view in (await call.result(), await joined.result()):
+        assert (view["outcome"], view["movedFiles"]) == ("stale", ["saved.py"])

@@ -9,7 +9,7 @@ from codex_workflow.codex.turns import AtRest, Turn
 from codex_workflow.engine.runtime import work
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import borrow_copy
-from codex_workflow.workflow import jobs
+from codex_workflow.workflow import verdicts
 from tests.simulation.invariants import Broken
 from tests.simulation.scenario import simulate
 
@@ -88,7 +88,12 @@ def give_the_copy_back_at_once(monkeypatch):
 
 
 def keep_the_journal_for_other_content(monkeypatch):
-    monkeypatch.setattr(jobs, "restart", lambda record: record)
+    queue = verdicts.queue
+
+    def inherit(record, job, max_cycles):
+        return queue(record, job.but(steps=record.job.steps) if record.job else job, max_cycles)
+
+    monkeypatch.setattr(verdicts, "queue", inherit)
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,13 @@ The workflows of a fixture share one server, as they shared one store. Each test
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
+from codex_workflow.store.database import Database
 from codex_workflow.testing.answers import met, plan_answer, resolved, review_answer
 from codex_workflow.testing.client import Client, Refused
 from codex_workflow.testing.model import HttpError, ScriptedModel, Shell
@@ -35,6 +37,9 @@ class Upgraded:
     def reset(self):
         clean(self.repo)
         self.model.requests.clear()
+        # Their contents share lines, and each test is about one workflow, not about what it takes over.
+        with closing(Database(Path(self.env["CODEX_WORKFLOW_HOME"]))) as db:
+            db.write("UPDATE workflows SET shares_findings = 0")
         return self
 
     def call(self, method, session, *replies, **params):
@@ -242,3 +247,12 @@ def test_a_parked_review_of_commits_goes_on_in_its_lane(two):
     view = two.bridge.call("workflow/reviewOnly", sessionId="commit", **asked)
     assert (view["id"], view["phase"]) == (two.written["commit"]["id"], "passed")
     assert [request.kind for request in two.model.requests] == ["alignment", "reconciliation"]
+
+
+def test_a_blocker_of_format_1_is_open_in_a_new_review_of_its_work(tmp_path):
+    with upgraded(tmp_path, "format-1-phases") as state:
+        work(state.repo, "fixing")
+        state.model.script = lambda request: review_answer()
+        asked = {"cwd": str(state.repo.path), "task": "Another", "implementationSummary": "Went on."}
+        view = state.bridge.call("workflow/reviewOnly", sessionId="new", **asked)
+    assert view["outcome"] == "changes_requested" and "IndexError" in state.model.requests[0].prompt

@@ -5,7 +5,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from codex_workflow.store.branch_notes import checkout_of
+from codex_workflow.store.loops import loop_named
 from codex_workflow.store.schema import MIGRATIONS
 from codex_workflow.store.store import Store
 from tests.store.stored_project import other_rows, restore
@@ -44,7 +44,7 @@ def test_nothing_is_lost(tmp_path, fixture):
         passed = store.records.current("passed")
         assert [entry.status for entry in passed.ledger.entries] == ["waived", "resolved"]
         assert store.usage.sources(passed.id)[0].total_tokens
-        assert store.records.in_lane("asking").questions
+        assert store.records.current("asking").questions
         assert [item.message.kind for item in store.outbox.pending("undelivered")] == ["verdict"]
         store.db.check_integrity()
     assert holds(other_rows(tmp_path), rows)
@@ -75,8 +75,10 @@ def test_a_process_of_format_1_that_is_still_running_cannot_save(tmp_path):
 
 
 def test_the_branch_that_format_1_noted_beside_the_store_is_still_known(tmp_path):
-    record = new_workflow()
     (tmp_path / "branches").mkdir()
-    (tmp_path / "branches" / "f9b0cc527e7e8e8b4307327190a85211").write_text(f"{record.id}\nabc123\nmain\n")
-    assert checkout_of(tmp_path, record) == ("abc123", "main")
-    assert checkout_of(tmp_path, record.but(id="another")) is None
+    (tmp_path / "branches" / "f9b0cc527e7e8e8b4307327190a85211").write_text("w\nabc123\nmain\n")
+    with closing(Store(tmp_path)) as store:
+        loops = [
+            loop_named(store.db, store.records.save(new_workflow().but(id=key)).id) for key in ("w", "x")
+        ]
+    assert [(loop.commit, loop.branch) for loop in loops] == [("abc123", "main"), (None, None)]

@@ -5,6 +5,7 @@ from hashlib import sha1
 from itertools import count
 
 from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.continuation import Place
 from codex_workflow.workspace.copy.dependencies import Dependencies
 from codex_workflow.workspace.copy.slot import Copy
 
@@ -25,14 +26,29 @@ class MemoryWorkspaces:
     def snapshot(self, root, secrets):
         return self.fingerprint(root)
 
-    def base(self, root, ref):
+    def commit_tree(self, root, commit):
         return self._keep({})
 
     def atomically(self, root, work):
         return work()
 
-    def checkout(self, root):
+    def place(self, root):
+        return Place(root, root, "")
+
+    project_at = place
+
+    def repository_of(self, root):
+        return root
+
+    def base_commit(self, root, ref):
         return None
+
+    def absent_from(self, root, trees, paths):
+        return [path for path in paths if not any(path in self._trees[tree] for tree in trees)]
+
+    def merged(self, root, tree, old, new, favour, secrets):
+        assert old == new
+        return tree
 
     def unswept(self, root):
         return 0

@@ -9,7 +9,7 @@ from codex_workflow.workflow import jobs, verdicts
 from codex_workflow.workflow.changes import FileChange
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.plans import ledger_of
-from codex_workflow.workflow.record import ReviewJob, Workflow
+from codex_workflow.workflow.record import Basis, ReviewJob, Workflow
 
 CYCLES = 3
 
@@ -31,7 +31,7 @@ def new_workflow(*criteria, cycle_limit=CYCLES):
     )
 
 
-def play_round(record, *answers, content="", sources=None, disputes=None, conflicts=(), rulings=()):
+def play_round(record, *answers, content="content", sources=None, disputes=None, conflicts=(), rulings=()):
     """One answer for each part of the review."""
     job = ReviewJob(
         id="j",
@@ -44,7 +44,9 @@ def play_round(record, *answers, content="", sources=None, disputes=None, confli
     )
     record = jobs.begin(verdicts.queue(record, job, CYCLES))
     changes = [FileChange(f"part{n}", "added", "patch") for n in range(len(answers))]
-    evidence = Evidence(content, changes, changes, is_whole=True, guidance={}, commit_messages={})
+    evidence = Evidence(
+        content, Basis(baseline="baseline"), changes, changes, is_whole=True, guidance={}, commit_messages={}
+    )
     places = Places([FileChange(path, "added") for path in sources or ()], sources or {})
     steps = _Given(answers, [{"id": key, "reason": "why"} for key in conflicts], rulings)
     played = trio.run(rounds.play_round, steps, record, evidence, lambda files: places, (), 1)

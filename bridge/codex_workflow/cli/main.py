@@ -76,22 +76,9 @@ class _LazyGroup(click.Group):
         raise click.exceptions.Exit(2)
 
 
-# The engine's refusals are worded for an agent.
-_FOR_A_PERSON = {
-    "`base`": "--base",
-    "`commit`": "--commit",
-    "with status": "with `codex-workflow watch`",
-    "(see status)": "(see `codex-workflow show`)",
-    "See status.": "See `codex-workflow show`.",
-    "with continue": "with `codex-workflow resume`",
-}
-
-
 def _complain(kind: ErrorKind, message: str, as_json: bool) -> None:
     from codex_workflow.cli.render.output import print_json, remark
 
-    for theirs, ours in _FOR_A_PERSON.items():
-        message = message.replace(theirs, ours)
     if as_json:
         print_json({"error": {"kind": kind, "message": message}})
     else:

@@ -28,9 +28,6 @@ def conclude(outcome: Outcome, as_json: bool) -> int:
 
 
 def exit_code(view: View) -> int:
-    if view.stale:
-        return 1
-    if view.error or view.process_state != "completed":
-        return 2
-    planned = view.phase == "executing" and view.mode == "planned"
-    return 0 if planned or view.phase in ("passed", "waiting_review_decision") else 1
+    return {"passed": 0, "planned": 0, "running": 2, "stopped": 2, "error": 2, "cancelled": 2}.get(
+        view.outcome, 1
+    )

@@ -13,7 +13,8 @@ import trio
 from codex_workflow.system.processes import open_contained
 
 # These act at start-up, before any thread's settings: both would contact outside services.
-_OVERRIDES = ("features.plugins=false", "analytics.enabled=false")
+# Without its code-mode host, a model that calls its tools through code has none that work.
+_OVERRIDES = ("features.plugins=false", "analytics.enabled=false", "features.code_mode_host=true")
 _STDERR_KEPT = 2000  # bytes; enough for the reason a start failed
 
 

@@ -7,13 +7,6 @@ from typing import Protocol
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import ChildEvent
 
-# Callers that name no session share one for each project: the terminal, the editor and plain MCP hosts.
-ANONYMOUS = "workspace:"
-
-
-def anonymous_session(root: str) -> str:
-    return ANONYMOUS + root
-
 
 class Peer(Protocol):
     """Where notifications go."""

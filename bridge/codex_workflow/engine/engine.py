@@ -79,7 +79,12 @@ class Engine:
     async def call(self, method: str, params: Params, caller: Caller) -> Any:
         """Returns the operation's result, or raises `WorkflowError`. Cancelling it is a caller abort."""
         assert isinstance(params, OPERATIONS[method].params)
-        result = await self._handlers[method](caller, params)
+        try:
+            result = await self._handlers[method](caller, params)
+        except WorkflowError as error:
+            raise (
+                WorkflowError(error.kind, error.to_person, error.retry_at) if caller.person else error
+            ) from None
         if caller.polls and isinstance(result, View) and OPERATIONS[method].audience == "agent":
             with suppress(WorkflowError):  # the call has taken effect; at worst its news is told again
                 self._count_as_delivered(result)

@@ -13,10 +13,16 @@ if TYPE_CHECKING:
     from codex_workflow.engine.operations.verify import Verification
 
 
-def verify(cwd: str, staged: bool) -> "Verification":
+def verify(cwd: str, staged: bool, commit: str | None) -> "Verification":
     from codex_workflow.engine.operations import verify
 
-    return verify.verify(cwd, staged)
+    return verify.verify(cwd, staged, commit)
+
+
+def verify_push(cwd: str, pushes: list[tuple[str, str, str | None]]) -> "list[Verification]":
+    from codex_workflow.engine.operations import verify
+
+    return verify.verify_push(cwd, pushes)
 
 
 def instructions(for_dispatcher: bool) -> str:
@@ -26,18 +32,19 @@ def instructions(for_dispatcher: bool) -> str:
     return policy.dispatcher_instructions() if for_dispatcher else policy.instructions()
 
 
-def nudge(session_id: str, turn: str | None) -> str | None:
+def nudge(session_id: str, turn: str | None, cwd: str | None) -> str | None:
     """The same as `session/turnStopping`."""
-    from codex_workflow.engine.sessions.nudge import has_unreviewed_work
-    from codex_workflow.store.nudges import due_nudge, spend_nudge
+    from codex_workflow.store.nudges import due_nudges, spend_nudge
 
     with closing(Database(state_dir())) as db:
-        if not db.path.exists() or (due := due_nudge(db, session_id, turn)) is None:
+        if not (db.path.exists() and (due := due_nudges(db, session_id, turn))):
             return None
+        from codex_workflow.engine.sessions.nudge import nudge_to_give
+        from codex_workflow.store.loops import latest_loops
         from codex_workflow.workspace.workspaces import Workspaces
 
-        unreviewed = has_unreviewed_work(Workspaces(state_dir()), due)
-        return due.text if unreviewed and spend_nudge(db, session_id, turn, due) else None
+        given = nudge_to_give(Workspaces(state_dir()), due, latest_loops(db, session_id), cwd)
+        return given.text if given and spend_nudge(db, session_id, turn, given) else None
 
 
 def await_message(session_id: str, cwd: str, host: int, idle: bool) -> str | None:

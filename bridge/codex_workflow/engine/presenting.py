@@ -1,27 +1,46 @@
 """Views of stored workflows, checked against their subjects as they are now."""
 
+from contextlib import suppress
+
+import trio
+
 from codex_workflow.engine.services import Services
+from codex_workflow.review.signs import whereabouts
 from codex_workflow.review.subject import subject_of
+from codex_workflow.store.loops import loop_named
 from codex_workflow.workflow.record import Selection, Workflow
-from codex_workflow.workflow.steering import Moved
+from codex_workflow.workflow.standing import Moved
 from codex_workflow.workflow.view import summary_of, usage_of, view_of
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Summary, View
 
 
-async def moved_since(services: Services, record: Workflow, selection: Selection, fingerprint: str) -> Moved:
+async def moved_since(
+    services: Services, record: Workflow, selection: Selection, fingerprint: str
+) -> Moved | None:
     """Files that cannot be read any more have moved too."""
     try:
         subject = subject_of(services.workspaces, record, selection)
-        return await services.offload(subject.moved_since, fingerprint) or None
+        files = await services.offload(subject.moved_since, fingerprint)
     except WorkflowError:
-        return ()
+        return Moved()
+    return Moved(files) if files else None
 
 
-async def moved_since_verdict(services: Services, record: Workflow) -> Moved:
-    return (
-        await moved_since(services, record, record.judged, record.fingerprint) if record.fingerprint else None
-    )
+async def moved_since_verdict(services: Services, record: Workflow) -> Moved | None:
+    """With what has become of the work, if the files have moved."""
+    if (fingerprint := record.fingerprint) is None:
+        return None
+    # A worktree that has been removed may have left its work in the repository's first one.
+    if record.repository and record.repository != record.root and not await trio.Path(record.root).is_dir():
+        record = record.but(root=record.repository)
+    moved = await moved_since(services, record, record.judged, fingerprint)
+    if moved and not record.lane and (loop := loop_named(services.store.db, record.id)):
+        with suppress(WorkflowError):
+            return moved._replace(
+                work=await services.offload(whereabouts, services.workspaces, record.root, loop)
+            )
+    return moved
 
 
 async def present(services: Services, record: Workflow, *, with_sources: bool = False) -> View:

@@ -1,31 +1,49 @@
 """Drops the snapshots that no workflow needs, so that they do not grow with every review."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from codex_workflow.engine.services import Services
+from codex_workflow.store import heads
+from codex_workflow.workflow.passes import basis_of, passes_of
 from codex_workflow.workflow.record import Workflow
+from codex_workflow_protocol.errors import WorkflowError
 
 _SWEEP_EVERY = 50  # new snapshots
 _KEPT_WHOLE = 25  # of a workspace's latest workflows, besides those that may still go on
 
 
-async def sweep_if_due(services: Services, root: str) -> None:
-    if await services.offload(services.workspaces.unswept, root) >= _SWEEP_EVERY:
-        await sweep(services, root, removed=())
+async def sweep_if_due(services: Services, repository: str) -> None:
+    if await services.offload(services.workspaces.unswept, repository) >= _SWEEP_EVERY:
+        await sweep(services, repository, removed=())
 
 
-async def sweep(services: Services, root: str, removed: Iterable[Workflow]) -> None:
-    """An older workflow that has ended keeps only its baseline, which is all that reopening it takes."""
-    records = services.store.records.recent(root=root)
-    needed = set[str | None]()
+async def sweep(services: Services, repository: str, removed: Iterable[Workflow]) -> None:
+    """An older workflow that has ended keeps what it takes to reopen it, and to tell what its passes read."""
+    workspaces, known = services.workspaces, heads.repositories(services.store.db)
+
+    def is_ours(other: str) -> bool:  # format 1 knew each worktree by its own root
+        with suppress(WorkflowError):
+            return workspaces.repository_of(other) == workspaces.repository_of(repository)
+        return True
+
+    records = services.store.records.of_repositories(await services.offload(list, filter(is_ours, known)))
+    whole, outlines = set[str | None](), set[str | None]()
     for rank, record in enumerate(records):
-        needed |= {record.baseline, record.head}
-        if rank < _KEPT_WHOLE or record.active or record.phase == "blocked":
-            needed |= {record.fingerprint, record.submitted, record.reviewer.seen}
+        whole |= {
+            record.baseline,
+            record.head,
+            *((record.start.baseline, record.start.head) if record.start else ()),
+        }
+        if rank < _KEPT_WHOLE or record.active or record.ledger.blockers:
+            whole |= {record.fingerprint, record.submitted, record.reviewer.seen, basis_of(record).baseline}
+        outlines.update(*((each.content, each.basis.baseline, each.basis.head) for each in passes_of(record)))
     finished = {
         tree: record.updated_at
         for record in sorted([*records, *removed], key=lambda record: record.updated_at)
         for tree in (record.baseline, record.head, record.submitted, *(r.fingerprint for r in record.rounds))
         if tree
     }
-    await services.offload(services.workspaces.retain, root, [*filter(None, needed)], finished)
+    await services.offload(
+        workspaces.retain, repository, [*filter(None, whole)], finished, [*filter(None, outlines)]
+    )

@@ -23,6 +23,7 @@ _VOID = (
     "Your latest round was not recorded. Disregard its diff and whatever you concluded from it: some of that "
     "diff may have been undone. The diff below replaces it, and starts from the same content."
 )
+_FROM_BASE = "Changed on the base since the last round, by others. Check only that the change still fits them"
 _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
 _MAX_NAMES = 200
 _MAX_MESSAGE, _MAX_MESSAGES = 4000, 16_000  # characters of one commit's message, and of all
@@ -86,6 +87,7 @@ def review(
         _section("Implementer's summary", job.summary),
         _section("Implementer's test results", job.test_results),
         _section("Files the implementer also points to", _names(set(job.changed_files) - ours - theirs)),
+        _section(_FROM_BASE, _names(evidence.from_base) if lead else ""),
         _section("Changed, but not shown", _names(omitted) if lead else ""),
         _section(
             "In the project, but too large for your copy or not fetched", "" if remembers else _names(absent)

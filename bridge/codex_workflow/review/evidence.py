@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
 from codex_workflow.workflow.changes import SECRET, FileChange, Part
+from codex_workflow.workflow.passes import basis_of
 from codex_workflow.workflow.places import Places
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import Basis, Workflow
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.workspaces import Workspaces
@@ -18,11 +19,13 @@ from codex_workflow_protocol.views import Coverage, Omission
 @dataclass(frozen=True)
 class Evidence:
     fingerprint: str
+    basis: Basis
     changes: Sequence[FileChange]  # everything since the baseline
     unseen: Sequence[FileChange]  # the part of that which this round must show the model
     is_whole: bool  # `unseen` starts from the baseline, not from the last round
     guidance: Mapping[str, str]
     commit_messages: Mapping[str, str]
+    from_base: Sequence[str] = ()  # files that the base has changed since the last round
     self_hidden: Sequence[str] = ()  # changed files that are secret only by a pattern that the baseline lacks
 
     @property
@@ -52,16 +55,16 @@ def gather(workspaces: Workspaces, settings: Settings, record: Workflow, fingerp
     secrets = settings.under(record.rules).secrets
     subject = subject_of(workspaces, record)
     changes = subject.check(fingerprint, secrets)
-    increment = _increment(
-        subject, subject_of(workspaces, record, record.judged), record, fingerprint, changes, secrets
-    )
+    increment, from_base = _increment(workspaces, subject, record, fingerprint, changes, secrets)
     return Evidence(
         fingerprint,
+        subject.basis,
         changes,
         unseen=changes if increment is None else increment,
         is_whole=increment is None,
         guidance=workspaces.guidance(record.root, subject.baseline, [c.path for c in changes], secrets),
         commit_messages=subject.commit_messages(),
+        from_base=from_base,
         self_hidden=_self_hidden(changes, settings.under(record.project).secrets, record),
     )
 
@@ -87,23 +90,26 @@ def _self_hidden(changes: Sequence[FileChange], trusted: Sequence[str], record: 
 
 
 def _increment(
+    workspaces: Workspaces,
     subject: Subject,
-    judged: Subject,
     record: Workflow,
     fingerprint: str,
     changes: Sequence[FileChange],
     secrets: Sequence[str],
-) -> list[FileChange] | None:
-    """What the Reviewer has not read yet. None if it has to read the whole change."""
-    # A plan's baseline holds what was dirty before it, and that of its index does not.
-    if record.reviewer.seen is None or record.coverage is None or subject.baseline != judged.baseline:
-        return None
+) -> tuple[list[FileChange] | None, list[str]]:
+    """What the Reviewer has yet to read, or None for the whole change; and what the base has changed."""
+    if record.reviewer.seen is None or record.coverage is None:
+        return None, []
+    baselines = basis_of(record).baseline, subject.baseline
     try:
-        delta = subject.changes(record.reviewer.seen, fingerprint, secrets)
+        from_base = workspaces.changed_paths(record.root, *baselines)
+        # Where the base conflicts with what was read, its lines are taken, so that the author's answer shows.
+        seen = workspaces.merged(record.root, record.reviewer.seen, *baselines, "theirs", secrets)
+        delta = subject.changes(seen, fingerprint, secrets)
     except WorkflowError as error:
         if error.kind not in ("snapshot_lost", "too_large"):
             raise
-        return None
+        return None, []
     read_before = set(record.coverage.reviewed)
     unseen = {change.path: change for change in delta}
     # An increment is enough only where the model has read what came before it.
@@ -112,4 +118,6 @@ def _increment(
         earlier_path = (increment and increment.old_path) or change.path
         if not change.omitted and (earlier_path not in read_before or (increment and increment.omitted)):
             unseen[change.path] = change
-    return list(unseen.values()) if unseen or record.selection.same_scope(record.judged) else None
+    return (
+        list(unseen.values()) if unseen or record.selection.same_scope(record.judged) else None
+    ), from_base

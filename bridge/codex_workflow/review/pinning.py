@@ -1,60 +1,78 @@
 """Freezes a subject for one round. It blocks."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from codex_workflow.review.baselines import moved_to
+from codex_workflow.review.inheritance import inherited
 from codex_workflow.review.rules import with_added_secrets
-from codex_workflow.review.subject import subject_of
+from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
-from codex_workflow.workflow import verdicts
-from codex_workflow.workflow.record import Selection, Workflow
+from codex_workflow.workflow.continuation import Place
+from codex_workflow.workflow.passes import basis_of
+from codex_workflow.workflow.record import Entry, Selection, Workflow
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
+# What pinning brings up to date in a record.
+PINNED_FIELDS = (
+    *("selection", "added_secrets", "baseline", "head", "start", "basis"),
+    *("cwd", "root", "repository", "branch", "commit"),
+)
+
 
 class Pinned(NamedTuple):
-    record: Workflow  # with the subject, the checkout and the secret patterns of this moment
+    record: Workflow  # with the subject, the place, the baseline and the secret patterns of this moment
     fingerprint: str
     is_repeat: bool  # the latest verdict already answers this
+    inherited: tuple[Entry, ...]
 
 
-def pin(
-    workspaces: Workspaces,
-    settings: Settings,
-    record: Workflow,
-    selection: Selection,
-    disputes: Mapping[str, str],
-    again: bool,
-) -> Pinned:
+class Request(NamedTuple):
+    place: Place
+    selection: Selection
+    asks_anew: bool  # it wants the model's word even if nothing has changed
+    others: Sequence[Workflow]  # whose blockers may stand in this content
+
+
+def pin(workspaces: Workspaces, settings: Settings, record: Workflow, request: Request) -> Pinned:
     """If the content cannot be reviewed this raises, and nothing of it has been kept."""
-    checkout = workspaces.checkout(record.root)
-    record = with_added_secrets(workspaces, record).but(checkout=checkout and tuple(checkout))
-    selection = selection.but(exclude=settings.under(record.rules).exclude)
+    place = request.place
 
     def take() -> Pinned:
-        subject = subject_of(workspaces, record, selection)
-        fingerprint = subject.pin(settings.under(record.rules).secrets)
-        pinned = with_added_secrets(workspaces, record, fingerprint)
-        secrets = settings.under(pinned.rules).secrets
-        if pinned.added_secrets != record.added_secrets:  # the content has patterns of its own
+        added = with_added_secrets(workspaces, record.but(root=place.root)).added_secrets
+        rules = settings.under((here := record.but(added_secrets=added)).rules)
+        here = here.but(root=place.root) if here.lane else moved_to(workspaces, here, place, rules.secrets)
+        subject = subject_of(workspaces, here, request.selection.but(exclude=rules.exclude))
+        fingerprint = subject.pin(rules.secrets)
+        here = with_added_secrets(workspaces, here, fingerprint)
+        secrets = settings.under(here.rules).secrets
+        if here.added_secrets != added:  # the content has patterns of its own
             fingerprint = subject.pin(secrets)
-        pinned = pinned.but(selection=subject.selection)
-        asks_anew = again or verdicts.has_new_dispute(record, disputes)
-        if not (is_repeat := not asks_anew and _is_judged(workspaces, pinned, fingerprint)):
+        here = here.but(selection=subject.selection)
+        blockers = inherited(workspaces, here, fingerprint, request.others)
+        is_repeat = not (request.asks_anew or blockers) and _is_judged(workspaces, here, subject, fingerprint)
+        if not is_repeat:
             subject.check(fingerprint, secrets)
-        return Pinned(pinned, fingerprint, is_repeat)
+        return Pinned(here, fingerprint, is_repeat, blockers)
 
-    return workspaces.atomically(record.root, take)
+    return workspaces.atomically(place.root, take)
 
 
-def _is_judged(workspaces: Workspaces, record: Workflow, fingerprint: str) -> bool:
-    now, then = (subject_of(workspaces, record, each) for each in (record.selection, record.judged))
-    if not (
-        record.fingerprint and record.selection.same_scope(record.judged) and now.baseline == then.baseline
-    ):
+def is_same_round(record: Workflow, pinned: Workflow, fingerprint: str) -> bool:
+    """Whether the unfinished job of `record` is about the very change that has now been pinned."""
+    ours = (record.review_job.fingerprint, record.baseline, record.head, record.selection, record.root)
+    return ours == (fingerprint, pinned.baseline, pinned.head, pinned.selection, pinned.root)
+
+
+def _is_judged(workspaces: Workspaces, record: Workflow, subject: Subject, fingerprint: str) -> bool:
+    same_question = (
+        record.selection.same_scope(record.judged) and subject.baseline == basis_of(record).baseline
+    )
+    if not (record.fingerprint and same_question):
         return False
     try:
-        return not workspaces.changed_paths(record.root, record.fingerprint, fingerprint, now.scope)
+        return not workspaces.changed_paths(record.root, record.fingerprint, fingerprint, subject.scope)
     except WorkflowError as error:
         if error.kind != "snapshot_lost":
             raise

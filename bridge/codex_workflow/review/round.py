@@ -16,7 +16,7 @@ from codex_workflow.workflow import ledger, verdicts
 from codex_workflow.workflow.changes import Part
 from codex_workflow.workflow.ledger import Draft
 from codex_workflow.workflow.places import Places
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import Basis, Workflow
 from codex_workflow.workflow.text import counted
 from codex_workflow.workspace.diff.parts import split
 from codex_workflow_protocol.answers import AlignmentAnswer, ReconciliationAnswer, ReviewAnswer, Ruling
@@ -42,6 +42,7 @@ class Played:
     draft: Draft
     review: Review
     coverage: Coverage
+    basis: Basis
     told: tuple[str, ...]  # the guidance files and commit messages that the Reviewer's own thread now has
 
     def enter(self, record: Workflow, now: float) -> Workflow:
@@ -49,14 +50,15 @@ class Played:
         thread, seen = record.reviewer, self.review.fingerprint
         guided = tuple(dict.fromkeys([*thread.guided, *self.told]))
         record = record.with_thread("reviewer", seen=seen, seen_key=thread.last_key, guided=guided)
-        return verdicts.apply_round(record, self.draft, self.review, self.coverage, now)
+        return verdicts.apply_round(record, self.draft, self.review, self.coverage, self.basis, now)
 
 
 async def play_round(
     steps: Steps, record: Workflow, evidence: Evidence, locate: Locate, absent: Sequence[str], at_once: int
 ) -> Played:
     """`record` has the job to do. `absent` names the files that the model's copy lacks."""
-    record = record.but(ledger=ledger.rename_files(record.ledger, evidence.renames))
+    own = ledger.rename_files(record.ledger, evidence.renames)
+    record = record.but(ledger=ledger.with_inherited(own, record.review_job.inherited))
     parts = await steps.offload(split, evidence.unseen, record.review_job.part_bytes)
     answers = await _Parts(steps, record, evidence, parts, absent).review(at_once)
     draft = await steps.offload(_merge, record, answers, locate)
@@ -70,7 +72,11 @@ async def play_round(
         fingerprint=evidence.fingerprint,
     )
     return Played(
-        draft, review, evidence.coverage, (*evidence.guidance_for(parts[0]), *evidence.commit_messages)
+        draft,
+        review,
+        evidence.coverage,
+        evidence.basis,
+        (*evidence.guidance_for(parts[0]), *evidence.commit_messages),
     )
 
 

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from codex_workflow.workflow.changes import FileChange
-from codex_workflow.workflow.record import Selection, Workflow
+from codex_workflow.workflow.continuation import Place
+from codex_workflow.workflow.record import Basis, Selection, Workflow
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workflow.text import listed, one_line
 from codex_workflow.workspace.diff.scope import Scope
@@ -51,9 +52,11 @@ def select(workspaces: Workspaces, root: str, asked: ReviewOnlyParams) -> Select
     )
 
 
-def baseline_of(workspaces: Workspaces, root: str, selection: Selection, base: str | None) -> str:
+def first_commit(workspaces: Workspaces, place: Place, selection: Selection, base: str | None) -> str | None:
     """Where a new workflow for this subject starts from."""
-    return workspaces.commit_tree(root, selection.first) if selection.commit else workspaces.base(root, base)
+    if selection.commit:
+        return selection.first
+    return workspaces.base_commit(place.root, base) if base or not place.commit else place.commit
 
 
 def subject_of(workspaces: Workspaces, record: Workflow, selection: Selection | None = None) -> "Subject":
@@ -73,6 +76,10 @@ class Subject(ABC):
     def baseline(self) -> str:
         return self._record.baseline
 
+    @property
+    def basis(self) -> Basis:
+        return Basis(baseline=self.baseline, head=self._record.head, commit=self._record.commit)
+
     @abstractmethod
     def pin(self, secrets: Sequence[str]) -> str:
         """Take a snapshot of the content as it is now, and bring `selection` up to date with it."""
@@ -82,7 +89,8 @@ class Subject(ABC):
         """The paths in scope at which the content is no longer that snapshot's."""
 
     @abstractmethod
-    def _why_empty(self) -> str: ...
+    def _why_empty(self, base: str, commit: str) -> str:
+        """`base` and `commit` are what the caller calls those parameters."""
 
     def changes(self, old: str, new: str, secrets: Sequence[str]) -> list[FileChange]:
         """Empty if nothing in scope differs."""
@@ -100,17 +108,35 @@ class Subject(ABC):
                 f"There is no {listed(unknown, 3)} in what is reviewed, or git ignores it. Check the path."
             )
             raise WorkflowError("invalid_params", message)
-        if changes := self.changes(*trees, secrets):
-            return changes
+        try:
+            if changes := self.changes(*trees, secrets):
+                return changes
+        except WorkflowError as error:
+            raise self._unfetched(error) from None
         if self.baseline != fingerprint:
-            why = (
+            whys = [
                 "among those paths" if self.selection.paths else "but those that the `exclude` setting names"
-            )
+            ]
         elif self._record.rounds:
-            why = "from where this workflow began: the change has been undone. If that was meant, cancel it"
+            whys = [
+                "from where this workflow began: the change has been undone. If that was meant, cancel it"
+            ]
         else:
-            why = self._why_empty()
-        raise WorkflowError("nothing_to_review", f"No file differs {why}.")
+            whys = [self._why_empty("`base`", "`commit`"), self._why_empty("--base", "--commit")]
+        raise WorkflowError(
+            "nothing_to_review", f"No file differs {whys[0]}.", to_person=f"No file differs {whys[-1]}."
+        )
+
+    def _unfetched(self, error: WorkflowError) -> WorkflowError:
+        """A partial clone fetches old versions when they are wanted, but never for us: we use no network."""
+        first = self.selection.first or (self._record.start and self._record.start.commit)
+        if error.kind != "snapshot_lost" or not (
+            first and self._workspaces.repository(self._root).is_partial
+        ):
+            return error
+        command = f"git diff --stat {first[:12]} {(self.selection.last or 'HEAD')[:12]}"
+        message = f"This partial clone lacks what the diff needs. Fetch it with `{command}`, and try again."
+        return WorkflowError("snapshot_lost", message)
 
 
 class _WorkingFiles(Subject):
@@ -129,14 +155,14 @@ class _WorkingFiles(Subject):
         kept = (change for change in changes if change.path not in gone or change.status == "added")
         return sorted([*kept, *ignored], key=lambda change: change.path)
 
-    def _why_empty(self) -> str:
+    def _why_empty(self, base: str, commit: str) -> str:
         if self._record.mode == "planned":
             return "since this workflow began. Implement the task first, or cancel it"
         if self._record.revision:
             return "from where this workflow began: the change has been undone. If that was meant, cancel it"
         if self._record.base_ref:
-            return "since the merge base with `base`. Give an earlier `base`"
-        return "since HEAD. To review committed work, give `base`, such as main, or `commit`, such as HEAD"
+            return f"since the merge base with {base}. Give an earlier {base}"
+        return f"since HEAD. To review committed work, give {base}, such as main, or {commit}, such as HEAD"
 
 
 class _Index(Subject):
@@ -151,7 +177,7 @@ class _Index(Subject):
     def moved_since(self, fingerprint: str) -> list[str]:
         return self._workspaces.moved_since(self._root, fingerprint, self.scope, staged=True)
 
-    def _why_empty(self) -> str:
+    def _why_empty(self, base: str, commit: str) -> str:
         return "in the index. Stage the change with `git add`, or review the working files"
 
 
@@ -172,7 +198,7 @@ class _Commits(Subject):
         assert self.selection.last
         return self._workspaces.commit_messages(self._root, self.selection.first, self.selection.last)
 
-    def _why_empty(self) -> str:
+    def _why_empty(self, base: str, commit: str) -> str:
         return f"in {self.selection.description}. For a range, give the older end first: main..HEAD"
 
     def _last(self) -> str:

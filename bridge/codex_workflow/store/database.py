@@ -9,7 +9,7 @@ Invariants:
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,8 @@ _DEFAULT_REMEDY = "Check that this user can write to it (a sandbox may not), or 
 
 
 class Database:
-    def __init__(self, state_dir: Path) -> None:
+    def __init__(self, state_dir: Path, read_only: bool = False) -> None:
+        self._read_only = read_only
         self.path = state_dir / "store.sqlite3"
         self.on_commit: Callable[[str | None], None] = lambda about: None
         self._connection: apsw.Connection | None = None
@@ -84,6 +85,8 @@ class Database:
             raise self._unavailable(apsw.CorruptError(result))
 
     def _open(self) -> apsw.Connection:
+        if self._connection is None and self._read_only:
+            self._connection = self._open_to_read()
         if self._connection is None:
             private_dir(self.path.parent)
             with suppress(FileExistsError):
@@ -96,6 +99,23 @@ class Database:
                 raise
             self._connection = connection
         return self._connection
+
+    def _open_to_read(self) -> apsw.Connection:
+        """Writes nothing, not even beside the file. A missing or older store is brought up in memory."""
+        memory = apsw.Connection(":memory:")
+        if self.path.exists():
+            # Without a log, no process has the file open. SQLite would make one, unless told not to.
+            mode = "mode=ro" if self.path.with_name(f"{self.path.name}-wal").exists() else "immutable=1"
+            file = apsw.Connection(
+                f"{self.path.as_uri()}?{mode}", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+            )
+            file.set_busy_timeout(_BUSY_SECONDS * 1000)
+            if self._format(file) == len(MIGRATIONS):
+                return file
+            with closing(file), memory.backup("main", file, "main") as backup:
+                backup.step()
+        self._prepare(memory)
+        return memory
 
     def _prepare(self, connection: apsw.Connection) -> None:
         connection.set_busy_timeout(_BUSY_SECONDS * 1000)

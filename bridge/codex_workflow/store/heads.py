@@ -7,6 +7,10 @@ def roots(db: Database) -> list[str]:
     return [row[0] for row in db.rows("SELECT DISTINCT root FROM workflows")]
 
 
+def repositories(db: Database) -> list[str]:
+    return [row[0] for row in db.rows("SELECT DISTINCT repository FROM workflows")]
+
+
 def judged(db: Database, root: str, finished: int) -> list[tuple[str, int]]:
     """Id and revision of those with a verdict: all active ones, and the latest that are `finished`."""
     sql = "SELECT id, revision FROM workflows WHERE root = ? AND judged_at NOT NULL AND active = ?"

@@ -13,21 +13,22 @@ class DueNudge(NamedTuple):
     exclude: str | None  # the patterns of paths that no review covers, as JSON
 
 
-def due_nudge(db: Database, session_id: str, turn: str | None) -> DueNudge | None:
-    """The count starts again with each verdict, and verdicts are bounded too."""
-    row = db.row(
-        "SELECT w.id, w.root, w.nudge, w.nudge_unless, w.record -> '$.selection.exclude' FROM "
-        "(SELECT * FROM workflows WHERE session_id = ?1 AND lane = '' "
-        "ORDER BY active DESC, updated_at DESC LIMIT 1) w "
+def due_nudges(db: Database, session_id: str, turn: str | None) -> list[DueNudge]:
+    """Of the session's active loops and its latest, latest first. Each verdict restarts the count."""
+    ours = "SELECT id FROM workflows WHERE session_id = ?1 AND lane = ''"
+    rows = db.rows(
+        "SELECT w.id, w.root, w.nudge, w.nudge_unless, w.record -> '$.selection.exclude' FROM workflows w "
         "LEFT JOIN nudges n ON n.workflow_id = w.id "
         "LEFT JOIN leases l ON l.workflow_id = w.id "
-        "WHERE w.nudge NOT NULL AND (w.job_id IS NULL OR l.owner IS NULL) "
+        f"WHERE w.id IN ({ours} AND active = 1 "
+        f"UNION SELECT * FROM ({ours} ORDER BY updated_at DESC LIMIT 1)) "
+        "AND w.nudge NOT NULL AND (w.job_id IS NULL OR l.owner IS NULL) "
         "AND (?2 IS NULL OR n.turn IS NOT ?2) "
-        "AND iif(n.review_cycles = w.review_cycles, n.count, 0) < w.nudge_limit",
+        "AND iif(n.review_cycles = w.review_cycles, n.count, 0) < w.nudge_limit ORDER BY w.updated_at DESC",
         session_id,
         turn,
     )
-    return DueNudge(*row) if row else None
+    return list(map(DueNudge._make, rows))
 
 
 def news_is_coming(db: Database, session_id: str) -> bool:
@@ -42,7 +43,7 @@ def news_is_coming(db: Database, session_id: str) -> bool:
 def spend_nudge(db: Database, session_id: str, turn: str | None, nudge: DueNudge) -> bool:
     """False if it stopped being due meanwhile."""
     with db.transaction():
-        if due_nudge(db, session_id, turn) != nudge:
+        if nudge not in due_nudges(db, session_id, turn):
             return False
         db.write(
             "INSERT INTO nudges SELECT id, review_cycles, 1, ?2 FROM workflows WHERE id = ?1 "

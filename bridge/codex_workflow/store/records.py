@@ -1,11 +1,12 @@
 """The `workflows` table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pydantic import ValidationError
 
 from codex_workflow.store.database import Database
+from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.record import MAIN_LANE, Workflow
 from codex_workflow.workflow.steering import nudge_plan
 from codex_workflow_protocol.base import explain
@@ -18,6 +19,7 @@ _COPIED = (
     "session_id",
     "root",
     "lane",
+    "branch",
     "active",
     "fingerprint",
     "judged_at",
@@ -25,11 +27,21 @@ _COPIED = (
     "dispatch_id",
     "review_cycles",
 )
-_COLUMNS = (*_COPIED, "job_id", "nudge", "nudge_limit", "nudge_unless", "record")
+_COLUMNS = (
+    *_COPIED,
+    "repository",
+    "shares_findings",
+    "job_id",
+    "nudge",
+    "nudge_limit",
+    "nudge_unless",
+    "record",
+)
 _SAVE = (
     f"INSERT INTO workflows ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))}) "
     f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _COLUMNS[1:])}"
 )
+_MAX_SHARING = 200
 
 
 class Records:
@@ -45,6 +57,8 @@ class Records:
         self._db.write(
             _SAVE,
             *(getattr(record, name) for name in _COPIED),
+            record.repository or record.root,
+            any(e.origin or (e.blocking and e.status == "open") for e in record.ledger.entries),
             record.job and record.job.id,
             *((nudge.text, nudge.limit, nudge.unless) if nudge else (None, None, None)),
             record.model_dump_json(),
@@ -73,9 +87,21 @@ class Records:
         sql = "SELECT id FROM workflows WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) LIMIT 6"
         return [row[0] for row in self._db.rows(sql, prefix)]
 
-    def active_id(self, session_id: str, lane: str = MAIN_LANE) -> str | None:
+    def active_id(self, session_id: str) -> str | None:
+        """The session's latest loop that is under way, on whichever branch."""
+        sql = (
+            "SELECT id FROM workflows WHERE session_id = ? AND lane = ? AND active = 1 "
+            "ORDER BY updated_at DESC"
+        )
+        row = self._db.row(f"{sql} LIMIT 1", session_id, MAIN_LANE)
+        return str(row[0]) if row else None
+
+    def rival_of(self, record: Workflow) -> str | None:
+        """Another active workflow of its session, in its lane and on its branch."""
         row = self._db.row(
-            "SELECT id FROM workflows WHERE session_id = ? AND lane = ? AND active", session_id, lane
+            "SELECT id FROM workflows WHERE session_id = ? AND lane = ? AND repository = ? AND branch = ? "
+            "AND active AND id != ?",
+            *(record.session_id, record.lane, record.repository, record.branch, record.id),
         )
         return str(row[0]) if row else None
 
@@ -93,22 +119,39 @@ class Records:
             return self.get(active)
         return latest
 
-    def in_lane(self, session_id: str, lane: str = MAIN_LANE) -> Workflow | None:
+    def in_lane(self, session_id: str, lane: str, repository: str) -> Workflow | None:
         """The lane's active workflow, else its latest."""
-        return self._one(
-            "session_id = ? AND lane = ? ORDER BY active DESC, updated_at DESC", session_id, lane
-        )
+        where = "session_id = ? AND lane = ? AND repository = ? ORDER BY active DESC, updated_at DESC"
+        return self._one(where, session_id, lane, repository)
 
     def dispatched(self, request_id: str) -> Workflow | None:
         return self._one("dispatch_id = ?", request_id)
 
-    def last_judged(self, root: str, fingerprint: str, review_key: str | None = None) -> Workflow | None:
-        """The workflow with the latest verdict on this content."""
-        where = "root = ?1 AND fingerprint = ?2 AND (?3 IS NULL OR review_key = ?3)"
-        return self._one(f"{where} ORDER BY judged_at DESC, updated_at DESC", root, fingerprint, review_key)
+    def judged(self, place: Place, fingerprint: str) -> list[Workflow]:
+        """Those whose latest verdict is on this content, in any worktree. Latest first."""
+        where = "fingerprint = ? AND +repository IN (?, ?) ORDER BY judged_at DESC, updated_at DESC"
+        return self._all(where, fingerprint, place.repository, place.root)
 
-    def judged(self, root: str, fingerprint: str | None) -> list[Workflow]:
-        return self._all("root = ? AND fingerprint = ?", root, fingerprint)
+    def judged_in(self, place: Place, limit: int) -> Iterator[Workflow]:
+        """The repository's workflows that have a verdict, latest first. Each is read when it is wanted."""
+        sql = (
+            "SELECT id FROM workflows WHERE repository IN (?, ?) AND judged_at NOT NULL "
+            "ORDER BY updated_at DESC"
+        )
+        ids = self._db.rows(f"{sql} LIMIT ?", place.repository, place.root, limit)
+        return filter(None, (self.get(key) for (key,) in ids))
+
+    def sharing_findings(self, place: Place) -> list[Workflow]:
+        """The repository's latest workflows that have open blockers, or have taken some over."""
+        where = f"repository IN (?, ?) AND shares_findings ORDER BY updated_at DESC LIMIT {_MAX_SHARING}"
+        return self._all(where, place.repository, place.root)
+
+    def of_repositories(self, repositories: Iterable[str]) -> list[Workflow]:
+        """Latest first."""
+        records = (
+            record for repository in repositories for record in self._all("repository = ?", repository)
+        )
+        return sorted(records, key=lambda record: -record.updated_at)
 
     def recent_ids(
         self, *, session_id: str | None = None, root: str | None = None, active: bool = False, limit: int = -1

@@ -87,16 +87,28 @@ MIGRATIONS = (
     ) STRICT;
     """,
     """
-    -- Lanes. A format 1 process that is still running would write records without their subjects.
+    -- Lanes and branches. A format 1 process that is still running would write records without them.
     ALTER TABLE workflows ADD lane TEXT;
-    UPDATE workflows SET lane = '';
+    ALTER TABLE workflows ADD repository TEXT;
+    ALTER TABLE workflows ADD branch TEXT;
+    ALTER TABLE workflows ADD shares_findings INTEGER;
+    UPDATE workflows SET lane = '', repository = root, shares_findings = json_valid(record) AND EXISTS (
+        SELECT 1 FROM json_each(iif(json_valid(record), record, '{}'), '$.ledger.entries')
+        WHERE value ->> 'status' = 'open' AND value ->> 'blocking'
+    );
     CREATE TRIGGER from_format_1 BEFORE INSERT ON workflows WHEN NEW.lane IS NULL
     BEGIN SELECT RAISE(ABORT, 'codex-workflow has been upgraded, so restart this process'); END;
     DROP INDEX one_active_per_session;
-    CREATE UNIQUE INDEX one_active_per_lane ON workflows (session_id, lane) WHERE active;
+    CREATE UNIQUE INDEX one_active_per_lane ON workflows (session_id, lane, repository, branch) WHERE active;
     DROP INDEX by_session;
     CREATE INDEX by_session ON workflows (session_id, updated_at);
     CREATE INDEX by_lane ON workflows (session_id, lane, active, updated_at);
+    CREATE INDEX by_repository ON workflows (repository, updated_at);
+    CREATE INDEX by_branch ON workflows (repository, branch, updated_at);
+    CREATE INDEX active_by_repository ON workflows (repository, updated_at) WHERE active;
+    CREATE INDEX sharing_findings ON workflows (repository, updated_at) WHERE shares_findings;
+    DROP INDEX by_content;
+    CREATE INDEX by_content ON workflows (fingerprint, judged_at);
 
     -- A review's answers and conflicts become steps of its journal.
     UPDATE workflows SET record = json_remove(

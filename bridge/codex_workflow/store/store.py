@@ -15,10 +15,14 @@ from codex_workflow.store.usage import UsageLog
 
 class Store:
     def __init__(
-        self, state_dir: Path, owners: Owners | None = None, now: Callable[[], float] = time.time
+        self,
+        state_dir: Path,
+        owners: Owners | None = None,
+        now: Callable[[], float] = time.time,
+        read_only: bool = False,
     ) -> None:
         self.now = now
-        self.db = Database(state_dir)
+        self.db = Database(state_dir, read_only)
         self.owners = owners or LockFileOwners(state_dir)
         self.records = Records(self.db, now)
         self.leases = Leases(self.db, self.owners, now)

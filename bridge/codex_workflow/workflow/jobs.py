@@ -1,6 +1,6 @@
 """How a job begins, fails and is given up. None of this uses a review cycle."""
 
-from codex_workflow.workflow.record import ReviewJob, RoleThread, Workflow, timestamp
+from codex_workflow.workflow.record import Entry, ReviewJob, RoleThread, Workflow, timestamp
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 from codex_workflow_protocol.views import Failure, SubmissionState
@@ -90,9 +90,13 @@ def restart(record: Workflow) -> Workflow:
     return record.with_job(turn_key=record.job.turn_key + "+", steps={})
 
 
-def repin(record: Workflow, fingerprint: str, secret_patterns: tuple[str, ...]) -> Workflow:
+def repin(
+    record: Workflow, fingerprint: str, secret_patterns: tuple[str, ...], inherited: tuple[Entry, ...]
+) -> Workflow:
     """Turn an unfinished review to other content."""
-    record = restart(record).with_job(fingerprint=fingerprint, secret_patterns=secret_patterns)
+    record = restart(record).with_job(
+        fingerprint=fingerprint, secret_patterns=secret_patterns, inherited=inherited
+    )
     return record.but(submitted=fingerprint)
 
 

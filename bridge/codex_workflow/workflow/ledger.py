@@ -108,6 +108,13 @@ def rename_files(ledger: Ledger, renames: Mapping[str, str]) -> Ledger:
     return ledger.but(entries=tuple(moved))
 
 
+def with_inherited(ledger: Ledger, inherited: Iterable[Entry]) -> Ledger:
+    """Each takes the next id here, and starts with no dispute."""
+    first = len(ledger.entries) + 1
+    new = (entry.but(id=f"F{n}", disputes=(), note="") for n, entry in enumerate(inherited, first))
+    return ledger.but(entries=(*ledger.entries, *new))
+
+
 def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], places: Places) -> Draft:
     before = {entry.id: entry for entry in ledger.entries}
     said = _strictest((m for answer in answers for m in answer.earlier_findings), "open")

@@ -55,6 +55,12 @@ _REMEDY: dict[Phase, str] = {
     "failed": "It has ended. Start a new workflow.",
     "cancelled": "It has ended. Start a new workflow.",
 }
+_TO_PERSON: dict[Phase, str] = {
+    "planning": "Follow it with `codex-workflow watch`, or go on with `codex-workflow resume`.",
+    "waiting_input": "Answer the Planner's questions with `codex-workflow resume`.",
+    "reviewing": "Follow it with `codex-workflow watch`, or go on with `codex-workflow resume`.",
+    "waiting_review_decision": "Run `codex-workflow decide` with accept or fix.",
+}
 
 
 def after(phase: Phase, event: Event) -> Phase:
@@ -64,5 +70,7 @@ def after(phase: Phase, event: Event) -> Phase:
     return target
 
 
-def wrong_phase(phase: Phase) -> WorkflowError:
-    return WorkflowError("wrong_phase", f"That cannot be done in phase `{phase}`. {_REMEDY[phase]}")
+def wrong_phase(phase: Phase, lead: str = "") -> WorkflowError:
+    cause = f"{lead}That cannot be done in phase `{phase}`."
+    to_person = f"{cause} {_TO_PERSON.get(phase, _REMEDY[phase])}"
+    return WorkflowError("wrong_phase", f"{cause} {_REMEDY[phase]}", to_person=to_person)

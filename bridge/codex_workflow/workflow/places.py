@@ -39,6 +39,9 @@ class Places:
             entry = entry.but(line=min(same, key=lambda number: abs(number - old), default=old))
         return entry.but(place=self._place(entry.file, entry.line)) if entry.status == "open" else entry
 
+    def has(self, file: str | None, anchor: str | None) -> bool:
+        return anchor in self._anchors_of(file)
+
     def _place(self, file: str | None, line: int | None) -> Place | None:
         if file is None:
             return None

@@ -22,14 +22,15 @@ from codex_workflow_protocol.views import (
     SubmissionState,
 )
 
-# A session has one active workflow in each lane. Reviews of commits have lanes of their own, so that looking
-# at a commit does not disturb the loop of the work in progress.
+# A session has one active workflow for each branch, in the main lane. Reviews of commits have lanes of
+# their own, so that looking at a commit does not disturb the loop of the work in progress.
 MAIN_LANE = ""
 
 
 class Entry(Finding):
     anchor: str | None = None  # a hash of the source line, by which the finding follows its code
     thread_id: str | None = None  # the Codex thread that wrote `body`, and so need not be sent it
+    origin: str | None = None  # the workflow that first raised it, and its id there, if that is another
 
 
 class Ledger(Model):
@@ -86,6 +87,35 @@ class Selection(Model):
         return (self.paths, self.exclude) == (other.paths, other.exclude)
 
 
+class Start(Model):
+    """Where a loop began. Its baseline is worked out from this and from what has come in since."""
+
+    baseline: str
+    head: str | None = None
+    commit: str | None
+    at: float
+    own: tuple[str, ...] = ()  # the author's commits on branches that the loop has left
+    asked: str | None = None  # HEAD then, if a fixed base was given: all up to it is wanted, whoever made it
+
+
+class Basis(Model):
+    """What a verdict's content was compared with."""
+
+    baseline: str
+    head: str | None = None  # as in the workflow
+    commit: str | None = None  # HEAD at the time
+
+
+class Pass(Model):
+    content: str
+    basis: Basis
+    selection: Selection
+    at: str
+    coverage: Coverage
+    waived: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
 class _Job(Model):
     """Model work that was asked for and is not finished. It is stored before any of it is done."""
 
@@ -108,6 +138,7 @@ class ReviewJob(_Job):
     changed_files: tuple[str, ...] = ()
     test_results: str | None = None
     disputes: dict[str, str] = Field(default_factory=dict)
+    inherited: tuple[Entry, ...] = ()  # other workflows' open blockers whose code is in this content
     reopened: bool = False  # it was asked of a pass, which stands if this gives no verdict
     # The steps are about parts of one diff, so a resumed review must make and split it the same way.
     part_bytes: int
@@ -137,7 +168,11 @@ class Workflow(Model):
     baseline: str
     base_ref: str | None = None
     head: str | None = None  # what was committed at the start, if the baseline is the working files instead
-    checkout: tuple[str, str] | None = None  # the commit and the branch at the latest request
+    # The `Place` of the latest request. A review of commits has no branch, and format 1 has none of these.
+    repository: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+    start: Start | None = None
     selection: Selection = Field(default_factory=Selection)  # of the latest request
     project: dict[str, Any]  # the baseline's project settings
     added_secrets: tuple[str, ...] = ()  # the project's secret patterns that its baseline does not have
@@ -164,6 +199,8 @@ class Workflow(Model):
     ledger: Ledger = Field(default_factory=Ledger)
     rounds: tuple[Round, ...] = ()
     judged: Selection = Field(default_factory=Selection)  # what the latest verdict is about
+    basis: Basis | None = None
+    earlier_passes: tuple[Pass, ...] = ()  # each was reopened, and still holds for its own content
     judged_at: float | None = None
     coverage: Coverage | None = None
     submitted: str | None = None  # the content last sent for review
@@ -215,6 +252,10 @@ class Workflow(Model):
         return next(
             (f"has another {name}" for name, (new, old) in pairs.items() if new not in (None, old)), None
         )
+
+    def origin_of(self, item: Entry | Criterion) -> str:
+        """The name by which every workflow that holds a finding knows it."""
+        return (item.origin if isinstance(item, Entry) else None) or f"{self.id}:{item.id}"
 
     def thread_of(self, role: Role) -> RoleThread:
         return self.planner if role == "planner" else self.reviewer

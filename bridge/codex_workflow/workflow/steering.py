@@ -1,76 +1,84 @@
 """What the agent is told to do next: in a view, in a message, and when it is about to stop."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codex_workflow.workflow.record import MAIN_LANE, Entry, Workflow
+from codex_workflow.workflow.standing import Moved, Standing, standing_of
 from codex_workflow.workflow.text import counted, listed, one_line, printable
 from codex_workflow_protocol.views import Criterion, Finding
-
-# The files that have changed since a verdict, or None if none has. Empty if we cannot tell which.
-Moved = Sequence[str] | None
 
 _MAX_MESSAGE = 8000  # Claude Code keeps 10,000 characters of a hook's output
 
 
-def next_step(record: Workflow, *, running: bool = False, moved: Moved = None) -> str:
-    review = _review_tool(record)
-    if running and record.job:
-        wait = f"codex_workflow_status with workflowId {record.id} and waitSeconds 50"
-        if record.job.background:
-            return (
-                "The review is running in the background. An edit now needs another round. End your turn if "
-                f"your host will wake you with the verdict; otherwise call {wait}."
-            )
-        return f"Codex is still working. Call {wait}."
-    if record.phase != "failed" and (step := _recovery(record)):
-        return step
-    if moved is not None and record.cleared:
-        return f"{moved_text(moved)}, so it no longer holds. Call {review} again."
-    match record.phase:
-        case "waiting_input":
+def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) -> str:
+    """The next action, in words for an agent."""
+    review, ledger = _review_tool(record), record.ledger
+    match standing.action:
+        case "wait":
+            return _waiting(record, standing)
+        case "resume" | "replace_thread" | "review" if record.error or record.job:
+            return _recovery(record)
+        case "review" | "review_anew" if standing.outcome == "stale":
+            if standing.action == "review":
+                return f"{_moved_text(moved)}, so it no longer holds. Call {review} again."
+            return "That pass is about earlier work. For these files, call codex_workflow_review_only."
+        case "switch_back":
+            return f"This waits on branch {record.branch}. For what is here, call codex_workflow_review_only."
+        case "answer":
             return "Put the questions to the user, then call codex_workflow_continue with the answers."
-        case "executing" | "planning" | "reviewing":
+        case "implement":
             return f"Implement the task, run the tests, then call {review} with a summary of your work."
-        case "fixing":
-            blockers = record.ledger.blockers or record.ledger.open
-            if not blockers:
-                return f"Finish your changes, then call {review}."
+        case "fix":
             left = counted(record.cycle_limit - record.review_cycles, "review")
             sentences = (
-                None if moved is None else f"{moved_text(moved)}; the next round reads that difference.",
-                f"Fix {_ids(blockers)}, then call {review} again ({left} left).",
+                f"{_moved_text(moved)}; the next round reads that difference." if moved else None,
+                f"Fix {_ids(ledger.blockers or ledger.open)}, then call {review} again ({left} left).",
                 record.selection.reminder,
                 "If one is wrong, give your evidence in `disputes` instead of changing the code.",
             )
             return " ".join(filter(None, sentences))
-        case "waiting_review_decision":
+        case "decide":
             advice = "accept" if record.review_cycles >= record.cycle_limit else "accept, or fix"
             return (
-                f"Nothing blocks; {_ids(record.ledger.open)} are optional. "
+                f"Nothing blocks; {_ids(ledger.open)} are optional. "
                 f"Call codex_workflow_decide with decision {advice}."
             )
-        case "passed":
-            return f"The review passed{_reservations(record)}. Tell the user; nothing more is needed."
-        case "blocked":
+        case "settle":
             return (
                 f"Stop: {record.blocked_because}. Show the user the open findings and both sides of each "
                 f"dispute. Only they can settle it: `codex-workflow decide {record.id} accept` or `… fix`."
             )
-        case "failed":
-            return "Tell the user why there is no plan. Start again once that is dealt with."
-        case "cancelled":
-            return "This workflow was cancelled. The work in it has no passing review."
+        case "none":
+            return {
+                "passed": f"The review passed{_reservations(record)}. Tell the user; nothing more is needed.",
+                "cancelled": "This workflow was cancelled. The work in it has no passing review.",
+            }.get(
+                standing.outcome, "Tell the user why there is no plan. Start again once that is dealt with."
+            )
+    return f"Finish your changes, then call {review}."
 
 
-def moved_text(moved: Sequence[str]) -> str:
-    return f"The files changed after this verdict{f' ({listed(moved, 5)})' if moved else ''}"
+def _waiting(record: Workflow, standing: Standing) -> str:
+    if standing.outcome != "running":
+        return "Call codex_workflow_status with waitSeconds until the error has cleared."
+    wait = f"codex_workflow_status with workflowId {record.id} and waitSeconds 50"
+    if record.job and record.job.background:
+        return (
+            "The review is running in the background. An edit now needs another round. End your turn if "
+            f"your host will wake you with the verdict; otherwise call {wait}."
+        )
+    return f"Codex is still working. Call {wait}."
 
 
-def _recovery(record: Workflow) -> str | None:
+def _moved_text(moved: Moved | None) -> str:
+    which = f" ({listed(moved.files, 5)})" if moved and moved.files else ""
+    return f"The files changed after this verdict{which}"
+
+
+def _recovery(record: Workflow) -> str:
     again = "codex_workflow_resume" if record.job else _review_tool(record)
     if record.error is None:
-        return f"The run was interrupted. Call {again} to go on." if record.job else None
+        return f"The run was interrupted. Call {again} to go on."
     match record.error.kind:
         case "interrupted" | "idle_timeout" | "codex_exited" | "invalid_answer":
             return f"The run stopped before its answer. Call {again} to go on."
@@ -139,12 +147,14 @@ def result_text(record: Workflow) -> str:
     return printable("\n\n".join(filter(None, sections)))
 
 
-def message_text(record: Workflow, lead: str, *, moved: Moved = None) -> str:
+def message_text(record: Workflow, lead: str, *, moved: Moved | None = None) -> str:
     body = "" if moved is not None and record.cleared else result_text(record)
     if len(body) > _MAX_MESSAGE:
         body = body[:_MAX_MESSAGE] + "\n[Cut here. codex_workflow_status has the whole of it.]"
     head = f"codex-workflow {record.id}: {lead} (phase: {record.phase})."
-    return "\n\n".join(filter(None, [head, body, f"Next: {next_step(record, moved=moved)}"]))
+    return "\n\n".join(
+        filter(None, [head, body, f"Next: {next_step(record, standing_of(record, moved=moved), moved)}"])
+    )
 
 
 @dataclass(frozen=True)
@@ -168,7 +178,7 @@ def nudge_plan(record: Workflow) -> NudgePlan | None:
         unless = f"{record.baseline} {record.fingerprint}"
     else:
         return None
-    step = next_step(record, moved=() if record.cleared else None)
+    step = next_step(record, standing_of(record, moved=Moved() if record.cleared else None))
     text = (
         f"codex-workflow {record.id}: your work has no passing review. {step} "
         "If the user told you to stop or to skip the review, say that the work is unreviewed, and stop."

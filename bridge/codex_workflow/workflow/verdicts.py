@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.ledger import Draft, canonical, record_disputes
+from codex_workflow.workflow.passes import latest_pass, with_origins
 from codex_workflow.workflow.phases import wrong_phase
-from codex_workflow.workflow.record import ReviewJob, Workflow, timestamp
+from codex_workflow.workflow.record import Basis, ReviewJob, Workflow, timestamp
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute
 from codex_workflow_protocol.views import Coverage, Review, Round
+
+_PASSES_KEPT = 20
 
 
 def check_reviewable(record: Workflow, background: bool) -> None:
@@ -28,7 +31,7 @@ def check_disputes(record: Workflow, disputes: Sequence[Dispute]) -> dict[str, s
     status = {item.id: item.status for item in record.ledger.items}
     if unknown := [identity for identity in reasons if identity not in status]:
         raise WorkflowError(
-            "invalid_params", f"disputes: there is no finding or criterion {unknown[0][:40]}. See status."
+            "invalid_params", f"disputes: there is no finding or criterion {unknown[0][:40]}."
         )
     # There is nothing left to argue about a settled one, so a repeated call is not an error.
     return {key: reason for key, reason in reasons.items() if status[key] in ("open", "unmet", "unchecked")}
@@ -60,10 +63,14 @@ def queue(record: Workflow, job: ReviewJob, max_cycles: int) -> Workflow:
 
 def reopen(record: Workflow, rounds: int) -> Workflow:
     limit = max(record.cycle_limit, record.review_cycles + rounds)
+    if record.cleared and (passed := latest_pass(record)) not in record.earlier_passes:
+        record = record.but(earlier_passes=(*record.earlier_passes, passed)[-_PASSES_KEPT:])
     return record.on("reopen", cycle_limit=limit, repeats=0, blocked_because=None)
 
 
-def apply_round(record: Workflow, draft: Draft, review: Review, coverage: Coverage, now: float) -> Workflow:
+def apply_round(
+    record: Workflow, draft: Draft, review: Review, coverage: Coverage, basis: Basis, now: float
+) -> Workflow:
     """Enter a verdict. `review.verdict` is replaced by what the ledger says."""
     job = record.job if isinstance(record.job, ReviewJob) else None
     disputes = job.disputes if job and review.by == "reviewer" else {}
@@ -85,6 +92,7 @@ def apply_round(record: Workflow, draft: Draft, review: Review, coverage: Covera
         ledger=ledger,
         rounds=(*record.rounds, entered),
         judged=record.selection,
+        basis=basis,
         judged_at=now,
         coverage=coverage,
         review_cycles=record.review_cycles + 1,
@@ -108,7 +116,8 @@ def conclude(record: Workflow) -> Workflow:
 def adopt(record: Workflow, source: Workflow) -> Workflow:
     """Give a new `review_only` workflow the verdict that the same review already had."""
     record = record.but(
-        ledger=source.ledger,
+        ledger=source.ledger.but(entries=tuple(with_origins(source))),
+        basis=Basis(baseline=record.baseline, commit=record.commit),
         rounds=source.rounds[-1:],
         judged=record.selection,
         judged_at=source.judged_at,

@@ -10,7 +10,8 @@ from typing import Any
 
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import Workflow, timestamp
-from codex_workflow.workflow.steering import Moved, next_step
+from codex_workflow.workflow.standing import Moved, Standing, standing_of
+from codex_workflow.workflow.steering import next_step
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import Fence, WorkflowError
 from codex_workflow_protocol.views import (
@@ -45,27 +46,28 @@ def fence_error(fence: Fence) -> WorkflowError:
     return WorkflowError(
         fence,
         f"Codex has not yet {what}, so no new model work can start on this workflow. It clears by itself "
-        "when the turn or its process ends: wait with status.",
+        "when the turn or its process ends.",
     )
 
 
 def summary_of(record: Workflow, live: Liveness) -> Summary:
-    return Summary(**_summary(record, live))
+    return Summary(
+        **_summary(record, live, standing_of(record, running=live.running, fenced=bool(live.fence)))
+    )
 
 
-def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved) -> View:
+def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None) -> View:
     error = None if live.running else record.error
-    step = next_step(record, running=live.running, moved=moved)
+    standing = standing_of(record, running=live.running, fenced=bool(live.fence), moved=moved)
     if live.fence:
         error = Failure(kind=live.fence, message=fence_error(live.fence).message)
-        step = "Call codex_workflow_status with waitSeconds until the error has cleared."
     resumable = record.job is not None and not (live.running or live.fence)
     return View(
-        **_summary(record, live),
-        next=step,
+        **_summary(record, live, standing),
+        next=next_step(record, standing, moved),
         error=error and error.but(message=one_line(error.message, 2000)),
         stale=moved is not None,
-        moved_files=tuple(moved or ())[:_MAX_MOVED],
+        moved_files=tuple(moved.files[:_MAX_MOVED]) if moved else (),
         access=record.access,
         root=record.root,
         review_attempt=record.review_attempt,
@@ -94,12 +96,14 @@ def _process_state(record: Workflow, live: Liveness) -> ProcessState:
     return "failed" if record.error else "completed"
 
 
-def _summary(record: Workflow, live: Liveness) -> dict[str, Any]:
+def _summary(record: Workflow, live: Liveness, standing: Standing) -> dict[str, Any]:
     ledger = record.ledger
     subject = (record.judged if record.cleared else record.selection).description
     orphaned = jobs.is_queued(record) and not live.running
     same = ("id", "revision", "session_id", "cwd", "origin", "mode", "phase", "review_cycles", "cycle_limit")
     return {name: getattr(record, name) for name in same} | {
+        **standing._asdict(),
+        "branch": None if (record.branch or "@").startswith("@") else record.branch,
         "process_state": _process_state(record, live),
         "submission_state": "queued" if orphaned else record.submission_state,
         "title": one_line(record.task[:400] or f"Review of {subject or 'the working changes'}", 100),

@@ -11,11 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.spelling import named_path, path_name, visible
 from codex_workflow.workspace.git import revisions
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.git.repository import Repositories, Repository
-from codex_workflow.workspace.git.revisions import Checkout, Span
+from codex_workflow.workspace.git.revisions import Span
 from codex_workflow.workspace.git.trees import Trees, algorithm_of
 from codex_workflow.workspace.kinds import MAX_FILE_BYTES, from_utf16
 from codex_workflow.workspace.snapshot.hashing import read_file
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from codex_workflow.workflow.changes import FileChange
     from codex_workflow.workspace.diff.scope import Scope
     from codex_workflow.workspace.snapshot.archive import Archive
+    from codex_workflow.workspace.snapshot.merging import Favour, Version
     from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
 
 T = TypeVar("T")
@@ -47,7 +49,12 @@ def _file_errors() -> Iterator[None]:
 class Workspaces:
     """`checkpoint` is called often during long work. If it raises, the work stops and cleans up."""
 
-    def __init__(self, state_dir: Path, checkpoint: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, state_dir: Path, checkpoint: Callable[[], None] = lambda: None, read_only: bool = False
+    ) -> None:
+        self._unsaved: dict[bytes, bytes] | None = (
+            {} if read_only else None
+        )  # trees that would have been stored
         self._state_dir = Path(os.path.realpath(state_dir))
         self._repos = Repositories(self._state_dir / "snapshots", checkpoint)
         self._held = threading.local()  # the snapshot file of this thread's `atomically`
@@ -59,16 +66,39 @@ class Workspaces:
         return self._repos.top(os.path.realpath(cwd))
 
     @_file_errors()
+    def place(self, root: str) -> Place:
+        return revisions.place_of(self.repository(root))
+
+    @_file_errors()
+    def project_at(self, cwd: str) -> Place:
+        """The place of `cwd`, unless a review there would see nothing of that folder."""
+        root, folder = self.root(cwd), os.path.realpath(cwd)
+        if folder != root and self.repository(root).ignores(folder):
+            raise WorkflowError(
+                "invalid_params",
+                f"The git repository at {root} ignores {folder}, so a review would read nothing of it. "
+                f"If it is a project of its own, run `git init` in it. If not, go to {root}.",
+            )
+        return self.place(root)
+
+    @_file_errors()
+    def repository_of(self, root: str) -> str:
+        return self._repos.repository_of(root)
+
+    @_file_errors()
     def fingerprint(self, root: str) -> str:
         """The tree of the working files. Stores no content."""
-        return self._scan(root).tree.hex()
+        scan = self._scan(root)
+        if self._unsaved is not None:
+            self._unsaved |= scan.trees.objects
+        return scan.tree.hex()
 
     @_file_errors()
     def atomically(self, root: str, work: Callable[[], T]) -> T:
         """If `work` raises, the snapshots that it took are not kept. It runs again to mend damage."""
-        from codex_workflow.workspace.snapshot.snapshot_file import damage_note, snapshot_path
+        from codex_workflow.workspace.snapshot.snapshot_file import damage_note
 
-        note = damage_note(snapshot_path(self._repos.home, root))
+        note = damage_note(self._file_of(root))
         try:
             result = self._in_transaction(root, work)
         except WorkflowError as error:
@@ -101,7 +131,11 @@ class Workspaces:
     @_file_errors()
     def base(self, root: str, ref: str | None) -> str:
         """The tree of HEAD, or of its merge base with `ref`; the empty tree if there is no commit."""
-        return self.commit_tree(root, revisions.base_commit(self._open(root), ref))
+        return self.commit_tree(root, self.base_commit(root, ref))
+
+    @_file_errors()
+    def base_commit(self, root: str, ref: str | None) -> str | None:
+        return revisions.base_commit(self.repository(root), ref)
 
     @_file_errors()
     def commit_tree(self, root: str, commit: str | None) -> str:
@@ -115,25 +149,52 @@ class Workspaces:
     @_file_errors()
     def is_uncommittable(self, root: str, name: str) -> bool:
         """Whether git ignores this working file, or there is no commit that could hold it."""
-        repo = self._open(root)
+        repo = self.repository(root)
         return repo.resolve("HEAD") is None or os.fsencode(name) in repo.survey()[1].ignored
 
     @_file_errors()
     def span(self, root: str, named: str) -> Span:
-        return revisions.span_of(self._open(root), named)
+        return revisions.span_of(self.repository(root), named)
 
     @_file_errors()
     def commit_named(self, root: str, name: str) -> str | None:
-        return self._open(root).resolve(name)
+        return self.repository(root).resolve(name)
 
     @_file_errors()
     def commit_messages(self, root: str, since: str | None, last: str) -> dict[str, str]:
-        return revisions.commit_messages(self._open(root), since, last)
+        return revisions.commit_messages(self.repository(root), since, last)
 
     @_file_errors()
-    def checkout(self, root: str) -> Checkout | None:
-        repo = self._open(root)
-        return revisions.checkout_of(repo) if repo.versioned else None
+    def merged(
+        self, root: str, tree: str, old: str, new: str, favour: "Favour", secrets: Sequence[str]
+    ) -> str:
+        """`tree` with the changes from `old` to `new`."""
+        from codex_workflow.workspace.snapshot.merging import Merger
+
+        if old in (tree, new):
+            return new if tree == old else tree
+        with self.archive(root, tree) as archive:
+            edits = list(archive.trees.compare(_oid(old), _oid(new)))
+            return Merger(archive, secret_paths(secrets), favour).merge(_oid(tree), edits).hex()
+
+    @_file_errors()
+    def replayed(
+        self,
+        root: str,
+        old: str,
+        new: str,
+        paths: Collection[bytes],
+        edits: Sequence[tuple[bytes, "Version", "Version"]],
+        secrets: Sequence[str],
+    ) -> str:
+        """`new`, but that at `paths` it has only these `edits` of `old`."""
+        from codex_workflow.workspace.snapshot.merging import Merger
+
+        with self.archive(root, old) as archive:
+            others = [
+                change for change in archive.trees.compare(_oid(old), _oid(new)) if change[0] not in paths
+            ]
+            return Merger(archive, secret_paths(secrets), "ours").merge(_oid(old), [*others, *edits]).hex()
 
     @_file_errors()
     def changed_paths(self, root: str, old: str, new: str, scope: "Scope | None" = None) -> list[str]:
@@ -222,13 +283,18 @@ class Workspaces:
             return store.unswept()
 
     @_file_errors()
-    def retain(self, root: str, trees: Collection[str], finished: Mapping[str, float]) -> None:
+    def retain(
+        self, root: str, trees: Collection[str], finished: Mapping[str, float], outlines: Collection[str] = ()
+    ) -> None:
         """Drop what `trees` do not need. See `SnapshotFile.retain`."""
-        from codex_workflow.workspace.snapshot.snapshot_file import snapshot_path
 
-        if snapshot_path(self._repos.home, root).exists():
+        if self._file_of(root).exists():
             with self._store(root) as store:
-                store.retain([*map(_oid, trees)], {_oid(tree): at for tree, at in finished.items()})
+                store.retain(
+                    [*map(_oid, trees)],
+                    {_oid(tree): at for tree, at in finished.items()},
+                    [*map(_oid, outlines)],
+                )
 
     @_file_errors()
     def drop_others(self, roots: Iterable[str]) -> None:
@@ -236,7 +302,9 @@ class Workspaces:
         from codex_workflow.workspace.snapshot.snapshot_file import open_snapshot_file, snapshot_path
 
         home = self._repos.home
-        for file in {*home.glob("*.db")} - {snapshot_path(home, root) for root in roots}:
+        for file in {*home.glob("*.db")} - {
+            snapshot_path(home, key) for root in roots for key in (root, self.repository_of(root))
+        }:
             with open_snapshot_file(file, self._repos.checkpoint) as store:
                 store.retain([], {})
         for file in home.glob("*.damaged"):
@@ -247,16 +315,18 @@ class Workspaces:
         from codex_workflow.workspace.snapshot.archive import Archive
 
         with self._store(root) as store:
-            yield Archive(store, self._repos, algorithm_of(_oid(tree)))
+            archive = Archive(store, self._repos, algorithm_of(_oid(tree)))
+            archive.trees.objects |= self._unsaved or {}
+            yield archive
 
-    def _open(self, root: str) -> Repository:
+    def repository(self, root: str) -> Repository:
         if not os.path.isdir(root):
             message = f"The project folder {root!r} is gone. Put it back, or cancel its workflow."
             raise WorkflowError("git_failed", message)
         return self._repos.open(root)
 
     def _scan(self, root: str) -> Scan:
-        return Scan(self._open(root), self._private(root))
+        return Scan(self.repository(root), self._private(root))
 
     def _private(self, root: str) -> bytes | None:
         """The state folder's path inside the workspace, if it is there."""
@@ -284,12 +354,15 @@ class Workspaces:
         raise WorkflowError("busy", "Files keep changing. Stop or ignore whatever writes them, and retry.")
 
     def _recorded(self, root: str, build: Build) -> tuple[RecordedTrees, bytes]:
-        repo = self._open(root)
+        repo = self.repository(root)
         recorded = RecordedTrees(repo.algorithm)
         return recorded, without(recorded.trees, build(recorded, repo), self._private(root))
 
     def _save_recorded(self, root: str, build: Build) -> str:
         recorded, tree = self._recorded(root, build)
+        if self._unsaved is not None:
+            self._unsaved |= recorded.trees.objects
+            return tree.hex()
         with self._store(root) as store, store.writing():
             store.save(recorded.trees, tree, recorded.object_dirs)
         return tree.hex()
@@ -311,7 +384,7 @@ class Workspaces:
             return []
         with self._store(root) as store, store.reading():
             trees = store.trees(algorithm_of(new))
-            trees.objects |= unsaved.objects if unsaved else {}
+            trees.objects |= unsaved.objects if unsaved else self._unsaved or {}
             paths = [path for path, _, _ in trees.compare(_oid(old), new)]
         return sorted(path_name(path) for path in paths if scope is None or path in scope)
 
@@ -324,15 +397,31 @@ class Workspaces:
                 return read_file(location)
         return None
 
+    def _file_of(self, root: str) -> Path:
+        """All worktrees of a repository share one. In format 1 each had its own, which is merged in."""
+        from codex_workflow.workspace.snapshot.snapshot_file import absorb, snapshot_path
+
+        own, shared = (snapshot_path(self._repos.home, key) for key in (root, self.repository_of(root)))
+        if own == shared or not own.exists():
+            return shared
+        if self._unsaved is not None:
+            return own
+        absorb(shared, own, self._repos.checkpoint)
+        own.unlink(missing_ok=True)
+        return shared
+
     @contextmanager
     def _store(self, root: str) -> Iterator["SnapshotFile"]:
-        from codex_workflow.workspace.snapshot.snapshot_file import open_snapshot_file, snapshot_path
+        from codex_workflow.workspace.snapshot.snapshot_file import open_snapshot_file, read_snapshot_file
 
         if held := getattr(self._held, "store", None):
             yield held
-            return
-        with open_snapshot_file(snapshot_path(self._repos.home, root), self._repos.checkpoint) as store:
-            yield store
+        elif self._unsaved is not None:
+            with read_snapshot_file(self._file_of(root)) as store:
+                yield store
+        else:
+            with open_snapshot_file(self._file_of(root), self._repos.checkpoint) as store:
+                yield store
 
 
 def _require_folder(folder: str) -> None:

@@ -86,7 +86,7 @@ def resume(workflow_id: str | None, answers: list[tuple[str, str]], as_json: boo
         view = await person.view("workflow/status", workflow_id=await person.id_or_latest(workflow_id))
         if answers:
             return await person.view("workflow/continue", workflow_id=view.id, answers=dict(answers))
-        if view.phase == "waiting_input":
+        if view.action == "answer":
             return view
         return await person.view("workflow/resume", workflow_id=view.id, **fields)
 

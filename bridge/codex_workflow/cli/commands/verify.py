@@ -1,5 +1,6 @@
 """`verify`. It runs in git hooks, so it opens no engine."""
 
+import os
 import sys
 
 import click
@@ -12,31 +13,44 @@ from codex_workflow.engine import instant
 
 
 @click.command(short_help="Check that the present content has passed review.")
-@click.option("--staged", is_flag=True, help="Check what is about to be committed, as a git hook.")
+@click.option("--staged", is_flag=True, help="Check what is about to be committed, as a pre-commit hook.")
+@click.option("--commit", metavar="REV", help="Check one commit, or a range A..B.")
+@click.option("--push", is_flag=True, help="Check what is about to be pushed, as a pre-push hook.")
 @json_option
-def verify(staged: bool, as_json: bool) -> None:
-    """Check that the present content has a passing review. Calls no model.
+def verify(staged: bool, commit: str | None, push: bool, as_json: bool) -> None:
+    """Check that this very content has passed, and that a passing review read each change. Calls no model.
 
-    Exits 0 if it has, 1 if it is blocked, stale or unreviewed, and 2 if that cannot be told.
+    Exits 0 if so, 1 if it is blocked, stale or unreviewed, and 2 if that cannot be told.
     """
-    result = instant.verify(here(), staged)
-    passed = result.state == "passed"
-    page = [
-        line(
-            result.message,
-            lead=[(result.state.title().ljust(9) + " ", "bold green" if passed else "bold red")],
-        )
-    ]
-    facts = {
-        "Differs": path_list(result.differing),
-        "Scope": result.scope,
-        "Files": path_list(result.coverage.reviewed if result.coverage else ()),
-        "Not seen": result.not_covered and f"{path_list(result.not_covered)} (changed before the task began)",
-        "Waived": ", ".join(result.waived),
-        "Notes": "\n".join(result.notes),
-    }
-    page += [labelled(label, text) for label, text in facts.items() if text]
-    page += coverage_lines(result.coverage) if result.coverage else []
-    page += [labelled("Workflow", result.workflow_id)] if result.workflow_id else []
-    report(result, page, as_json)
-    sys.exit(0 if passed else 1)
+    if staged + push + (commit is not None) > 1 or commit == "":
+        raise click.UsageError("Give one of --staged, --commit REV and --push.")
+    results = instant.verify_push(here(), _pushes()) if push else [instant.verify(here(), staged, commit)]
+    for result in results:
+        style = "bold green" if result.state == "passed" else "bold red"
+        page = [line(result.message, lead=[(result.state.title().ljust(9) + " ", style)])]
+        facts = {
+            "Differs": path_list(result.differing),
+            "Not read": path_list(result.not_covered),
+            "Scope": result.scope,
+            "Files": path_list(result.coverage.reviewed if result.coverage else ()),
+            "Waived": ", ".join(result.waived),
+            "Notes": "\n".join(result.notes),
+        }
+        page += [labelled(label, text) for label, text in facts.items() if text]
+        page += coverage_lines(result.coverage) if result.coverage else []
+        page += [labelled("Workflow", result.workflow_id)] if result.workflow_id else []
+        page += [labelled("Run", (result.cure, "cyan"))] if result.cure else []
+        report(result, page, as_json)
+    sys.exit(0 if all(result.state == "passed" for result in results) else 1)
+
+
+def _pushes() -> list[tuple[str, str, str | None]]:
+    """Git lists them on stdin. The pre-commit tool reads that itself, and gives the first in variables."""
+    if name := os.environ.get("PRE_COMMIT_LOCAL_BRANCH"):
+        return [(name, os.environ.get("PRE_COMMIT_TO_REF") or name, os.environ.get("PRE_COMMIT_FROM_REF"))]
+    if sys.stdin is None or sys.stdin.isatty():
+        return [("HEAD", "HEAD", None)]
+    rows = [row.rsplit(maxsplit=3) for row in sys.stdin if row.strip()]
+    if any(len(row) != 4 for row in rows):
+        raise click.UsageError("--push reads what git gives a pre-push hook: four words on each line.")
+    return [(name, commit, replaced) for name, commit, _, replaced in rows]

@@ -7,34 +7,32 @@ from datetime import datetime
 
 from codex_workflow.cli.render.page import Line, Span, dim, line, table
 from codex_workflow.workflow.text import one_line
-from codex_workflow_protocol.views import Phase, Summary
+from codex_workflow_protocol.views import Outcome, Summary
 
-_PHASES: dict[Phase, Span] = {
-    "planning": ("planning", "cyan"),
-    "waiting_input": ("questions", "yellow"),
-    "executing": ("executing", ""),
-    "reviewing": ("reviewing", "cyan"),
-    "fixing": ("fixing", "red"),
-    "waiting_review_decision": ("notes", "green"),
-    "passed": ("passed", "green"),
+_STATES: dict[Outcome, Span] = {
+    "stopped": ("stopped", "yellow"),
+    "error": ("error", "red"),
+    "questions": ("questions", "yellow"),
+    "planned": ("executing", ""),
+    "unreviewed": ("unreviewed", ""),
+    "changes_requested": ("fixing", "red"),
     "blocked": ("blocked", "bold red"),
-    "failed": ("failed", "red"),
+    "passed": ("passed", "green"),
+    "stale": ("stale", "yellow"),
     "cancelled": ("cancelled", "dim"),
 }
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 
 
 def state(summary: Summary) -> Span:
-    """The phase, unless the latest run needs attention."""
-    if summary.process_state == "waiting":
-        return "stopped", "yellow"
-    if summary.process_state == "failed" and summary.phase != "failed":
-        return "error", "red"
-    return _PHASES[summary.phase]
+    if summary.action == "decide":
+        return "notes", "green"
+    return (summary.phase, "cyan") if summary.outcome == "running" else _STATES[summary.outcome]
 
 
 def subject(summary: Summary) -> str:
-    return one_line(f"{os.path.basename(os.path.normpath(summary.cwd))}: {summary.title}")
+    branch = f" ({summary.branch})" if summary.branch else ""
+    return one_line(f"{os.path.basename(os.path.normpath(summary.cwd))}{branch}: {summary.title}")
 
 
 def workflow_table(summaries: Iterable[Summary]) -> list[Line]:

@@ -6,39 +6,36 @@ from codex_workflow_protocol.views import Counts, Coverage, Criterion, Finding, 
 
 def verdict(view: View) -> tuple[str, str, str]:
     """A headline, its colour, and a sentence."""
-    if view.process_state == "running":
-        return "Running", "cyan", view.activity or "Codex is working."
-    if view.error:
-        when = f" Try again after {view.error.retry_at}." if view.error.retry_at else ""
-        word = "Stopped" if view.error.kind == "interrupted" else "Error"
-        return word, "red", view.error.message + when
-    if view.continuation.available:
-        return "Stopped", "yellow", "The run ended before it had an answer."
-    match view.phase:
+    notes = sum(finding.status == "open" and not finding.blocking for finding in view.findings)
+    match view.outcome:
+        case "running":
+            return "Running", "cyan", view.activity or "Codex is working."
+        case "stopped" | "error" if view.error:
+            when = f" Try again after {view.error.retry_at}." if view.error.retry_at else ""
+            return view.outcome.title(), "red", view.error.message + when
+        case "stopped" | "error":
+            return "Stopped", "yellow", "The run ended before it had an answer."
         case "cancelled":
             return "Cancelled", "yellow", "The work in it has no passing review."
-        case "waiting_input":
+        case "questions":
             return "Waiting", "yellow", f"The Planner has {counted(len(view.questions), 'question')}."
         case "blocked":
             since = " The files have changed since." if view.stale else ""
             spent = view.review_cycles >= view.cycle_limit
             why = "Every round is used" if spent else "The implementer and the Reviewer do not agree"
             return "Blocked", "red", f"{_tally(view.counts)} {why}, so a person must settle it.{since}"
-        case _ if view.stale and not view.counts.blocking:
+        case "stale":
             return "Stale", "yellow", "The files have changed since the verdict."
-        case "passed" | "waiting_review_decision":
-            return "Passed", "green", _tally(view.counts, view.counts.open)
-        case "fixing" if view.counts.blocking:
-            return (
-                "Changes requested",
-                "red",
-                _tally(view.counts, sum(f.status == "open" and not f.blocking for f in view.findings)),
-            )
-        case "fixing":
+        case "passed":
+            return "Passed", "green", _tally(view.counts, notes)
+        case "changes_requested":
+            return "Changes requested", "red", _tally(view.counts, notes)
+        case "planned":
+            return "Planned", "green", "The work has not been reviewed yet."
+        case "unreviewed" if view.latest_review:
             return "Reopened", "yellow", "It needs another review."
-    if view.mode == "planned":
-        return "Planned", "green", "The work has not been reviewed yet."
-    return "Waiting", "yellow", "The change has not been reviewed yet."
+        case "unreviewed":
+            return "Waiting", "yellow", "The change has not been reviewed yet."
 
 
 def _tally(counts: Counts, notes: int = 0) -> str:

@@ -95,7 +95,9 @@ async def respond(supervisor: Supervisor, caller: Caller, params: RespondParams)
         # The Reviewer has not read what this round covered, so its next round starts from the baseline.
         seen = record.reviewer.seen if record.reviewer.seen == fingerprint else None
         record = record.with_thread("reviewer", seen=seen)
-        return verdicts.apply_round(record, draft, review, evidence.coverage, services.store.now())
+        return verdicts.apply_round(
+            record, draft, review, evidence.coverage, evidence.basis, services.store.now()
+        )
 
     return await _settle(supervisor, caller, params, decision)
 

@@ -3,6 +3,7 @@
 import trio
 
 from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.operations import continuing
 from codex_workflow.engine.operations.founding import found_planned
 from codex_workflow.engine.presenting import present
 from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of
@@ -29,7 +30,8 @@ async def list_sessions(supervisor: Supervisor, caller: Caller, params: FolderPa
 
 async def dispatch(supervisor: Supervisor, caller: Caller, params: DispatchParams) -> View:
     services, store = supervisor.services, supervisor.services.store
-    root = await access.root_of(services, params.cwd)
+    place = await continuing.place_of(services, params.cwd)
+    root = place.root
     body = digest(
         root, params.task, params.plan_markdown, params.criteria, params.assumptions, params.session_id
     )
@@ -37,7 +39,7 @@ async def dispatch(supervisor: Supervisor, caller: Caller, params: DispatchParam
         return await _for_dispatcher(services, record)
     new = await found_planned(
         services,
-        root,
+        place,
         session_id=_receiver(services, root, params.session_id),
         cwd=params.cwd,
         origin="codex_bridge",
@@ -52,7 +54,7 @@ async def dispatch(supervisor: Supervisor, caller: Caller, params: DispatchParam
     )
     with store.db.transaction():
         if not (record := _already_sent(services, params, body)):
-            access.check_vacant(services, new.session_id)
+            continuing.make_room(supervisor, new.session_id, place)
             record = store.records.save(new)
             store.outbox.post(
                 record, "plan", message_text(record, "a Codex task sent you a plan to implement")
@@ -81,7 +83,7 @@ async def _for_dispatcher(services: Services, record: Workflow) -> View:
         step = (
             "Another agent is implementing this: edit nothing. To wait for it, call codex_workflow_outcome."
         )
-    elif record.phase == "passed" and not view.stale:
+    elif view.outcome == "passed":
         step = "The work passed its review. Tell the user, with any waivers and omitted files."
     else:
         step = "The work has no passing review. Tell the user why."

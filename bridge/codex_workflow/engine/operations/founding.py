@@ -4,16 +4,24 @@ from typing import Any
 
 from codex_workflow.engine.services import Services, digest
 from codex_workflow.review.rules import project_settings, rules_for
-from codex_workflow.review.subject import baseline_of
+from codex_workflow.review.subject import first_commit
 from codex_workflow.settings import PROJECT_FILE
-from codex_workflow.workflow.record import RoleThread, Selection, Workflow
+from codex_workflow.workflow.continuation import Place
+from codex_workflow.workflow.record import RoleThread, Selection, Start, Workflow
+from codex_workflow.workspace.git import ancestry
 from codex_workflow_protocol.params import ReviewOnlyParams
 
 
-def found(services: Services, project: dict[str, Any], **fields: Any) -> Workflow:
+def found(services: Services, project: dict[str, Any], place: Place, start: Start, **fields: Any) -> Workflow:
     settings = services.settings.under(project)
     return Workflow(
         id=services.new_id(),
+        root=place.root,
+        repository=place.repository,
+        commit=place.commit,
+        start=start,
+        baseline=start.baseline,
+        head=start.head,
         project=project,
         cycle_limit=settings.max_review_cycles,
         nudge_limit=settings.max_nudges,
@@ -21,49 +29,52 @@ def found(services: Services, project: dict[str, Any], **fields: Any) -> Workflo
     )
 
 
-async def found_planned(services: Services, root: str, **fields: Any) -> Workflow:
+async def found_planned(services: Services, place: Place, **fields: Any) -> Workflow:
     """Its baseline is the files as they are now, so that what is already dirty is not blamed on the task."""
-    workspaces = services.workspaces
+    workspaces, root, now = services.workspaces, place.root, services.store.now()
 
     def begin() -> Workflow:
-        project, checkout = project_settings(workspaces, root, None), workspaces.checkout(root)
-        return found(
-            services,
-            project,
-            mode="planned",
-            root=root,
-            baseline=workspaces.snapshot(root, services.settings.under(project).secrets),
-            head=workspaces.base(root, None),
-            checkout=checkout and tuple(checkout),
-            **fields,
+        project = project_settings(workspaces, root, None)
+        baseline = workspaces.snapshot(root, services.settings.under(project).secrets)
+        start = Start(
+            baseline=baseline, head=workspaces.commit_tree(root, place.commit), commit=place.commit, at=now
         )
+        return found(services, project, place, start, mode="planned", branch=place.branch, **fields)
 
     return await services.offload(workspaces.atomically, root, begin)
 
 
 def found_review(
-    services: Services, root: str, session_id: str, selection: Selection, params: ReviewOnlyParams
+    services: Services,
+    place: Place,
+    session_id: str,
+    selection: Selection,
+    params: ReviewOnlyParams,
+    now: float,
 ) -> Workflow:
     """It blocks."""
-    baseline = baseline_of(services.workspaces, root, selection, params.base)
+    root, first = place.root, first_commit(services.workspaces, place, selection, params.base)
+    baseline = services.workspaces.commit_tree(root, first)
     project, waiting = rules_for(services.workspaces, root, baseline)
     notice = (
         f"This review follows its baseline's {PROJECT_FILE}. Of the newer one, only secret patterns apply."
     )
     settings = services.settings.under(project)
     task = params.task or ""
+    fixed = params.base and not ancestry.is_branch(services.workspaces.repository(root), params.base)
     model = params.reviewer_model or settings.reviewer_model
     effort = params.reviewer_effort or settings.reviewer_effort
     return found(
         services,
         project,
+        place,
+        Start(baseline=baseline, commit=first, at=now, asked=place.commit if fixed else None),
+        branch="" if selection.lane else place.branch,
         session_id=session_id,
         cwd=params.cwd,
-        root=root,
         mode="review_only",
         phase="executing",
         task=task,
-        baseline=baseline,
         base_ref=params.base,
         selection=selection,
         notices=(notice,) if waiting else (),

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from codex_workflow.engine.caller import Caller, anonymous_session
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.operations import continuing
 from codex_workflow.engine.operations.founding import found_planned
 from codex_workflow.engine.runtime.conversation import choose_model
 from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of, until_settled
@@ -12,7 +13,7 @@ from codex_workflow.engine.sessions import access
 from codex_workflow.workflow import jobs, plans
 from codex_workflow.workflow.phases import wrong_phase
 from codex_workflow.workflow.record import PlanJob, RoleThread, Workflow
-from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow.workflow.sessions import anonymous_session
 from codex_workflow_protocol.params import ContinueParams, ResumeParams, StartParams
 from codex_workflow_protocol.views import View
 
@@ -39,21 +40,21 @@ def _asks_the_same(record: Workflow, root: str, params: StartParams) -> bool:
 
 async def start(supervisor: Supervisor, caller: Caller, params: StartParams) -> View:
     services, deadline = supervisor.services, deadline_of(caller, params)
-    root = await access.root_of(services, params.cwd)
-    session_id = access.named_session(caller, params) or anonymous_session(root)
+    place = await continuing.place_of(services, params.cwd)
+    session_id = access.named_session(caller, params) or anonymous_session(place.root)
     planner = RoleThread(model=params.planner_model, effort=params.planner_effort)
 
     async def attempt() -> Workflow:
-        record = services.store.records.in_lane(session_id)
-        if record and record.job and _asks_the_same(record, root, params):
+        record = continuing.occupant_of(services, session_id, place)
+        if record and record.job and _asks_the_same(record, place.root, params):
             return (
                 record if await supervisor.admit(record, record.job.request) else relaunch(supervisor, record)
             )
-        access.check_vacant(services, session_id)
+        continuing.make_room(supervisor, session_id, place)
         services.codex.warm()
         record = await found_planned(
             services,
-            root,
+            place,
             session_id=session_id,
             cwd=params.cwd,
             phase="planning",
@@ -87,8 +88,10 @@ async def resume(supervisor: Supervisor, caller: Caller, params: ResumeParams) -
     services, deadline = supervisor.services, deadline_of(caller, params)
     workflow_id = params.workflow_id
     if workflow_id is None:
-        workflow_id = access.current(
-            services, await access.session_of(services, caller, params, params.cwd)
+        workflow_id = (
+            await continuing.current(
+                services, await access.session_of(services, caller, params, params.cwd), params.cwd
+            )
         ).id
 
     async def attempt() -> Workflow:
@@ -97,9 +100,7 @@ async def resume(supervisor: Supervisor, caller: Caller, params: ResumeParams) -
         if await supervisor.admit(record, record.job.request if record.job and joins else None):
             return record
         if record.job is None:
-            raise WorkflowError(
-                "wrong_phase", f"Nothing is waiting to be resumed. {wrong_phase(record.phase)}"
-            )
+            raise wrong_phase(record.phase, "Nothing is waiting to be resumed. ")
         return relaunch(supervisor, record, params.instruction, params.replace_thread)
 
     return await supervisor.follow(caller, await until_settled(attempt), deadline)

@@ -30,10 +30,10 @@ async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> 
         except WorkflowError as error:
             kept.append(f"{record.id}: {error.message}")
     if params.commit:
-        roots = heads.roots(store.db)
-        for root in {*roots, *(record.root for record in removed)}:
-            await sweep(services, root, (record for record in removed if record.root == root))
-        await services.offload(services.workspaces.drop_others, roots)
+        repositories = heads.repositories(store.db)
+        for repository in {*repositories, *(record.repository or record.root for record in removed)}:
+            await sweep(services, repository, removed)
+        await services.offload(services.workspaces.drop_others, repositories)
         await services.offload(services.copies.trim, 0)
     summaries = tuple(summarise(services, record) for record in removed)
     return Pruned(committed=params.commit, workflows=summaries, kept=tuple(kept))

@@ -5,13 +5,15 @@ from math import inf
 
 import trio
 
-from codex_workflow.engine.caller import Caller, anonymous_session
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.operations import continuing
 from codex_workflow.engine.presenting import present, summarise
 from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.sessions import access
 from codex_workflow.engine.sessions.policy import policy_text
 from codex_workflow.review.excerpts import excerpts_of
 from codex_workflow.review.rules import project_settings
+from codex_workflow.workflow.sessions import anonymous_session
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.paging import cursor_workflow
 from codex_workflow_protocol.params import (
@@ -42,7 +44,7 @@ async def status(supervisor: Supervisor, caller: Caller, params: StatusParams) -
                     or supervisor.stopping
                 )
             )
-        workflow_id = access.current(services, session_id).id
+        workflow_id = (await continuing.current(services, session_id, params.cwd)).id
     record = access.find(services, caller, params, workflow_id)
     if params.wait_seconds:
         await supervisor.wait(caller, record.id, deadline)
@@ -70,7 +72,9 @@ async def history(supervisor: Supervisor, caller: Caller, params: WorkflowParams
 async def latest(supervisor: Supervisor, caller: Caller, params: LatestParams) -> Summary:
     services, records = supervisor.services, supervisor.services.store.records
     root = await access.root_of(services, params.cwd)
-    own = records.current(anonymous_session(root))
+    own = await continuing.workflow_at(
+        services, anonymous_session(root), await services.offload(services.workspaces.place, root)
+    )
     if record := own if own and own.active else next(iter(records.recent(root=root, limit=1)), None):
         return summarise(services, record)
     raise WorkflowError("not_found", "This folder has no workflow. `codex-workflow workflows` lists all.")
@@ -85,7 +89,7 @@ async def excerpts(supervisor: Supervisor, caller: Caller, params: WorkflowParam
         secrets = services.settings.under(record.rules).secrets
         with suppress(WorkflowError):  # the snapshot is gone; the findings are still worth showing
             sources = await services.offload(
-                services.workspaces.read, record.root, record.fingerprint, files, secrets
+                services.workspaces.read, record.repository or record.root, record.fingerprint, files, secrets
             )
     return excerpts_of(record.ledger.entries, sources)
 

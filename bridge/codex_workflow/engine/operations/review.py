@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from codex_workflow.engine.caller import Caller, anonymous_session
+from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.operations import continuing
 from codex_workflow.engine.operations.founding import found_review
 from codex_workflow.engine.operations.plan import relaunch
 from codex_workflow.engine.presenting import moved_since_verdict, present
 from codex_workflow.engine.runtime.conversation import choose_model
-from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of, until_settled
+from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor, deadline_of, until_settled
 from codex_workflow.engine.runtime.work import make_review
 from codex_workflow.engine.services import digest
 from codex_workflow.engine.sessions import access
-from codex_workflow.review.pinning import Pinned, pin
+from codex_workflow.review.pinning import Pinned, Request, is_same_round, pin
 from codex_workflow.review.subject import select
 from codex_workflow.workflow import verdicts
+from codex_workflow.workflow.continuation import Place
+from codex_workflow.workflow.passes import basis_of, with_origins
 from codex_workflow.workflow.phases import wrong_phase
 from codex_workflow.workflow.record import ReviewJob, Selection, Workflow
+from codex_workflow.workflow.sessions import ANONYMOUS, anonymous_session
 from codex_workflow.workflow.steering import message_text
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute, ReviewOnlyParams, ReviewParams, WorkReport
@@ -25,43 +29,80 @@ from codex_workflow_protocol.views import View
 
 async def review(supervisor: Supervisor, caller: Caller, params: ReviewParams) -> View:
     request = ReviewRequest(supervisor, caller, params, params.disputes)
-    return await request.next_round(params.workflow_id, deadline_of(caller, params))
+    return await request.next_round(params.workflow_id, params.cwd, deadline_of(caller, params))
 
 
 async def submit(supervisor: Supervisor, caller: Caller, params: ReviewParams) -> View:
     request = ReviewRequest(supervisor, caller, params, params.disputes, background=True)
-    return await request.next_round(params.workflow_id, deadline_of(Caller(wait_seconds=0), params))
+    return await request.next_round(
+        params.workflow_id, params.cwd, deadline_of(Caller(wait_seconds=0), params)
+    )
 
 
 async def review_only(supervisor: Supervisor, caller: Caller, params: ReviewOnlyParams) -> View:
+    return await review_unnamed(supervisor, caller, params, disputes=(), afresh=False)
+
+
+async def review_unnamed(
+    supervisor: Supervisor,
+    caller: Caller,
+    params: ReviewOnlyParams,
+    disputes: Sequence[Dispute],
+    afresh: bool,
+) -> View:
+    """The next round of the loop that the request belongs to, or the first of a new one."""
     services, deadline = supervisor.services, deadline_of(caller, params)
-    root = await access.root_of(services, params.cwd)
-    session_id = access.named_session(caller, params) or anonymous_session(root)
-    selection = await services.offload(select, services.workspaces, root, params)
-    request = ReviewRequest(supervisor, caller, params, selection=selection)
-    asked = (params.task, params.base, params.reviewer_model, params.reviewer_effort)
+    place = await continuing.place_of(services, params.cwd)
+    session_id = access.named_session(caller, params) or anonymous_session(place.root)
+    selection = await services.offload(select, services.workspaces, place.root, params)
+    request = ReviewRequest(supervisor, caller, params, disputes, selection=selection)
 
     async def attempt() -> Workflow:
-        latest = services.store.records.in_lane(session_id, selection.lane)
-        if latest and latest.active and (latest.mode, latest.root) == ("review_only", root):
-            if other := latest.differs_from(*asked):
-                remedy = "Go on with it by calling review, or cancel it."
-                raise WorkflowError("busy", f"Workflow {latest.id} is unfinished, and {other}. {remedy}")
-            return await request.enter(latest)
-        access.check_vacant(services, session_id, selection.lane)
-        new = await services.offload(found_review, services, root, session_id, selection, params)
-        if latest and latest.phase == "blocked":
-            # A new workflow for the same work would forget its findings, which only a person may decide.
-            same_work = (latest.root, latest.baseline) == (root, new.baseline)
-            if same_work and not (caller.person and (params.new_review_round or latest.differs_from(*asked))):
-                return await request.enter_blocked(latest, same_question=latest.review_key == new.review_key)
-        # Going on from a pass keeps its waivers, and sends the Reviewer only what is new.
-        reopens = (
-            latest and latest.phase == "passed" and (latest.root, latest.review_key) == (root, new.review_key)
+        occupant = continuing.occupant_of(services, session_id, place)
+        if selection.lane:
+            record = services.store.records.in_lane(session_id, selection.lane, place.repository)
+        else:
+            record = await continuing.workflow_at(services, session_id, place)
+        if record and _goes_on_with(record, place, caller, params, afresh):
+            request.background = caller.person and record.origin == "codex_bridge"  # its session is told too
+            return await request.enter_found(record, place, params)
+        if disputes:
+            raise WorkflowError(
+                "invalid_params", "This folder has no unfinished loop, so nothing to dispute."
+            )
+        new = await services.offload(
+            found_review, services, place, session_id, selection, params, services.store.now()
         )
-        return await request.enter(latest if latest and reopens else new)
+        if not selection.lane:
+            if continuing.occupant_of(services, session_id, place) != occupant:
+                raise Overtaken  # perhaps by an identical call, which this one can join
+            continuing.make_room(supervisor, session_id, place)
+        elif record and record.cleared and record.active:
+            continuing.accept_notes(supervisor, record)
+        return await request.enter(new, place)
 
     return await request.result(await until_settled(attempt), deadline)
+
+
+def _goes_on_with(
+    record: Workflow, place: Place, caller: Caller, params: ReviewOnlyParams, afresh: bool
+) -> bool:
+    """A request with another task, base or model is other work. Only open blockers stand in its way."""
+    other = record.differs_from(params.task, params.base, params.reviewer_model, params.reviewer_effort)
+    if record.phase in ("failed", "cancelled") or afresh:
+        return False
+    if not other:
+        return True
+    if record.cleared or (not record.lane and record.branch not in (None, place.branch)):
+        return False
+    if record.phase == "blocked":
+        return not caller.person  # a new workflow would bring new rounds, which only a person may allow
+    raise WorkflowError(
+        "busy",
+        f"Workflow {record.id} is unfinished, and {other}. Go on with it by calling review, or cancel it.",
+        to_person=f"Workflow {record.id} is unfinished, and {other}. Add --new to cancel it and start "
+        f"afresh, or go on with it: codex-workflow review --id {record.id}",
+    )
 
 
 @dataclass
@@ -73,11 +114,13 @@ class ReviewRequest:
     background: bool = False
     selection: Selection | None = None  # None is the workflow's own subject
 
-    async def next_round(self, workflow_id: str, deadline: float) -> View:
+    async def next_round(self, workflow_id: str, cwd: str | None, deadline: float) -> View:
+        services = self.supervisor.services
+
         async def attempt() -> Workflow:
-            return await self.enter(
-                access.find(self.supervisor.services, self.caller, self.report, workflow_id)
-            )
+            record = access.find(services, self.caller, self.report, workflow_id)
+            verdicts.check_reviewable(record, self.background)
+            return await self.enter(record, await continuing.where_it_goes_on(services, record, cwd))
 
         return await self.result(await until_settled(attempt), deadline)
 
@@ -86,7 +129,7 @@ class ReviewRequest:
             return await self.supervisor.follow(self.caller, record, deadline)
         return await present(self.supervisor.services, record)
 
-    async def enter(self, record: Workflow) -> Workflow:
+    async def enter(self, record: Workflow, place: Place) -> Workflow:
         """The record with a running job, or with the stored verdict. Revision 0 is a new workflow."""
         supervisor, services, report = self.supervisor, self.supervisor.services, self.report
         verdicts.check_reviewable(record, self.background)
@@ -98,14 +141,20 @@ class ReviewRequest:
         request = digest(claims, self.disputes, self.background, *subject)
         if await supervisor.admit(record, request):
             return record
-        supervisor.check_place(record)
-        disputes = verdicts.check_disputes(record, self.disputes)
-        pinned = await services.offload(
-            pin, services.workspaces, services.settings, record, selection, disputes, report.new_review_round
+        if record.session_id.startswith(ANONYMOUS):  # it goes with its work to another worktree
+            here = record.but(session_id=anonymous_session(place.root))
+        else:
+            here = record
+        supervisor.check_place(
+            here if record.lane else here.but(repository=place.repository, branch=place.branch)
         )
+        disputes = verdicts.check_disputes(record, self.disputes)
+        asks_anew = report.new_review_round or verdicts.has_new_dispute(record, disputes)
+        asked = Request(place, selection, asks_anew, services.store.records.sharing_findings(place))
+        pinned = await services.offload(pin, services.workspaces, services.settings, here, asked)
         if record.job and self._goes_on(record, pinned, request, disputes):
             return relaunch(supervisor, record)
-        if stored := self._stored_verdict(pinned):
+        if stored := self._stored_verdict(pinned, place):
             return self._give(record, stored)
         if not record.revision:
             await choose_model(services, record, "reviewer")  # a workflow that could never run is not stored
@@ -120,6 +169,7 @@ class ReviewRequest:
             changed_files=tuple(report.changed_files),
             test_results=report.test_results,
             disputes=disputes,
+            inherited=pinned.inherited,
             part_bytes=settings.part_bytes,
             secret_patterns=settings.secret_patterns,
         )
@@ -127,38 +177,50 @@ class ReviewRequest:
             record, verdicts.queue(pinned.record, job, settings.max_review_cycles), make_review
         )
 
-    async def enter_blocked(self, record: Workflow, same_question: bool) -> Workflow:
-        """The stored verdict, if that is all that was asked for."""
-        moved = await moved_since_verdict(self.supervisor.services, record) is not None
-        if moved or self.report.new_review_round or not same_question:
+    async def enter_found(self, record: Workflow, place: Place, params: ReviewOnlyParams) -> Workflow:
+        """For a request that did not name its workflow, and so may meet one that can have no round now."""
+        if record.phase in ("planning", "waiting_input"):
             raise WorkflowError(
-                "wrong_phase", f"This work is in workflow {record.id}. {wrong_phase('blocked')}"
+                "wrong_phase" if self.caller.person else "busy",
+                f"Workflow {record.id} has no plan yet. Finish that, or cancel it.",
+                to_person=f"Workflow {record.id} has no plan yet. Add --new to review without one, "
+                f"or finish it: codex-workflow resume {record.id}",
             )
+        if record.phase != "blocked":
+            return await self.enter(record, place)
+        asks_more = params.new_review_round or record.differs_from(
+            params.task, params.base, params.reviewer_model, params.reviewer_effort
+        )
+        if not self.caller.person and (
+            asks_more or await moved_since_verdict(self.supervisor.services, record)
+        ):
+            raise wrong_phase("blocked", f"This work is in workflow {record.id}. ")
         return record
 
     def _goes_on(self, record: Workflow, pinned: Pinned, request: str, disputes: dict[str, str]) -> bool:
         """Whether the unfinished job answers this request. A new summary must not discard a paid step."""
         job = record.review_job
-        same = (job.fingerprint, job.background, record.selection) == (
-            pinned.fingerprint,
-            self.background,
-            pinned.record.selection,
-        )
+        same = job.background == self.background and is_same_round(record, pinned.record, pinned.fingerprint)
         return same and (
             job.request == request or (bool(job.steps) and disputes.items() <= job.disputes.items())
         )
 
-    def _stored_verdict(self, pinned: Pinned) -> Workflow | None:
+    def _stored_verdict(self, pinned: Pinned, place: Place) -> Workflow | None:
         record = pinned.record
         if pinned.is_repeat:
             return verdicts.repeat(record, counted=not self.caller.person)
         if record.revision or self.report.new_review_round:
             return None
-        records = self.supervisor.services.store.records
-        source = records.last_judged(record.root, pinned.fingerprint, record.review_key)
-        return (
-            verdicts.adopt(record, source) if source and source.judged.same_scope(record.selection) else None
-        )
+        for source in self.supervisor.services.store.records.judged(place, pinned.fingerprint):
+            same = (source.review_key, basis_of(source).baseline) == (record.review_key, record.baseline)
+            if same and source.judged.same_scope(record.selection):
+                knows = {entry.origin for entry in with_origins(source)}
+                return (
+                    verdicts.adopt(record, source)
+                    if all(e.origin in knows for e in pinned.inherited)
+                    else None
+                )
+        return None
 
     def _give(self, before: Workflow, record: Workflow) -> Workflow:
         outbox = self.supervisor.services.store.outbox

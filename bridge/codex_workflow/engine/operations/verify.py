@@ -1,152 +1,214 @@
-"""Whether the present content has a passing review. It runs in git hooks, so it imports no trio."""
+"""`verify`: whether some content has passed, and the one command that helps if it has not.
 
-from contextlib import closing
-from typing import Literal
+It runs in git hooks, so it imports no trio. It writes nothing, so it works inside a host's sandbox.
+"""
 
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from typing import Any, Literal
+
+from codex_workflow.review.signs import SignsAt
+from codex_workflow.review.verification import Change, Verifier
+from codex_workflow.store.loops import loops_of
 from codex_workflow.store.store import Store
 from codex_workflow.system.paths import state_dir
-from codex_workflow.workflow.changes import OUTSIDE_PATHS
-from codex_workflow.workflow.record import MAIN_LANE, Workflow
-from codex_workflow.workflow.text import counted, one_line
-from codex_workflow.workspace.diff.scope import Scope
+from codex_workflow.workflow.continuation import loop_for
+from codex_workflow.workflow.passes import passes_of
+from codex_workflow.workflow.record import Pass, Workflow
+from codex_workflow.workflow.sessions import anonymous_session
+from codex_workflow.workflow.spelling import path_name
+from codex_workflow.workflow.text import counted
+from codex_workflow.workspace.git import ancestry, revisions
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Coverage
 
-_STAGED_OTHERWISE = (
-    "What is staged is not what passed. Stage all that was reviewed, or run `codex-workflow review --staged`."
-)
-_RUN = "Run `codex-workflow review`."
+_NEAR = 20  # passes that are compared with the content file by file; older ones count if they match exactly
+_CHAINED = 1000  # workflows in which a chain of passes is looked for
 
 
 class Verification(Model):
     state: Literal["passed", "blocking", "stale", "unreviewed"]
     message: str
     fingerprint: str
+    cure: str | None = None  # the command to run
     workflow_id: str | None = None
     scope: str | None = None  # what the review took as the change
     coverage: Coverage | None = None
     waived: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # open findings that do not block
-    not_covered: tuple[str, ...] = ()  # uncommitted before the review's baseline, so no part of it
+    not_covered: tuple[str, ...] = ()  # changed, but read by no passing review
     differing: tuple[str, ...] = ()  # otherwise than they were reviewed
 
 
-def verify(cwd: str, staged: bool) -> Verification:
-    with closing(Store(state_dir())) as store:
-        return _verify(store, Workspaces(state_dir()), cwd, staged)
+def verify(cwd: str, staged: bool, commit: str | None) -> Verification:
+    with closing(Store(state_dir(), read_only=True)) as store:
+        check = _Check(store, cwd)
+        return check.commits(commit) if commit else check.uncommitted(staged)
 
 
-def _verify(store: Store, workspaces: Workspaces, cwd: str, staged: bool) -> Verification:
-    root = workspaces.root(cwd)
-    content = workspaces.staged(root) if staged else workspaces.fingerprint(root)
-    record = store.records.last_judged(root, content)
-    if record is None:
-        record = _latest_judged(store, root)
-        if not (record and record.cleared):
-            message = f"This content has no passing review. {_RUN}"
-            return Verification(state="unreviewed", message=message, fingerprint=content)
-        differing = _differing(workspaces, record, content) if staged else _moved(workspaces, record)
-        if differing:
-            message = _STAGED_OTHERWISE if staged else f"The files have changed since they passed. {_RUN}"
-            return Verification(
-                state="stale",
-                message=message,
-                fingerprint=content,
-                workflow_id=record.id,
-                differing=differing,
-            )
-    # A pass in one workflow does not answer the findings that another still has on the same content.
-    others = store.records.judged(root, record.fingerprint)
-    record = next((other for other in others if other.ledger.blockers and other.phase != "cancelled"), record)
-    if blockers := record.ledger.blockers:
-        message = f"This content was reviewed and has {counted(len(blockers), 'blocking item')}."
-        return Verification(state="blocking", message=message, fingerprint=content, workflow_id=record.id)
-    if not (record.cleared or record.phase == "cancelled"):  # cancelling a loop undoes no verdict
-        message = f"The review of this content is unfinished. {_RUN}"
-        return Verification(state="unreviewed", message=message, fingerprint=content, workflow_id=record.id)
-    assert record.coverage
-    if unread := _left_outside(workspaces, record, content, staged):
-        message = f"The review passed only the paths that it was given, and did not read the rest. {_RUN}"
-        return Verification(
-            state="unreviewed", message=message, fingerprint=content, workflow_id=record.id, differing=unread
+def verify_push(cwd: str, pushes: Sequence[tuple[str, str, str | None]]) -> list[Verification]:
+    """A push is a name, its commit, and the one that it replaces. What a remote has is not checked."""
+    with closing(Store(state_dir(), read_only=True)) as store:
+        check = _Check(store, cwd)
+        return [result for push in pushes if (result := check.push(*push))]
+
+
+class _Check:
+    def __init__(self, store: Store, cwd: str) -> None:
+        self._store, self._workspaces = store, Workspaces(state_dir(), read_only=True)
+        self._place = self._workspaces.place(self._workspaces.root(cwd))
+        self._root = self._place.root
+        self._repo = self._workspaces.repository(self._root)
+
+    def uncommitted(self, staged: bool) -> Verification:
+        workspaces, place = self._workspaces, self._place
+        content = workspaces.staged(self._root) if staged else workspaces.fingerprint(self._root)
+        return self._verify(
+            [*filter(None, (place.commit, place.merging))], content, "--staged" if staged else ""
         )
+
+    def commits(self, named: str) -> Verification:
+        first, last, _ = revisions.span_of(self._repo, named)
+        content = self._workspaces.commit_tree(self._root, last)
+        return self._verify([first] if first else [], content, f"--commit {shlex.quote(named)}")
+
+    def push(self, name: str, commit: str, replaced: str | None) -> Verification | None:
+        known = [*filter(None, [replaced and self._repo.resolve(replaced)])]
+        if (
+            not (last := self._repo.resolve(commit))
+            or (starts := ancestry.unpushed(self._repo, last, known)) is None
+        ):
+            return None
+        # After a merge of the base, the range from the base is the one without other people's work.
+        first = (
+            min(starts, key=known.count)[:12] if starts else self._workspaces.commit_tree(self._root, None)
+        )
+        tip = name.removeprefix("refs/heads/") if self._repo.resolve(name) == last else last[:12]
+        content = self._workspaces.commit_tree(self._root, last)
+        return self._verify(starts, content, f"--commit {shlex.quote(f'{first}..{tip}')}")
+
+    def _verify(self, commits: Sequence[str], content: str, subject: str) -> Verification:
+        """`subject` is the options with which `review` takes the same change."""
+        starts = [self._workspaces.commit_tree(self._root, commit or None) for commit in commits or [""]]
+        with self._workspaces.archive(self._root, content) as archive, archive.store.reading():
+            verifier = Verifier(archive.trees, self._repo, Change(commits, starts, content))
+            found = self._pass_on(verifier, content)
+            if record := self._objecting(found[1].content if found else content, found and found[0]):
+                return _objection(record, content)
+            if found is None:
+                return self._no_pass(verifier, content, subject)
+            record, passed = found
+            if unread := verifier.unread(passed, (each for _, each in self._passes())):
+                # Going on with a plan would leave out, once more, what was there before it.
+                options = subject or ("" if passed.selection.paths else "--base HEAD")
+                message = "This content has passed, but no passing review has read all that changed."
+                return _refusal("unreviewed", message, content, options, record, not_covered=tuple(unread))
+        return Verification(
+            state="passed",
+            message=f"This content passed review at {passed.at}.",
+            fingerprint=content,
+            workflow_id=record.id,
+            scope=_scope(record, passed),
+            coverage=passed.coverage,
+            waived=passed.waived,
+            notes=passed.notes,
+        )
+
+    def _passes(self) -> Iterator[tuple[Workflow, Pass]]:
+        for record in self._store.records.judged_in(self._place, _CHAINED):
+            yield from ((record, each) for each in passes_of(record))
+
+    def _pass_on(self, verifier: Verifier, content: str) -> tuple[Workflow, Pass] | None:
+        for record in self._store.records.judged(self._place, content):
+            if passed := next((each for each in passes_of(record) if each.content == content), None):
+                return record, passed
+        for rank, (record, passed) in enumerate(self._passes()):
+            with suppress(WorkflowError):  # its snapshot is lost
+                if passed.content == content or (
+                    rank < _NEAR and next(verifier.differing(passed), None) is None
+                ):
+                    return record, passed
+        return None
+
+    def _objecting(self, content: str, passing: Workflow | None) -> Workflow | None:
+        """A pass in one workflow does not answer the findings that another still has on the same content."""
+        settled = (
+            {entry.origin for entry in passing.ledger.entries if entry.status != "open"} if passing else ()
+        )
+        for rank, record in enumerate(self._store.records.judged(self._place, content)):
+            blockers = [item for item in record.ledger.blockers if record.origin_of(item) not in settled]
+            if (blockers and (record.phase != "cancelled" or not rank)) or (
+                record.active and not (passing or record.cleared)
+            ):
+                return record
+        return None
+
+    def _no_pass(self, verifier: Verifier, content: str, subject: str) -> Verification:
+        latest = next(
+            ((r, p) for r, p in islice(self._passes(), _NEAR) if r.branch in (None, self._place.branch)), None
+        )
+        changed = verifier.changed(latest[1].selection.exclude if latest else ())
+        if not (changed or subject.startswith("--commit") or self._has_loop(content)):
+            subject = f"--commit {last[:12]}" if (last := ancestry.last_change(self._repo)) else subject
+        with suppress(WorkflowError):  # its snapshot is lost
+            if latest:
+                differing = tuple(sorted(verifier.differing(latest[1])))
+                what = (
+                    "What is staged is not what passed."
+                    if subject == "--staged"
+                    else "The files have changed since they passed."
+                )
+                return _refusal("stale", what, content, subject, latest[0], differing=differing)
+        message = "This content has no passing review."
+        return _refusal(
+            "unreviewed", message, content, subject, None, not_covered=tuple(map(path_name, changed))
+        )
+
+    def _has_loop(self, content: str) -> bool:
+        """Whether `review` would find a change to go on with, although all is committed."""
+        signs = SignsAt(self._workspaces, self._place)
+        loop = loop_for(
+            loops_of(self._store.db, anonymous_session(self._root), self._place), self._place, signs
+        )
+        return (
+            loop is not None and loop.content is not None and signs.present(loop) and loop.baseline != content
+        )
+
+
+def _objection(record: Workflow, content: str) -> Verification:
+    state: Literal["blocking", "unreviewed"] = "blocking" if record.ledger.blockers else "unreviewed"
+    blocking = f"This content was reviewed and has {counted(len(record.ledger.blockers), 'blocking item')}."
+    message = blocking if record.ledger.blockers else "The review of this content is unfinished."
+    cure = f"codex-workflow show {record.id}"
+    return Verification(state=state, message=message, fingerprint=content, cure=cure, workflow_id=record.id)
+
+
+def _refusal(
+    state: Literal["stale", "unreviewed"],
+    message: str,
+    content: str,
+    options: str,
+    record: Workflow | None,
+    **files: Any,
+) -> Verification:
+    cure = f"codex-workflow review {options}".strip()
     return Verification(
-        state="passed",
-        message=f"This content passed review at {record.rounds[-1].at}.",
+        state=state,
+        message=message,
         fingerprint=content,
-        workflow_id=record.id,
-        scope=_scope(record),
-        coverage=record.coverage,
-        waived=tuple(item.id for item in record.ledger.waivers),
-        notes=tuple(f"{entry.id}: {one_line(entry.title)}" for entry in record.ledger.open),
-        not_covered=_not_covered(workspaces, record),
+        cure=cure,
+        workflow_id=record and record.id,
+        **files,
     )
 
 
-def _latest_judged(store: Store, root: str) -> Workflow | None:
-    records = map(store.records.get, store.records.recent_ids(root=root))
-    content = next(
-        (
-            record.fingerprint
-            for record in records
-            if record and record.fingerprint and record.lane == MAIN_LANE
-        ),
-        None,
-    )
-    return store.records.last_judged(root, content) if content else None
-
-
-def _scope(record: Workflow) -> str:
-    if record.judged.description:
-        return record.judged.description
+def _scope(record: Workflow, passed: Pass) -> str:
+    if passed.selection.description:
+        return passed.selection.description
     if record.mode == "planned":
         return "the changes since the task began"
-    return (
-        f"the changes since {record.base_ref}, as of the first round"
-        if record.base_ref
-        else "the changes that were uncommitted"
-    )
-
-
-def _changed_in(record: Workflow) -> set[str]:
-    assert record.coverage
-    return {*record.coverage.reviewed, *(omission.path for omission in record.coverage.omitted)}
-
-
-def _not_covered(workspaces: Workspaces, record: Workflow) -> tuple[str, ...]:
-    head = record.head or record.baseline
-    dirty_before = set(workspaces.changed_paths(record.root, head, record.baseline)) - _changed_in(record)
-    return tuple(sorted(dirty_before))
-
-
-def _moved(workspaces: Workspaces, record: Workflow) -> tuple[str, ...]:
-    assert record.fingerprint
-    return tuple(workspaces.moved_since(record.root, record.fingerprint, Scope((), record.judged.exclude)))
-
-
-def _left_outside(workspaces: Workspaces, record: Workflow, content: str, staged: bool) -> tuple[str, ...]:
-    """The changed paths in `content` that a review of some paths did not cover."""
-    judged = record.judged
-    if not judged.paths:
-        return ()
-    assert record.fingerprint
-    start, end = (
-        (record.head or record.baseline, content) if staged else (record.baseline, record.fingerprint)
-    )
-    changed, covered = (
-        workspaces.changed_paths(record.root, start, end, Scope(paths, judged.exclude))
-        for paths in ((), judged.paths)
-    )
-    return tuple(sorted({*changed} - {*covered}))
-
-
-def _differing(workspaces: Workspaces, record: Workflow, staged: str) -> tuple[str, ...]:
-    """A commit may leave out what the Reviewer did not read, such as a secret or an older scratch file."""
-    assert record.fingerprint and record.coverage
-    root, scope = record.root, Scope((), record.judged.exclude)
-    committed_then = record.head or record.baseline
-    matter = {*workspaces.changed_paths(root, committed_then, staged), *record.coverage.reviewed}
-    matter |= {o.path for o in record.coverage.omitted if o.reason.startswith(OUTSIDE_PATHS)}
-    differing = workspaces.changed_paths(root, record.fingerprint, staged, scope)
-    return tuple(path for path in differing if path in matter)
+    return f"the changes since {record.base_ref}" if record.base_ref else "the changes that were uncommitted"

@@ -17,7 +17,6 @@ from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.presenting import present
 from codex_workflow.engine.runtime.run import Run, Work
 from codex_workflow.engine.services import Services
-from codex_workflow.engine.sessions.access import check_vacant
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.view import fence_error
 from codex_workflow_protocol.errors import WorkflowError
@@ -72,7 +71,7 @@ class Supervisor:
             if record.job and record.job.request == request:
                 return True
             raise WorkflowError(
-                "busy", "Codex is already working on this workflow. Wait with status, or cancel."
+                "busy", "Codex is already working on this workflow. Wait for it, or cancel it."
             )
         if not (live.held or last):
             return False
@@ -107,10 +106,14 @@ class Supervisor:
         return self.services.store.records.save(record)
 
     def check_place(self, record: Workflow) -> None:
-        """That its session has no other active workflow in its lane."""
-        if not record.revision and self.services.store.records.active_id(record.session_id, record.lane):
-            raise Overtaken  # perhaps by an identical call, which this one can join
-        check_vacant(self.services, record.session_id, record.lane, unless=record.id)
+        """That its session has no other active workflow on its branch."""
+        if rival := self.services.store.records.rival_of(record):
+            if not record.revision:
+                raise Overtaken  # perhaps by an identical call, which this one can join
+            message = (
+                f"The session already has workflow {rival} under way on this branch. Finish it or cancel it."
+            )
+            raise WorkflowError("busy", message)
 
     def launch(self, before: Workflow, after: Workflow, work: Work) -> Workflow:
         """Store `after`, unless it is `before` itself, and run its job."""

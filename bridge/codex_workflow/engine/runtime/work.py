@@ -12,7 +12,7 @@ from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, work
 from codex_workflow.engine.sweeping import sweep_if_due
 from codex_workflow.review import briefs
 from codex_workflow.review.evidence import gather, places_of
-from codex_workflow.review.pinning import pin
+from codex_workflow.review.pinning import PINNED_FIELDS, Request, is_same_round, pin
 from codex_workflow.review.round import needs_own_thread, play_round
 from codex_workflow.review.rules import with_added_secrets
 from codex_workflow.review.steps import Ask
@@ -47,7 +47,7 @@ async def make_review(run: Run, instruction: str | None = None) -> None:
         )
         run.conclude(partial(played.enter, now=services.store.now()), "the verdict is in")
     with suppress(WorkflowError):  # the next review tries again
-        await sweep_if_due(services, run.record.root)
+        await sweep_if_due(services, run.record.repository or run.record.root)
 
 
 async def resume_review(run: Run, instruction: str | None = None) -> None:
@@ -56,27 +56,32 @@ async def resume_review(run: Run, instruction: str | None = None) -> None:
     present = await services.offload(with_added_secrets, services.workspaces, record, job.fingerprint)
     same_secrets = job.secret_patterns in (None, services.settings.under(present.rules).secret_patterns)
     crashed = job.begun and record.error is None  # its thread may hold an answer that we never stored
-    if not (same_secrets and (job.steps or crashed)):
-        present, content, is_repeat = await services.offload(
-            pin, services.workspaces, services.settings, record, record.selection, job.disputes, False
+    place = await services.offload(services.workspaces.place, record.root)
+    parked_elsewhere = not record.lane and record.branch not in (None, place.branch)
+    if parked_elsewhere and not same_secrets:
+        patterns = services.settings.under(present.rules).secret_patterns
+        run.write(lambda record: jobs.repin(record, job.fingerprint, patterns, job.inherited))
+    elif not (parked_elsewhere or (same_secrets and (job.steps or crashed))):
+        asks_anew = verdicts.has_new_dispute(record, job.disputes)
+        request = Request(place, record.selection, asks_anew, services.store.records.sharing_findings(place))
+        present, content, is_repeat, inherited = await services.offload(
+            pin, services.workspaces, services.settings, record, request
         )
         if is_repeat and content != job.fingerprint:  # the files are back to what the last verdict was about
             run.conclude(partial(_repeated, present), "the verdict stands")
             return
-        if not (
-            same_secrets and content == job.fingerprint and present.selection.same_scope(record.selection)
-        ):
+        if not (same_secrets and is_same_round(record, present, content)):
             patterns = services.settings.under(present.rules).secret_patterns
-            run.write(lambda record: jobs.repin(_brought_up_to(present, record), content, patterns))
+            run.write(
+                lambda record: jobs.repin(_brought_up_to(present, record), content, patterns, inherited)
+            )
     if present.added_secrets != run.record.added_secrets:
         run.write(partial(_brought_up_to, present))
     await make_review(run, instruction)
 
 
 def _brought_up_to(present: Workflow, record: Workflow) -> Workflow:
-    return record.but(
-        selection=present.selection, checkout=present.checkout, added_secrets=present.added_secrets
-    )
+    return record.but(**{name: getattr(present, name) for name in PINNED_FIELDS})
 
 
 def _repeated(present: Workflow, record: Workflow) -> Workflow:

@@ -2,9 +2,10 @@
 
 import os
 
-from codex_workflow.engine.caller import ANONYMOUS, Caller, anonymous_session
+from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.services import Services
-from codex_workflow.workflow.record import MAIN_LANE, Workflow
+from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.sessions import ANONYMOUS, anonymous_session
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import SessionParams
 
@@ -44,19 +45,3 @@ def find_any(services: Services, prefix: str) -> Workflow:
     if matches and (record := services.store.records.get(matches[0])):
         return record
     raise WorkflowError("not_found", "There is no such workflow. `codex-workflow workflows` lists them.")
-
-
-def current(services: Services, session_id: str) -> Workflow:
-    if record := services.store.records.current(session_id):
-        return record
-    raise WorkflowError("not_found", "This session has no workflow. Begin one with start or review_only.")
-
-
-def check_vacant(
-    services: Services, session_id: str, lane: str = MAIN_LANE, unless: str | None = None
-) -> None:
-    if (active := services.store.records.active_id(session_id, lane)) not in (None, unless):
-        raise WorkflowError(
-            "busy",
-            f"The session already has workflow {active} under way. Finish it (see status) or cancel it.",
-        )

@@ -11,8 +11,9 @@ from codex_workflow.engine.presenting import moved_since_verdict, present
 from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
-from codex_workflow.engine.sessions.nudge import has_unreviewed_work
-from codex_workflow.store.nudges import due_nudge, spend_nudge
+from codex_workflow.engine.sessions.nudge import nudge_to_give
+from codex_workflow.store.loops import latest_loops
+from codex_workflow.store.nudges import due_nudges, spend_nudge
 from codex_workflow.store.outbox import Pending
 from codex_workflow.store.store import Store
 from codex_workflow.workflow import jobs
@@ -176,9 +177,10 @@ async def turn_stopping(supervisor: Supervisor, caller: Caller, params: TurnStop
     services = supervisor.services
     session_id = await access.session_of(services, caller, params, params.cwd)
     turn = None if params.turn_id is None else str(params.turn_id)
-    if (due := due_nudge(services.store.db, session_id, turn)) is None:
+    db = services.store.db
+    if not (due := due_nudges(db, session_id, turn)):
         return Nudge(text=None)
-    unreviewed = await services.offload(has_unreviewed_work, services.workspaces, due)
-    return Nudge(
-        text=due.text if unreviewed and spend_nudge(services.store.db, session_id, turn, due) else None
+    nudge = await services.offload(
+        nudge_to_give, services.workspaces, due, latest_loops(db, session_id), params.cwd
     )
+    return Nudge(text=nudge.text if nudge and spend_nudge(db, session_id, turn, nudge) else None)

@@ -9,7 +9,9 @@ import trio
 
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
+from codex_workflow.review.signs import whereabouts
 from codex_workflow.store import heads
+from codex_workflow.store.loops import loop_named
 from codex_workflow.workflow.record import Workflow
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -53,8 +55,10 @@ class Follower:
             whole = self._includes(root)
             if whole or any(folder.is_relative_to(root) for folder in folders):
                 records = self._read(root, known)
+                records = [_less_what_is_taken_over(record, records) for record in records]
                 # An outer repository counts only where its change reaches in, as into a submodule.
                 standing += (r for r in records if stands(r, records) and (whole or _reaches(r, folders)))
+        standing = [record for record in standing if await self._is_here(record)]
         elsewhere = self._runs_elsewhere()
         self._watch_owners = bool(elsewhere)
         return Scene(tuple(sorted(standing, key=lambda record: record.id)), elsewhere)
@@ -67,6 +71,17 @@ class Follower:
                     await hurry.wait()
                 if self._mark.is_set() or self._db.version() != self._version:
                     return
+
+    async def _is_here(self, record: Workflow) -> bool:
+        """The findings of a loop that waits on another branch are not about these files."""
+        if record.lane or (loop := loop_named(self._db, record.id)) is None:
+            return True
+        with suppress(WorkflowError):
+            return (
+                await self._services.offload(whereabouts, self._services.workspaces, record.root, loop)
+                != "elsewhere"
+            )
+        return True
 
     async def _top(self, folder: Path) -> Path:
         for candidate in (folder, folder.parent):
@@ -108,6 +123,19 @@ def stands(record: Workflow, neighbours: Iterable[Workflow]) -> bool:
         and (other.session_id == record.session_id or not files.isdisjoint(_reviewed(other)))
         for other in neighbours
     )
+
+
+def _less_what_is_taken_over(record: Workflow, neighbours: Iterable[Workflow]) -> Workflow:
+    """A finding that several workflows hold is shown as the latest of them has it."""
+    taken = {
+        other.origin_of(entry)
+        for other in neighbours
+        if (other.judged_at or 0) > (record.judged_at or 0)
+        for entry in other.ledger.entries
+        if other.phase != "cancelled" or entry.status != "open"
+    }
+    entries = tuple(entry for entry in record.ledger.entries if record.origin_of(entry) not in taken)
+    return record.but(ledger=record.ledger.but(entries=entries))
 
 
 def _reviewed(record: Workflow) -> tuple[str, ...]:

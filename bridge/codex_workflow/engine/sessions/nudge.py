@@ -1,19 +1,49 @@
 """The nudge. Imports neither trio nor pydantic, because a hook runs it at the end of every turn."""
 
 import json
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 
+from codex_workflow.review.signs import SignsAt
 from codex_workflow.store.nudges import DueNudge
+from codex_workflow.workflow.continuation import Loop, loop_for
+from codex_workflow.workspace.workspaces import Workspaces
+from codex_workflow_protocol.errors import WorkflowError
 
-if TYPE_CHECKING:
-    from codex_workflow.workspace.workspaces import Workspaces
+
+def nudge_to_give(
+    workspaces: Workspaces, due: Sequence[DueNudge], loops: Sequence[Loop], cwd: str | None
+) -> DueNudge | None:
+    """That of the loop whose work is at `cwd`, or else where the session last worked. It blocks.
+
+    `loops` are all of the session's that may go on, latest first.
+    """
+    roots = [due[0].root]
+    with suppress(WorkflowError):  # the agent may have deleted the folder that it is in
+        roots.insert(0, workspaces.root(cwd or due[0].root))
+    for root in filter(os.path.isdir, dict.fromkeys(roots)):
+        repository = workspaces.repository_of(root)
+        if not (near := [loop for loop in loops if loop.repository in (repository, root)]):
+            continue
+        files = workspaces.fingerprint(root)
+        wanted = {nudge.workflow_id: nudge for nudge in due if files not in nudge.unless.split()}
+        if not wanted:
+            continue
+        place = workspaces.place(root)
+        loop = loop_for(near, place, signs := SignsAt(workspaces, place, files))
+        if loop and (nudge := wanted.get(loop.id)) and _is_unreviewed(workspaces, root, nudge, loop, signs):
+            return nudge
+    return None
 
 
-def has_unreviewed_work(workspaces: "Workspaces", due: DueNudge) -> bool:
-    """It blocks."""
-    settled = due.unless.split()
-    if not (exclude := json.loads(due.exclude or "[]")):
-        return workspaces.fingerprint(due.root) not in settled
+def _is_unreviewed(workspaces: Workspaces, root: str, nudge: DueNudge, loop: Loop, signs: SignsAt) -> bool:
+    if loop.content is None and not signs.begun(loop):
+        return False
+    if not (exclude := json.loads(nudge.exclude or "[]")):
+        return True
     from codex_workflow.workspace.diff.scope import Scope
 
-    return all(workspaces.moved_since(due.root, tree, Scope((), exclude)) for tree in reversed(settled))
+    return all(
+        workspaces.moved_since(root, tree, Scope((), exclude)) for tree in reversed(nudge.unless.split())
+    )

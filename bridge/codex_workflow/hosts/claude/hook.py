@@ -41,16 +41,21 @@ def _answer(event_name: str, **fields: object) -> int:
 
 
 def _pre_tool_use(event: Event) -> int:
-    """The server outlives `/clear`, so only a hook knows the session. This grants no permission."""
+    """The server outlives `/clear`, so only a hook knows the session and its folder.
+
+    This grants no permission.
+    """
     arguments = event["tool_input"] | {"sessionId": event["session_id"]}
     if _attended() and event["tool_name"].endswith("_status"):
         # It would make the session live, which here must mean that it can be woken.
         arguments.pop("cwd", None)
+    if event["tool_name"].endswith(("_review", "_submit")) and event.get("cwd"):
+        arguments["cwd"] = arguments.get("cwd") or event["cwd"]  # it may have entered a worktree
     return _answer("PreToolUse", updatedInput=arguments)
 
 
 def _stop(event: Event) -> int:
-    text = instant.nudge(event["session_id"], event.get("prompt_id"))
+    text = instant.nudge(event["session_id"], event.get("prompt_id"), event.get("cwd"))
     return _answer("Stop", additionalContext=text) if text else 0
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from codex_workflow.engine.caller import ANONYMOUS
 from codex_workflow.server.lsp.messages import PREFIX, Command
 from codex_workflow.server.lsp.placing import Mark
 from codex_workflow.workflow.record import Entry, Workflow
+from codex_workflow.workflow.sessions import ANONYMOUS
+from codex_workflow.workflow.standing import standing_of
 from codex_workflow.workflow.text import counted, one_line
 from codex_workflow_protocol.envelope import Json
 
@@ -33,10 +34,11 @@ def _waiver(mark: Mark) -> Json:
 
 
 def _rulings(record: Workflow) -> Iterator[Json]:
-    if record.phase == "blocked":
+    action = standing_of(record).action
+    if action == "settle":
         yield _command("Reopen the blocked workflow for more fixes", "reopen", record)
         return
-    if record.phase == "waiting_review_decision":
+    if action == "decide":
         yield _command(f"Accept the work with {counted(len(record.ledger.open), 'note')}", "accept", record)
     # The agent of a named session, or of a dispatched plan, asks for its own reviews.
     if record.session_id.startswith(ANONYMOUS) and record.origin == "host":

@@ -72,7 +72,7 @@ class Board:
         while True:
             self._look_again = trio.Event()
             scene = await follower.look(self._editor.followed())
-            if [(r.id, r.revision) for r in scene.standing] != [(r.id, r.revision) for r in self._standing]:
+            if [*map(_identity, scene.standing)] != [*map(_identity, self._standing)]:
                 self._standing = scene.standing
                 self._place_again.set()
             self._show_runs(nursery, scene.elsewhere)
@@ -123,3 +123,7 @@ class Board:
             if (diagnostics := wanted.get(uri, [])) != before.get(uri):
                 news = {"uri": uri, "diagnostics": diagnostics}
                 await self._server.outlet.notify("textDocument/publishDiagnostics", news)
+
+
+def _identity(record: "Workflow") -> tuple[str, int, int]:
+    return record.id, record.revision, len(record.ledger.entries)

@@ -21,7 +21,6 @@ from codex_workflow.server.lsp.messages import (
 from codex_workflow.server.lsp.window import ERROR, INFO, WARNING, Window
 from codex_workflow.server.transport.lifecycle import Server
 from codex_workflow.server.transport.methods import refusal_for, validated
-from codex_workflow.workflow.phases import FINAL
 from codex_workflow.workflow.text import counted
 from codex_workflow_protocol import params as p
 from codex_workflow_protocol.errors import WorkflowError
@@ -59,7 +58,7 @@ class Commands:
             self._window.show(ERROR, refusal.message)  # some editors only log a failed command
             raise refusal from None
         if view and view.id != self._cancelled:
-            self._cancelled = view.id if view.phase == "cancelled" else None
+            self._cancelled = view.id if view.outcome == "cancelled" else None
             self._window.show(*outcome(view))
         return view
 
@@ -79,7 +78,7 @@ class Commands:
             if error.kind == "not_found":
                 return None
             raise
-        return None if view.phase in FINAL else view
+        return None if view.action in ("none", "settle") or view.outcome == "stale" else view
 
     async def _review(self, arguments: ReviewArguments, token: Token | None) -> View | None:
         if arguments.workflow_id and (arguments.base or arguments.task):
@@ -124,24 +123,24 @@ class Commands:
 def outcome(view: View) -> tuple[int, str]:
     """`view.next` speaks to an agent. This is for a person."""
     counts = view.counts
-    if view.error:
-        later = f" Try again after {view.error.retry_at}." if view.error.retry_at else ""
-        return ERROR, f"No verdict. {view.error.message}{later}"
-    if view.phase == "cancelled":
-        return INFO, f"Workflow {view.id} is cancelled."
-    if view.stale:
-        return WARNING, "The files have changed since the verdict. Review again."
     omitted = len(view.coverage.omitted) if view.coverage else 0
     limits = f" {counted(counts.waived, 'item')} waived." if counts.waived else ""
     limits += f" {counted(omitted, 'file')} not read." if omitted else ""
-    match view.phase:
+    match view.outcome:
+        case "error" | "stopped" if view.error:
+            later = f" Try again after {view.error.retry_at}." if view.error.retry_at else ""
+            return ERROR, f"No verdict. {view.error.message}{later}"
+        case "cancelled":
+            return INFO, f"Workflow {view.id} is cancelled."
+        case "stale":
+            return WARNING, "The files have changed since the verdict. Review again."
+        case "passed" if counts.open:
+            return INFO, f"Nothing blocks. Accept or fix {counted(counts.open, 'note')}.{limits}"
         case "passed":
             return INFO, f"The review passed.{limits}"
-        case "waiting_review_decision":
-            return INFO, f"Nothing blocks. Accept or fix {counted(counts.open, 'note')}.{limits}"
         case "blocked":
             return WARNING, f"Blocked, with {counted(counts.blocking, 'blocker')}. Waive, or reopen it."
-        case "fixing" if counts.blocking:
+        case "changes_requested":
             return WARNING, f"{counted(counts.blocking, 'blocker')} to fix. Then review again."
         case _:
             return INFO, "Nothing blocks, but the files as they are now have no verdict. Review again."

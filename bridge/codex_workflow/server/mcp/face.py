@@ -160,7 +160,7 @@ class McpFace:
 
     async def _rechecked(self, view: View) -> View:
         """A pass is compared with the files again when it is delivered."""
-        if view.phase not in ("passed", "waiting_review_decision"):
+        if view.outcome not in ("passed", "stale"):
             return view
         method, model = ("outcome", OutcomeParams) if self._dispatcher else ("status", StatusParams)
         params = model(workflow_id=view.id, session_id=view.session_id, wait_seconds=0)

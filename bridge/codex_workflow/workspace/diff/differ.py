@@ -199,5 +199,5 @@ def newly_ignored(archive: Archive, new: bytes, baseline: bytes) -> list[FileCha
 
 
 def _too_large(what: str, largest: str) -> WorkflowError:
-    remedy = "Review some paths at a time or use a nearer `base`, or ignore or `exclude` what is not source."
+    remedy = "Review some paths at a time or use a nearer base, or ignore or `exclude` what is not source."
     return WorkflowError("too_large", f"{what}. Largest: {largest}. {remedy}")

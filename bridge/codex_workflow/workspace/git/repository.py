@@ -24,6 +24,12 @@ class Layout(NamedTuple):
     git_dir: str
     common_dir: str
 
+    @property
+    def repository(self) -> str:
+        """One name for all worktrees: the first of them, or the git folder itself if it lies apart."""
+        folder, name = os.path.split(os.path.realpath(self.common_dir))
+        return folder if name == ".git" else os.path.join(folder, name)
+
 
 def has_git(folder: str) -> bool:
     """Sandboxes leave empty `.git` folders behind as mount points. Those are not damaged repositories."""
@@ -63,6 +69,9 @@ class Repositories:
             if has_git(candidate):
                 return self._layout(candidate).top
         return folder
+
+    def repository_of(self, folder: str) -> str:
+        return self._layout(folder).repository if has_git(folder) else folder
 
     def open(self, folder: str, algorithm: str | None = None) -> "Repository":
         """A repository that hashes with another `algorithm` than the one asked for counts as a folder."""
@@ -141,6 +150,35 @@ class Repository:
 
     def nested(self, path: bytes) -> "Repository":
         return self.owner.open(os.fsdecode(self.at(path)), self.algorithm)
+
+    def is_our_worktree(self, path: bytes) -> bool:
+        """Read from its `.git` file, which says so even after the worktree has been pruned."""
+        folder = os.fsdecode(self.at(path))
+        named = os.fsdecode(read_optional(os.path.join(folder, ".git")).strip().removeprefix(b"gitdir: "))
+        worktrees = os.path.dirname(os.path.realpath(os.path.join(folder, named)))
+        return bool(named) and worktrees == os.path.realpath(
+            os.path.join(self.layout.common_dir, "worktrees")
+        )
+
+    def is_our_clone(self, path: bytes) -> bool:
+        """Whether the repository at `path` was cloned from this one, or from where this one was."""
+        ours = {self.folder, self.layout.repository, *self._remotes()}
+        return self.versioned and not ours.isdisjoint(self.nested(path)._remotes())
+
+    def _remotes(self) -> set[str]:
+        urls = (url for key, url in self.config.items() if key.startswith("remote.") and key.endswith(".url"))
+        plain = (url.removeprefix("file://").rstrip("/").removesuffix(".git").rstrip("/") for url in urls)
+        return {os.path.realpath(url) if os.path.isabs(url) else url for url in plain}
+
+    @property
+    def is_partial(self) -> bool:
+        return any(key.endswith((".promisor", ".partialclone")) for key in self.config)
+
+    def ignores(self, folder: str) -> bool:
+        try:
+            return bool(self.git.run("check-ignore", "--", os.path.join(folder, "")))
+        except GitRefused:
+            return False
 
     @property
     def config(self) -> Mapping[str, str]:

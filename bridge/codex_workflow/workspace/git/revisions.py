@@ -3,9 +3,11 @@
 import os
 from typing import NamedTuple
 
+from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.spelling import visible
 from codex_workflow.workspace.git.process import GitRefused
-from codex_workflow.workspace.git.repository import Repository
+from codex_workflow.workspace.git.repository import Repository, read_optional
+from codex_workflow.workspace.git.trees import object_id
 from codex_workflow_protocol.errors import WorkflowError
 
 _MAX_MESSAGES = 50  # the newest; a longer series says more through its diff
@@ -17,11 +19,6 @@ class Span(NamedTuple):
     first: str | None  # None if `last` is a root commit
     last: str
     branch: str | None  # the full name of the branch by which `last` was named
-
-
-class Checkout(NamedTuple):
-    commit: str
-    branch: str  # "HEAD" if there is none
 
 
 def base_commit(repo: Repository, ref: str | None) -> str | None:
@@ -41,6 +38,8 @@ def span_of(repo: Repository, revisions: str) -> Span:
     if not dots or repo.resolve(revisions):  # a search such as `:/and so on...` has dots of its own
         last = commit_named(repo, revisions, "commit")
         return Span(_first_parent(repo, last), last, _branch_named(repo, revisions))
+    if left == object_id(repo.algorithm, b"tree", b"").hex():  # git's own way to say "from the beginning"
+        return Span(None, commit_named(repo, right or "HEAD", "commit"), _branch_named(repo, right or "HEAD"))
     start, last = (commit_named(repo, name or "HEAD", "commit") for name in (left, right))
     first = _merge_base(repo, start, last, f"The two ends of {revisions!r} share no history")
     return Span(first, last, _branch_named(repo, right or "HEAD"))
@@ -66,12 +65,25 @@ def commit_messages(repo: Repository, since: str | None, last: str) -> dict[str,
     return {head.removeprefix(b"commit ").decode(): visible(text.strip()) for head, _, text in records}
 
 
-def checkout_of(repo: Repository) -> Checkout | None:
+def place_of(repo: Repository) -> Place:
+    if not repo.versioned:
+        return Place(repo.folder, repo.folder, "")
+    git_dir = repo.layout.git_dir
     try:
-        commit, branch = repo.git.run("rev-parse", "HEAD", "--abbrev-ref", "HEAD").split()
-    except (GitRefused, ValueError):  # there is no commit yet
-        return None
-    return Checkout(commit.decode(), visible(branch))
+        commit, ref = os.fsdecode(repo.git.run("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")).split()
+    except GitRefused:  # there is no commit yet
+        commit, ref = None, os.fsdecode(repo.git.run("symbolic-ref", "HEAD")).strip()
+    if ref == "HEAD":  # a rebase detaches HEAD until it is done
+        names = (
+            read_optional(os.path.join(git_dir, kind, "head-name"))
+            for kind in ("rebase-merge", "rebase-apply")
+        )
+        ref = next((os.fsdecode(name.strip()) for name in names if name.startswith(b"refs/")), f"@{commit}")
+    merging = read_optional(os.path.join(git_dir, "MERGE_HEAD")).split()
+    branch = visible(os.fsencode(ref.removeprefix("refs/heads/")))
+    return Place(
+        repo.folder, repo.layout.repository, branch, commit, merging[0].decode() if merging else None
+    )
 
 
 def _merge_base(repo: Repository, one: str, other: str, otherwise: str) -> str:

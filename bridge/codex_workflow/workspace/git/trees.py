@@ -50,7 +50,7 @@ class Trees:
         return _PARSED.put(tree, self._parse(tree)) if entries is None else entries
 
     def subtrees(self, tree: bytes) -> list[bytes]:
-        data = self.objects[tree]
+        data = self.data(tree)
         if FOLDER + b" " not in data:
             return []
         return [oid for mode, _, oid in self._record.findall(data) if mode == FOLDER]

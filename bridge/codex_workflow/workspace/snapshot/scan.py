@@ -87,7 +87,9 @@ class Scan:
 
     def ignored(self) -> list[bytes]:
         paths = (prefix + path for prefix, survey in self.surveys.items() for path in survey.status.ignored)
-        return sorted(path for path in paths if not is_within(path, self._private))
+        top = self.surveys[b""].repo
+        ours = (path for path in paths if not is_within(path, self._private))
+        return sorted(path for path in ours if not (path.endswith(b"/") and top.is_our_worktree(path)))
 
     def _scan(self, repo: Repository, prefix: bytes) -> bytes:
         survey = self.surveys[prefix] = Survey(repo, self.trees)
@@ -102,6 +104,9 @@ class Scan:
                 self.files[prefix + name] = file if self._room >= 0 else file._replace(data=None)
                 edits.append((name, (file.mode, file.oid)))
             elif survey.is_closed_to_git(name):
+                untracked = path != name
+                if repo.is_our_worktree(name) or (untracked and repo.is_our_clone(name)):
+                    continue  # another checkout of the project is no part of a change to it
                 if os.listdir(repo.at(name)):  # an empty one is a submodule that is not checked out
                     edits.append((name, (FOLDER, self._scan(repo.nested(name), prefix + name + b"/"))))
             elif not survey.is_sparse(name):

@@ -37,8 +37,8 @@ PRAGMA user_version = 1;
 def snapshot_lost(what: str) -> WorkflowError:
     return WorkflowError(
         "snapshot_lost",
-        f"{what} is no longer stored: it was pruned or damaged, or a partial clone never fetched it. "
-        "Fetch it, or cancel this workflow and review against a commit with `base`.",
+        f"{what} is no longer stored: it was pruned or damaged. "
+        "Cancel this workflow, and review against a commit as the base.",
     )
 
 
@@ -87,17 +87,37 @@ def open_snapshot_file(file: Path, checkpoint: Callable[[], None]) -> Iterator["
         raise WorkflowError("store_unavailable", message) from error
 
 
-def _salvage(file: Path, checkpoint: Callable[[], None]) -> None:
-    """Start a new file with every row that can still be read. The old one is kept beside it."""
-    damage_note(file).touch()
-    damaged = file.replace(file.with_suffix(".damaged"))
+@contextmanager
+def read_snapshot_file(file: Path) -> Iterator["SnapshotFile"]:
+    """Writes nothing. A file that is missing is an empty one."""
+    try:
+        flags = apsw.SQLITE_OPEN_READONLY if file.exists() else apsw.SQLITE_OPEN_READWRITE
+        with closing(apsw.Connection(str(file) if file.exists() else ":memory:", flags)) as db:
+            db.set_busy_timeout(int(DEADLINE_SECONDS * 1000))
+            if not file.exists():
+                db.execute(_SCHEMA)
+            yield SnapshotFile(db, file)
+    except apsw.Error as error:
+        raise WorkflowError(
+            "store_unavailable", f"The snapshots in {file} cannot be read: {error}."
+        ) from error
+
+
+def absorb(file: Path, other: Path, checkpoint: Callable[[], None]) -> None:
+    """Copy every row that can be read from `other` into `file`."""
     with (
-        closing(apsw.Connection(str(damaged))) as old,
+        closing(apsw.Connection(str(other))) as old,
         open_snapshot_file(file, checkpoint) as new,
         new.writing(),
     ):
         for table in ("objects", "withheld", "object_dirs", "roots"):
             new.restore(table, _readable_rows(old, table))
+
+
+def _salvage(file: Path, checkpoint: Callable[[], None]) -> None:
+    """Start a new file with every row that can still be read. The old one is kept beside it."""
+    damage_note(file).touch()
+    absorb(file, file.replace(file.with_suffix(".damaged")), checkpoint)
 
 
 def _readable_rows(db: apsw.Connection, table: str) -> Iterator[tuple[Any, ...]]:
@@ -211,31 +231,41 @@ class SnapshotFile:
         """How many snapshots have been added since the last `retain`, which marks them in `saved_by`."""
         return int(self._rows("SELECT count(*) FROM roots WHERE saved_by != x'01'")[0][0])
 
-    def retain(self, roots: Collection[bytes], finished: Mapping[bytes, float]) -> None:
+    def retain(
+        self, roots: Collection[bytes], finished: Mapping[bytes, float], outlines: Collection[bytes] = ()
+    ) -> None:
         """Keep `roots`, and any snapshot so new that its workflow may not be stored yet.
 
         `finished` says of some when their workflows last changed, which accounts for any earlier saving.
+        Of `outlines` only the trees are kept, which is enough to tell what a pass has read.
         """
         with self.writing():
             recent = self._rows(
                 "SELECT tree, saved_at FROM roots WHERE saved_at > ?", time.time() - _GRACE_SECONDS
             )
             needed = {*roots, *(tree for tree, saved_at in recent if saved_at > finished.get(tree, 0))}
-            needed -= self.missing(needed, b"tree")
-            pending = list(needed)
-            while pending:
-                tree = pending.pop()
-                with suppress(WorkflowError):  # what only a damaged tree leads to cannot be used any more
-                    for mode, oid in self.trees(algorithm_of(tree)).entries(tree).values():
-                        if mode == FOLDER and oid not in needed:
-                            pending.append(oid)
-                        needed.add(oid)
+            needed = self._reachable(needed, with_content=True) | self._reachable(
+                outlines, with_content=False
+            )
             for table, key in (("objects", "oid"), ("withheld", "oid"), ("roots", "tree")):
                 unneeded = [row for row in self._rows(f"SELECT {key} FROM {table}") if row[0] not in needed]
                 self._db.executemany(f"DELETE FROM {table} WHERE {key} = ?", unneeded)
             self._db.execute("UPDATE roots SET saved_by = x'01'")
             if not needed:
                 self._db.execute("DELETE FROM object_dirs")
+
+    def _reachable(self, roots: Collection[bytes], with_content: bool) -> set[bytes]:
+        found = {*roots} - self.missing(roots, b"tree")
+        pending = list(found)
+        while pending:
+            tree = pending.pop()
+            with suppress(WorkflowError):  # what only a damaged tree leads to cannot be used any more
+                for mode, oid in self.trees(algorithm_of(tree)).entries(tree).values():
+                    if mode == FOLDER and oid not in found:
+                        pending.append(oid)
+                    if mode == FOLDER or with_content:
+                        found.add(oid)
+        return found
 
     def _rows(self, query: str, *values: bytes | float) -> list[tuple[Any, ...]]:
         return self._db.execute(query, values).fetchall()

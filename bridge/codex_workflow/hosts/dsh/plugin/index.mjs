@@ -107,7 +107,7 @@ class Relay {
       if (polls) properties.waitSeconds = waitSeconds
       const supplied = (agent) => ({
         sessionId: agent.id,
-        ...(required.includes('cwd') && { cwd: this.#folderOf(agent) }),
+        ...(cwd && !polls && { cwd: this.#folderOf(agent) }),
         ...(waitSeconds && !polls && { waitSeconds: name === SUBMIT ? 0 : WAIT_SECONDS }),
       })
       this.#ctx.tools.register({
@@ -161,7 +161,7 @@ class Relay {
     const session = this.#sessions.get(agent.id)
     if (!session) return
     if (session.submitted) return void (session.submitted = false) // we ended this turn ourselves
-    const asked = this.#ask('session/turnStopping', { sessionId: agent.id, turnId: turn })
+    const asked = this.#ask('session/turnStopping', { sessionId: agent.id, turnId: turn, cwd: this.#folderOf(agent) })
     const [nudge] = await Promise.all([asked, this.#attach(session)])
     if (nudge?.text) agent.steer(notice(nudge.text))
   }

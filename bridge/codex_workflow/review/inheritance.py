@@ -1,0 +1,71 @@
+"""Open blockers outlive their workflow: those whose code stands are open in the next review. It blocks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import groupby
+
+from codex_workflow.review.signs import added_lines, holds_work
+from codex_workflow.workflow.passes import basis_of, left_open
+from codex_workflow.workflow.places import Places
+from codex_workflow.workflow.record import Entry, Workflow
+from codex_workflow.workspace.workspaces import Workspaces
+from codex_workflow_protocol.errors import WorkflowError
+
+_MAX_NEW = 200  # files in which a renamed one is looked for
+
+
+def inherited(
+    workspaces: Workspaces, record: Workflow, content: str, others: Sequence[Workflow]
+) -> tuple[Entry, ...]:
+    by_source = groupby(
+        sorted(left_open(record, others), key=lambda pair: pair[0].id), key=lambda pair: pair[0]
+    )
+    found: list[Entry] = []
+    for source, pairs in by_source:
+        with suppress(WorkflowError):  # without its snapshot, nothing says what its code was
+            entries = [entry for _, entry in pairs]
+            if record.lane:  # a commit answers for what it brings, not for what was there before it
+                older = {
+                    e.origin for e in _standing(workspaces, record.root, source, entries, record.baseline)
+                }
+                entries = [entry for entry in entries if entry.origin not in older]
+            found += _standing(workspaces, record.root, source, entries, content)
+    return tuple(found)
+
+
+def _standing(
+    workspaces: Workspaces, root: str, source: Workflow, entries: Sequence[Entry], content: str
+) -> Iterator[Entry]:
+    """A line that its workflow added speaks for itself. Any other counts only together with that work."""
+    baseline, then = basis_of(source).baseline, source.rounds[-1].fingerprint
+    files = {entry.file for entry in entries if entry.file}
+    before, after, now = (workspaces.read(root, tree, files) for tree in (baseline, then, content))
+    renamed = _renamed(workspaces, root, then, content, {f: after[f] for f in after.keys() - now.keys()})
+    here = Places((), now | workspaces.read(root, content, renamed.values()))
+    added = Places((), {file: b"\n".join(added_lines(before.get(file), after[file])) for file in after})
+    work_is_here = cache(lambda: holds_work(workspaces, root, baseline, then, content))
+    for entry in entries:
+        file = renamed.get(entry.file or "", entry.file)
+        if entry.anchor and not here.has(file, entry.anchor):
+            continue
+        if file != entry.file or added.has(entry.file, entry.anchor) or work_is_here():
+            yield entry.but(file=file)
+
+
+def _renamed(
+    workspaces: Workspaces, root: str, then: str, content: str, gone: Mapping[str, bytes]
+) -> dict[str, str]:
+    """For each file that is gone, a new one that has most of its lines."""
+    paths = workspaces.changed_paths(root, then, content) if gone else []
+    new = (
+        workspaces.read(root, content, workspaces.absent_from(root, [then], paths)[:_MAX_NEW])
+        if paths
+        else {}
+    )
+    return {
+        file: path
+        for file, text in gone.items()
+        for path, other in new.items()
+        if 2 * len(added_lines(other, text)) < len(added_lines(None, text))
+    }

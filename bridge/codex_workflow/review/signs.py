@@ -1,0 +1,136 @@
+"""What git and the files show of a loop's work. It blocks, and imports no pydantic, for a hook's sake."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Literal
+
+from codex_workflow.workflow.continuation import Loop, Place, is_finished, takes_along
+from codex_workflow.workspace.git import ancestry
+from codex_workflow.workspace.workspaces import Workspaces
+from codex_workflow_protocol.errors import WorkflowError
+
+_SAMPLE = 60  # files; enough to know a change by
+
+
+def added_lines(old: bytes | None, new: bytes | None) -> set[bytes]:
+    return _lines(new) - _lines(old)
+
+
+def holds_work(workspaces: Workspaces, root: str, baseline: str, content: str, tree: str | None) -> bool:
+    """Whether half of the change from `baseline` to `content` is in `tree`, or in the working files."""
+    paths = workspaces.changed_paths(root, baseline, content)[:_SAMPLE]
+    before, after, now = (workspaces.read(root, each, paths) for each in (baseline, content, tree))
+    return _share_kept(paths, before, after, now) >= 0.5
+
+
+def _share_kept(paths: Sequence[str], *versions: Mapping[str, bytes]) -> float:
+    """Of the lines that were added; or, if none were, of those that were removed."""
+    added = kept = removed = gone = 0
+    for old, new, now in ([version.get(path) for version in versions] for path in paths):
+        added, kept = added + len(lines := added_lines(old, new)), kept + len(lines & _lines(now))
+        removed, gone = removed + len(lines := added_lines(new, old)), gone + len(lines - _lines(now))
+    return kept / added if added else gone / removed if removed else 0
+
+
+def _lines(data: bytes | None) -> set[bytes]:
+    return {line.strip() for line in (data or b"").split(b"\n")} - {b""}
+
+
+@contextmanager
+def _unless_lost() -> Iterator[None]:
+    """An old loop whose snapshot is gone must not keep new work from being reviewed."""
+    try:
+        yield
+    except WorkflowError as error:
+        if error.kind != "snapshot_lost":
+            raise
+
+
+class SignsAt:
+    def __init__(self, workspaces: Workspaces, place: Place, fingerprint: str | None = None) -> None:
+        """`fingerprint` is that of the working files at `place`, if the caller has it."""
+        self._workspaces, self._place, self._root = workspaces, place, place.root
+        self._fingerprint = fingerprint
+
+    def present(self, loop: Loop) -> bool:
+        with _unless_lost():
+            return bool(
+                loop.content and holds_work(self._workspaces, self._root, loop.baseline, loop.content, None)
+            )
+        return False
+
+    def touched(self, loop: Loop) -> bool:
+        workspaces, root = self._workspaces, self._root
+        if loop.content is None:
+            moves = ancestry.moves_of(workspaces.repository(root), self._place.branch)
+            return self._files() != workspaces.commit_tree(
+                root, moves[-1].commit if moves else self._place.commit
+            )
+        with _unless_lost():
+            paths = workspaces.changed_paths(root, loop.baseline, loop.content)[:_SAMPLE]
+            before, now = (workspaces.read(root, tree, paths) for tree in (loop.baseline, None))
+            return any(_lines(before.get(path)) != _lines(now.get(path)) for path in paths)
+        return False
+
+    def begun(self, loop: Loop) -> bool:
+        """Whether anything has been edited or committed since a plan, as against pulled or checked out."""
+        workspaces, place = self._workspaces, self._place
+        if not (place.commit and loop.commit) or (place.commit, place.root) == (loop.commit, loop.root):
+            return True
+        repo = workspaces.repository(self._root)
+        made = ancestry.made_on(repo, ancestry.moves_of(repo, place.branch))
+        committed = made & ancestry.commits_between(repo, loop.commit, place.commit)
+        return bool(committed) or self._files() != workspaces.commit_tree(self._root, place.commit)
+
+    def put_away(self, loop: Loop) -> bool:
+        if not (loop.branch and self._place.commit):
+            return False
+        repo = self._workspaces.repository(self._root)
+        tip = loop.commit if loop.branch.startswith("@") else repo.resolve(f"refs/heads/{loop.branch}")
+        has_work = tip and (loop.content or tip != loop.commit)
+        left_behind = tip and has_work and ancestry.fork_point(repo, tip, self._place.commit) != tip
+        return bool(left_behind) or ancestry.stashed_since(repo, loop.branch, loop.updated_at)
+
+    def in_use(self, loop: Loop) -> bool:
+        if loop.root == self._root or not os.path.isdir(loop.root):
+            return False
+        there = SignsAt(self._workspaces, self._workspaces.place(loop.root))
+        return loop.is_at(there._place) and (
+            there.present(loop) if loop.content else there._files() != loop.baseline
+        )
+
+    def committed(self, loop: Loop) -> bool:
+        if not (loop.content and self._place.commit):
+            return False
+        workspaces, root = self._workspaces, self._root
+        if loop.base and not workspaces.commit_named(root, loop.base):  # it has been deleted
+            return self._files() != loop.content
+        base = (
+            workspaces.base(root, loop.base)
+            if loop.base
+            else workspaces.commit_tree(root, self._place.commit)
+        )
+        if base == loop.baseline:
+            return False
+        with _unless_lost():
+            changed, apart, moved = (
+                {*workspaces.changed_paths(root, *trees)}
+                for trees in ((loop.baseline, loop.content), (base, loop.content), (base, loop.baseline))
+            )
+            # A file that others have changed on a base branch is no sign that the work has got there.
+            landed = changed - apart if loop.base else changed & moved
+            if changed & apart and not (landed and self._place.commit != loop.commit):
+                return False
+        return self._files() != loop.content
+
+    def _files(self) -> str:
+        self._fingerprint = self._fingerprint or self._workspaces.fingerprint(self._root)
+        return self._fingerprint
+
+
+def whereabouts(workspaces: Workspaces, root: str, loop: Loop) -> Literal["here", "committed", "elsewhere"]:
+    signs = SignsAt(workspaces, place := workspaces.place(root))
+    if not takes_along(loop, place, signs):
+        return "elsewhere"
+    return "committed" if is_finished(loop, signs) else "here"

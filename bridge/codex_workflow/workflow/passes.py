@@ -1,0 +1,56 @@
+"""The passes that a workflow has given, and the blockers that it leaves to others."""
+
+from collections.abc import Sequence
+
+from codex_workflow.workflow.record import Basis, Entry, Pass, Workflow
+from codex_workflow.workflow.text import one_line
+
+
+def basis_of(record: Workflow) -> Basis:
+    """Of the latest verdict. In format 1 a baseline never moved, so none was noted."""
+    return record.basis or Basis(baseline=record.baseline, head=record.head)
+
+
+def latest_pass(record: Workflow) -> Pass:
+    assert record.fingerprint and record.coverage
+    return Pass(
+        content=record.fingerprint,
+        basis=basis_of(record),
+        selection=record.judged,
+        at=record.rounds[-1].at,
+        coverage=record.coverage,
+        waived=tuple(item.id for item in record.ledger.waivers),
+        notes=tuple(f"{entry.id}: {one_line(entry.title)}" for entry in record.ledger.open),
+    )
+
+
+def passes_of(record: Workflow) -> list[Pass]:
+    """Those that stand, latest first. Cancelling a loop undoes no verdict, but a second look does."""
+    stands = record.cleared or (record.phase == "cancelled" and record.rounds and not record.ledger.blockers)
+    verdicts = {entry.fingerprint: entry.verdict for entry in record.rounds}
+    doubted = record.submitted if record.active and not record.cleared else None
+    earlier = (
+        each
+        for each in reversed(record.earlier_passes)
+        if each.content != doubted and (each.waived or verdicts[each.content] == "pass")
+    )
+    return [*([latest_pass(record)] if stands else []), *earlier]
+
+
+def with_origins(record: Workflow) -> list[Entry]:
+    """Its findings, ready to be held by another workflow."""
+    return [entry.but(origin=record.origin_of(entry)) for entry in record.ledger.entries]
+
+
+def left_open(record: Workflow, others: Sequence[Workflow]) -> list[tuple[Workflow, Entry]]:
+    """The blockers of `others` that `record` does not have, and that no workflow has settled."""
+    known = {entry.origin for entry in with_origins(record)}
+    latest: dict[str | None, tuple[Workflow, Entry]] = {}
+    for other in sorted(others, key=lambda other: other.judged_at or 0):
+        for entry in with_origins(other):
+            if entry.status != "open":
+                known.add(entry.origin)
+            # What was found in someone's commits does not hold up the work in progress.
+            elif entry.blocking and entry.kind != "unread" and (record.lane or not other.lane):
+                latest[entry.origin] = other, entry
+    return [found for origin, found in latest.items() if origin not in known]

@@ -1,0 +1,57 @@
+"""Where a workflow stands, and what is to be done next. It is worked out here alone: faces only word it."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from codex_workflow.workflow import jobs
+from codex_workflow.workflow.record import Workflow
+from codex_workflow_protocol.views import Action, Outcome
+
+
+class Moved(NamedTuple):
+    """How a subject differs from what its verdict is about."""
+
+    files: Sequence[str] = ()  # empty if that cannot be told
+    work: Literal["here", "committed", "elsewhere"] = "here"
+
+
+class Standing(NamedTuple):
+    outcome: Outcome
+    action: Action
+
+
+def standing_of(
+    record: Workflow, *, running: bool = False, fenced: bool = False, moved: Moved | None = None
+) -> Standing:
+    work = moved.work if moved else "here"
+    if record.phase == "cancelled":
+        return Standing("cancelled", "wait" if fenced else "none")
+    if fenced or (running and record.job):
+        return Standing("error" if fenced else "running", "wait")
+    if record.phase == "failed":
+        return Standing("error", "none")
+    if record.job or record.error:
+        lost = record.error and record.error.kind == "thread_unavailable"
+        action: Action = "replace_thread" if lost else "resume" if record.job else "review"
+        return Standing("stopped" if jobs.is_parked(record) else "error", action)
+    if record.phase == "waiting_input":
+        return Standing("questions", "answer")
+    if record.phase == "blocked":
+        return Standing("blocked", "settle")
+    if record.cleared and moved:
+        return Standing("stale", "review" if work == "here" else "review_anew")
+    if record.cleared:
+        return Standing("passed", "decide" if record.ledger.open else "none")
+    if not record.rounds:
+        return (
+            Standing("planned", "implement") if record.mode == "planned" else Standing("unreviewed", "review")
+        )
+    outcome: Outcome = "changes_requested" if record.ledger.blockers else "unreviewed"
+    return Standing(
+        outcome,
+        "switch_back"
+        if work == "elsewhere"
+        else "fix"
+        if record.ledger.open or record.ledger.blockers
+        else "review",
+    )

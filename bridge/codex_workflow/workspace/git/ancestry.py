@@ -1,0 +1,175 @@
+"""Whose commits are whose, and what else a repository's history says about a piece of work.
+
+Names and addresses say nothing here, since one person is often both author and merger. A commit is the
+author's if the log of their branch shows it being made there. Else it is the base's, if a base branch has it.
+"""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from codex_workflow.workflow.continuation import Place
+from codex_workflow.workspace.git.process import GitRefused
+from codex_workflow.workspace.git.repository import Repository
+from codex_workflow.workspace.git.trees import TreeEntry
+
+_TRUNKS = ("main", "master", "trunk", "develop")
+_MADE_HERE = re.compile(r"(commit|cherry-pick|revert|am)\b|.*: Merge made by")
+_REBASED = re.compile(r".*\(finish\): \S+ onto ([0-9a-f]+)$")
+_MAX_LOG = 1000  # entries of a branch's log, and commits of a history
+_MAX_REBASES = 10
+_RAW = re.compile(rb"(?s)\0*\n?(?:([0-9a-f]+)\0|(:+)([^\0]+)\0([^\0]+)\0)")
+
+
+class Move(NamedTuple):
+    """One entry of a branch's log."""
+
+    commit: str
+    at: int
+    how: str
+
+
+class Arrival(NamedTuple):
+    """The commits after `since`, up to `until`, have come from a base branch; but for those in `own`."""
+
+    since: str
+    until: str
+    own: frozenset[str]
+
+
+class FileEdit(NamedTuple):
+    commit: str
+    path: bytes
+    old: TreeEntry | None
+    new: TreeEntry | None
+    in_merge: bool
+
+
+def moves_of(repo: Repository, branch: str) -> list[Move]:
+    """Latest first. Empty if the branch is gone, or git keeps no logs here."""
+    ref = "HEAD" if branch.startswith("@") else f"refs/heads/{branch}"
+    rows = (
+        row.split("\0")
+        for row in _lines(repo, *_log("-g", "--date=unix", "--format=%H%x00%gd%x00%gs"), ref, "--")
+    )
+    return [Move(row[0], int(row[1].rpartition("{")[2][:-1]), row[2]) for row in rows if len(row) == 3]
+
+
+def made_on(repo: Repository, moves: Sequence[Move]) -> set[str]:
+    own = {move.commit for move in moves if _MADE_HERE.match(move.how)}
+    rebases = [(onto[1], move.commit) for move in moves if (onto := _REBASED.match(move.how))]
+    return own.union(*(commits_between(repo, onto, tip) for onto, tip in rebases[:_MAX_REBASES]))
+
+
+def arrivals(
+    repo: Repository, start: str, place: Place, base: str | None, own: Collection[str]
+) -> Iterator[Arrival]:
+    """What has come in since the commit `start`. `own` are the author's commits from earlier branches."""
+    tips, reached = _base_tips(repo, place.branch, base), [start]
+    heads = filter(None, (place.commit, place.merging)) if tips else ()
+    forks = [
+        fork for head in heads for fork in _lines(repo, "merge-base", "--all", head, *tips) if fork != start
+    ]
+    if not forks or not (
+        moves := moves_of(repo, place.branch)
+    ):  # without a log, any commit may be the author's
+        return
+    made = made_on(repo, moves).union(own)
+    for fork in forks:
+        since = next(iter(_lines(repo, "merge-base", fork, *reached)), None)
+        if since and (commits := commits_between(repo, since, fork)) - made:
+            yield Arrival(since, fork, frozenset(commits & made))
+            reached.append(fork)
+
+
+def is_branch(repo: Repository, name: str) -> bool:
+    full = _lines(repo, "rev-parse", "--verify", "-q", "--symbolic-full-name", "--end-of-options", name)
+    return name not in ("HEAD", "@") and any(ref.startswith(("refs/heads/", "refs/remotes/")) for ref in full)
+
+
+def fork_point(repo: Repository, one: str, other: str) -> str | None:
+    return next(iter(_lines(repo, "merge-base", one, other)), None)
+
+
+def commits_between(repo: Repository, since: str, until: str) -> set[str]:
+    return set(_lines(repo, "rev-list", until, f"^{since}", "--"))
+
+
+def edits_in(repo: Repository, *revisions: str) -> list[FileEdit]:
+    """Oldest first. Of a merge, only the files in which it differs from every parent."""
+    options = (
+        "--raw",
+        "-c",
+        "-z",
+        "--no-abbrev",
+        "--no-renames",
+        "--root",
+        "--topo-order",
+        "--reverse",
+        "--format=%H",
+    )
+    output, commit, edits = repo.git.run(*_log(*options), *revisions, "--"), "", []
+    for name, colons, fields, path in _RAW.findall(output):
+        if name:
+            commit = name.decode()
+            continue
+        modes, oids = fields.split()[: len(colons) + 1], fields.split()[len(colons) + 1 : -1]
+        old, new = ((modes[n], bytes.fromhex(oids[n].decode())) if int(modes[n]) else None for n in (0, -1))
+        edits.append(FileEdit(commit, path, old, new, in_merge=len(colons) > 1))
+    return edits
+
+
+def stashed_since(repo: Repository, branch: str, moment: float) -> bool:
+    name = "(no branch)" if branch.startswith("@") else branch
+    rows = (row.partition(" ") for row in _lines(repo, *_log("-g", "--format=%ct %gs"), "refs/stash", "--"))
+    return any(
+        int(at) >= int(moment) and how.startswith((f"WIP on {name}:", f"On {name}:")) for at, _, how in rows
+    )
+
+
+def unpushed(repo: Repository, commit: str, known: Sequence[str]) -> list[str] | None:
+    """The latest commits under `commit` that some remote has, or are `known`. None if it has `commit` too."""
+    rows = _lines(repo, "rev-list", "--boundary", commit, "--not", "--remotes", *known, "--")
+    boundary = [row[1:] for row in rows if row.startswith("-")]
+    if len(boundary) > 1:
+        boundary = _lines(repo, "merge-base", "--independent", *boundary)
+    return boundary if rows else None
+
+
+def last_change(repo: Repository) -> str | None:
+    """The latest commit of this branch that changed any file."""
+    return next(iter(_lines(repo, "rev-list", "-1", "--first-parent", "HEAD", "--", ".")), None)
+
+
+def _base_tips(repo: Repository, branch: str, base: str | None) -> list[str]:
+    """The base that was named, or else the usual ones and the branch itself; and what each pulls from."""
+    if base and is_branch(repo, base):
+        names = [base]
+    else:
+        remote = (f"refs/remotes/*/{name}" for name in ("HEAD", *_TRUNKS))
+        usual = (*(f"refs/heads/{name}" for name in _TRUNKS), *remote)
+        names = [branch, *_lines(repo, "for-each-ref", "--format=%(refname:short)", *usual)]
+    upstreams = (f"{name}@{{upstream}}" for name in set(names) if f"branch.{name}.merge" in repo.config)
+    return [*(name for name in names if name != branch), *filter(None, map(repo.resolve, upstreams))]
+
+
+def _log(*options: str) -> tuple[str, ...]:
+    """Whatever the user's settings say, it runs no program of theirs."""
+    return (
+        "log",
+        "--no-show-signature",
+        "--no-ext-diff",
+        "--no-textconv",
+        "--no-color",
+        f"-{_MAX_LOG}",
+        *options,
+    )
+
+
+def _lines(repo: Repository, *arguments: str) -> list[str]:
+    """Git refuses when there is no such commit or log, which here is simply no answer."""
+    with suppress(GitRefused):
+        return os.fsdecode(repo.git.run(*arguments)).split("\n")[:-1]
+    return []
