@@ -1,8 +1,20 @@
-"""What a command in a copy needs besides the copy: the project's installed dependencies, and toolchains."""
+"""What a command in a copy needs besides the copy: the project's installed dependencies, and toolchains.
+
+This runs before every review, so it only looks at the disk, and starts no program.
+"""
 
 import os
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+from codex_workflow.system.toolchains import ENVIRONMENT_PARTS, toolchain_variables
+from codex_workflow.workspace.copy.allow_list import AllowList, is_inside
+from codex_workflow.workspace.copy.installed import Installed, is_environment
+from codex_workflow.workspace.copy.node_links import node_links
+from codex_workflow.workspace.copy.programs import open_interpreter, open_toolchains, search_path
+from codex_workflow_protocol.errors import WorkflowError
 
 
 @dataclass(frozen=True)
@@ -20,7 +32,129 @@ def find_dependencies(
     private: Sequence[str],
     readable: Sequence[str],
 ) -> Dependencies:
-    """`ignored` is what git ignores in `root`, with a slash after a folder."""
-    temporary = os.path.join(scratch, "tmp")
-    os.mkdir(temporary)
-    return Dependencies({}, tuple(readable), {"TMPDIR": temporary})
+    """`ignored` is what git ignores in `root`, with a slash after a folder. `readable` is the setting."""
+    # Codex puts mount points of its own at the top of a writable folder, so everything is one level down.
+    home, temporary, python = (os.path.join(scratch, name) for name in ("home", "tmp", "python"))
+    cache = os.path.join(home, ".cache")
+    for folder in (cache, temporary, python):
+        os.makedirs(folder, exist_ok=True)
+    startup = Path(__file__).with_name("python_startup.py").read_bytes()
+    Path(python, "sitecustomize.py").write_bytes(startup + f"\n\nstart({root!a}, {copy!a})\n".encode())
+
+    allowed = AllowList(root, private, aliases=os.path.join(os.path.dirname(scratch), "installed"))
+    project = _Project(root, Installed(root, ignored), copy, allowed)
+    project.add_python_environments()
+    project.add_node_modules(cache)
+    project.add_vendored()
+    project.add_cargo_locks(cache)
+    for setting in readable:
+        project.add_readable(setting)
+    open_toolchains(allowed, home)
+
+    environment = {"HOME": home, "TMPDIR": temporary, "PYTHONPATH": python, "PATH": project.search_path()}
+    if allowed.covers(os.path.join(java := os.environ.get("JAVA_HOME", ""), "bin")):
+        environment["JAVA_HOME"] = java
+    allowed.make_aliases()
+    links = {name: target for name, target in project.links.items() if name.isprintable()}
+    return Dependencies(
+        links, allowed.entries(), toolchain_variables(cache) | project.variables | environment
+    )
+
+
+class _Project:
+    """Collects what the project's own folders add."""
+
+    def __init__(self, root: str, installed: Installed, copy: str, allowed: AllowList) -> None:
+        self._root, self._installed, self._copy, self._allowed = root, installed, copy, allowed
+        self._programs: list[str] = []
+        self.links: dict[str, str] = {}
+        self.variables: dict[str, str] = {}
+
+    def add_python_environments(self) -> None:
+        """The project's own come before an active one elsewhere, which may be meant for other work."""
+        named = (os.environ.get(variable, "") for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"))
+        active = [folder for folder in named if os.path.isabs(folder) and is_environment(folder)]
+        inside = [name for name in map(self._name_of, active) if name is not None]
+        names = dict.fromkeys((*inside, *self._installed.environments()))
+        usable = [self._allowed.seen(name) for name in names if self._add_environment(name)]
+        for folder in active:
+            if self._name_of(folder) is None:
+                self._allowed.add_parts(folder, ENVIRONMENT_PARTS)
+                open_interpreter(self._allowed, folder)
+                usable.append(folder)
+        for name in self._installed.nested_environments():
+            self._add_environment(name)
+        if usable:
+            self._programs.append(os.path.join(usable[0], "bin"))
+            is_venv = os.path.exists(os.path.join(usable[0], "pyvenv.cfg"))
+            self.variables["VIRTUAL_ENV" if is_venv else "CONDA_PREFIX"] = usable[0]
+
+    def add_node_modules(self, cache: str) -> None:
+        for name in self._installed.node_modules():
+            if self._allowed.add_from_project(name):
+                self.links |= node_links(self._root, name, self._allowed.seen(name), self._copy, cache)
+                if name == "node_modules":
+                    self._programs.append(os.path.join(self._copy, name, ".bin"))
+                    # An installed package that requires one of the workspace's meets the link to the project.
+                    self.variables["NODE_PATH"] = os.path.join(self._copy, name)
+
+    def add_vendored(self) -> None:
+        for name in self._installed.vendored():
+            if self._allowed.add_from_project(name):
+                self.links[name] = self._allowed.seen(name)
+                if name == "vendor/bundle":  # Bundler's own record of this is among its credentials
+                    self.variables["BUNDLE_PATH"] = self.links[name]
+
+    def add_cargo_locks(self, cache: str) -> None:
+        """Cargo does nothing until it has a lock file, so one that git ignores gets a place to be written."""
+        names = (name for name in self._installed.ignored if f"/{name}".endswith("/Cargo.lock"))
+        for number, name in enumerate(sorted(names)):
+            self.links[name] = os.path.join(cache, f"Cargo-{number}.lock")
+
+    def add_readable(self, setting: str) -> None:
+        path = os.path.normpath(os.path.join(self._root, os.path.expanduser(setting)))
+        if self._allowed.holds_private(self._allowed.locate(path)):
+            raise WorkflowError(
+                "invalid_settings",
+                f"The `readable` setting names {setting!r}, which holds the home folder, the project or "
+                "codex-workflow's state. Name only the folders inside it that commands need.",
+            )
+        if (name := self._name_of(path)) is None:
+            self._allowed.add(path)
+        elif self._allowed.add_from_project(name):
+            below = sorted(each for each in self._installed.ignored if each.startswith(f"{name}/"))
+            for each in [name] if self._installed.ignores(name) else below:
+                if not any(is_inside(link, each) for link in self.links):
+                    self.links[each] = self._allowed.seen(each)
+        elif self._installed.ignores(name) and os.path.exists(path):
+            # It leads through a link. Commands can follow it only to a place that is readable by itself.
+            self.links[name] = os.path.realpath(path)
+
+    def search_path(self) -> str:
+        """A folder of the project's stands for the same one in the copy."""
+        folders = list(self._programs)
+        for folder in search_path():
+            if (name := self._name_of(folder)) is not None:
+                folders.append(os.path.join(self._copy, name))
+            elif self._allowed.covers(folder):
+                folders.append(folder)
+        return os.pathsep.join(folder for folder in dict.fromkeys(folders) if folder.isprintable())
+
+    def _add_environment(self, name: str) -> bool:
+        """Only its ignored parts, so that a stray pyvenv.cfg opens neither source nor other ignored files."""
+        # pip clones an editable dependency from another repository into the environment's `src`.
+        wanted = (posixpath.join(name, part) for part in (*ENVIRONMENT_PARTS, "src"))
+        parts = [p for p in wanted if self._installed.ignores(p) and self._allowed.add_from_project(p)]
+        if not parts:
+            return False
+        shared = os.path.lexists(os.path.join(self._copy, name))
+        self.links |= {link: self._allowed.seen(link) for link in (parts if shared else [name])}
+        open_interpreter(self._allowed, os.path.join(self._root, name))
+        return True
+
+    def _name_of(self, path: str) -> str | None:
+        """As git would spell it, if it is in the project."""
+        located = self._allowed.locate(path)
+        if not is_inside(located, self._root):
+            return None
+        return located[len(self._root) + 1 :].replace(os.sep, "/")
