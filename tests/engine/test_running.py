@@ -1,0 +1,120 @@
+"""The Reviewer runs a project's own tests in the real sandbox, and they exercise the reviewed content."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from codex_workflow.testing.answers import review_answer
+from codex_workflow.testing.model import Shell
+from tests.support.git import Repo
+from tests.support.hosts import missing
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Codex gets no shell on Windows")
+
+
+def need(program):
+    return shutil.which(program) or missing(f"{program} is not installed")
+
+
+def install(repo, *command):
+    done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def stage_then_edit(repo, name, text):
+    """The commit, the index and the live file each get their own word for WHO."""
+    repo.write(name, text.replace("WHO", "committed"))
+    repo.commit()
+    repo.write(name, text.replace("WHO", "reviewed"))
+    repo.git("add", name)
+    repo.write(name, text.replace("WHO", "live"))
+
+
+@pytest.fixture
+def outputs(agent, model):
+    """What the Reviewer of a repository's index gets from each command."""
+
+    def review(repo, *commands):
+        shells = (Shell(command, {"yield_time_ms": 30_000}) for command in commands)
+        view = agent.review_only(*shells, review_answer(), cwd=str(repo.path), staged=True)
+        if view["access"] != "run":
+            missing("Codex's sandbox cannot run here")
+        return model.requests[-1].tool_outputs
+
+    return review
+
+
+def python_project(repo, env):
+    """pip and hatchling make the install. Hatchling and pytest are lent, so that no network is needed."""
+    repo.write(".gitignore", ".venv/\n")
+    build = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+    build += '[tool.hatch.build]\ndev-mode-dirs = ["src"]\n'
+    repo.write("pyproject.toml", build + '[project]\nname = "calc"\nversion = "1"\n')
+    repo.write("tests/test_calc.py", "import calc\n\ndef test_it():\n    print('calc is', calc.NAME)\n")
+    stage_then_edit(repo, "src/calc/__init__.py", "NAME = 'WHO'\n")
+    venv.create(folder := repo.path / ".venv", symlinks=True, with_pip=True)
+    lent = sysconfig.get_path("purelib")
+    (next(folder.glob("lib/*/site-packages")) / "lent.pth").write_text(lent)
+    env["CODEX_WORKFLOW_READABLE"] = json.dumps([lent])
+    python = folder / "bin/python"
+    install(repo, python, "-m", "pip", "install", "--no-index", "--no-build-isolation", "-e", ".")
+    repo.write(".venv/bin/pytest", f"#!{python}\nimport pytest\npytest.console_main()\n").chmod(0o755)
+
+
+def test_pytest_imports_the_reviewed_code_through_an_editable_install(outputs, repo, env):
+    python_project(repo, env)
+    *runs, live = outputs(
+        repo, "pytest -s", "python -m pytest -s", ".venv/bin/pytest -s", f"cat {repo.path}/src/calc/*.py"
+    )
+    assert len(runs) == 3
+    for output in runs:
+        assert "calc is reviewed" in output and "1 passed in" in output, output
+    assert "NAME" not in live
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux mounts a folder through a link")
+def test_an_environment_is_usable_although_codex_cannot_name_its_path(outputs, tmp_path, env):
+    python_project(repo := Repo.create(tmp_path / "[work] project"), env)
+    (output,) = outputs(repo, "python -m pytest -s")
+    assert "calc is reviewed" in output and "1 passed in" in output, output
+
+
+@pytest.mark.parametrize("folder", ["project", *["[work] project"] * (sys.platform == "linux")])
+def test_npm_runs_the_reviewed_code_through_workspace_links(outputs, tmp_path, folder):
+    repo = Repo.create(tmp_path / folder)
+    repo.write(".gitignore", "node_modules/\n")
+    repo.write("package.json", json.dumps({"workspaces": ["packages/*"], "scripts": {"test": "check"}}))
+    repo.write("packages/calc/package.json", json.dumps({"name": "@acme/calc", "version": "1.0.0"}))
+    repo.write("packages/check/package.json", json.dumps({"name": "check", "bin": "cli.js"}))
+    script = "#!/usr/bin/env node\nconsole.log(require('installed'), require('@acme/calc'))\n"
+    repo.write("packages/check/cli.js", script).chmod(0o755)
+    install(repo, need("npm"), "install", "--offline", "--no-audit", "--cache", tmp_path / "npm")
+    repo.write("node_modules/installed/index.js", "module.exports = require('@acme/calc') + ' and'\n")
+    stage_then_edit(repo, "packages/calc/index.js", "module.exports = 'WHO'\n")
+    found = outputs(repo, "npm test", "npx check", "check")
+    assert ["reviewed and reviewed" in output for output in found] == [True] * 3, found
+
+
+def test_cargo_builds_the_reviewed_code_and_cannot_read_its_credentials(outputs, repo, env):
+    need("cargo")
+    env.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+    env["CARGO_HOME"] = str(cargo := Path(env["HOME"], "cargo"))
+    (cargo / "registry").mkdir(parents=True)
+    (cargo / "registry/crate").write_text("a cached crate")
+    (cargo / "credentials.toml").write_text("[registry]\ntoken = 'hunter2'\n")
+    repo.write(".gitignore", "Cargo.lock\n")
+    repo.write("Cargo.lock", "")
+    repo.write("Cargo.toml", '[package]\nname = "calc"\nversion = "1.0.0"\nedition = "2021"\n')
+    stage_then_edit(repo, "src/lib.rs", "#[test]\nfn is_WHO() {}\n")
+    tested, read = outputs(
+        repo, "cargo test --lib", f"cat ~/.cargo/registry/crate ~/.cargo/*.toml {cargo}/credentials.toml"
+    )
+    assert "is_reviewed ... ok" in tested, tested
+    assert "a cached crate" in read and "hunter2" not in read
