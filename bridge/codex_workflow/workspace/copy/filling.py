@@ -38,6 +38,14 @@ class Shown(NamedTuple):
     size: int  # of every file that was ever added on the way here, so at least that of the tree
 
 
+def secret_content(archive: Archive, is_secret: Ignored, baseline: bytes, content: bytes) -> set[bytes]:
+    """What the secret files that the change touches have held. No snapshot has noted a baseline's."""
+    with archive.store.reading():
+        differences = list(archive.trees.compare(baseline, content))
+    oids = {entry[1] for path, *sides in differences if is_secret(path) for entry in sides if entry}
+    return oids - {object_id(archive.trees.algorithm, b"blob", b"")}
+
+
 class Filler:
     def __init__(self, archive: Archive, is_secret: Ignored, folder: Path) -> None:
         self._archive, self._trees = archive, archive.trees

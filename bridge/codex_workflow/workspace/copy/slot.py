@@ -22,7 +22,7 @@ from filelock import FileLock
 from codex_workflow.system.paths import remove_tree
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.copy.dependencies import Dependencies, find_dependencies
-from codex_workflow.workspace.copy.filling import Filler, Shown
+from codex_workflow.workspace.copy.filling import Filler, Shown, secret_content
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.git.process import Git
 from codex_workflow.workspace.workspaces import Workspaces
@@ -90,9 +90,11 @@ class Slot:
         self.tidy()
         trees = bytes.fromhex(baseline), bytes.fromhex(content)
         with workspaces.archive(root, content) as archive:
+            is_secret = secret_paths(secrets)
+            archive.secret_ids |= secret_content(archive, is_secret, *trees)
             # What is secret decides what the repository may hold, so under other rules it starts afresh.
             rules = sha256(repr((root, tuple(secrets), sorted(archive.secret_ids))).encode()).hexdigest()
-            filler = Filler(archive, secret_paths(secrets), self._project)
+            filler = Filler(archive, is_secret, self._project)
             base, files = self._update(filler, rules, *trees) or self._build(filler, *trees)
             ignored, git = archive.store.ignored(trees[1])[0], archive.repos.isolated(self._project)
         private = (root, os.path.realpath(Path.home()), str(self._path.parents[1]))
