@@ -87,7 +87,8 @@ class Filler:
             lender.run("read-tree", "--reset", "-u", files.tree.hex())
         self._settle_index()
         git.run("clean", "-ffdxq")
-        git.run("reset", "-q", "--intent-to-add")  # so that plain `git diff` shows new files too
+        git.run("read-tree", "--reset", "HEAD")
+        git.run("add", "--intent-to-add", "--force", "--ignore-removal", ".")  # so `git diff` shows new files
         self._settle_index()
         return base, files
 
