@@ -68,12 +68,15 @@ class Filler:
 
     def fill(self, committed: Shown, baseline: bytes, content: bytes) -> tuple[Shown, Shown]:
         """`committed` is what the repository holds now. Returns the baseline and the content as shown."""
+        empty = object_id(self._trees.algorithm, b"blob", b"")
         with self._archive.store.reading():
             before = self._without(committed.source, committed.secret | committed.absent)
             base = self._show(committed, baseline)
             files = self._show(base, content)
             for_commit = self._trees.added(before, base.tree)
             for_files = self._trees.added(base.tree, files.tree)
+            # A file marked as new is empty to the index, so git would keep the mark on one that is empty.
+            emptied = [p for p, _, now in self._trees.compare(before, base.tree) if now and now[1] == empty]
             object_dirs = self._archive.store.object_dirs()
         with temporary_pack(self._trees.algorithm, str(self._folder.parent)) as pack:
             commit = pack.add(_COMMIT.format(base.tree.hex(), _NOBODY).encode(), b"commit")
@@ -81,6 +84,8 @@ class Filler:
             git = self._git()
             branch = self._folder / ".git/refs/heads/baseline"
             lender = borrowing(git, [pack.folder, *object_dirs])
+            if branch.exists() and emptied:
+                git.run("update-index", "--force-remove", "-z", "--stdin", stdin=b"\0".join(emptied) + b"\0")
             if before != base.tree or not branch.exists():
                 _keep_objects(lender, [commit, *for_commit])
                 branch.write_bytes(commit.hex().encode() + b"\n")
