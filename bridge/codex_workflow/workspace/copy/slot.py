@@ -4,6 +4,7 @@ Invariants:
 - The manifest is removed before anything changes and written after everything has. So a slot that a kill or
   a full disk interrupted has none, and is built again from nothing.
 - Even with a manifest, git compares every file with the content that is wanted before a model sees it.
+- A manifest counts only while nothing in the copy's `.git` has been touched, since git does not check that.
 """
 
 import json
@@ -156,6 +157,11 @@ class Slot:
                     made.append(b"/" + re.sub(rb"([\\*?\[ ])", rb"\\\1", os.fsencode(name)) + b"\n")
         (self._project / ".git/info/exclude").write_bytes(b"".join(made))
 
+    def _seal(self, rules: str) -> str:
+        files = (Path(folder, name) for folder, _, names in os.walk(self._project / ".git") for name in names)
+        stamps = sorted((str(file), (info := file.lstat()).st_size, info.st_mtime_ns) for file in files)
+        return sha256(repr((rules, stamps)).encode()).hexdigest()
+
     def _read_manifest(self, rules: str) -> Shown | None:
         try:
             theirs, source, tree, secret, absent, size = json.loads(self._manifest.read_bytes())
@@ -163,10 +169,10 @@ class Slot:
             return None
         paths = (frozenset(map(os.fsencode, names)) for names in (secret, absent))
         shown = Shown(bytes.fromhex(source), bytes.fromhex(tree), next(paths), next(paths), size)
-        return shown if theirs == rules else None
+        return shown if theirs == self._seal(rules) else None
 
     def _write_manifest(self, rules: str, shown: Shown) -> None:
         """Half of one is not JSON, and so counts as none."""
         secret, absent = (list(map(os.fsdecode, paths)) for paths in (shown.secret, shown.absent))
-        fields = [rules, shown.source.hex(), shown.tree.hex(), secret, absent, shown.size]
+        fields = [self._seal(rules), shown.source.hex(), shown.tree.hex(), secret, absent, shown.size]
         self._manifest.write_text(json.dumps(fields))
