@@ -20,6 +20,7 @@ from codex_workflow.workspace.git.process import Git
 from codex_workflow.workspace.git.trees import SUBMODULE, object_id
 from codex_workflow.workspace.kinds import MAX_FILE_BYTES
 from codex_workflow.workspace.snapshot.archive import Archive
+from codex_workflow.workspace.snapshot.snapshot_file import snapshot_lost
 
 # Names that some file system takes for `.git`. Git refuses to write them.
 _RESERVED = re.compile(rb"(?i)(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])")
@@ -130,9 +131,10 @@ class Filler:
             for oid, kind in objects.items():
                 if kind == b"tree":
                     pack.add(self._trees.data(oid), kind, oid)
-        with closing(self._archive.blobs(self._stored.intersection(objects))) as blobs:
-            for blob in blobs:
-                pack.add(blob.data, known_id=blob.oid)
+        wanted = self._stored.intersection(objects)
+        with closing(self._archive.blobs(wanted)) as blobs:
+            if wanted - {pack.add(blob.data, known_id=blob.oid) for blob in blobs}:
+                raise snapshot_lost("A file of this snapshot")
         pack.add(b"", known_id=object_id(self._trees.algorithm, b"blob", b""))
         pack.finish()
 

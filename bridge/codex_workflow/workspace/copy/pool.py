@@ -82,9 +82,18 @@ class Loan:
     def fill(
         self, root: str, baseline: str, content: str, secrets: Sequence[str], readable: Sequence[str]
     ) -> Copy:
+        workspaces = self._copies.workspaces
         try:
-            self._slot = self._slot or self._copies.take(root)
-            return self._slot.fill(self._copies.workspaces, root, baseline, content, secrets, readable)
+            slot = self._slot = self._slot or self._copies.take(root)
+            try:
+                return slot.fill(workspaces, root, baseline, content, secrets, readable)
+            except WorkflowError as error:
+                if error.kind != "snapshot_lost":
+                    raise
+            workspaces.snapshot(
+                root, secrets
+            )  # stores again what is damaged and the working files still hold
+            return slot.fill(workspaces, root, baseline, content, secrets, readable)
         except (OSError, WorkflowError) as error:
             if isinstance(error, WorkflowError) and error.kind != "git_failed":
                 raise
