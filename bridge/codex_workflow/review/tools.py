@@ -21,13 +21,17 @@ class _Arguments(Model):
 
 
 class _Read(_Arguments):
-    path: str = Field(max_length=4096)
+    path: str = Field(max_length=4096, description="Relative to the project's root.")
     start_line: int = Field(1, ge=0)
-    end_line: int | None = Field(None, ge=0)
+    end_line: int = Field(0, description="Inclusive. Default: the end.")
+    start_column: int = Field(1, ge=0, description="To go on in a line that was cut.")
     baseline: bool = Field(False, description=_BASELINE)
 
     def run(self, copy: Copy) -> str:
-        return reading.read(copy, self.path, max(self.start_line, 1), self.end_line, self.baseline)
+        if 0 < self.end_line < self.start_line:
+            raise reading.BadRequest("endLine is before startLine. Both are line numbers.")
+        lines = max(self.start_line, 1), self.end_line if self.end_line > 0 else None
+        return reading.read(copy, self.path, *lines, max(self.start_column, 1), self.baseline)
 
 
 class _Search(_Arguments):
@@ -54,7 +58,7 @@ class _List(_Arguments):
 
 _TOOLS: dict[str, tuple[type[_Read | _Search | _List], str]] = {
     "read_file": (_Read, "Read a file of the project, or a range of its lines. Returns numbered lines."),
-    "search": (_Search, "Search the project's text files. Returns numbered lines, by file."),
+    "search": (_Search, "Search the project's files, except UTF-16 ones. Returns numbered lines, by file."),
     "list_files": (_List, "List the project's files."),
 }
 
@@ -74,11 +78,13 @@ class ReadingTools:
     async def call(self, name: str, arguments: object) -> tuple[bool, str]:
         if name not in _TOOLS or not isinstance(arguments, dict | None):
             return False, f"Call one of {', '.join(_TOOLS)}, with its arguments as an object."
-        given = {key: value for key, value in (arguments or {}).items() if value is not None}
+        given = {key: value for key, value in (arguments or {}).items() if value not in (None, "")}
+        tool = _TOOLS[name][0]
         try:
-            return True, await self.offload(_TOOLS[name][0].model_validate(given).run, self.copy)
+            return True, await self.offload(tool.model_validate(given).run, self.copy)
         except ValidationError as error:
-            return False, f"Bad arguments: {explain(error)}."
+            known = ", ".join(tool_schema(tool)["properties"])
+            return False, f"Bad arguments: {explain(error)}. {name} takes {known}."
         except reading.BadRequest as error:
             return False, str(error)
         except (OSError, WorkflowError) as error:  # a model that could not look must give no verdict

@@ -1,66 +1,96 @@
 """Reading, searching and listing a copy, for a model that has no shell. Every function blocks.
 
-Nothing here can leave the copy. Searches and lists are git's, which knows only the copy's own files and
-follows no link. A file is read only if its real path is in the copy. Each result is bounded, and says how to
-get what was cut.
+Nothing here can leave the copy. Searches and lists are git's, which stays out of `.git` and follows no link.
+A file is read only if its real path is in the copy. Each result is bounded, and says how to get what was cut.
 """
 
 import os
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from codex_workflow.workflow.spelling import named_path, path_name, visible
 from codex_workflow.workspace.copy.slot import Copy
-from codex_workflow.workspace.git.process import GitRefused
+from codex_workflow.workspace.git.process import Git, GitRefused
 from codex_workflow.workspace.kinds import from_utf16, is_binary
 from codex_workflow.workspace.snapshot.hashing import read_file
 
 MAX_RESULT = 24_000  # bytes; Codex cuts the middle out of a tool result of 40 kB
-_MAX_LINE = 500  # a minified file is one line
+_MAX_READ_LINE = 1500  # characters; a paragraph of prose fits, and a line of escapes still fits a result
+_MAX_FOUND_LINE = 300
 _MAX_LISTED = 300
+_MAX_GREP_OUTPUT = 100 * MAX_RESULT
+# Only a matching line has a column. A name can hold a newline, so the output is not split into lines.
+_GREP_ROW = re.compile(
+    rb"(?:--\n)*(?:Binary file (?P<binary>[^\0\n]*) matches"
+    rb"|(?P<path>[^\0]+)\0(?P<number>\d+)\0(?:(?P<column>\d+)\0)?(?P<text>[^\n]*))\n?"
+)
 
 
 class BadRequest(Exception):
     """The message is for the model, which can ask again."""
 
 
-def read(copy: Copy, name: str, first: int, last: int | None, baseline: bool) -> str:
+class _Found(NamedTuple):
+    name: str
+    is_match: bool
+    shown: str  # with the heading or the separator that it needs
+
+
+def read(copy: Copy, name: str, first: int, last: int | None, column: int, baseline: bool) -> str:
+    """The first line is shown from `column` on. Lines and columns count from 1."""
     path = _inside(copy, name)
     data = _committed(copy, path) if baseline else _current(copy, path)
     if is_binary(path, len(data), data):
         return f"A binary file of {len(data):,} bytes."
-    lines = (from_utf16(data) or data).removesuffix(b"\n").split(b"\n") if data else []
+    if not data:
+        return "The file is empty."
+    lines = (from_utf16(data) or data).removesuffix(b"\n").split(b"\n")
     if not (wanted := range(first, min(last or len(lines), len(lines)) + 1)):
-        return f"There is no such line: the file has {len(lines)}."
-    shown = list(_fitting(f"{number}\t{_line(lines[number - 1])}" for number in wanted))
+        return f"There is no line {first}: the file has {len(lines)}."
+    shown = list(_fitting(_read_line(n, lines[n - 1], column - 1 if n == first else 0) for n in wanted))
     if len(shown) < len(wanted):
-        shown.append(f"[Cut here. The file has {len(lines)} lines; go on from {wanted[len(shown)]}.]")
+        shown.append(
+            f"[Cut here. The file has {len(lines)} lines; go on with startLine={wanted[len(shown)]}.]"
+        )
     return "\n".join(shown)
 
 
 def search(
     copy: Copy, pattern: str, name: str, context: int, ignore_case: bool, literal: bool, baseline: bool
 ) -> str:
-    options = ["-n", "-I", "-z", f"-C{context}", *["-i"] * ignore_case, "-e", pattern]
-    where = [*["HEAD"] * baseline, "--", *_pathspecs(copy, name)]
+    if "\n" in pattern:  # git would search for each of its lines
+        raise BadRequest("A pattern matches within one line. Search for one of its lines, with `context`.")
+    git = copy.git if pattern.isascii() else copy.git.using({"LC_ALL": "C.UTF-8"})  # or it compares bytes
+    options = ["-n", "--column", "-z", f"-C{context}", *["-i"] * ignore_case, "-e", pattern]
+    # By the index, git would look for a removed folder's files through a link that has taken its name.
+    options += ["HEAD" if baseline else "--no-index", "--", *_pathspecs(copy, name)]
     try:
-        return _matches(copy, ["-F" if literal else "-P", *options, *where], baseline)
+        output = _grep(git, "-F" if literal else "-P", options)
     except GitRefused as refusal:
-        if "LIBPCRE" in refusal.said:  # Apple builds git without Perl's expressions
-            return _matches(copy, ["-E", *options, *where], baseline)
-        raise BadRequest(refusal.said) from None
+        raise BadRequest(f"{refusal.said}. To search for plain text, give literal=true.") from None
+    if not output and name and not baseline:
+        _names(copy, name)  # "No match" for a mistyped path would pass for a fact about the code
+    found = list(_found(output, b"HEAD:" if baseline else b"", context > 0))
+    shown = list(_fitting(row.shown for row in found))
+    if len(shown) < len(found) or len(output) > _MAX_GREP_OUTPUT:
+        rest = Counter(row.name for row in found[len(shown) :] if row.is_match)
+        files = ", ".join(f"{name[-80:]} ({count})" for name, count in islice(rest.items(), 8))
+        more = " and more" if len(rest) > 8 or len(output) > _MAX_GREP_OUTPUT else ""
+        left = f" Matches not shown: {files}{more}." if rest else ""
+        shown.append(f"[Cut here.{left} Narrow the pattern or the path.]")
+    return "\n".join(shown).lstrip("\n") or "No match."
 
 
 def list_files(copy: Copy, name: str) -> str:
-    wanted = _pathspecs(copy, name)
-    paths, deleted = (copy.git.run("ls-files", "-z", *only, "--", *wanted) for only in ((), ("--deleted",)))
-    names = sorted(map(path_name, {*paths.split(b"\0")} - {*deleted.split(b"\0")}))
-    if len(names) <= _MAX_LISTED:
-        return "\n".join(names) or "No file matches."
+    names = _names(copy, name)
+    if len(list(_fitting(names[:_MAX_LISTED]))) == len(names):
+        return "\n".join(names) or "The project has no files."
     start = len(posixpath.commonpath(names)) + 1
     groups = Counter(name[: name.find("/", start) + 1] or name for name in names)
     rows = (f"{group} ({count} files)" if group.endswith("/") else group for group, count in groups.items())
@@ -69,37 +99,51 @@ def list_files(copy: Copy, name: str) -> str:
     return "\n".join([*shown, f"[{len(names)} files, so folders are closed{cut}. Give a narrower path.]"])
 
 
-def _matches(copy: Copy, arguments: Sequence[str], baseline: bool) -> str:
+def _names(copy: Copy, name: str) -> list[str]:
+    wanted = _pathspecs(copy, name)
+    paths, deleted = (copy.git.run("ls-files", "-z", *only, "--", *wanted) for only in ((), ("--deleted",)))
+    names = sorted(map(path_name, {*paths.split(b"\0")} - {*deleted.split(b"\0")}))
+    if wanted and not names:
+        raise BadRequest("No file matches that path. `list_files` with no path shows what there is.")
+    return names
+
+
+def _grep(git: Git, syntax: str, options: Sequence[str]) -> bytes:
     output = bytearray()
     try:
-        with closing(copy.git.stream(["grep", *arguments])) as chunks:
+        with closing(git.stream(["grep", syntax, *options])) as chunks:
             for chunk in chunks:
                 output += chunk
-                if len(output) > 100 * MAX_RESULT:
+                if len(output) > _MAX_GREP_OUTPUT:
                     break
     except GitRefused as refusal:
+        if syntax == "-P" and "LIBPCRE" in refusal.said:  # Apple builds git without Perl's expressions
+            return _grep(git, "-E", options)
         if refusal.status != 1:
             raise
-    rows = list(_grouped(bytes(output), b"HEAD:" if baseline else b""))
-    shown = list(_fitting(rows))
-    cut = len(shown) < len(rows) or len(output) > 100 * MAX_RESULT
-    return "\n".join([*shown, *["[Cut here. Narrow the pattern or the path.]"] * cut]) or "No match."
+    return bytes(output)
 
 
-def _grouped(output: bytes, prefix: bytes) -> Iterator[str]:
-    """Each file's name once, then its numbered lines."""
-    current = None
-    for row in output.split(b"\n"):
-        path, number, text = (*row.split(b"\0", 2), b"", b"")[:3]
-        if number and path != current:
-            current = path
-            yield f"{path_name(path.removeprefix(prefix))}:"
-        if number:
-            yield f"{visible(number)}\t{_line(text)}"
+def _found(output: bytes, prefix: bytes, has_context: bool) -> Iterator[_Found]:
+    """As ripgrep shows it: each file's name once, `12:` before a match, `13-` before its context."""
+    current, previous, at = None, 0, 0
+    while row := _GREP_ROW.match(output, at):
+        at, name = row.end(), path_name((row["binary"] or row["path"]).removeprefix(prefix))
+        if row["binary"]:
+            yield _Found(name, True, f"\n{name}: matches, but is binary")
+            continue
+        number, is_match = int(row["number"]), bool(row["column"])
+        above = f"\n{name}:\n" if name != current else "--\n" if has_context and number > previous + 1 else ""
+        text = _found_line(row["text"], int(row["column"] or 0))
+        yield _Found(name, is_match, f"{above}{number}{':' if is_match else '-'}{text}")
+        current, previous = name, number
 
 
 def _inside(copy: Copy, name: str) -> bytes:
     """The path as git spells it; empty for the root."""
+    os.stat(
+        os.path.join(copy.folder, ".git")
+    )  # a copy that is gone must not pass for a project without the file
     for root in (copy.folder, copy.root):
         if Path(name).is_relative_to(root):
             name = Path(name).relative_to(root).as_posix()
@@ -110,16 +154,37 @@ def _inside(copy: Copy, name: str) -> bytes:
 
 
 def _pathspecs(copy: Copy, name: str) -> list[str]:
-    """A file, a folder, or a glob in which `*` also matches slashes."""
-    path = os.fsdecode(_inside(copy, name))
-    return [f":(top,literal){path}", f":(top){path}", f":(top,glob){path}"] if path else []
+    """A file, a folder, or a glob. As with ripgrep, a glob without a slash applies in every folder."""
+    if not (path := os.fsdecode(_inside(copy, name))):
+        return []
+    choice = re.fullmatch(r"(.*)\{([^{}]*)\}([^{}]*)", path)
+    globs = [choice[1] + word + choice[3] for word in choice[2].split(",")[:20]] if choice else [path]
+    globs += [f"**/{glob}" for glob in globs if "*" in glob and "/" not in glob]
+    staying = (glob for glob in globs if named_path(path_name(os.fsencode(glob))))
+    return [
+        f":(top,literal){path}",
+        *(f":({magic}){glob}" for glob in staying for magic in ("top", "top,glob")),
+    ]
 
 
 def _current(copy: Copy, path: bytes) -> bytes:
-    real = Path(os.path.realpath(os.path.join(copy.folder, os.fsdecode(path))))
-    if not (real.is_relative_to(copy.folder) and _inside(copy, str(real)) and os.path.isfile(real)):
-        raise BadRequest("The project has no such file, or it is secret. `list_files` shows what there is.")
-    return read_file(os.fsencode(real))
+    location = os.path.join(copy.folder, os.fsdecode(path))
+    real = Path(os.path.realpath(location))
+    inside = real.is_relative_to(copy.folder) and ".git" not in map(
+        str.lower, real.relative_to(copy.folder).parts
+    )
+    if inside and os.path.isfile(real):
+        return read_file(os.fsencode(real))
+    if inside and os.path.isdir(real):
+        raise BadRequest("That is a folder. `list_files` shows what is in it.")
+    if path_name(path) in copy.absent:
+        raise BadRequest("The project has that file, but it is too large or was not available to copy.")
+    if str(real) != location or os.path.islink(location):
+        raise BadRequest("That path goes by a symbolic link, which leads to no file of the project.")
+    raise BadRequest(
+        "The project has no such file, or it is secret. `list_files` shows what there is, "
+        "and baseline=true reads a file that the change removed."
+    )
 
 
 def _committed(copy: Copy, path: bytes) -> bytes:
@@ -129,9 +194,33 @@ def _committed(copy: Copy, path: bytes) -> bytes:
         raise BadRequest("There was no such file before the change, or it is secret.") from None
 
 
-def _line(line: bytes) -> str:
-    text = visible(line[: 4 * _MAX_LINE].removesuffix(b"\r"))
-    return text if len(text) <= _MAX_LINE else f"{text[:_MAX_LINE]} [cut: the line has {len(line):,} bytes]"
+def _read_line(number: int, line: bytes, start: int) -> str:
+    text, end = _characters(line), start + _MAX_READ_LINE
+    advice = f" [The line has {len(text)} characters; go on with startLine={number}, startColumn={end + 1}.]"
+    return f"{number}\t{_window(text, start, end)}{advice if len(text) > end else ''}"
+
+
+def _found_line(line: bytes, byte_column: int) -> str:
+    """A long line is shown around its first match. Context has none, and a column of 0."""
+    if len(text := _characters(line)) <= _MAX_FOUND_LINE:
+        return _window(text, 0, len(text))
+    before = len(_characters(line[: byte_column - 1])) if byte_column else 0
+    start = max(before - _MAX_FOUND_LINE // 3, 0)
+    return _window(text, start, start + _MAX_FOUND_LINE) + (
+        f" [at column {before + 1}]" if byte_column else ""
+    )
+
+
+def _characters(line: bytes) -> str:
+    return line.removesuffix(b"\r").decode(errors="surrogateescape")
+
+
+def _window(text: str, start: int, end: int) -> str:
+    return (
+        "…" * (start > 0)
+        + visible(text[start:end].encode(errors="surrogateescape"))
+        + "…" * (end < len(text))
+    )
 
 
 def _fitting(rows: Iterable[str]) -> Iterator[str]:
