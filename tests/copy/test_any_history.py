@@ -17,7 +17,8 @@ from tests.copy.project import Project, files_in, is_secret, make_room
 from tests.support.git import Repo
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a file system that takes any name")
-SEEDS = range(int(os.environ.get("COPY_TEST_SEEDS", "5")))
+SEEDS = range(int(os.environ.get("COPY_TEST_SEEDS", "4")))
+DISTURBANCES = ("edit", "chmod", "delete", "add", "link", "clone", "commit", "remote", "pack", "empty", "all")
 
 
 class Killed(BaseException):
@@ -68,32 +69,32 @@ def assert_is_copy(folder, baseline, content, patterns=(".env",), once_secret=()
     assert not [data for data in secrets if data.startswith(b"<") and data in everything]
 
 
-def disturb(copy, random, outside):
+def disturb(copy, kind, random, outside):
     """What a person or a program might do to a copy that lies idle."""
     repo, name = Repo(copy), random.choice(sorted(files_in(copy)))
-    path, kind = copy / name, random.randrange(11)
-    if kind == 0 and not path.is_symlink():
+    path = copy / name
+    if kind == "edit" and not path.is_symlink():
         saved = path.stat().st_mtime + 60
         path.write_bytes(path.read_bytes().swapcase())
         os.utime(path, (saved, saved))
-    elif kind == 1 and not path.is_symlink():
+    elif kind == "chmod" and not path.is_symlink():
         path.chmod(path.stat().st_mode ^ 0o111)
-    elif kind == 2:
+    elif kind == "delete":
         path.unlink()
-    elif kind == 3:
+    elif kind == "add":
         make_room(copy, random.choice(["stray", "build/stray", f"{name}/stray"])).write_text("stray")
-    elif kind == 4:
+    elif kind == "link":
         make_room(copy, name.split("/")[0]).symlink_to(outside)
-    elif kind == 5:
+    elif kind == "clone":
         Repo.create(make_room(copy, "clone"))
-    elif kind == 6:
+    elif kind == "commit":
         repo.write("stray", "stray")
         repo.commit()
-    elif kind == 7:
+    elif kind == "remote":
         repo.git("config", "remote.origin.url", str(outside))
-    elif kind == 8:
+    elif kind == "pack":
         random.choice(sorted(copy.glob(".git/objects/pack/*"))).unlink()
-    elif kind == 9:
+    elif kind == "empty":
         random.choice(
             [copy / ".git/index", copy / ".git/info/attributes", copy.with_name("manifest.json")]
         ).write_text("")
@@ -145,7 +146,7 @@ def test_any_sequence_of_subjects_edits_strays_and_kills(seed, algorithm, lender
             }
 
         if random.random() < 0.3 and (idle := copies_in(state)):
-            disturb(idle[0], random, project.outside)
+            disturb(idle[0], random.choice(DISTURBANCES), random, project.outside)
         if random.random() < 0.2:
             kill_a_fill(state, random.randrange(30), root, baseline, content, patterns)
         with lender.copy(root, baseline, content, patterns) as copy:
@@ -166,6 +167,16 @@ def two_subjects(lender, repo):
                 make_room(repo.path, name).write_text(f"{name} in {version} {len(subjects)}\n")
         subjects.append((lender.working_trees(repo), (before, files_in(repo.path))))
     return subjects
+
+
+@pytest.mark.parametrize("kind", DISTURBANCES)
+def test_each_disturbance_of_an_idle_copy_is_undone(kind, two_subjects, lender, tmp_path):
+    trees, versions = two_subjects[0]
+    with lender.copy(*trees, [".env"]) as copy:
+        pass
+    disturb(Path(copy.folder), kind, Random(0), tmp_path)
+    with lender.copy(*trees, [".env"]) as copy:
+        assert_is_copy(copy.folder, *versions)
 
 
 def test_a_kill_at_each_point_of_an_update(two_subjects, lender, tmp_path):

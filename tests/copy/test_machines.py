@@ -21,7 +21,7 @@ def assert_can_look(reviewer, repo):
 
 
 def rules_sent(env):
-    """The file rules of the one thread, as Codex recorded them. Its record moves until the bridge has gone."""
+    """The file rules of the one thread, from a record that Codex moves until the bridge has gone."""
     (rollout,) = Path(env["CODEX_HOME"]).rglob("rollout-*.jsonl")
     records = map(json.loads, rollout.read_bytes().splitlines())
     context = next(record["payload"] for record in records if record["type"] == "turn_context")
