@@ -17,7 +17,7 @@ from codex_workflow.workspace.git.blobs import blob_sizes, borrowing
 from codex_workflow.workspace.git.packs import Pack, temporary_pack
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.process import Git
-from codex_workflow.workspace.git.trees import SUBMODULE, object_id
+from codex_workflow.workspace.git.trees import SUBMODULE, Difference, object_id
 from codex_workflow.workspace.kinds import MAX_FILE_BYTES
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.snapshot_file import snapshot_lost
@@ -78,6 +78,7 @@ class Filler:
             for_files = self._trees.added(base.tree, files.tree)
             # A file marked as new is empty to the index, so git would keep the mark on one that is empty.
             emptied = [p for p, _, now in self._trees.compare(before, base.tree) if now and now[1] == empty]
+            changes = list(self._trees.compare(base.tree, files.tree))
             object_dirs = self._archive.store.object_dirs()
         with temporary_pack(self._trees.algorithm, str(self._folder.parent)) as pack:
             commit = pack.add(_COMMIT.format(base.tree.hex(), _NOBODY).encode(), b"commit")
@@ -93,10 +94,20 @@ class Filler:
             lender.run("read-tree", "--reset", "-u", files.tree.hex())
         self._settle_index()
         git.run("clean", "-ffdxq")
-        git.run("read-tree", "--reset", "HEAD")
-        git.run("add", "--intent-to-add", "--force", "--ignore-removal", ".")  # so `git diff` shows new files
+        self._unstage(git, changes)
         self._settle_index()
         return base, files
+
+    def _unstage(self, git: Git, changes: Collection[Difference]) -> None:
+        """So that plain `git diff` shows them, new files too. Mere edits need no look at the other files."""
+        edited = {path: was for path, was, now in changes if was and now}
+        if len(edited) == len(changes):
+            lines = (b"%s %s\t%s\0" % (mode, oid.hex().encode(), p) for p, (mode, oid) in edited.items())
+            git.run("update-index", "-z", "--index-info", stdin=b"".join(lines))
+        else:
+            git.run("read-tree", "--reset", "HEAD")
+            self._settle_index()
+            git.run("add", "--intent-to-add", "--force", "--ignore-removal", ".")
 
     def _show(self, known: Shown, source: bytes) -> Shown:
         """Looks only at the paths that differ from `known`, and at those that were absent from it."""
