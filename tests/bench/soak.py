@@ -21,18 +21,23 @@ from random import Random
 from statistics import median
 
 import psutil
+from filelock import Timeout
 
 from codex_workflow.store.database import Database
 from codex_workflow.testing.answers import finding, met, plan_answer, resolved, review_answer
 from codex_workflow.testing.client import Client, Refused
 from codex_workflow.testing.model import ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
+from codex_workflow.workspace.copy.pool import MAX_IDLE
+from codex_workflow.workspace.copy.slot import Slot
 from tests.lifecycle.processes import PATIENCE, codex_of, eventually, processes_under
 from tests.support.git import Repo
 
 BRIDGES = 3
 OPEN_WORKFLOWS = 6  # at a time
 MOST_STEPS = 40  # a workflow takes two or three when nothing is killed
+# More projects than the pool keeps copies of, so that it has to remove some while others are in use.
+PROJECTS = 2 * OPEN_WORKFLOWS
 GROWTH_ALLOWED = {"rss_mb": 5, "descriptors": 2}
 
 
@@ -55,12 +60,24 @@ class Soak:
         self.random, self.workflows = Random(seed), workflows
         self.bridges = [Client(self.env) for _ in range(BRIDGES)]
         self.todo = Queue()  # a SimpleQueue with several readers can outstay its timeout for good
+        self.repos = [Repo.create(folder / f"project-{number}") for number in range(PROJECTS)]
         for number in range(min(workflows, OPEN_WORKFLOWS)):
-            self.todo.put(Job(number, Repo.create(folder / f"project-{number}")))
+            self.todo.put(Job(number, self.repos[number]))
+        self.pool, self.most_copies = self.state_dir / "copies", 0
         self.finished, self.faults, self.samples = [], [], []
         self.acknowledged = {}  # each workflow's latest revision that a caller was shown
         self.events = Counter()
         self.over = threading.Event()
+
+    def run(self, kill_every):
+        with ThreadPoolExecutor(BRIDGES + 1) as pool:
+            tasks = [pool.submit(self.work, slot) for slot in range(BRIDGES)]
+            tasks.append(pool.submit(self.kill_at_random, kill_every))
+            try:
+                for task in tasks:
+                    task.result()
+            finally:
+                self.over.set()
 
     def think(self, request):
         time.sleep(self.random.uniform(0, 0.2))
@@ -77,7 +94,6 @@ class Soak:
                     self._advance(slot, self.todo.get(timeout=0.2))
         finally:
             self.over.set()
-            self.bridges[slot].close()
 
     def _advance(self, slot, job):
         job.steps += 1
@@ -91,6 +107,7 @@ class Soak:
             if (status := self.bridges[slot].process.returncode) != -9:
                 self.faults.append(f"a bridge exited by itself, with status {status}")
             self.bridges[slot] = Client(self.env)
+        self.most_copies = max(self.most_copies, len(self._copies()))
         if slot == 0:
             process = psutil.Process(self.bridges[0].process.pid)
             self.samples.append({"rss_mb": process.memory_info().rss / 1e6, "descriptors": process.num_fds()})
@@ -98,8 +115,8 @@ class Soak:
             self.todo.put(job)
             return
         self.finished.append(job)
-        if job.number + OPEN_WORKFLOWS < self.workflows:
-            self.todo.put(Job(job.number + OPEN_WORKFLOWS, job.repo))
+        if (number := job.number + OPEN_WORKFLOWS) < self.workflows:
+            self.todo.put(Job(number, self.repos[number % PROJECTS]))
         if len(self.finished) == self.workflows:
             self.over.set()
 
@@ -138,6 +155,39 @@ class Soak:
                 elif processes := codex_of(self.random.choice(self.bridges)):
                     processes[0].kill()
                     self.events["killed Codex"] += 1
+
+    def audit_copies(self):
+        """While the bridges live, because their exit would free any lock that they had forgotten."""
+        try:
+            eventually(lambda: not self._locked())
+        except AssertionError:
+            self.faults.append(f"copy slots are left locked: {self._locked()}")
+        if self.most_copies > MAX_IDLE + OPEN_WORKFLOWS:
+            self.faults.append(f"the pool grew to {self.most_copies} copies")
+        # A slot that was in use when the pool was last trimmed stays until the next run ends.
+        lone, last = self.bridges[0], Job(self.workflows, self.repos[0])
+        if not any(self._step(lone, last) for _ in range(MOST_STEPS)):
+            self.faults.append("a workflow did not pass once the killing had stopped")
+        try:
+            eventually(lambda: len(self._copies()) <= MAX_IDLE)
+        except AssertionError:
+            self.faults.append(f"{len(self._copies())} idle copies are left")
+        return {"most": self.most_copies, "left": len(self._copies())}
+
+    def _copies(self):
+        return [path for path in self.pool.glob("*") if path.name.isdecimal()]
+
+    def _locked(self):
+        locked = []
+        for file in self.pool.glob("*.lock"):
+            slot = Slot(self.pool, int(file.stem))
+            try:
+                slot.lock()
+            except Timeout:
+                locked.append(file.stem)
+            else:
+                slot.unlock()
+        return locked
 
     def audit(self):
         with closing(Database(self.state_dir)) as db:
@@ -190,20 +240,19 @@ def main():
     with tempfile.TemporaryDirectory() as folder, ScriptedModel() as model:
         soak = Soak(Path(folder).resolve(), model, args.workflows, args.seed)
         model.script = soak.think
-        with ThreadPoolExecutor(BRIDGES + 1) as pool:
-            tasks = [pool.submit(soak.work, slot) for slot in range(BRIDGES)]
-            tasks.append(pool.submit(soak.kill_at_random, args.kill_every))
-            try:
-                for task in tasks:
-                    task.result()
-            finally:
-                soak.over.set()
+        try:
+            soak.run(args.kill_every)
+            copies = soak.audit_copies()
+        finally:
+            for bridge in soak.bridges:
+                bridge.close()
         soak.audit()
         report = {
             "workflows": len(soak.finished),
             "seconds": round(time.monotonic() - started),
             "model_requests": len(model.requests),
             "events": dict(sorted(soak.events.items())),
+            "copies": copies,
             "surviving_bridge": soak.growth(),
             "faults": soak.faults,
         }
