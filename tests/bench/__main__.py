@@ -7,7 +7,7 @@ import traceback
 
 import codex_workflow
 import codex_workflow_protocol
-from tests.bench import cost, growth, load, operations, recovery, waiting
+from tests.bench import copies, cost, disk, growth, load, operations, recovery, shell, waiting
 from tests.bench.lab import Lab
 from tests.bench.rows import table_line
 
@@ -15,6 +15,7 @@ TABLES = {
     ("Measure", "Ours", "Compared with", "Ratio", "Target", "Result"): (
         *(cost.turns, cost.request_bytes, cost.second_round, cost.repeat),
         *(waiting.warm, waiting.cold, waiting.spawn, waiting.snapshot, waiting.delivery, waiting.hooks),
+        *(copies.copy, copies.reading_tools, shell.command),
         *(load.status, load.fifty, recovery.cancel, recovery.codex_death, recovery.bridge_death),
     ),
     ("Operation, in ms", *operations.FACES): (operations.operations,),
@@ -22,6 +23,7 @@ TABLES = {
         *(growth.many_files, growth.large_diff, growth.many_findings),
         *(growth.long_turn, growth.stalled_client),
     ),
+    ("On the disk", "After 100 reviews", "200", "300", "Added per review", "Result"): (disk.disk,),
 }
 
 

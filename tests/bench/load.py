@@ -6,7 +6,7 @@ from functools import partial
 from statistics import quantiles
 
 from codex_workflow.store.store import Store
-from codex_workflow.testing.answers import finding, review_answer
+from codex_workflow.testing.answers import plan_answer, review_answer
 from codex_workflow.testing.model import Hold
 from tests.bench.lab import Lab, reached
 from tests.bench.measuring import expect, interleaved, metered, time_and_result
@@ -18,7 +18,7 @@ _SAME = 1.2  # as near to 1 as two processes get
 
 def status(lab, runs):
     few, many = _bridge_with(lab, 10), _bridge_with(lab.enter_context(Lab()), 10_000)
-    for phase, which in (("fixing", "an unfinished workflow"), ("passed", "a pass, which checks the files")):
+    for phase, which in (("executing", "a plan"), ("passed", "a verdict, which checks the files")):
         small, large = interleaved(
             40 * runs, partial(_status, few, phase), partial(_status, many, phase), pause=0
         )
@@ -35,7 +35,7 @@ def fifty(lab, runs):
     with metered(bridge) as used:
         calls = [bridge.begin("workflow/reviewOnly", **lab.request(repo)) for repo in repos]
         while len(bridge.unread) < _AT_ONCE:
-            latencies.append(_status(bridge, "fixing"))
+            latencies.append(_status(bridge, "executing"))
             if bridge.unread or len(lab.model.requests) == before + _AT_ONCE:
                 hold.release()
             time.sleep(0.005)
@@ -52,13 +52,14 @@ def fifty(lab, runs):
 def _bridge_with(lab, workflows):
     """Each of two real workflows has a session named after its phase. The rest are copies of the pass."""
     bridge = lab.bridge()
-    lab.review(bridge, lab.change(), review_answer(findings=[finding()]), "fixing", session="fixing")
+    lab.model.enqueue(plan_answer())
+    bridge.call("workflow/start", cwd=str(lab.repo.path), task="Raise the limit.", sessionId="executing")
     view = lab.review(bridge, lab.change(), session="passed")
     with closing(Store(lab.state_dir)) as store, store.db.transaction():
         record = store.records.get(view["id"])
         for number in range(workflows - 2):
             store.records.save(
-                record.but(id=f"copy{number}", session_id="fixing" if number % 2 else "passed")
+                record.but(id=f"copy{number}", session_id="executing" if number % 2 else "passed")
             )
     expect(len(bridge.call("workflow/list", limit=10_000)["workflows"]) == workflows, "the store is not full")
     return bridge

@@ -11,6 +11,7 @@ from tests.bench.measuring import expect, time_and_result, timed
 from tests.bench.rows import figure
 
 FACES = ("Native", "MCP", "LSP", "CLI")
+_SUBJECTS = ("staged", "commit", "paths")
 
 
 def operations(lab, runs):
@@ -21,11 +22,16 @@ def operations(lab, runs):
         if not number:
             tour.samples.clear()
     for face, client in (("Native", tour.native), ("LSP", tour.editor)):
-        tour.samples["shutdown", face].append(timed(client.call, "shutdown"))
+        tour.samples[_name("shutdown"), face].append(timed(client.call, "shutdown"))
     for method in OPERATIONS:
-        samples = [tour.samples[method, face] for face in FACES]
-        expect(any(samples), f"the tour leaves out {method}")
-        yield f"`{method}`", *(figure(median(times), "") if times else "" for times in samples)
+        for subject in (None, *_SUBJECTS) if method == "workflow/reviewOnly" else (None,):
+            samples = [tour.samples[_name(method, subject), face] for face in FACES]
+            expect(any(samples), f"the tour leaves out {method}")
+            yield _name(method, subject), *(figure(median(times), "") if times else "" for times in samples)
+
+
+def _name(method, subject=None):
+    return f"`{method}` with `{subject}`" if subject else f"`{method}`"
 
 
 class _Tour:
@@ -42,6 +48,8 @@ class _Tour:
         self.face = face
         self._planned()
         self._review_only()
+        self._subjects()
+        self._here()
         self._dispatched()
         self.editor.unread.clear()
         self.native.unread.clear()
@@ -59,13 +67,13 @@ class _Tour:
             took, result = time_and_result(self.editor.call, method, **params)
             took = took if self.face == "LSP" else None
         if "phase" in result:
-            expect(
-                result["phase"] == wanted and (wanted == "cancelled" or not result["error"]), (method, result)
-            )
+            sound = wanted == "cancelled" or not result.get("error")
+            expect(result["phase"] == wanted and sound, (method, result))
         else:
             expect(result[wanted] if wanted else result == {}, (method, result))
         if took is not None:
-            self.samples[method, self.face].append(took)
+            subject = next(filter(params.get, _SUBJECTS), None) if method == "workflow/reviewOnly" else None
+            self.samples[_name(method, subject), self.face].append(took)
         return result
 
     def _planned(self):
@@ -105,6 +113,42 @@ class _Tour:
         step("workflow/reassign", "fixing", ("reassign", key, "other"), workflowId=key, toSessionId="other")
         step("workflow/cancel", "cancelled", ("cancel", key), workflowId=key, sessionId="other")
         step("session/policy", "text", cwd=self.cwd)
+
+    def _subjects(self):
+        lab, repo = self.lab, self.lab.repo
+
+        def review(shown, *flags, **subject):
+            """Another working file has changed too, and is no part of the subject."""
+            repo.write("other.py", (beside := lab.unique("OTHER = ")) + "\n")
+            lab.model.enqueue(review_answer())
+            params = {"cwd": self.cwd, "implementationSummary": "Done.", **subject}
+            view = self.step("workflow/reviewOnly", "passed", ("review", *flags), **params)
+            prompt = lab.model.requests[-1].prompt
+            expect(view["subject"] and shown in prompt and beside not in prompt, (subject, prompt))
+            repo.commit()
+
+        line = lab.change()
+        repo.git("add", "app.py")
+        review(line, "--staged", staged=True)
+        line = lab.change()
+        repo.commit()
+        review(line, "--commit", "HEAD", commit="HEAD")
+        review(lab.change(), "app.py", paths=["app.py"])
+
+    def _here(self):
+        lab, step, task = self.lab, self.step, self.lab.unique("Raise the limit to ")
+        lab.model.enqueue(plan_answer())
+        key = step("workflow/planHere", "executing", ("plan", task), cwd=self.cwd, task=task)["id"]
+        line = lab.change().removeprefix("+")
+        objection = review_answer(findings=[finding(file="app.py", line=1)], criteria=met("C1"))
+        lab.model.enqueue(objection, {"conflicts": []})
+        step("workflow/reviewHere", "fixing", ("review",), cwd=self.cwd, implementationSummary="Done.")
+        expect(step("workflow/latest", "fixing", cwd=self.cwd)["id"] == key, "another workflow is the latest")
+        excerpts = step("workflow/excerpts", "findings", workflowId=key)
+        expect(line in str(excerpts["findings"]["F1"]), excerpts)
+        self.editor.call("workflow/cancel", workflowId=key)
+        step("bridge/examine", "ok", ("doctor",), cwd=self.cwd)
+        lab.repo.commit()
 
     def _dispatched(self):
         lab, step, agent = self.lab, self.step, {"sessionId": self.lab.unique("agent")}

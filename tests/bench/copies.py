@@ -1,0 +1,107 @@
+"""Making the copy that Codex works in, and reading it through our tools."""
+
+import os
+import time
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import trio
+
+from codex_workflow.review.tools import ReadingTools
+from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
+from codex_workflow.workspace.copy.pool import Copies
+from codex_workflow.workspace.workspaces import Workspaces
+from tests.bench.lab import Lab
+from tests.bench.measuring import expect, interleaved, time_and_result
+from tests.bench.projects import Project
+from tests.bench.rows import row
+from tests.support.git import Repo
+
+_FILES, _CHANGED = 8000, 200
+_BETWEEN_ROUNDS_SECONDS = 1.1  # git reads again every file that it wrote in the same second as its index
+_FILLS = {
+    "First copy of 8,000 files (66 MB), 200 changed": 1000,
+    "A later copy, after new edits": 100,
+    "A later copy, after a commit": 100,
+}
+
+
+def copy(lab, runs):
+    usual = _fill_times(lab, runs, scale=1)
+    with Lab() as other:
+        large = _fill_times(other, min(runs, 3), scale=10)
+    for (measure, limit), one, ten in zip(_FILLS.items(), usual, large, strict=True):
+        yield row(measure, one, "ms", at_most=limit)
+        yield row("The same, at ten times the size", ten, "ms", peer=one, of="at 1x", times=10)
+
+
+def reading_tools(lab, runs):
+    with _Copier(lab).changed_copy() as (_, made, line):
+        tools, path = ReadingTools(made, trio.to_thread.run_sync), "src/part4/unit0/module0.py"
+        old = "value_4000_15 = "  # the line that the edit replaced
+        calls = {
+            "`read_file`, among 8,000 files": ("read_file", line, {"path": path}),
+            "The same, from the baseline": ("read_file", old, {"path": path, "baseline": True}),
+            "`search`, through all 66 MB": ("search", path, {"pattern": r"value_4000_1\d = "}),
+            "The same, in the baseline": ("search", old, {"pattern": r"value_4000_1\d = ", "baseline": True}),
+            "`list_files`, of all 8,000": ("list_files", f"src/ ({_FILES} files)", {}),
+        }
+
+        async def call(name, wanted, arguments):
+            start = time.perf_counter()
+            worked, text = await tools.call(name, arguments)
+            took = (time.perf_counter() - start) * 1000
+            expect(worked and wanted in text, text)
+            return took
+
+        times = interleaved(runs, *(partial(trio.run, call, *each) for each in calls.values()), pause=0)
+    for measure, took in zip(calls, times, strict=True):
+        yield row(measure, took, "ms")
+
+
+def _fill_times(lab, runs, scale):
+    copier = _Copier(lab, scale)
+
+    def fill():
+        with copier.changed_copy() as (took, _, _):
+            time.sleep(_BETWEEN_ROUNDS_SECONDS)
+            return took
+
+    def sample():
+        copier.copies.trim(0)
+        first, edited = fill(), fill()
+        copier.project.repo.commit()
+        return first, edited, fill()
+
+    return interleaved(runs, sample)[0]
+
+
+class _Copier:
+    def __init__(self, lab, scale=1):
+        self._lab, self._changed = lab, _CHANGED * scale
+        self.project = Project(lab, _FILES * scale, bulky=True)
+        self.copies = Copies(lab.state_dir, Workspaces(lab.state_dir))
+
+    @contextmanager
+    def changed_copy(self):
+        """Edits the project, and gives the time that `fill` took, the copy, and the new line."""
+        root, workspaces, loan = str(self.project.repo.path), self.copies.workspaces, self.copies.loan()
+        line = self.project.edit(self._changed).removeprefix("+")
+        with patch.dict(os.environ, self._lab.env, clear=True):
+            trees = workspaces.base(root, None), workspaces.snapshot(root, DEFAULT_SECRET_PATTERNS)
+            try:
+                took, made = time_and_result(loan.fill, root, *trees, DEFAULT_SECRET_PATTERNS, ())
+                self._check(Repo(Path(made.folder)), line)
+                yield took, made, line
+            finally:
+                loan.give_back()
+
+    def _check(self, copied, line):
+        """Its commit is the project's, and its files differ from that by the edits alone."""
+        trees = {repo.git("rev-parse", "HEAD^{tree}") for repo in (copied, self.project.repo)}
+        # Plain `git diff` may rewrite the index, which the Reviewer cannot do.
+        diff = copied.git("-c", "diff.autoRefreshIndex=false", "diff", "HEAD")
+        counts = diff.count("\n+++ "), diff.count(f"\n+{line}\n")
+        expect(len(trees) == 1 and counts == (self._changed, self._changed), (trees, counts))
