@@ -72,7 +72,7 @@ def _fill_times(lab, runs, scale):
     def sample():
         copier.copies.trim(0)
         first, edited = fill(), fill()
-        copier.project.repo.commit()
+        copier.commit()
         return first, edited, fill()
 
     return interleaved(runs, sample)[0]
@@ -83,12 +83,18 @@ class _Copier:
         self._lab, self._changed = lab, _CHANGED * scale
         self.project = Project(lab, _FILES * scale, bulky=True)
         self.copies = Copies(lab.state_dir, Workspaces(lab.state_dir))
+        self._first = 0
+
+    def commit(self):
+        """The next edits go to other files, whose old versions are still in the pack."""
+        self.project.repo.commit()
+        self._first = (self._first + 1) % (_FILES // _CHANGED)
 
     @contextmanager
     def changed_copy(self):
         """Edits the project, and gives the time that `fill` took, the copy, and the new line."""
         root, workspaces, loan = str(self.project.repo.path), self.copies.workspaces, self.copies.loan()
-        line = self.project.edit(self._changed).removeprefix("+")
+        line = self.project.edit(self._changed, self._first).removeprefix("+")
         with patch.dict(os.environ, self._lab.env, clear=True):
             trees = workspaces.base(root, None), workspaces.snapshot(root, DEFAULT_SECRET_PATTERNS)
             try:
