@@ -2,8 +2,9 @@
 
 import threading
 import time
+from collections import Counter
 
-from codex_workflow.testing.answers import finding, review_answer
+from codex_workflow.testing.answers import finding, plan_answer, review_answer
 from codex_workflow.testing.model import Commentary, Message
 from tests.bench.lab import HELLO, Lab, call_tool, reached
 from tests.bench.measuring import expect, metered
@@ -88,25 +89,27 @@ def stalled_client(lab, runs):
     def job(lab, scale):
         bridge, observer, session = _warm_bridge(lab), lab.bridge(), {"sessionId": "agent"}
         bridge.call("session/attach", **session, cwd=str(lab.repo.path))
-        findings = [finding(title=f"Defect {n}", body=f"Case {n} fails. " * 60) for n in range(20)]
+        # A plan, because each view of a verdict waits for git, and so 2,000 would be too many in flight.
+        lab.model.enqueue(plan_answer(planMarkdown="Make the change. " * 1400))
+        bridge.call("workflow/start", cwd=str(lab.repo.path), task="Raise the limit.", sessionId="planned")
         remarks = [Commentary(f"Step {n}. " + "Reading on. " * 32) for n in range(100 * scale)]
         lab.change()
-        lab.model.enqueue([*remarks, review_answer(findings=findings)])
+        lab.model.enqueue([*remarks, review_answer(findings=[finding()])])
         with metered(bridge) as used:
             call = bridge.begin("workflow/reviewOnly", **lab.request(session="agent"))
             reached("fixing", observer.call("workflow/status", **session, waitSeconds=120))
             calls = []
             asker = threading.Thread(  # its writes block once the bridge stops reading
                 target=lambda: calls.extend(
-                    bridge.begin("workflow/status", **session) for _ in range(200 * scale)
+                    bridge.begin("workflow/status", sessionId="planned") for _ in range(200 * scale)
                 )
             )
             asker.start()
             time.sleep(2)
             replies = [message for _ in range(200 * scale + 1) if (message := _next_reply(bridge))]
             asker.join()
-        answered = {reply["id"] for reply in replies if reply.get("result", {}).get("phase") == "fixing"}
-        expect(answered == {call, *calls}, f"{len(answered)} of {len(calls) + 1} calls were answered")
+        phases = {reply["id"]: reply.get("result", {}).get("phase") for reply in replies}
+        expect(phases == {call: "fixing", **dict.fromkeys(calls, "executing")}, Counter(phases.values()))
         return used
 
     yield _grown(
