@@ -86,9 +86,6 @@ def test_a_full_disk_is_named_and_resume_goes_on_once_there_is_room(free, crampe
     assert len(os.listdir(disk / "0/project/data")) == 10
 
 
-@pytest.mark.xfail(
-    strict=True, reason="a run takes `store_unavailable` to mean that it cannot record a failure"
-)
 def test_an_agent_that_has_submitted_hears_of_a_full_disk(cramped, model, repo):
     bridge, _ = cramped(3 << 20)
     model.enqueue(plan_answer())

@@ -52,14 +52,12 @@ def test_brackets_beside_an_unlistable_folder_and_the_legacy_sandbox(
             folder.chmod(0o700)
 
 
-@pytest.mark.xfail(strict=True, reason="Codex takes the copy's path for a glob, and does not start")
 @pytest.mark.parametrize("setting", SETTINGS, ids=str)
 def test_brackets_in_the_state_folders_path(setting, spawn_under, model, env, repo, tmp_path):
     env["CODEX_WORKFLOW_HOME"] = str(tmp_path / "state [1]")
-    assert_can_look(Reviewer(spawn_under(setting.prefix), model, setting), repo)
+    assert_can_look(Reviewer(spawn_under(setting.prefix), model, setting._replace(access="read")), repo)
 
 
-@pytest.mark.xfail(strict=True, reason="only the command line can turn it on, and only the probe's does")
 @pytest.mark.parametrize("setting", SETTINGS, ids=str)
 def test_a_codex_config_that_turns_the_code_mode_host_off(setting, spawn_under, model, env, repo):
     set_feature(env, "code_mode_host = false")

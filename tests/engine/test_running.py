@@ -103,7 +103,8 @@ def test_npm_runs_the_reviewed_code_through_workspace_links(outputs, tmp_path, f
 
 
 def test_cargo_builds_the_reviewed_code_and_cannot_read_its_credentials(outputs, repo, env):
-    need("cargo")
+    if not shutil.which("cargo"):
+        pytest.skip("cargo is not installed")
     env.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
     env["CARGO_HOME"] = str(cargo := Path(env["HOME"], "cargo"))
     (cargo / "registry").mkdir(parents=True)

@@ -75,6 +75,18 @@ def test_retain_drops_only_what_is_not_needed(repo, reviewer, stored):
     assert b"kept version" not in stored()
 
 
+def test_retain_leaves_committed_content_to_git(repo, reviewer, stored):
+    repo.write("deep/a", "reviewed, then committed\n")
+    tree = reviewer.snapshot()
+    repo.commit()
+    reviewer.workspaces.retain(reviewer.root, [tree], {tree: time.time()}, outlines=[tree])
+    assert b"reviewed, then committed" in stored()
+    reviewer.workspaces.retain(reviewer.root, [], {tree: time.time()}, outlines=[tree])
+    assert b"reviewed, then committed" not in stored()
+    repo.write("deep/a", "later\n")
+    assert "-reviewed, then committed" in reviewer.changes(tree)["deep/a"].patch
+
+
 def test_retain_spares_a_snapshot_that_its_caller_could_not_know_of(repo, reviewer, state):
     pruner = Workspaces(state)
     repo.write("a", "just taken\n")

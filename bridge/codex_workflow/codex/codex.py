@@ -12,7 +12,7 @@ from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.link import Launcher
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.threads import Thread
-from codex_workflow.codex.values import CodexInfo, Limits, ModelChoice, Proof, Sandbox, ThreadSpec
+from codex_workflow.codex.values import GLOB, CodexInfo, Limits, ModelChoice, Proof, Sandbox, ThreadSpec
 from codex_workflow_protocol.errors import WorkflowError
 
 _PROBES_AT_ONCE = 2  # each is a Codex process of its own
@@ -100,6 +100,8 @@ class Codex:
             return server.proofs[sandbox]
 
     async def _probe(self, name: str, sandbox: Sandbox, codex_home: str) -> probe.Outcome:
+        if GLOB.search(sandbox.cwd):
+            return probe.Outcome("Codex cannot open a state folder with one of * ? [ ] in its path")
         async with self._probes, self._asking(self._launch(*probe.overrides(name, sandbox))) as server:
             return await probe.attempt(server, name, sandbox, codex_home)
 

@@ -1,5 +1,6 @@
 """The bytes to and from one `codex app-server`. Tests put an in-memory Codex behind the same seam."""
 
+import json
 import os
 import shutil
 from collections.abc import AsyncIterator, Sequence
@@ -10,11 +11,12 @@ from typing import Protocol
 
 import trio
 
+from codex_workflow.codex.values import NEEDED
 from codex_workflow.system.processes import open_contained
 
 # These act at start-up, before any thread's settings: both would contact outside services.
-# Without its code-mode host, a model that calls its tools through code has none that work.
-_OVERRIDES = ("features.plugins=false", "analytics.enabled=false", "features.code_mode_host=true")
+_PRIVATE = {"features.plugins": False, "analytics.enabled": False}
+_OVERRIDES = [f"{key}={json.dumps(value)}" for key, value in (_PRIVATE | NEEDED).items()]
 _STDERR_KEPT = 2000  # bytes; enough for the reason a start failed
 
 

@@ -10,12 +10,10 @@ import itertools
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.values import Json, Sandbox, ThreadSpec
+from codex_workflow.codex.values import GLOB, NEEDED, Json, Sandbox, ThreadSpec
 from codex_workflow_protocol.errors import WorkflowError
 
 PROFILE = "codex_workflow_read_only"
-# Set otherwise in a user's config, either of these makes every command and every tool fail.
-NEEDED: Json = {"features.use_legacy_landlock": False, "features.code_mode_host": True}
 
 _FEATURES_OFF = (
     # These run programs outside the sandbox, or reach other machines.
@@ -117,7 +115,8 @@ def unused_profile_name(user: Json) -> str:
 def file_rules(sandbox: Sandbox, shell: bool) -> dict[str, str]:
     """An allow-list. Without some `deny` entry, the user's `allow` rules run commands outside the sandbox."""
     if not shell:
-        return {":minimal": "read", sandbox.cwd: "read", sandbox.guard: "deny"}
+        readable = dict.fromkeys((":minimal", *(() if GLOB.search(sandbox.cwd) else (sandbox.cwd,))), "read")
+        return readable | {sandbox.guard: "deny"}
     readable = dict.fromkeys((":minimal", *sandbox.readable, sandbox.cwd), "read")
     return readable | {sandbox.scratch: "write"} | dict.fromkeys((sandbox.guard, *sandbox.denied), "deny")
 

@@ -7,7 +7,6 @@ and written to its scratch folder, and has failed to do anything else that it tr
 
 import json
 import os
-import re
 import socket
 import sys
 from collections.abc import Iterator
@@ -18,9 +17,9 @@ from typing import NamedTuple
 
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.failures import quote
-from codex_workflow.codex.lockdown import NEEDED, file_rules
+from codex_workflow.codex.lockdown import file_rules
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.values import Sandbox
+from codex_workflow.codex.values import GLOB, Sandbox
 
 _SCRIPT = """
 import _socket, os, sys
@@ -42,7 +41,6 @@ for number, path in enumerate(paths[int(count) :]):
 """
 _MARK = "probe-was-here"
 _WITNESSES = 8  # for each private folder
-_GLOB = re.compile(r"[*?\[\]]")  # Codex takes such a path for a pattern, and then refuses the profile
 
 
 class Outcome(NamedTuple):
@@ -56,7 +54,7 @@ def completed(sandbox: Sandbox, own_folders: tuple[str, ...], codex_home: str) -
     readable = (
         path
         for path in (*own_folders, *sandbox.readable)
-        if not (_GLOB.search(path) or any(Path(folder).is_relative_to(path) for folder in private))
+        if not (GLOB.search(path) or any(Path(folder).is_relative_to(path) for folder in private))
     )
     return replace(sandbox, readable=tuple(dict.fromkeys(readable)), private=private)
 
@@ -66,7 +64,6 @@ def overrides(name: str, sandbox: Sandbox) -> list[str]:
     rules = dict.fromkeys(_interpreter_folders(), "read") | file_rules(sandbox, shell=True)
     table = ",".join(f'{json.dumps(path, ensure_ascii=False)}="{rule}"' for path, rule in rules.items())
     return [
-        *(f"{key}={json.dumps(value)}" for key, value in NEEDED.items()),
         f"default_permissions={name}",
         f"permissions.{name}.filesystem={{{table}}}",
         f'projects={{{json.dumps(sandbox.cwd, ensure_ascii=False)}={{trust_level="untrusted"}}}}',

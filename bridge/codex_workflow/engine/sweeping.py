@@ -30,13 +30,16 @@ async def sweep(services: Services, repository: str, removed: Iterable[Workflow]
     records = services.store.records.of_repositories(await services.offload(list, filter(is_ours, known)))
     whole, outlines = set[str | None](), set[str | None]()
     for rank, record in enumerate(records):
-        whole |= {
-            record.baseline,
-            record.head,
-            *((record.start.baseline, record.start.head) if record.start else ()),
-        }
+        baselines = {record.baseline, record.head}
+        in_git = {record.head if record.mode == "planned" else record.baseline}
+        if start := record.start:
+            baselines |= {start.baseline, start.head}
+            in_git = {start.head if record.mode == "planned" else start.baseline}
+        whole |= baselines - in_git
+        outlines |= baselines
         if rank < _KEPT_WHOLE or record.active or record.ledger.blockers:
             whole |= {record.fingerprint, record.submitted, record.reviewer.seen, basis_of(record).baseline}
+            whole |= baselines
         outlines.update(*((each.content, each.basis.baseline, each.basis.head) for each in passes_of(record)))
     finished = {
         tree: record.updated_at

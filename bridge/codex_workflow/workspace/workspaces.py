@@ -5,7 +5,6 @@ their git id. `root` and `fingerprint` run in hooks, so what only the other meth
 """
 
 import os
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +21,7 @@ from codex_workflow.workspace.kinds import MAX_FILE_BYTES, from_utf16
 from codex_workflow.workspace.snapshot.hashing import read_file
 from codex_workflow.workspace.snapshot.recorded import RecordedTrees
 from codex_workflow.workspace.snapshot.scan import Scan, is_within, without
+from codex_workflow.workspace.snapshot.shelf import Shelf
 from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
@@ -52,12 +52,11 @@ class Workspaces:
     def __init__(
         self, state_dir: Path, checkpoint: Callable[[], None] = lambda: None, read_only: bool = False
     ) -> None:
-        self._unsaved: dict[bytes, bytes] | None = (
-            {} if read_only else None
-        )  # trees that would have been stored
+        # If it may not write, the trees that it would have stored.
+        self._unsaved: dict[bytes, bytes] | None = {} if read_only else None
         self._state_dir = Path(os.path.realpath(state_dir))
         self._repos = Repositories(self._state_dir / "snapshots", checkpoint)
-        self._held = threading.local()  # the snapshot file of this thread's `atomically`
+        self._shelf = Shelf(self._repos, read_only)
 
     @_file_errors()
     def root(self, cwd: str) -> str:
@@ -96,17 +95,7 @@ class Workspaces:
     @_file_errors()
     def atomically(self, root: str, work: Callable[[], T]) -> T:
         """If `work` raises, the snapshots that it took are not kept. It runs again to mend damage."""
-        from codex_workflow.workspace.snapshot.snapshot_file import damage_note
-
-        note = damage_note(self._file_of(root))
-        try:
-            result = self._in_transaction(root, work)
-        except WorkflowError as error:
-            if error.kind != "snapshot_lost" or not note.exists():
-                raise
-            result = self._in_transaction(root, work)
-        note.unlink(missing_ok=True)
-        return result
+        return self._shelf.atomically(root, work)
 
     @_file_errors()
     def snapshot(self, root: str, secrets: Sequence[str]) -> str:
@@ -279,7 +268,7 @@ class Workspaces:
 
     @_file_errors()
     def unswept(self, root: str) -> int:
-        with self._store(root) as store:
+        with self._shelf.open(root) as store:
             return store.unswept()
 
     @_file_errors()
@@ -287,9 +276,8 @@ class Workspaces:
         self, root: str, trees: Collection[str], finished: Mapping[str, float], outlines: Collection[str] = ()
     ) -> None:
         """Drop what `trees` do not need. See `SnapshotFile.retain`."""
-
-        if self._file_of(root).exists():
-            with self._store(root) as store:
+        if self._shelf.file_of(root).exists():
+            with self._shelf.open(root) as store:
                 store.retain(
                     [*map(_oid, trees)],
                     {_oid(tree): at for tree, at in finished.items()},
@@ -299,22 +287,13 @@ class Workspaces:
     @_file_errors()
     def drop_others(self, roots: Iterable[str]) -> None:
         """Empty the snapshot file of every workspace but these, and remove what damage has left aside."""
-        from codex_workflow.workspace.snapshot.snapshot_file import open_snapshot_file, snapshot_path
-
-        home = self._repos.home
-        for file in {*home.glob("*.db")} - {
-            snapshot_path(home, key) for root in roots for key in (root, self.repository_of(root))
-        }:
-            with open_snapshot_file(file, self._repos.checkpoint) as store:
-                store.retain([], {})
-        for file in home.glob("*.damaged"):
-            file.unlink()
+        self._shelf.drop_others(roots)
 
     @contextmanager
     def archive(self, root: str, tree: str) -> Iterator["Archive"]:
         from codex_workflow.workspace.snapshot.archive import Archive
 
-        with self._store(root) as store:
+        with self._shelf.open(root) as store:
             archive = Archive(store, self._repos, algorithm_of(_oid(tree)))
             archive.trees.objects |= self._unsaved or {}
             yield archive
@@ -337,19 +316,11 @@ class Workspaces:
         inside = self._state_dir.is_relative_to(root)
         return os.fsencode(self._state_dir.relative_to(root).as_posix()) if inside else None
 
-    def _in_transaction(self, root: str, work: Callable[[], T]) -> T:
-        with self._store(root) as store, store.writing():
-            self._held.store = store
-            try:
-                return work()
-            finally:
-                self._held.store = None
-
     def _once_still(self, root: str, take: Callable[["SnapshotFile"], bytes]) -> str:
         from codex_workflow.workspace.snapshot.keeping import FileMoved
 
         for _ in range(3):
-            with suppress(FileMoved), self._store(root) as store:
+            with suppress(FileMoved), self._shelf.open(root) as store:
                 return take(store).hex()
         raise WorkflowError("busy", "Files keep changing. Stop or ignore whatever writes them, and retry.")
 
@@ -363,7 +334,7 @@ class Workspaces:
         if self._unsaved is not None:
             self._unsaved |= recorded.trees.objects
             return tree.hex()
-        with self._store(root) as store, store.writing():
+        with self._shelf.open(root) as store, store.writing():
             store.save(recorded.trees, tree, recorded.object_dirs)
         return tree.hex()
 
@@ -382,7 +353,7 @@ class Workspaces:
     ) -> list[str]:
         if _oid(old) == new:
             return []
-        with self._store(root) as store, store.reading():
+        with self._shelf.open(root) as store, store.reading():
             trees = store.trees(algorithm_of(new))
             trees.objects |= unsaved.objects if unsaved else self._unsaved or {}
             paths = [path for path, _, _ in trees.compare(_oid(old), new)]
@@ -396,32 +367,6 @@ class Workspaces:
             if direct and os.path.isfile(location) and os.path.getsize(location) <= MAX_FILE_BYTES:
                 return read_file(location)
         return None
-
-    def _file_of(self, root: str) -> Path:
-        """All worktrees of a repository share one. In format 1 each had its own, which is merged in."""
-        from codex_workflow.workspace.snapshot.snapshot_file import absorb, snapshot_path
-
-        own, shared = (snapshot_path(self._repos.home, key) for key in (root, self.repository_of(root)))
-        if own == shared or not own.exists():
-            return shared
-        if self._unsaved is not None:
-            return own
-        absorb(shared, own, self._repos.checkpoint)
-        own.unlink(missing_ok=True)
-        return shared
-
-    @contextmanager
-    def _store(self, root: str) -> Iterator["SnapshotFile"]:
-        from codex_workflow.workspace.snapshot.snapshot_file import open_snapshot_file, read_snapshot_file
-
-        if held := getattr(self._held, "store", None):
-            yield held
-        elif self._unsaved is not None:
-            with read_snapshot_file(self._file_of(root)) as store:
-                yield store
-        else:
-            with open_snapshot_file(self._file_of(root), self._repos.checkpoint) as store:
-                yield store
 
 
 def _require_folder(folder: str) -> None:

@@ -21,6 +21,7 @@ from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.steering import message_text, result_text
 from codex_workflow.workflow.text import one_line
+from codex_workflow.workspace.copy.pool import CopyFailed
 from codex_workflow_protocol.errors import Fence, WorkflowError, sole_cause
 from codex_workflow_protocol.views import ChildEvent
 
@@ -148,7 +149,8 @@ class Run:
         if self.concluded or self.refusal:
             return
         logger.info("run of workflow %s ended: %s", self.record.id, error.kind)
-        if error.kind in ("superseded", "store_unavailable"):
+        nobody_waits = isinstance(error, CopyFailed) and self.record.job and self.record.job.background
+        if error.kind in ("superseded", "store_unavailable") and not nobody_waits:
             self.refusal = error
             return
         if error.kind == "interrupted" and not self.begun.is_set():

@@ -23,6 +23,10 @@ MAX_IDLE_BYTES = 2 << 30
 MAX_IDLE_SECONDS = 14 * 86_400
 
 
+class CopyFailed(WorkflowError):
+    """The state folder would not take a copy, though the store may still take a record of that."""
+
+
 class Copies:
     """Every method blocks, and any number of threads and processes may call them at once."""
 
@@ -90,14 +94,13 @@ class Loan:
             except WorkflowError as error:
                 if error.kind != "snapshot_lost":
                     raise
-            workspaces.snapshot(
-                root, secrets
-            )  # stores again what is damaged and the working files still hold
+            # This stores again what is damaged, if the working files still hold it.
+            workspaces.snapshot(root, secrets)
             return slot.fill(workspaces, root, baseline, content, secrets, readable)
         except (OSError, WorkflowError) as error:
             if isinstance(error, WorkflowError) and error.kind != "git_failed":
                 raise
-            raise WorkflowError(
+            raise CopyFailed(
                 "store_unavailable",
                 f"The copy for Codex to work in could not be made in {self._copies.folder}. "
                 f"Check that disk's free space and permissions, then resume. {error}",

@@ -237,35 +237,43 @@ class SnapshotFile:
         """Keep `roots`, and any snapshot so new that its workflow may not be stored yet.
 
         `finished` says of some when their workflows last changed, which accounts for any earlier saving.
-        Of `outlines` only the trees are kept, which is enough to tell what a pass has read.
+        Of `outlines` only the trees are kept, which is enough for a commit's tree, and to tell
+        what a pass has read.
         """
         with self.writing():
             recent = self._rows(
                 "SELECT tree, saved_at FROM roots WHERE saved_at > ?", time.time() - _GRACE_SECONDS
             )
             needed = {*roots, *(tree for tree, saved_at in recent if saved_at > finished.get(tree, 0))}
-            needed = self._reachable(needed, with_content=True) | self._reachable(
-                outlines, with_content=False
+            trees = set[bytes]()
+            content, outlined = self._reach(needed, trees), self._reach(outlines, trees)
+            needed = trees | content
+            kept = (
+                ("objects", "oid", needed),
+                ("withheld", "oid", needed | outlined),
+                ("roots", "tree", needed),
             )
-            for table, key in (("objects", "oid"), ("withheld", "oid"), ("roots", "tree")):
-                unneeded = [row for row in self._rows(f"SELECT {key} FROM {table}") if row[0] not in needed]
+            for table, key, ids in kept:
+                unneeded = [row for row in self._rows(f"SELECT {key} FROM {table}") if row[0] not in ids]
                 self._db.executemany(f"DELETE FROM {table} WHERE {key} = ?", unneeded)
             self._db.execute("UPDATE roots SET saved_by = x'01'")
             if not needed:
                 self._db.execute("DELETE FROM object_dirs")
 
-    def _reachable(self, roots: Collection[bytes], with_content: bool) -> set[bytes]:
-        found = {*roots} - self.missing(roots, b"tree")
-        pending = list(found)
+    def _reach(self, roots: Collection[bytes], trees: set[bytes]) -> set[bytes]:
+        """Adds `roots` and their subtrees to `trees`, and returns the files of those that were not in it."""
+        files, pending = set(), list({*roots} - self.missing(roots, b"tree") - trees)
+        trees.update(pending)
         while pending:
             tree = pending.pop()
             with suppress(WorkflowError):  # what only a damaged tree leads to cannot be used any more
                 for mode, oid in self.trees(algorithm_of(tree)).entries(tree).values():
-                    if mode == FOLDER and oid not in found:
+                    if mode != FOLDER:
+                        files.add(oid)
+                    elif oid not in trees:
+                        trees.add(oid)
                         pending.append(oid)
-                    if mode == FOLDER or with_content:
-                        found.add(oid)
-        return found
+        return files
 
     def _rows(self, query: str, *values: bytes | float) -> list[tuple[Any, ...]]:
         return self._db.execute(query, values).fetchall()
