@@ -172,13 +172,19 @@ def hooks(lab, runs):
         expect(output == "", output)
         return took
 
-    def verify(repo=None):
-        took, result = time_and_result(lab.cli, "verify", repo=repo)
+    def verify(repo=None, *options):
+        took, result = time_and_result(lab.cli, "verify", *options, repo=repo)
         expect(result["state"] == "passed", result)
         return took
 
     large = Project(lab, 8000)
     lab.review(bridge, large.edit(200), repo=large.repo, session="large")
+
+    history = lab.new_repo()
+    for number in range(200):  # each commit has a pass of its own, so the whole chain has to be followed
+        history.write(f"part{number % 50}.py", f"step = {number}\n")
+        lab.review(bridge, f"step = {number}", repo=history, session="history")
+        history.commit()
 
     other = lab.new_repo()
     tool = {"session_id": "fixing", "tool_name": "codex_workflow_status", "tool_input": {}}
@@ -189,6 +195,10 @@ def hooks(lab, runs):
         "The same, on 8,000 files with 200 changed": (partial(compared, "large"), 100),
         "`verify`": (verify, 250),
         "`verify`, on 8,000 files with 200 changed": (partial(verify, large.repo), 250),
+        "`verify --commit` of 200 commits, each with its own pass": (
+            partial(verify, history, "--commit", "HEAD~200..HEAD"),
+            1000,
+        ),
     }
     times = interleaved(runs, *(job for job, _ in jobs.values()))
     for (measure, (_, limit)), took in zip(jobs.items(), times, strict=True):

@@ -133,7 +133,8 @@ def test_a_blocked_workflows_finding_is_shown_once_until_some_review_settles_it(
     editor.sees({stats: {"F1": 1}, other: {"F2": 0}})
     assert [shown["data"]["workflowId"] for shown in editor.shown[stats.as_uri()]] == [later["id"]]
 
-    review(bridge, model, repo, session="third", earlierFindings=resolved("F1"))
+    repo.write("third.py", FIXED)
+    assert review(bridge, model, repo, session="third", earlierFindings=resolved("F1"))["phase"] == "passed"
     editor.sees({})
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from codex_workflow.testing.answers import met, plan_answer
+from codex_workflow.testing.answers import met, plan_answer, review_answer
 from codex_workflow.testing.model import Hold
 from tests.hosts.agent_model import GIVE_UP_SECONDS
 from tests.hosts.flows import (
@@ -88,6 +88,29 @@ def test_the_host_led_loop_passes_after_a_nudge(claude, agent, model, repo):
     assert "wide or risky" in step.everything
     view = loop_with_an_early_stop(with_our_tools(step, agent), agent, model, repo, cwd=str(repo.path))
     assert view["sessionId"] == SESSION
+    assert_ends(host, agent)
+
+
+def test_the_loop_follows_the_agent_into_a_worktree(claude, agent, model, repo):
+    model.enqueue(plan_answer(), review_answer(criteria=met("C1")))
+    host = claude("-p", "go", f"{ALLOWED},EnterWorktree")
+    with_our_tools(agent.next(), agent).call("start", cwd=str(repo.path), task=PLAN["task"])
+    step = agent.next()
+    planned = step.result["id"]
+    step.use("ToolSearch", query="select:EnterWorktree", max_results=1)
+    agent.next().use("EnterWorktree", name="mean")
+    step = agent.next()
+    worktree = repo.path / ".claude/worktrees/mean"
+    (worktree / "README.md").write_text("# One line\n")
+    step.say()
+    step = agent.next()
+    assert NUDGE in step.news
+    step.call("review", workflowId=planned, implementationSummary="Edited")
+    step = agent.next()
+    view = step.result
+    assert (view["id"], view["outcome"], view["root"]) == (planned, "passed", str(worktree))
+    assert view["coverage"]["reviewed"] == ["README.md"]
+    step.say()
     assert_ends(host, agent)
 
 

@@ -1,7 +1,13 @@
 """The real DeepSeek Harness, with the plugin as `install` leaves it."""
 
 import json
+import os
+import shlex
+import sys
+import tempfile
+from pathlib import Path
 
+import codex_cli_bin
 import psutil
 import pytest
 
@@ -74,6 +80,35 @@ def test_the_host_led_loop_passes_after_a_nudge(dsh, agent, model, repo):
     assert not view["sessionId"].startswith("workspace:")
     assert_ends(host, agent)
     assert not psutil.wait_procs([bridge], GIVE_UP_SECONDS)[1]
+
+
+@pytest.fixture
+def state(env):
+    """Not in /tmp, of which dsh's sandbox has its own."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        env["CODEX_WORKFLOW_HOME"] = folder
+        yield shlex.quote(folder)
+
+
+def test_the_agents_commit_passes_the_hook_once_it_is_reviewed(state, dsh, agent, model, repo, host_env):
+    """dsh's sandbox, in which the state folder is read-only, takes bubblewrap. Codex brings one."""
+    host_env["PATH"] += os.pathsep + str(Path(codex_cli_bin.__file__).with_name("codex-resources"))
+    verify = f"CODEX_WORKFLOW_HOME={state} {shlex.quote(sys.executable)} -m codex_workflow verify --staged"
+    repo.write(".git/hooks/pre-commit", f"#!/bin/sh\n{verify}\n").chmod(0o755)
+    repo.write("stats.py", "done\n")
+    commit = "git add -A && git -c user.name=Agent -c user.email=agent@example.com commit -m Mean"
+    model.enqueue(review_answer())
+    host = dsh("headless", "go")
+    agent.next().use("bash", command=commit, description="Commit")
+    step = agent.next()
+    assert "no passing review" in step.news
+    step.call("review_only", implementationSummary="Added mean")
+    agent.next().use("bash", command=f"touch {state}/x; {commit}", description="Commit")
+    step = agent.next()
+    assert "Read-only file system" in step.news and "This content passed review" in step.news
+    step.say()
+    assert_ends(host, agent)
+    assert "Mean" in repo.git("log", "-1", "--format=%s")
 
 
 def test_a_dispatched_plan_is_submitted_and_its_verdict_wakes_once(dsh, agent, model, repo, bridge, command):
