@@ -62,13 +62,12 @@ class Week:
         self._view = None
         self._born_on = {}  # each of the author's words, by branch
         self._committed = set()
+        self._moved = set()  # staged without its deletion, a moved file is the author's new one
         self._exempt = {}  # by workflow: the words that were there before it began
         self._sent, self._read, self._passed = set(), defaultdict(set), set()
         self._passed_contents, self._dirty_at_plans = [], set()
-        self._flagged, self._open = (
-            set(),
-            set(),
-        )  # words that the Reviewer objects to; those that it has not settled
+        self._flagged = set()  # words that the Reviewer objects to
+        self._open = set()  # those that it has not settled
 
     async def live(self, steps):
         async with open_engine() as self._engine:
@@ -126,9 +125,9 @@ class Week:
 
     def _move(self):
         if names := sorted(self._files("HEAD").keys() & self._files("working").keys() - {"shared.txt"}):
-            (self.here.path / self.random.choice(names)).rename(
-                self.here.path / f"moved-{next(self._numbers)}.txt"
-            )
+            file = self.here.path / self.random.choice(names)
+            self._moved.update(_WORD.findall(file.read_text()))
+            file.rename(self.here.path / f"moved-{next(self._numbers)}.txt")
 
     def _stage(self):
         working, index = self._files("working"), self._files("index")
@@ -317,6 +316,7 @@ class Week:
 
     async def _check(self):
         theirs = self._sent & self._words("origin/main", "t") if "commit" not in self._subject else ()
+        theirs = set(theirs) - (self._moved if self._subject.get("staged") else set())
         self._demand(not theirs, "no teammate's line is sent", theirs)
         if self._view:
             self._check_view(await self._call("status", workflow_id=self._view.id))

@@ -14,7 +14,7 @@ from codex_workflow.review.verification import Change, Verifier
 from codex_workflow.store.loops import loops_of
 from codex_workflow.store.store import Store
 from codex_workflow.system.paths import state_dir
-from codex_workflow.workflow.continuation import loop_for
+from codex_workflow.workflow.continuation import Loop, loop_for
 from codex_workflow.workflow.passes import passes_of
 from codex_workflow.workflow.record import Pass, Workflow
 from codex_workflow.workflow.sessions import anonymous_session
@@ -152,7 +152,14 @@ class _Check:
             ((r, p) for r, p in islice(self._passes(), _NEAR) if r.branch in (None, self._place.branch)), None
         )
         changed = verifier.changed(latest[1].selection.exclude if latest else ())
-        if not (changed or subject.startswith("--commit") or self._has_loop(content)):
+        loop = None if subject.startswith("--commit") else self._loop_with(content)
+        if changed and not subject and loop and loop.content is None and loop.baseline == content:
+            message = (
+                f"These changes are from before plan {loop.id}. Carry that out or cancel it, then review."
+            )
+            return _unfinished("unreviewed", message, content, loop.id)
+        goes_on = loop and loop.content and loop.baseline != content  # although all is committed
+        if not (changed or goes_on or subject.startswith("--commit")):
             subject = f"--commit {last[:12]}" if (last := ancestry.last_change(self._repo)) else subject
         with suppress(WorkflowError):  # its snapshot is lost
             if latest:
@@ -168,23 +175,26 @@ class _Check:
             "unreviewed", message, content, subject, None, not_covered=tuple(map(path_name, changed))
         )
 
-    def _has_loop(self, content: str) -> bool:
-        """Whether `review` would find a change to go on with, although all is committed."""
-        signs = SignsAt(self._workspaces, self._place)
-        loop = loop_for(
-            loops_of(self._store.db, anonymous_session(self._root), self._place), self._place, signs
-        )
-        return (
-            loop is not None and loop.content is not None and signs.present(loop) and loop.baseline != content
-        )
+    def _loop_with(self, content: str) -> Loop | None:
+        """The loop that `review` would go on with, if its work is in the files and they are this content."""
+        signs, session = SignsAt(self._workspaces, self._place), anonymous_session(self._root)
+        loop = loop_for(loops_of(self._store.db, session, self._place), self._place, signs)
+        is_here = loop and (loop.content is None or signs.present(loop))
+        return loop if is_here and self._workspaces.fingerprint(self._root) == content else None
 
 
 def _objection(record: Workflow, content: str) -> Verification:
     state: Literal["blocking", "unreviewed"] = "blocking" if record.ledger.blockers else "unreviewed"
     blocking = f"This content was reviewed and has {counted(len(record.ledger.blockers), 'blocking item')}."
     message = blocking if record.ledger.blockers else "The review of this content is unfinished."
-    cure = f"codex-workflow show {record.id}"
-    return Verification(state=state, message=message, fingerprint=content, cure=cure, workflow_id=record.id)
+    return _unfinished(state, message, content, record.id)
+
+
+def _unfinished(
+    state: Literal["blocking", "unreviewed"], message: str, content: str, key: str
+) -> Verification:
+    cure = f"codex-workflow show {key}"
+    return Verification(state=state, message=message, fingerprint=content, cure=cure, workflow_id=key)
 
 
 def _refusal(
