@@ -43,10 +43,8 @@ def loops_of(db: Database, session_id: str, place: Place) -> list[Loop]:
 
 def latest_loops(db: Database, session_id: str) -> list[Loop]:
     """The session's active loops and its latest one, wherever they are. Latest first."""
-    ours = "session_id = ? AND lane = ''"
-    return _latest_first(
-        {*_read(db, f"{ours} AND active", _MAX_ACTIVE, session_id), *_read(db, ours, 1, session_id)}
-    )
+    active = _read(db, "session_id = ? AND lane = '' AND active = 1", _MAX_ACTIVE, session_id)
+    return _latest_first({*active, *_read(db, "session_id = ? AND +lane = ''", 1, session_id)})
 
 
 def _latest_first(loops: set[Loop]) -> list[Loop]:

@@ -15,13 +15,13 @@ class DueNudge(NamedTuple):
 
 def due_nudges(db: Database, session_id: str, turn: str | None) -> list[DueNudge]:
     """Of the session's active loops and its latest, latest first. Each verdict restarts the count."""
-    ours = "SELECT id FROM workflows WHERE session_id = ?1 AND lane = ''"
+    ours = "SELECT id FROM workflows WHERE session_id = ?1"
     rows = db.rows(
         "SELECT w.id, w.root, w.nudge, w.nudge_unless, w.record -> '$.selection.exclude' FROM workflows w "
         "LEFT JOIN nudges n ON n.workflow_id = w.id "
         "LEFT JOIN leases l ON l.workflow_id = w.id "
-        f"WHERE w.id IN ({ours} AND active = 1 "
-        f"UNION SELECT * FROM ({ours} ORDER BY updated_at DESC LIMIT 1)) "
+        f"WHERE w.id IN ({ours} AND lane = '' AND active = 1 "
+        f"UNION SELECT * FROM ({ours} AND +lane = '' ORDER BY updated_at DESC LIMIT 1)) "
         "AND w.nudge NOT NULL AND (w.job_id IS NULL OR l.owner IS NULL) "
         "AND (?2 IS NULL OR n.turn IS NOT ?2) "
         "AND iif(n.review_cycles = w.review_cycles, n.count, 0) < w.nudge_limit ORDER BY w.updated_at DESC",

@@ -29,7 +29,8 @@ async def current(services: Services, session_id: str, cwd: str | None) -> Workf
     """For a call with no id: the session's latest, unless another of its loops is for this branch."""
     if (record := services.store.records.current(session_id)) is None:
         raise WorkflowError("not_found", "This session has no workflow. Begin one with start or review_only.")
-    if record.lane or record.job or len(latest_loops(services.store.db, session_id)) < 2:
+    places = {(loop.root, loop.branch) for loop in latest_loops(services.store.db, session_id)}
+    if record.lane or record.job or len(places) < 2:
         return record
     with suppress(WorkflowError):  # the folder is gone
         place = await services.offload(
