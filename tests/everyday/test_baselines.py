@@ -20,13 +20,15 @@ def test_after_taking_in_the_base_only_the_authors_change_is_sent(face, repo, te
     repo.write("shared.txt", "the author's first line\n" + numbered("shared"))
     first = face.review(objection(), **base)
     assert reviewed(first) == ["shared.txt", "stats.py"]
-    repo.commit()
+    repo.commit("The author's message")
+    team.mate.git("commit", "--allow-empty", "-m", "A teammate's message")
     team.mate_pushes(THEIRS | {"shared.txt": numbered("shared") + "teammate = 'last line'\n"})
     repo.git(how, "-q", "origin/main")
     repo.write("stats.py", CURE)
     view = face.review(FIXED)
     assert (view["id"], view["outcome"], reviewed(view)) == (first["id"], "passed", reviewed(first))
     assert "theirs/23.py" in face.prompt and "teammate" not in face.prompt and "first line" not in face.prompt
+    assert ("The author's message" in face.prompt) == bool(base)
 
 
 def test_a_teammates_commits_made_in_the_same_clone_are_still_the_bases(face, repo):

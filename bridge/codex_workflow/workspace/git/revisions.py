@@ -53,11 +53,12 @@ def commit_named(repo: Repository, name: str, what: str) -> str:
 
 
 def commit_messages(repo: Repository, since: str | None, last: str) -> dict[str, str]:
-    """By commit id, oldest first."""
+    """By commit id, oldest first. A branch that lags its upstream does not add the upstream's."""
+    ends = (since, f"branch.{since}.merge" in repo.config and repo.resolve(f"{since}@{{upstream}}"))
     try:
         log = repo.git.run(
             *("rev-list", f"--max-count={_MAX_MESSAGES}", "--reverse", "--encoding=UTF-8", "--format=%B%x00"),
-            *("--end-of-options", last, *([f"^{since}"] if since else []), "--"),
+            *("--end-of-options", last, *(f"^{end}" for end in ends if end), "--"),
         )
     except GitRefused:  # the base has been deleted since, and the diff does not depend on it
         return {}
