@@ -70,6 +70,18 @@ def test_the_authors_commits_are_reviewed_although_they_have_reached_the_base(fa
     assert "+pushed unread" in face.prompt and "teammate" not in face.prompt
 
 
+def test_a_side_branch_that_was_merged_and_pushed_stays_the_authors(face, repo, team):
+    face.plan()
+    repo.git("switch", "-qc", "side")
+    repo.write("early.py", "x = 1\n")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "-q", "side")
+    repo.git("push", "-q")
+    repo.write("late.py", "y = 1\n")
+    assert reviewed(face.review(PASS)) == ["early.py", "late.py"]
+
+
 def test_a_commit_made_before_branching_stays_the_authors(face, repo):
     face.plan()
     repo.write("early.py", "x = 1\n")

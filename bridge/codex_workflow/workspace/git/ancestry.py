@@ -17,9 +17,10 @@ from codex_workflow.workspace.git.trees import TreeEntry
 
 _TRUNKS = ("main", "master", "trunk", "develop")
 _MADE_HERE = re.compile(r"(commit|cherry-pick|revert|am)\b|.*: Merge made by")
+_MERGED = re.compile(r"merge (\S+): ")
 _REBASED = re.compile(r".*\(finish\): \S+ onto ([0-9a-f]+)$")
 _MAX_LOG = 1000  # entries of a branch's log, and commits of a history
-_MAX_REBASES = 10
+_MAX_FOLLOWED = 10  # of a branch's latest rebases, and of the branches that it has merged
 _RAW = re.compile(rb"(?s)\0*\n?(?:([0-9a-f]+)\0|(:+)([^\0]+)\0([^\0]+)\0)")
 
 
@@ -60,7 +61,7 @@ def moves_of(repo: Repository, branch: str) -> list[Move]:
 def made_on(repo: Repository, moves: Sequence[Move]) -> set[str]:
     own = {move.commit for move in moves if _MADE_HERE.match(move.how)}
     rebases = [(onto[1], move.commit) for move in moves if (onto := _REBASED.match(move.how))]
-    return own.union(*(commits_between(repo, onto, tip) for onto, tip in rebases[:_MAX_REBASES]))
+    return own.union(*(commits_between(repo, onto, tip) for onto, tip in rebases[:_MAX_FOLLOWED]))
 
 
 def arrivals(
@@ -72,11 +73,12 @@ def arrivals(
     forks = [
         fork for head in heads for fork in _lines(repo, "merge-base", "--all", head, *tips) if fork != start
     ]
-    if not forks or not (
-        moves := moves_of(repo, place.branch)
-    ):  # without a log, any commit may be the author's
+    # Without a log, any commit may be the author's.
+    if not (forks and (moves := moves_of(repo, place.branch))):
         return
-    made = made_on(repo, moves).union(own)
+    merged = dict.fromkeys(name[1] for move in moves if (name := _MERGED.match(move.how)))
+    sides = [name for name in merged if name not in tips][:_MAX_FOLLOWED]
+    made = made_on(repo, moves).union(own, *(made_on(repo, moves_of(repo, side)) for side in sides))
     for fork in forks:
         since = next(iter(_lines(repo, "merge-base", fork, *reached)), None)
         if since and (commits := commits_between(repo, since, fork)) - made:
