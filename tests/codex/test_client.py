@@ -189,9 +189,18 @@ async def test_a_login_after_the_process_started_is_seen(client, autojump_clock,
 async def test_a_rejected_login_is_read_afresh(client, autojump_clock, memory):
     memory.enqueue(Fail("unauthorized"))
     with fails("not_logged_in"):
-        await ask_once(client)
-    await ask_once(client)
+        await ask_once(client, spec(shell=False))
+    await ask_once(client, spec(shell=False))
     assert len(memory.processes) == 2
+
+
+async def test_a_new_process_gives_no_shell_on_the_proof_of_an_old_one(client, autojump_clock, memory):
+    proof = await client.prove(spec().sandbox)
+    await trio.sleep(Limits().idle_exit_seconds + 1)
+    memory.sandbox_works = False
+    with fails("codex_exited", "sandbox no longer works"):
+        await ask_once(client, spec(sandbox=proof.sandbox))
+    assert proof.flaw is None and not memory.threads
 
 
 @pytest.mark.parametrize(("stdout", "flaw"), [("ran connected", "the network"), ("", "cannot run")])

@@ -190,7 +190,7 @@ from tests.codex.kit import ask_once, spec
 
 async def main():
     async with open_codex(process_launcher(None), Limits()) as client:
-        await ask_once(client, spec(sandbox=Sandbox(*sys.argv[1:])), prompt="The diff.")
+        await ask_once(client, spec(sandbox=Sandbox(*sys.argv[1:]), shell=False), prompt="The diff.")
 trio.run(main)
 """
 

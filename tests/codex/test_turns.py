@@ -130,7 +130,7 @@ async def test_a_stuck_turn_ends_its_process_but_not_the_work_of_others(client, 
             assert len(memory.live_processes) == 2 and not first.done.is_set()
             healthy.release()
     assert (first.outcome, second.outcome) == ("cancelled", "kept")
-    assert memory.live_processes == memory.processes[1:]
+    assert len(memory.live_processes) == 1 and memory.processes[0].dead.is_set()
 
 
 @pytest.mark.parametrize(("same_task", "within"), [(True, 36), (False, 91)])

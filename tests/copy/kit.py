@@ -63,11 +63,11 @@ class Reviewer:
     def list_files(self):
         return Shell("git ls-files") if self.has_shell else self.tool("list_files")
 
-    def looks(self, repo, *calls, **subject):
-        """What each call gave the model, in a review that passes."""
+    def looks(self, repo, *calls, phase="passed", **subject):
+        """What each call gave the model, in a review to which it does not object."""
         self.model.enqueue(calls, review_answer())
         view = review(self.bridge, repo, reviewerModel=self.setting.model, **subject)
-        assert (view["phase"], view["error"], view["access"]) == ("passed", None, self.setting.access)
+        assert (view["phase"], view["error"], view["access"]) == (phase, None, self.setting.access)
         request = self.model.requests[-1]
         assert request.code_mode == (self.setting.model == CODE_MODE)
         assert len(request.tool_outputs) >= len(calls)

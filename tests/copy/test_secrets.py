@@ -105,7 +105,8 @@ def test_a_pattern_added_between_two_rounds_applies_at_once(reviewer, repo, stat
     assert all(MARK in output for output in reviewer.looks(repo, *calls))
 
     repo.write(".codex-workflow.toml", 'secret_patterns = ["records/"]\n')
-    assert not any(MARK in output for output in reviewer.looks(repo, *calls))
+    # The new file is now hidden, and so unread.
+    assert not any(MARK in output for output in reviewer.looks(repo, *calls, phase="fixing"))
     assert MARK.encode() not in all_bytes(latest_copy(state))
 
 

@@ -70,11 +70,13 @@ class Codex:
     async def thread(self, spec: ThreadSpec, resume: str | None = None) -> AsyncIterator[Thread]:
         await trio.lowlevel.checkpoint_if_cancelled()
         server = self._current()
-        async with (
-            _pinned(server) as pin,
-            threads.open_thread(server, pin, spec, resume) as thread,
-        ):
-            yield thread
+        async with _pinned(server) as pin:
+            # The caller's proof may have died with another process.
+            if spec.shell and (await self._prove(server, spec.sandbox)).flaw:
+                message = "Codex started again, and its sandbox no longer works. Resume to go on without it."
+                raise WorkflowError("codex_exited", message)
+            async with threads.open_thread(server, pin, spec, resume) as thread:
+                yield thread
 
     async def delete_thread(self, thread_id: str) -> None:
         """A thread that is already gone is no error."""
@@ -88,7 +90,10 @@ class Codex:
 
     async def prove(self, sandbox: Sandbox) -> Proof:
         """Try, with no model, to get out of this very sandbox."""
-        async with self._asking(self._current()) as server:
+        return await self._prove(self._current(), sandbox)
+
+    async def _prove(self, server: AppServer, sandbox: Sandbox) -> Proof:
+        async with self._asking(server):
             if sandbox not in server.proofs:
                 name = lockdown.unused_profile_name(await lockdown.user_config(server))
                 whole = probe.completed(sandbox, self._own_folders, server.hello["codexHome"])
@@ -96,7 +101,7 @@ class Codex:
                 if found.open_folders:  # Codex lets every command read the system's folders
                     whole = replace(whole, denied=found.open_folders)
                     found = await self._probe(name, whole, server.hello["codexHome"])
-                server.proofs[sandbox] = Proof(whole, found.flaw)
+                server.proofs[sandbox] = server.proofs[whole] = Proof(whole, found.flaw)
             return server.proofs[sandbox]
 
     async def _probe(self, name: str, sandbox: Sandbox, codex_home: str) -> probe.Outcome:
