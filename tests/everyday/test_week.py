@@ -8,7 +8,7 @@ from codex_workflow.review.verification import Verifier
 from tests.everyday.week import Broken, play
 
 
-@pytest.mark.parametrize("seed", [0, 1, 25, 64, 73])
+@pytest.mark.parametrize("seed", [0, 25, 64, 73, 79])
 def test_the_oracle_holds(tmp_path, seed):
     play(tmp_path.resolve(), seed)
 

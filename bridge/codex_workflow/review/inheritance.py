@@ -18,20 +18,18 @@ _MAX_NEW = 200  # files in which a renamed one is looked for
 def inherited(
     workspaces: Workspaces, record: Workflow, content: str, others: Sequence[Workflow]
 ) -> tuple[Entry, ...]:
-    by_source = groupby(
-        sorted(left_open(record, others), key=lambda pair: pair[0].id), key=lambda pair: pair[0]
-    )
-    found: list[Entry] = []
-    for source, pairs in by_source:
+    pairs = sorted(left_open(record, others), key=lambda pair: (-(pair[0].judged_at or 0), pair[0].id))
+    found, older = dict[str | None, Entry](), set[str | None]()
+    for source, held in groupby(pairs, key=lambda pair: pair[0]):
         with suppress(WorkflowError):  # without its snapshot, nothing says what its code was
-            entries = [entry for _, entry in pairs]
+            entries = [entry for _, entry in held]
             if record.lane:  # a commit answers for what it brings, not for what was there before it
-                older = {
+                older |= {
                     e.origin for e in _standing(workspaces, record.root, source, entries, record.baseline)
                 }
-                entries = [entry for entry in entries if entry.origin not in older]
-            found += _standing(workspaces, record.root, source, entries, content)
-    return tuple(found)
+            for entry in _standing(workspaces, record.root, source, entries, content):
+                found.setdefault(entry.origin, entry)
+    return tuple(entry for origin, entry in found.items() if origin not in older)
 
 
 def _standing(

@@ -43,9 +43,13 @@ def with_origins(record: Workflow) -> list[Entry]:
 
 
 def left_open(record: Workflow, others: Sequence[Workflow]) -> list[tuple[Workflow, Entry]]:
-    """The blockers of `others` that `record` does not have, and that no workflow has settled."""
+    """The blockers of `others` that `record` does not have, and that no workflow has settled.
+
+    Each comes as its latest holder has it, and as the workflow that raised it, whose work it is about.
+    """
     known = {entry.origin for entry in with_origins(record)}
     latest: dict[str | None, tuple[Workflow, Entry]] = {}
+    raised: list[tuple[Workflow, Entry]] = []
     for other in sorted(others, key=lambda other: other.judged_at or 0):
         for entry in with_origins(other):
             if entry.status != "open":
@@ -53,4 +57,6 @@ def left_open(record: Workflow, others: Sequence[Workflow]) -> list[tuple[Workfl
             # What was found in someone's commits does not hold up the work in progress.
             elif entry.blocking and entry.kind != "unread" and (record.lane or not other.lane):
                 latest[entry.origin] = other, entry
-    return [found for origin, found in latest.items() if origin not in known]
+                raised += [(other, entry)] * (entry.origin == f"{other.id}:{entry.id}")
+    earlier = (pair for pair in raised if latest[pair[1].origin][0] is not pair[0])
+    return [(other, entry) for other, entry in (*latest.values(), *earlier) if entry.origin not in known]
