@@ -12,7 +12,8 @@ from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.link import Launcher
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.threads import Thread
-from codex_workflow.codex.values import GLOB, CodexInfo, Limits, ModelChoice, Proof, Sandbox, ThreadSpec
+from codex_workflow.codex.values import CodexInfo, Limits, ModelChoice, Proof, Sandbox, ThreadSpec
+from codex_workflow.system.paths import GLOB
 from codex_workflow_protocol.errors import WorkflowError
 
 _PROBES_AT_ONCE = 2  # each is a Codex process of its own

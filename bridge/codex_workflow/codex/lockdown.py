@@ -10,7 +10,8 @@ import itertools
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.values import GLOB, NEEDED, Json, Sandbox, ThreadSpec
+from codex_workflow.codex.values import NEEDED, Json, Sandbox, ThreadSpec
+from codex_workflow.system.paths import GLOB
 from codex_workflow_protocol.errors import WorkflowError
 
 PROFILE = "codex_workflow_read_only"

@@ -19,7 +19,8 @@ from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.failures import quote
 from codex_workflow.codex.lockdown import file_rules
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.values import GLOB, Sandbox
+from codex_workflow.codex.values import Sandbox
+from codex_workflow.system.paths import GLOB
 
 _SCRIPT = """
 import _socket, os, sys

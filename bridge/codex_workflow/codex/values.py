@@ -1,6 +1,5 @@
 """What goes into the Codex client and what comes out."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,7 +8,6 @@ from codex_workflow_protocol.errors import Fence
 Json = dict[str, Any]
 # Set otherwise in a user's config, either of these makes every command and every tool fail.
 NEEDED: Json = {"features.use_legacy_landlock": False, "features.code_mode_host": True}
-GLOB = re.compile(r"[*?\[\]]")  # Codex takes such a path for a pattern, and then refuses the profile
 
 
 @dataclass(frozen=True)

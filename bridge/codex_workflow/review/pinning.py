@@ -6,13 +6,13 @@ from typing import NamedTuple
 from codex_workflow.review.baselines import moved_to
 from codex_workflow.review.inheritance import inherited
 from codex_workflow.review.rules import with_added_secrets
+from codex_workflow.review.signs import unless_lost
 from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.passes import basis_of
 from codex_workflow.workflow.record import Entry, Selection, Workflow
 from codex_workflow.workspace.workspaces import Workspaces
-from codex_workflow_protocol.errors import WorkflowError
 
 # What pinning brings up to date in a record.
 PINNED_FIELDS = (
@@ -71,9 +71,6 @@ def _is_judged(workspaces: Workspaces, record: Workflow, subject: Subject, finge
     )
     if not (record.fingerprint and same_question):
         return False
-    try:
+    with unless_lost():
         return not workspaces.changed_paths(record.root, record.fingerprint, fingerprint, subject.scope)
-    except WorkflowError as error:
-        if error.kind != "snapshot_lost":
-            raise
-        return False
+    return False

@@ -38,7 +38,7 @@ def _lines(data: bytes | None) -> set[bytes]:
 
 
 @contextmanager
-def _unless_lost() -> Iterator[None]:
+def unless_lost() -> Iterator[None]:
     """An old loop whose snapshot is gone must not keep new work from being reviewed."""
     try:
         yield
@@ -54,7 +54,7 @@ class SignsAt:
         self._fingerprint = fingerprint
 
     def present(self, loop: Loop) -> bool:
-        with _unless_lost():
+        with unless_lost():
             return bool(
                 loop.content and holds_work(self._workspaces, self._root, loop.baseline, loop.content, None)
             )
@@ -67,7 +67,7 @@ class SignsAt:
             return self._files() != workspaces.commit_tree(
                 root, moves[-1].commit if moves else self._place.commit
             )
-        with _unless_lost():
+        with unless_lost():
             paths = workspaces.changed_paths(root, loop.baseline, loop.content)[:_SAMPLE]
             before, now = (workspaces.read(root, tree, paths) for tree in (loop.baseline, None))
             return any(_lines(before.get(path)) != _lines(now.get(path)) for path in paths)
@@ -113,7 +113,7 @@ class SignsAt:
         )
         if base == loop.baseline:
             return False
-        with _unless_lost():
+        with unless_lost():
             changed, apart, moved = (
                 {*workspaces.changed_paths(root, *trees)}
                 for trees in ((loop.baseline, loop.content), (base, loop.content), (base, loop.baseline))

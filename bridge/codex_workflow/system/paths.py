@@ -1,9 +1,12 @@
 """Where state and settings live."""
 
 import os
+import re
 from pathlib import Path
 
 _NAME = "codex-workflow"
+
+GLOB = re.compile(r"[*?\[\]]")  # Codex takes such a path for a pattern, and then refuses the profile
 
 
 def _home() -> Path | None:

@@ -29,8 +29,9 @@ async def current(services: Services, session_id: str, cwd: str | None) -> Workf
     """For a call with no id: the session's latest, unless another of its loops is for this branch."""
     if (record := services.store.records.current(session_id)) is None:
         raise WorkflowError("not_found", "This session has no workflow. Begin one with start or review_only.")
-    places = {(loop.root, loop.branch) for loop in latest_loops(services.store.db, session_id)}
-    if record.lane or record.job or len(places) < 2:
+    if record.lane or record.job:
+        return record
+    if len({(loop.root, loop.branch) for loop in latest_loops(services.store.db, session_id)}) < 2:
         return record
     with suppress(WorkflowError):  # the folder is gone
         place = await services.offload(

@@ -8,14 +8,12 @@ Invariants:
 """
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 
+from codex_workflow.system.paths import GLOB
 from codex_workflow.system.toolchains import ALWAYS_READABLE
-
-_GLOB = re.compile(r"[*?\[\]]")  # Codex takes such a path for a pattern
 
 
 def is_inside(path: str, folder: str) -> bool:
@@ -33,7 +31,7 @@ class AllowList:
     def __init__(self, root: str, private: Sequence[str], aliases: str) -> None:
         """`aliases` is a folder that no command can write to, for links that stand in for the project's."""
         self._root, self._private = root, private
-        self._seen_root = aliases if _GLOB.search(root) else root
+        self._seen_root = aliases if GLOB.search(root) else root
         self._paths: set[str] = set()
         self._resolve = cache(self._follow_links)
 
