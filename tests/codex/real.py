@@ -71,8 +71,24 @@ def descendants(parent=None):
     return (parent or psutil.Process()).children(recursive=True)
 
 
+def command_of(process):
+    """Empty for one that has just ended."""
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:
+        return []
+
+
+def app_servers(parent):
+    """Those that serve threads. A probe's, which has a profile of its own, may still be ending."""
+    commands = {child: " ".join(command_of(child)) for child in parent.children()}
+    return [
+        child for child, words in commands.items() if "app-server" in words and "permissions" not in words
+    ]
+
+
 def app_server():
-    (process,) = (child for child in psutil.Process().children() if "app-server" in child.cmdline())
+    (process,) = app_servers(psutil.Process())
     return process
 
 

@@ -24,7 +24,7 @@ from codex_workflow.testing.model import (
 )
 from codex_workflow_protocol.errors import WorkflowError
 from tests.codex.kit import TOOL_STYLES, Heard, ask, ask_once, fails, running
-from tests.codex.real import all_ended, app_server, descendants, happened, write
+from tests.codex.real import all_ended, app_server, command_of, descendants, happened, write
 
 RESETS_AT = 4_000_000_000
 
@@ -167,7 +167,9 @@ async def test_a_running_command_does_not_outlive_its_turn(real, model, ending):
         async with running(ask, thread) as job:
             await happened(hold.arrived)
             doomed = [
-                each for each in descendants() if ending == "stop" or "sleep 1000" in " ".join(each.cmdline())
+                each
+                for each in descendants()
+                if ending == "stop" or "sleep 1000" in " ".join(command_of(each))
             ]
             job.scope.cancel() if ending == "cancel" else client.stopping()
         assert doomed

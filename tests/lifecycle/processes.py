@@ -9,6 +9,7 @@ import psutil
 
 from codex_workflow.store.database import Database
 from codex_workflow.testing.model import Hold
+from tests.codex.real import app_servers
 from tests.lifecycle.kit import PASS
 
 PATIENCE = 120  # seconds; only a hang gets near it
@@ -66,9 +67,7 @@ def processes_under(state_dir):
 
 
 def codex_of(bridge):
-    """The bridge's own app-server processes."""
-    children = psutil.Process(bridge.process.pid).children()
-    return [child for child in children if "app-server" in child.as_dict(["cmdline"], ())["cmdline"]]
+    return app_servers(psutil.Process(bridge.process.pid))
 
 
 def kill(bridge):
