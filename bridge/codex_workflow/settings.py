@@ -60,7 +60,10 @@ class ProjectSettings(BaseModel):
 class Settings(ProjectSettings):
     codex_command: Names = Field((), description="Another Codex: a path, or a list with arguments.")
     readable: Names = Field((), description="More files and folders that Codex's commands may read.")
-    part_bytes: int = Field(300_000, ge=4000, le=500_000, description="Diff given to one model turn.")
+    part_bytes: int = Field(200_000, ge=4000, le=500_000, description="The most diff in one model turn.")
+    max_parts: int = Field(10, ge=1, le=10_000, description="A round that needs more turns is refused.")
+    turn_commands: int = Field(150, ge=1, le=100_000, description="Commands before a model must answer.")
+    turn_seconds: Seconds = Field(1800, description="Time before a model must answer.")
     parallel_parts: int = Field(4, ge=1, le=32, description="Parts of one review that run at once.")
     max_nudges: int = Field(3, ge=0, le=8, description="Nudges before a workflow next moves.")
     startup_seconds: Seconds = Field(60, description="Limit on a run's work from its copy to its first turn.")

@@ -25,6 +25,7 @@ class Limits:
 class ModelChoice:
     model: str
     effort: str | None
+    window: int | None = None  # tokens that a thread can hold before Codex summarises it
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ class Ask(Generic[A]):
 class Answered(Generic[A]):
     answer: A
     thread_id: str
+    cut_short: str | None = None  # which budget ran out, if the model was made to answer
 
 
 class Steps(Protocol):
