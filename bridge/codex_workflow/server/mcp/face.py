@@ -10,6 +10,7 @@ import trio
 from codex_workflow import __version__
 from codex_workflow.engine import instant
 from codex_workflow.engine.caller import Caller
+from codex_workflow.server.mcp.arguments import tool_arguments
 from codex_workflow.server.mcp.tasks import (
     EXTENSION,
     MISSING_CAPABILITY,
@@ -20,7 +21,7 @@ from codex_workflow.server.mcp.tasks import (
 )
 from codex_workflow.server.native import session_in
 from codex_workflow.server.transport.lifecycle import Server
-from codex_workflow.server.transport.methods import Handler, ProtocolError, refusal_for, validated
+from codex_workflow.server.transport.methods import Handler, ProtocolError, refusal_for
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.envelope import INVALID_PARAMS, Json, encode
 from codex_workflow_protocol.operations import OPERATIONS, Operation
@@ -107,7 +108,7 @@ class McpFace:
             raise _invalid(f"Unknown tool. There are: {', '.join(self._tools)}.")
         operation, meta = self._tools[name], _meta_of(params)
         try:
-            arguments = validated(operation.params, params.get("arguments") or {})
+            arguments = tool_arguments(operation.params, params.get("arguments"))
         except Exception as error:
             return _refused(error)
         token, steps = meta.get("progressToken"), count(1)

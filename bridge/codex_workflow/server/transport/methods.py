@@ -34,9 +34,9 @@ class ProtocolError(Exception):
         self.code, self.message, self.data = code, message, data
 
 
-def validated(model: type[P], arguments: object) -> P:
+def validated(model: type[P], arguments: object, strict: bool | None = None) -> P:
     try:
-        return model.model_validate(arguments, by_name=False)
+        return model.model_validate(arguments, strict=strict, by_name=False)
     except ValidationError as error:
         raise WorkflowError("invalid_params", f"Invalid params: {explain(error)}.") from None
 
