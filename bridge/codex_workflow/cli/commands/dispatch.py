@@ -15,6 +15,7 @@ from codex_workflow.cli.outcome import conclude, obtain
 from codex_workflow.cli.render.output import remark, report
 from codex_workflow.cli.render.page import labelled, line, paragraphs, table
 from codex_workflow.cli.render.tables import subject
+from codex_workflow.cli.titles import title_of
 from codex_workflow.system.paths import private_dir, state_dir
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import WorkflowError
@@ -26,9 +27,7 @@ _JSON_OPENINGS = ("{", "```json", "//")  # the last two are refused, not sent as
 
 @click.command(short_help="Hand a plan to a live agent session.")
 @click.argument("plan", type=click.File("rb"), default="-")
-@click.option(
-    "--task", metavar="TEXT", help="The request in the user's words. Default: the plan's first line."
-)
+@click.option("--task", metavar="TEXT", help="The request in the user's words. Default: the plan's title.")
 @click.option("--criterion", "criteria", multiple=True, metavar="TEXT", help="What done means. Repeatable.")
 @click.option("--assumption", "assumptions", multiple=True, metavar="TEXT", help="Repeatable.")
 @click.option("--session", "session_id", metavar="ID", help="The receiver, if this folder has several.")
@@ -64,10 +63,9 @@ def _payload(text: str, given: dict[str, Any]) -> dict[str, Any]:
         raise WorkflowError(
             "invalid_params", f"The plan looks like JSON but is not JSON alone: {error}."
         ) from None
-    first_line = next((row for row in str(sent.get("planMarkdown")).splitlines() if row.strip("# \t")), "")
     return {
         "cwd": options.here(),
-        "task": first_line.strip("# \t"),
+        "task": title_of(str(sent.get("planMarkdown"))),
         "codex_thread_id": os.environ.get("CODEX_THREAD_ID") or None,
         **{to_snake(name): value for name, value in sent.items()},
         **{name: list(v) if isinstance(v, tuple) else v for name, v in given.items() if v not in (None, ())},
