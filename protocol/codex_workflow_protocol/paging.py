@@ -7,6 +7,7 @@ by concatenating each such field. An item too long for one page goes on in the n
 import re
 from collections.abc import Iterator
 from functools import reduce
+from hashlib import sha256
 from typing import Any, TypeVar
 
 from pydantic.alias_generators import to_camel
@@ -38,18 +39,21 @@ _PAGED = (
     "coverage.reviewed",
     "usage.sources",
 )
+# Pages are joined only if these are the same. The files and a parameter of the call decide the two left out.
+_EDITION = {path.partition(".")[0] for path in _PAGED} - {"moved_files", "usage"} | {"review_cycles"}
 _Position = tuple[int, ...]  # the field, the item in it, and the piece of that item
 
 
 def page(view: View, cursor: str | None = None) -> Json:
-    """Renders only what goes on this page, so reading every page takes no longer than the view is."""
-    start = _position(view, cursor)
+    """A cursor names the content and not the revision, which also moves when a verdict is delivered."""
+    edition = f"{view.id}:{sha256(view.model_dump_json(include=_EDITION).encode()).hexdigest()[:16]}"
+    start = _position(edition, cursor)
     result = reduce(_emptied, _PAGED, view).model_dump(mode="json")
     room, first = PAGE_BYTES - _cost(result), True
     for position, piece in _pieces_from(view, start):
         room -= _cost(piece)
         if room < 0 and not first:
-            result["cursor"] = f"{view.id}:{view.revision}:{'.'.join(map(str, position))}"
+            result["cursor"] = f"{edition}:{'.'.join(map(str, position))}"
             result["next"] += " This result is one page: call codex_workflow_status with `cursor` for more."
             break
         parent, _, key = _PAGED[position[0]].rpartition(".")
@@ -62,10 +66,10 @@ def cursor_workflow(cursor: str) -> str:
     return cursor.partition(":")[0]
 
 
-def _position(view: View, cursor: str | None) -> _Position:
+def _position(edition: str, cursor: str | None) -> _Position:
     if cursor is None:
         return (0, 0, 0)
-    if match := re.fullmatch(rf"{view.id}:{view.revision}:(\d+)\.(\d+)\.(\d+)", cursor):
+    if match := re.fullmatch(rf"{edition}:(\d+)\.(\d+)\.(\d+)", cursor):
         return tuple(map(int, match.groups()))
     raise WorkflowError(
         "invalid_params", "The cursor is not from this workflow as it is now. Call status without it."

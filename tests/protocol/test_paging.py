@@ -36,7 +36,15 @@ def test_pages_are_bounded_and_lose_nothing(text):
     assert tuple(path for one in pages for path in one["coverage"]["reviewed"]) == view.coverage.reviewed
 
 
-def test_a_cursor_is_for_one_revision():
+def test_a_cursor_is_for_one_verdict():
     view = view_with("x")
-    with pytest.raises(WorkflowError, match="cursor"):
-        page(view.but(revision=view.revision + 1), page(view)["cursor"])
+    cursor = page(view)["cursor"]
+    assert page(view.but(revision=view.revision + 1), cursor)["coverage"] == page(view, cursor)["coverage"]
+    for change in (
+        {"id": "another"},
+        {"review_cycles": view.review_cycles + 1},
+        {"latest_review": view.latest_review.but(fingerprint="other content")},
+        {"findings": (view.findings[0].but(status="waived"), *view.findings[1:])},
+    ):
+        with pytest.raises(WorkflowError, match="cursor"):
+            page(view.but(**change), cursor)
