@@ -5,8 +5,11 @@ import gc
 import os
 import sys
 
+from codex_workflow.system.streams import open_closed_streams
+
 
 def main() -> None:
+    open_closed_streams()
     # Start-up makes many objects and almost no garbage. The default threshold collects about 100 times.
     gc.set_threshold(0 if sys.argv[1:2] == ["verify"] else 50_000)
     atexit.register(gc.freeze)  # or the interpreter walks them all again on its way out

@@ -1,13 +1,15 @@
 """Logs go to stderr and to a bounded file. They hold ids, phases and error kinds, never anyone's text."""
 
 import logging
+import sys
 import traceback
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from codex_workflow.system.paths import private_dir, state_dir
+from codex_workflow.system.streams import silence
 
 _MAX_BYTES = 1_000_000  # and one older file of the same size
 
@@ -16,6 +18,12 @@ class _Formatter(logging.Formatter):
     def formatException(self, ei: Any) -> str:
         """The frames and the type. An exception's message can quote a prompt or a diff."""
         return "".join(traceback.format_tb(ei[2])) + str(ei[0].__name__)
+
+
+class _Console(logging.StreamHandler[TextIO]):
+    def handleError(self, record: logging.LogRecord) -> None:
+        if isinstance(sys.exception(), OSError):
+            silence(self.stream)
 
 
 class _File(RotatingFileHandler):
@@ -34,7 +42,7 @@ def start_logging(level: str) -> None:
     logger = logging.getLogger("codex_workflow")
     logger.setLevel(level.upper())
     logger.propagate = False
-    console = logging.StreamHandler()
+    console = _Console()
     console.setLevel(logging.DEBUG if level == "debug" else logging.WARNING)
     logger.handlers = [
         console,

@@ -57,7 +57,7 @@ def here() -> str:
 
 
 def read_text(file: BinaryIO) -> str:
-    name = "Standard input" if file.name == "<stdin>" else file.name
+    name = "Standard input" if file.name in ("<stdin>", 0) else file.name
     data = file.read(_MAX_INPUT_BYTES + 1)
     if len(data) > _MAX_INPUT_BYTES:
         raise WorkflowError("too_large", f"{name} is over {_MAX_INPUT_BYTES >> 20} MiB. Shorten it.")

@@ -7,7 +7,10 @@ import sys
 import trio
 
 STOP_SIGNALS = tuple(
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
+    number
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+    if (number := getattr(signal, name, None))
+    and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN)  # as `nohup` asks
 )
 
 

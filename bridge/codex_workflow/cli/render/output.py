@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TextIO
 
 from codex_workflow.cli.render.page import Line, line
+from codex_workflow.system.streams import silence
 from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def write(text: str, stream: TextIO | None = None) -> bool:
         stream.write(text)
         stream.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes again as it exits
+        silence(stream)
         if stream is sys.stdout and error.errno not in _READER_GONE:
             raise WorkflowError("internal", f"The output could not be written: {error.strerror}.") from None
         return False

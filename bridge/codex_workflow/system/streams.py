@@ -1,0 +1,20 @@
+"""Standard streams that lead nowhere. Imports nothing slow, because hooks use it."""
+
+import os
+import sys
+from typing import TextIO
+
+
+def open_closed_streams() -> None:
+    """Call it first. Otherwise a file of ours would get a stream's number, and what is meant for that."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)  # the lowest free number, which is this stream's
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8", closefd=False))
+
+
+def silence(stream: TextIO) -> None:
+    """For one that cannot be written. Python flushes it again as it exits, and would change the exit code."""
+    os.dup2(null := os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    os.close(null)
