@@ -8,6 +8,9 @@ from pathlib import Path
 from codex_workflow.hosts.install.files import check_writable, read_text, replace_text
 from codex_workflow.hosts.install.formats import Format, ServerEntry, Unsafe, updated
 
+# A file that holds only our entry is deleted with it. One that the user had already ends in a blank line.
+_WAS_THERE = "\n\n"
+
 
 class CannotEdit(Exception):
     """Names the file and the cause."""
@@ -49,7 +52,10 @@ class Host:
         """The files that changed. The settings go last, so that they never name a missing adapter."""
         with _editing(self.settings):
             mark, before = read_text(self.settings)
-            after = self.format.put(before, updated(self.format.read(before), self.entry))
+            old = self.format.read(before)
+            after = self.format.put(before, updated(old, self.entry))
+            if old is None and self.settings.exists() and not self.format.remove(after):
+                after = after.removesuffix("\n") + _WAS_THERE
             writes = {path: self.files[path] for path in self.outdated_files()}
         if after != before:
             writes[self.settings] = mark + after
@@ -68,7 +74,9 @@ class Host:
             mark, before = read_text(self.settings)
             if self.format.read(before) is not None:
                 after = self.format.remove(before)
-                if after or mark or self.settings.is_symlink():
+                if before.endswith(_WAS_THERE) and not self.format.remove(before[:-1]):
+                    replace_text(self.settings, mark + after[:-1])
+                elif after or mark or self.settings.is_symlink():
                     replace_text(self.settings, mark + (after or self.format.empty))
                 else:
                     self.settings.unlink()
