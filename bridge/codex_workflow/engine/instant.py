@@ -3,6 +3,7 @@
 Those run on every turn or keystroke, so each function imports only what it needs, and only once it needs it.
 """
 
+from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from codex_workflow.system.paths import state_dir
 
 if TYPE_CHECKING:
     from codex_workflow.engine.operations.verify import Verification
+    from codex_workflow_protocol.views import Message
 
 
 def verify(cwd: str, staged: bool, commit: str | None) -> "Verification":
@@ -47,7 +49,17 @@ def nudge(session_id: str, turn: str | None, cwd: str | None) -> str | None:
         return given.text if given and spend_nudge(db, session_id, turn, given) else None
 
 
-def await_message(session_id: str, cwd: str, host: int, idle: bool) -> str | None:
+def relay_message(session_id: str, cwd: str, host: int, idle: bool, tell: Callable[[str], None]) -> bool:
+    """Wait for the session's next message, and `tell` it. False if there was none."""
+    while message := _await_message(session_id, cwd, host, idle):
+        from codex_workflow.engine.sessions.listener import hand_over
+
+        if hand_over(message, tell):
+            return True
+    return False
+
+
+def _await_message(session_id: str, cwd: str, host: int, idle: bool) -> "Message | None":
     """Speak for a session until it has a message, or it or its `host` process ends.
 
     If `idle`, only one caller waits for a session. Otherwise a caller waits only while news is coming.

@@ -1,5 +1,8 @@
 """Attaches a session on behalf of a hook, until it has one message to wake the agent with."""
 
+from collections.abc import Callable
+from contextlib import closing
+
 import trio
 
 from codex_workflow.engine.caller import Caller
@@ -15,10 +18,24 @@ from codex_workflow_protocol.params import AttachParams
 from codex_workflow_protocol.views import Message
 
 
-def next_message(owners: Owners, session_id: str, cwd: str, host: int, idle: bool) -> str | None:
+def next_message(owners: Owners, session_id: str, cwd: str, host: int, idle: bool) -> Message | None:
     """None once the session or its `host` process has ended. Unless `idle`, also if none is coming."""
     listener = _Listener(Store(state_dir(), owners), session_id, host, idle)
     return trio.run(listener.listen, cwd)
+
+
+def hand_over(message: Message, tell: Callable[[str], None]) -> bool:
+    """False if it has been read or overtaken meanwhile. It stays pending unless `tell` returns.
+
+    Call it last, once the engine has stopped: the host reads what a hook has said only when that exits.
+    """
+    with closing(Store(state_dir())) as store, store.db.transaction():
+        pending = store.outbox.pending(message.session_id)
+        if all(item.message.message_id != message.message_id for item in pending):
+            return False
+        tell(message.text)
+        acknowledge(store, message.session_id, message.message_id)
+        return True
 
 
 class _Listener:
@@ -30,9 +47,9 @@ class _Listener:
         self._host = host
         self._idle = idle
         self._scope = trio.CancelScope()
-        self._text: str | None = None
+        self._message: Message | None = None
 
-    async def listen(self, cwd: str) -> str | None:
+    async def listen(self, cwd: str) -> Message | None:
         async with open_engine(store=self._store) as engine:
             if self._wanted():
                 with self._scope:
@@ -43,7 +60,7 @@ class _Listener:
                         await changed()
                         changed = engine.next_change()
             self._store.presence.leave(self._session_id)
-        return self._text
+        return self._message
 
     def _wanted(self) -> bool:
         store = self._store
@@ -55,13 +72,9 @@ class _Listener:
         return bool((record and is_queued(record)) or store.outbox.pending(self._session_id))
 
     async def notify(self, method: str, params: Model) -> None:
-        if isinstance(params, Message) and self._text is None:
-            with self._store.db.transaction():
-                # The agent may have read the same news through `status` meanwhile.
-                if self._wanted() and self._store.outbox.has_pending(params.workflow_id):
-                    acknowledge(self._store, self._session_id, params.message_id)
-                    self._text = params.text
-                    self._scope.cancel()
+        if isinstance(params, Message) and self._message is None and self._wanted():
+            self._message = params
+            self._scope.cancel()
 
     def notify_nowait(self, method: str, params: Model, *, droppable: bool) -> None:
         pass

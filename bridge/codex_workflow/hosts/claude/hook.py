@@ -64,10 +64,13 @@ def _listen(event: Event) -> int:
     if not (_attended() or event["hook_event_name"] == "Stop"):
         return 0
     host = int(os.environ.get("CLAUDE_PID") or os.getppid())
-    if (text := instant.await_message(event["session_id"], event["cwd"], host, idle=_attended())) is None:
-        return 0
+    told = instant.relay_message(event["session_id"], event["cwd"], host, _attended(), _tell)
+    return _WAKE if told else 0
+
+
+def _tell(text: str) -> None:
     sys.stderr.buffer.write(text.encode())
-    return _WAKE
+    sys.stderr.buffer.flush()
 
 
 def _session_end(event: Event) -> int:
