@@ -4,9 +4,11 @@ Invariants:
 - A transaction is synchronous code. With no `await` inside, cancellation cannot split it and tasks cannot
   share it.
 - A file that we cannot read, or that is not ours, or that is newer than us, is reported and left as it is.
+- SQLite would go on using files that have been deleted or replaced, unseen by any other process. We refuse.
 - This module imports neither trio nor pydantic, because hooks use it.
 """
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -35,13 +37,15 @@ class Database:
     def __init__(self, state_dir: Path, read_only: bool = False) -> None:
         self._read_only = read_only
         self.path = state_dir / "store.sqlite3"
+        self._log = state_dir / "store.sqlite3-wal"
         self.on_commit: Callable[[str | None], None] = lambda about: None
         self._connection: apsw.Connection | None = None
+        self._files: dict[Path, os.stat_result] = {}  # those that the connection has open
 
     def close(self) -> None:
         if self._connection:
             self._connection.close(force=True)
-            self._connection = None
+            self._connection, self._files = None, {}
 
     @property
     def in_transaction(self) -> bool:
@@ -49,6 +53,8 @@ class Database:
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
         try:
+            if not self.in_transaction:
+                self._check_files()
             return self._open().execute(sql, values).fetchall()
         except (apsw.Error, OSError) as error:
             raise self._unavailable(error) from error
@@ -84,6 +90,16 @@ class Database:
         if (result := self.row("PRAGMA integrity_check")[0]) != "ok":
             raise self._unavailable(apsw.CorruptError(result))
 
+    def _check_files(self) -> None:
+        with suppress(FileNotFoundError):
+            if all(os.path.samestat(path.stat(), opened) for path, opened in self._files.items()):
+                return
+        raise WorkflowError(
+            "store_unavailable",
+            f"The store {self.path} was deleted or replaced while this process had it open. "
+            "Restart the host or editor, or run the command again.",
+        )
+
     def _open(self) -> apsw.Connection:
         if self._connection is None and self._read_only:
             self._connection = self._open_to_read()
@@ -94,6 +110,7 @@ class Database:
             connection = apsw.Connection(str(self.path))
             try:
                 self._prepare(connection)
+                self._files = {path: path.stat() for path in (self.path, self._log) if path.exists()}
             except BaseException:
                 connection.close(force=True)
                 raise
@@ -105,7 +122,7 @@ class Database:
         memory = apsw.Connection(":memory:")
         if self.path.exists():
             # Without a log, no process has the file open. SQLite would make one, unless told not to.
-            mode = "mode=ro" if self.path.with_name(f"{self.path.name}-wal").exists() else "immutable=1"
+            mode = "mode=ro" if self._log.exists() else "immutable=1"
             file = apsw.Connection(
                 f"{self.path.as_uri()}?{mode}", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
             )

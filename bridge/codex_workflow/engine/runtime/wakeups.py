@@ -51,7 +51,7 @@ class Wakeups:
                 latest = self._db.version()
             except WorkflowError:
                 latest = None  # each waiter meets the error itself when it reads
-            if latest is None or latest != version:
+            if latest != version:
                 version = latest
                 self.notify()
             elif not any(mark.statistics().tasks_waiting for mark in self._marks.values()):

@@ -77,7 +77,7 @@ class _Feed:
         self._pause = self._retry_at = 0.0
 
     async def serve(self, scope: trio.CancelScope) -> None:
-        wakeups = self._services.wakeups
+        wakeups, logged = self._services.wakeups, None
         with scope, self._services.events.heard_by(self._hear):
             while True:
                 mark = wakeups.mark()
@@ -88,8 +88,9 @@ class _Feed:
                     await self._show_changes()
                     await self._send_messages()
                 except WorkflowError as error:
-                    logger.warning("cannot serve an attached session: %s", error.kind)
-                    recheck = True
+                    if error.kind != logged:  # a store that is gone fails every look
+                        logger.warning("cannot serve an attached session: %s", error.kind)
+                    recheck, logged = True, error.kind
                 await wakeups.wait(mark, recheck)
 
     def _hear(self, event: ChildEvent) -> None:
