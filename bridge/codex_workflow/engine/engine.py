@@ -13,6 +13,7 @@ from codex_workflow.codex.link import Launcher, codex_folders, process_launcher
 from codex_workflow.codex.values import Limits
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.operations import decide, dispatch, examine, here, plan, prune, query, review
+from codex_workflow.engine.runtime.locked import again_if_locked, when_unlocked
 from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.runtime.wakeups import Pause, Wakeups
 from codex_workflow.engine.services import Offload, Services
@@ -80,14 +81,14 @@ class Engine:
         """Returns the operation's result, or raises `WorkflowError`. Cancelling it is a caller abort."""
         assert isinstance(params, OPERATIONS[method].params)
         try:
-            result = await self._handlers[method](caller, params)
+            result = await again_if_locked(partial(self._handlers[method], caller, params))
         except WorkflowError as error:
             raise (
                 WorkflowError(error.kind, error.to_person, error.retry_at) if caller.person else error
             ) from None
         if caller.polls and isinstance(result, View) and OPERATIONS[method].audience == "agent":
             with suppress(WorkflowError):  # the call has taken effect; at worst its news is told again
-                self._count_as_delivered(result)
+                await when_unlocked(partial(self._count_as_delivered, result))
         return result
 
     def follower(self) -> Follower:
@@ -143,6 +144,7 @@ async def open_engine(
     """Opens nothing until a call needs it. Leaving is a lifecycle stop. The keywords are for tests."""
     settings = settings or load_settings()
     store = store or Store(state_dir())
+    store.db.waits_for_lock = False
     folder = store.db.path.parent
     launcher = launcher or process_launcher(settings.codex_command or None)
     workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)

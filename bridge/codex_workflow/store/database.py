@@ -21,8 +21,8 @@ from codex_workflow.store.schema import APPLICATION_ID, MIGRATIONS
 from codex_workflow.system.paths import private_dir
 from codex_workflow_protocol.errors import WorkflowError
 
-# Writers hold the lock for milliseconds. Waiting for it stalls this process, so give up before a host does.
-_BUSY_SECONDS = 5
+BUSY_SECONDS = 5  # writers hold the lock for milliseconds, so give up on it before a host gives up on us
+_MOMENT_MS = 100  # long enough for the ordinary commits of others, and short enough to stall an event loop
 
 _REMEDIES: dict[type[Exception], str] = {
     apsw.FullError: "Free some disk space and try again.",
@@ -33,12 +33,22 @@ _REMEDIES: dict[type[Exception], str] = {
 _DEFAULT_REMEDY = "Check that this user can write to it (a sandbox may not), or set CODEX_WORKFLOW_HOME."
 
 
+class Locked(Exception):
+    """Another process holds the write lock, and nothing was begun. It is no refusal until we have waited."""
+
+    def __init__(self, database: "Database", refusal: WorkflowError) -> None:
+        super().__init__(refusal.message)
+        self.database, self.refusal = database, refusal
+
+
 class Database:
     def __init__(self, state_dir: Path, read_only: bool = False) -> None:
         self._read_only = read_only
         self.path = state_dir / "store.sqlite3"
         self._log = state_dir / "store.sqlite3-wal"
         self.on_commit: Callable[[str | None], None] = lambda about: None
+        self.waits_for_lock = True  # or else a transaction raises `Locked` after a moment
+        self._locked_out = False
         self._connection: apsw.Connection | None = None
         self._files: dict[Path, os.stat_result] = {}  # those that the connection has open
 
@@ -68,7 +78,7 @@ class Database:
         if self.in_transaction:
             yield
             return
-        self.rows("BEGIN IMMEDIATE")
+        self._begin()
         try:
             yield
             self.rows("COMMIT")
@@ -82,6 +92,11 @@ class Database:
         with self.transaction(about):
             return self.rows(sql, *values)
 
+    def try_lock(self) -> None:
+        """Take the write lock, and let it go."""
+        self._begin()
+        self.rows("ROLLBACK")
+
     def version(self) -> int:
         """Differs from its last value if another process has committed since."""
         return int(self.row("PRAGMA data_version")[0])
@@ -89,6 +104,21 @@ class Database:
     def check_integrity(self) -> None:
         if (result := self.row("PRAGMA integrity_check")[0]) != "ok":
             raise self._unavailable(apsw.CorruptError(result))
+
+    def _begin(self) -> None:
+        if not self.waits_for_lock:  # the moment is spent once, and not again by each writer that follows
+            self.rows(f"PRAGMA busy_timeout = {0 if self._locked_out else _MOMENT_MS}")
+        try:
+            self.rows("BEGIN IMMEDIATE")
+            self._locked_out = False
+        except WorkflowError as error:
+            if self.waits_for_lock or not isinstance(error.__cause__, apsw.BusyError):
+                raise
+            self._locked_out = True
+            raise Locked(self, error) from None
+        finally:
+            if self._connection:
+                self._connection.set_busy_timeout(BUSY_SECONDS * 1000)
 
     def _check_files(self) -> None:
         with suppress(FileNotFoundError):
@@ -126,7 +156,7 @@ class Database:
             file = apsw.Connection(
                 f"{self.path.as_uri()}?{mode}", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
             )
-            file.set_busy_timeout(_BUSY_SECONDS * 1000)
+            file.set_busy_timeout(BUSY_SECONDS * 1000)
             if self._format(file) == len(MIGRATIONS):
                 return file
             with closing(file), memory.backup("main", file, "main") as backup:
@@ -135,7 +165,7 @@ class Database:
         return memory
 
     def _prepare(self, connection: apsw.Connection) -> None:
-        connection.set_busy_timeout(_BUSY_SECONDS * 1000)
+        connection.set_busy_timeout(BUSY_SECONDS * 1000)
         connection.transaction_mode = "IMMEDIATE"
         connection.execute("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON").fetchall()
         if self._format(connection) == len(MIGRATIONS):
@@ -170,7 +200,7 @@ class Database:
 
 def _enter_wal(connection: apsw.Connection) -> None:
     """This switch ignores the busy timeout, and several processes may be creating the file at once."""
-    deadline = time.monotonic() + _BUSY_SECONDS
+    deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL").fetchall()

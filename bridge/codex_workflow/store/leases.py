@@ -83,13 +83,13 @@ class Leases:
         )
 
     def release(self, lease: Lease) -> None:
-        """Cannot fail. If the store refuses, others take the lease when it expires."""
-        try:
-            sql = f"UPDATE leases SET owner = NULL, fence = NULL WHERE {_OURS}"
-            self._db.write(sql, *self._key(lease), about=lease.workflow_id)
-        except WorkflowError:
-            self._given_up.add((lease.workflow_id, lease.epoch))
-            self._db.on_commit(lease.workflow_id)
+        sql = f"UPDATE leases SET owner = NULL, fence = NULL WHERE {_OURS}"
+        self._db.write(sql, *self._key(lease), about=lease.workflow_id)
+
+    def give_up(self, lease: Lease) -> None:
+        """For one whose release the store has refused. Others take it when it expires."""
+        self._given_up.add((lease.workflow_id, lease.epoch))
+        self._db.on_commit(lease.workflow_id)
 
     def _key(self, lease: Lease) -> tuple[str, str, int]:
         return lease.workflow_id, self._owners.me, lease.epoch

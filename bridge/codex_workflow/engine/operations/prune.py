@@ -2,6 +2,7 @@
 
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.presenting import summarise
+from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor
 from codex_workflow.engine.sweeping import sweep
 from codex_workflow.store import heads
@@ -47,5 +48,9 @@ async def _remove(supervisor: Supervisor, record: Workflow) -> None:
         if store.records.revision(record.id) != record.revision:
             raise Overtaken
         await supervisor.services.codex.delete_thread(thread_id)
-    with supervisor.unchanged(record):
-        store.records.delete(record.id)
+
+    def delete() -> None:
+        with supervisor.unchanged(record):
+            store.records.delete(record.id)
+
+    await when_unlocked(delete)

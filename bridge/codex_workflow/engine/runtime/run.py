@@ -2,6 +2,8 @@
 
 Invariants:
 - Every write of a run is one transaction that first checks the lease, so a former owner writes nothing.
+- While another process holds the store's lock, writes wait in `backlog`, and `record` is ahead of the store.
+  If one then fails, the run stops. It has `concluded` only once that is stored.
 - `scope` is the only way to stop a run. Caller abort, lifecycle stop, a cancelled workflow, a lost lease and
   an expired startup lease all cancel it.
 - The lease is released last, after every turn has provably ended and every thread has been released.
@@ -11,11 +13,14 @@ import logging
 import math
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import trio
 
+from codex_workflow.engine.runtime.locked import Backlog, when_unlocked
 from codex_workflow.engine.services import Services
 from codex_workflow.settings import Settings
+from codex_workflow.store.database import Locked
 from codex_workflow.store.leases import LEASE_SECONDS, Lease
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import Workflow
@@ -23,7 +28,7 @@ from codex_workflow.workflow.steering import message_text, result_text
 from codex_workflow.workflow.text import one_line
 from codex_workflow.workspace.copy.pool import CopyFailed
 from codex_workflow_protocol.errors import Fence, WorkflowError, sole_cause
-from codex_workflow_protocol.views import ChildEvent
+from codex_workflow_protocol.views import ChildEvent, MessageKind
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +44,7 @@ class Run:
         self.lease = lease
         self.role = record.job.role
         self.scope = trio.CancelScope()
+        self.backlog = Backlog(self._write_failed)
         self.begun = trio.Event()
         self.concluded = False
         self.refusal: WorkflowError | None = None  # why it ended, when the store could not be told
@@ -57,6 +63,7 @@ class Run:
         try:
             async with trio.open_nursery() as keeper:
                 keeper.start_soon(self._keep_lease)
+                keeper.start_soon(self.backlog.keep_writing)
                 self._emit("start", one_line(self.record.task, 200) or f"Review {subject}")
                 try:
                     with self.scope:
@@ -65,31 +72,40 @@ class Run:
                     keeper.cancel_scope.cancel()
         finally:
             if self.begun.is_set() and self.scope.cancel_called:
-                self._fail(WorkflowError("interrupted", "The run was stopped before it had an answer."))
-            self.services.store.leases.release(self.lease)
+                await self._fail(WorkflowError("interrupted", "The run was stopped before it had an answer."))
+            await self._release()
             if not self.concluded:
                 self._emit("end", self.refusal.message if self.refusal else "Stopped.")
 
     def write(self, change: Callable[[Workflow], Workflow], announce: str | None = None) -> None:
         """With `announce`, a background run tells its session, in the same transaction."""
-        store = self.services.store
-        with store.db.transaction(self.record.id):
-            store.leases.guard(self.lease)
-            before = store.records.get(self.record.id)
-            assert before and before.job
-            record = store.records.save(change(before))
-            if announce and before.job.background:
-                store.outbox.retire(record.id)
-                store.outbox.post(
-                    record, "notice" if record.error else "verdict", message_text(record, announce)
-                )
-        self.record = record
+        store, seen = self.services.store, self.record
+        saved = seen
+
+        def save() -> None:
+            nonlocal saved
+            with store.db.transaction(seen.id), self._as_of(seen):
+                store.leases.guard(self.lease)
+                before = store.records.get(seen.id)
+                assert before and before.job
+                saved = store.records.save(change(before))
+                if announce and before.job.background:
+                    store.outbox.retire(saved.id)
+                    kind: MessageKind = "notice" if saved.error else "verdict"
+                    store.outbox.post(saved, kind, message_text(saved, announce))
+
+        self.record = saved if self.backlog.submit(save) else change(seen)
 
     def account(self, entry: Callable[[], None]) -> None:
         """Tokens were spent even if the workflow has been cancelled since, so only the lease is checked."""
-        with self.services.store.db.transaction(self.record.id):
-            if self.services.store.leases.holds(self.lease):
-                entry()
+        store, seen = self.services.store, self.record
+
+        def save() -> None:
+            with store.db.transaction(seen.id), self._as_of(seen):
+                if store.leases.holds(self.lease):
+                    entry()
+
+        self.backlog.submit(save, accounting=True)
 
     @contextmanager
     def startup_lease(self) -> Iterator[None]:
@@ -113,9 +129,7 @@ class Run:
 
     def conclude(self, change: Callable[[Workflow], Workflow], announce: str | None) -> None:
         self.write(change, announce)
-        self.concluded = True
-        logger.info("workflow %s is %s", self.record.id, self.record.phase)
-        self._emit("end", result_text(self.record))
+        self.backlog.submit(self._mark_concluded)
 
     def report(self, activity: str) -> None:
         self._activity = one_line(activity, 300)
@@ -136,16 +150,40 @@ class Run:
                 self.refusal = error
                 self.scope.cancel("superseded")
 
+    @contextmanager
+    def _as_of(self, record: Workflow) -> Iterator[None]:
+        """A change that is stored late may read `record`, and must find what it would have at the time."""
+        ahead, self.record = self.record, record
+        try:
+            yield
+        finally:
+            self.record = ahead
+
+    def _mark_concluded(self) -> None:
+        self.concluded = True
+        logger.info("workflow %s is %s", self.record.id, self.record.phase)
+        self._emit("end", result_text(self.record))
+
+    def _write_failed(self, error: Exception) -> None:
+        if not self.concluded:
+            self.refusal = self.refusal or self._explained(error)
+            self.scope.cancel("a write failed")
+
     async def _work(self, work: Work) -> None:
         try:
             await work(self)
         except* Exception as group:
-            if not isinstance(error := sole_cause(group), WorkflowError):
-                logger.error("workflow %s hit a bug", self.record.id, exc_info=error)
-                error = WorkflowError("internal", "codex-workflow hit a bug; its log has the details.")
-            self._fail(error)
+            await self._fail(self._explained(group))
 
-    def _fail(self, error: WorkflowError) -> None:
+    def _explained(self, error: Exception) -> WorkflowError:
+        if isinstance(cause := sole_cause(error), WorkflowError):
+            return cause
+        logger.error("workflow %s hit a bug", self.record.id, exc_info=cause)
+        return WorkflowError("internal", "codex-workflow hit a bug; its log has the details.")
+
+    async def _fail(self, error: WorkflowError) -> None:
+        with trio.CancelScope(shield=True):
+            await self.backlog.catch_up()  # it may hold a conclusion
         if self.concluded or self.refusal:
             return
         logger.info("run of workflow %s ended: %s", self.record.id, error.kind)
@@ -163,6 +201,15 @@ class Run:
         except WorkflowError as unwritten:
             self.refusal = unwritten
 
+    async def _release(self) -> None:
+        leases = self.services.store.leases
+        with trio.CancelScope(shield=True):
+            await self.backlog.catch_up()
+            try:
+                await when_unlocked(partial(leases.release, self.lease))
+            except WorkflowError:
+                leases.give_up(self.lease)
+
     async def _keep_lease(self) -> None:
         """Renew the lease, and stop a run that is no longer wanted. Like the lease, it outlives `scope`."""
         store, wakeups = self.services.store, self.services.wakeups
@@ -172,7 +219,7 @@ class Run:
             mark = wakeups.mark(self.record.id)
             interval = LEASE_SECONDS / 3 if shown == self._activity else _ACTIVITY_SECONDS
             if fence != self.fenced or not 0 <= store.now() - renewed_at < interval:
-                with suppress(WorkflowError):  # tried again at the next look
+                with suppress(WorkflowError, Locked):  # tried again at the next look
                     store.leases.renew(self.lease, self._activity, self.fenced)
                     renewed_at, shown, fence = store.now(), self._activity, self.fenced
             self.stop_if_superseded()

@@ -15,6 +15,7 @@ import trio
 
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.presenting import present
+from codex_workflow.engine.runtime.locked import again_if_locked
 from codex_workflow.engine.runtime.run import Run, Work
 from codex_workflow.engine.services import Services
 from codex_workflow.workflow.record import Workflow
@@ -34,7 +35,7 @@ async def until_settled(attempt: Callable[[], Awaitable[T]]) -> T:
     """Decide again whenever someone else got in first. Each round means that another call made progress."""
     while True:
         try:
-            return await attempt()
+            return await again_if_locked(attempt)
         except Overtaken:
             await trio.lowlevel.checkpoint()
 

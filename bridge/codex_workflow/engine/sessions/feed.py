@@ -8,6 +8,7 @@ import trio
 from codex_workflow.engine.caller import Caller, Peer
 from codex_workflow.engine.operations.plan import relaunch
 from codex_workflow.engine.presenting import moved_since_verdict, present
+from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
@@ -84,7 +85,7 @@ class _Feed:
                 try:
                     # Read first, so that an owner who dies after this is either watched or seen dead.
                     recheck = any(held for _, held, _, _ in self._states().values())
-                    recheck |= self._run_queued()
+                    recheck |= await self._run_queued()
                     await self._show_changes()
                     await self._send_messages()
                 except WorkflowError as error:
@@ -108,7 +109,7 @@ class _Feed:
             for key, live in lives.items()
         }
 
-    def _run_queued(self) -> bool:
+    async def _run_queued(self) -> bool:
         """Take up a submission that has no run, and say whether there was one.
 
         Its bridge stopped or died, or the store failed it. The pause doubles, so that the last cannot spin.
@@ -125,7 +126,7 @@ class _Feed:
             self._job_id, self._pause = record.job.id, 2 * self._pause if again else _FIRST_PAUSE_SECONDS
             self._retry_at = trio.current_time() + self._pause
             with suppress(Overtaken):
-                relaunch(self._supervisor, record)
+                await when_unlocked(lambda: relaunch(self._supervisor, record))
         return True
 
     async def _show_changes(self) -> None:

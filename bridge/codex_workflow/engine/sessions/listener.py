@@ -7,6 +7,7 @@ import trio
 
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.engine import open_engine
+from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.sessions.feed import acknowledge
 from codex_workflow.store.owners import Owners
 from codex_workflow.store.store import Store
@@ -59,7 +60,7 @@ class _Listener:
                     while self._wanted():
                         await changed()
                         changed = engine.next_change()
-            self._store.presence.leave(self._session_id)
+            await when_unlocked(lambda: self._store.presence.leave(self._session_id))
         return self._message
 
     def _wanted(self) -> bool:
