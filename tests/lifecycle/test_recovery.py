@@ -11,7 +11,7 @@ from tests.lifecycle.kit import CONFLICT, DEFECT, PASS, counts, quiet, state, tu
 from tests.support.memory_codex import Fail, Gate
 
 PASSED = ("passed", "completed", None)
-PART = "x" * 200_000  # two do not fit one turn
+PART = "x" * 150_000  # two do not fit one turn
 
 
 async def test_codex_is_restarted_once_and_a_second_death_parks(codex, work):
