@@ -165,7 +165,7 @@ async def test_an_error_in_the_body_comes_out_bare(memory, tmp_path):
 )
 async def test_model_and_effort_are_settled(client, autojump_clock, memory, config, asked, choice):
     memory.config = config
-    assert await client.check(*asked) == ModelChoice(*choice)
+    assert await client.check(*asked) == ModelChoice(*choice, 244_800)
 
 
 async def test_a_bad_model_or_effort_names_the_good_ones(client, autojump_clock):

@@ -237,7 +237,7 @@ async def test_login_model_and_effort_are_checked_with_no_request(real):
         write(real.codex_home, {"auth.json": '{"OPENAI_API_KEY": "not-a-key"}'})
         # With a key, Codex would ask the service for its models.
         real.configure(tables="[features]\napi_key_model_discovery = false")
-        assert await client.check(None, None, "high") == ModelChoice("gpt-6.2-sol", "high")
+        assert await client.check(None, None, "high") == ModelChoice("gpt-6.2-sol", "high", 450_000)
         with fails("invalid_model", "gpt-5.5"):
             await client.check("gpt-0", None, "high")
         with fails("invalid_effort", "medium"):

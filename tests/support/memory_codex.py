@@ -32,6 +32,7 @@ a loaded thread, a missing lock-down. `assert_clean()` demands none, and nothing
 """
 
 import itertools
+import json
 from collections import Counter, deque
 from contextlib import asynccontextmanager
 
@@ -53,6 +54,7 @@ class MemoryCodex:
         self.launch_error = None  # an OSError for `launch` to raise
         self.config = {}  # the user's config.toml
         self.models = dict(MODELS)  # the first is the default, and so is each model's first effort
+        self.context_window = 272_000  # of every model
         self.threads = {}
         self.processes = []
         self.turns = []
@@ -97,13 +99,17 @@ class MemoryCodex:
         assert [thread for process in self.processes for thread in process.abandoned] == []
 
     @asynccontextmanager
-    async def launch(self, *overrides):
+    async def launch(self, *arguments):
         await trio.lowlevel.checkpoint()
         if self.launch_error:
             raise self.launch_error
         async with trio.open_nursery() as nursery:
             process = MemoryProcess(self, nursery)
-            self.processes.append(process)
+            if arguments[:2] == ("debug", "models"):
+                catalog = [{"slug": name, "context_window": self.context_window} for name in self.models]
+                process.print_and_exit(json.dumps({"models": catalog}).encode())
+            else:
+                self.processes.append(process)
             try:
                 yield process
             finally:

@@ -56,6 +56,11 @@ class MemoryProcess:
         if not self.dead.is_set():
             self._output.send_nowait(data)
 
+    def print_and_exit(self, data):
+        self.write(data)
+        self._output.close()
+        self.dead.set()
+
     def emit(self, method, params):
         self._write_message({"method": method, "params": params})
 

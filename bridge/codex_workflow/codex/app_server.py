@@ -17,7 +17,7 @@ from typing import Protocol
 import trio
 
 from codex_workflow import __version__
-from codex_workflow.codex.link import Exit, Launcher, Link
+from codex_workflow.codex.link import Exit, Launcher, Link, flags, output_of
 from codex_workflow.codex.rpc import Answer, Refused, Reply, Wire
 from codex_workflow.codex.values import Json, Limits, Proof, Sandbox
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
@@ -49,14 +49,15 @@ class Pin:
 
 
 class AppServer:
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, launcher: Launcher, limits: Limits) -> None:
+        self._launcher, self.limits = launcher, limits
         self.wire = Wire(self._notify, self._take_call)
         self.slots = trio.Semaphore(limits.requests_in_flight)
         self.subscribers: dict[str, Subscriber] = {}
         self.hello: Json = {}  # the reply to `initialize`
         self.rate_limits: Json = {}
         self.models: list[Json] | None = None  # kept once the login has been checked
+        self.sizes: dict[str, Json] = {}  # each model's context limits, kept with `models`
         self.proofs: dict[Sandbox, Proof] = {}  # trusted for as long as this process lives
         self.exited = False
         self._settled = trio.Event()  # ready, or never will be
@@ -71,10 +72,13 @@ class AppServer:
     def usable(self) -> bool:
         return not (self._retired or self._lifetime.cancel_called)
 
-    async def run(self, launcher: Launcher, *overrides: str) -> None:
+    async def run(self, *overrides: str) -> None:
         try:
             with self._lifetime:
-                async with launcher(*overrides) as link, trio.open_nursery() as nursery:
+                async with (
+                    self._launcher("app-server", *flags(overrides)) as link,
+                    trio.open_nursery() as nursery,
+                ):
                     for job in (self.wire.read, self.wire.write, self._watch):
                         nursery.start_soon(self._until_it_ends, job, link)
                     await self._greet()
@@ -137,6 +141,10 @@ class AppServer:
             async with self.slots:
                 return await self._call(method, params)
         raise self.timed_out(method)
+
+    async def output_of(self, *arguments: str) -> bytes:
+        """Run a command of the same Codex, to learn what no request tells. Empty if it failed."""
+        return await output_of(self._launcher, self.limits.rpc_seconds, *arguments)
 
     async def call_pages(self, method: str, params: Json) -> list[Json]:
         page = await self.call(method, params)

@@ -117,11 +117,11 @@ class Codex:
     def _launch(self, *overrides: str) -> AppServer:
         if self._stopping:
             raise WorkflowError("interrupted", "The bridge is shutting down. Resume once it is back.")
-        server = AppServer(self._limits)
+        server = AppServer(self._launcher, self._limits)
         if overrides:
             server.retire()  # it serves one caller
         self._servers = [*(other for other in self._servers if not other.exited), server]
-        self._nursery.start_soon(server.run, self._launcher, *overrides, name="codex app-server")
+        self._nursery.start_soon(server.run, *overrides, name="codex app-server")
         return server
 
     @asynccontextmanager

@@ -1,10 +1,10 @@
-"""The bytes to and from one `codex app-server`. Tests put an in-memory Codex behind the same seam."""
+"""The bytes to and from one Codex process. Tests put an in-memory Codex behind the same seam."""
 
 import json
 import os
 import shutil
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -17,6 +17,7 @@ from codex_workflow.system.processes import open_contained
 # These act at start-up, before any thread's settings: both would contact outside services.
 _PRIVATE = {"features.plugins": False, "analytics.enabled": False}
 _OVERRIDES = [f"{key}={json.dumps(value)}" for key, value in (_PRIVATE | NEEDED).items()]
+_DRAIN_SECONDS = 2  # after an exit; a wrapper's child may hold the pipe open
 _STDERR_KEPT = 2000  # bytes; enough for the reason a start failed
 
 
@@ -38,11 +39,34 @@ class Link(Protocol):
 
 
 class Launcher(Protocol):
-    def __call__(self, *overrides: str) -> AbstractAsyncContextManager[Link]:
-        """Start Codex with these `key=value` settings, or raise OSError.
+    def __call__(self, *arguments: str) -> AbstractAsyncContextManager[Link]:
+        """Start Codex with these arguments, or raise OSError.
 
         Leaving the block ends the process, and does not finish until it has exited.
         """
+
+
+def flags(overrides: Iterable[str]) -> list[str]:
+    """The arguments for these `key=value` settings."""
+    return [word for override in overrides for word in ("-c", override)]
+
+
+async def output_of(launcher: Launcher, seconds: float, *arguments: str) -> bytes:
+    """What a short Codex command prints. It is empty if the command cannot start or takes too long."""
+    chunks = []
+
+    async def await_exit() -> None:
+        await link.wait()
+        nursery.cancel_scope.relative_deadline = _DRAIN_SECONDS
+
+    with suppress(OSError), trio.move_on_after(seconds):
+        async with launcher(*arguments) as link, trio.open_nursery() as nursery:
+            nursery.start_soon(await_exit)
+            while chunk := await link.receive():
+                chunks.append(chunk)
+            nursery.cancel_scope.cancel()
+        return b"".join(chunks)
+    return b""
 
 
 def codex_command(command: Sequence[str] | None) -> list[str]:
@@ -72,9 +96,8 @@ def codex_folders(command: Sequence[str] | None) -> tuple[str, ...]:
 
 def process_launcher(command: Sequence[str] | None) -> Launcher:
     @asynccontextmanager
-    async def launch(*overrides: str) -> AsyncIterator[Link]:
-        flags = [word for override in (*_OVERRIDES, *overrides) for word in ("-c", override)]
-        argv = [*codex_command(command), "app-server", *flags]
+    async def launch(*arguments: str) -> AsyncIterator[Link]:
+        argv = [*codex_command(command), *arguments, *flags(_OVERRIDES)]
         # Not our own folder: it may be the project under review, whose Codex settings would then load.
         async with open_contained(argv, _environment(), os.sep) as process:
             yield _ProcessLink(process)

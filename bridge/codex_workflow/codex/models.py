@@ -1,9 +1,17 @@
 """Login, model and effort, checked before a turn: Codex itself accepts anything and fails later."""
 
+import json
+from contextlib import suppress
+
+import trio
+
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.lockdown import user_config
 from codex_workflow.codex.values import Json, ModelChoice
-from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.errors import WorkflowError, sole_cause
+
+_SIZES = ("context_window", "max_context_window", "auto_compact_token_limit")
+_UNKNOWN_MODEL: Json = {"max_context_window": 272_000}  # what Codex assumes of a model not in its catalog
 
 
 async def check_login(server: AppServer) -> bool:
@@ -12,8 +20,31 @@ async def check_login(server: AppServer) -> bool:
         if account["requiresOpenaiAuth"] and not account.get("account"):
             server.retire()  # a process reads the login once, as it starts
             return False
-        server.models = await server.call_pages("model/list", {"includeHidden": True})
+        try:
+            async with trio.open_nursery() as nursery:  # either may ask the service, so neither waits
+                nursery.start_soon(_read_sizes, server)
+                models = await server.call_pages("model/list", {"includeHidden": True})
+        except ExceptionGroup as group:
+            raise sole_cause(group) from None
+        server.models = models
     return True
+
+
+async def _read_sizes(server: AppServer) -> None:
+    """`model/list` leaves the sizes out. A Codex that cannot print its catalog has only unknown models."""
+    with suppress(ValueError, LookupError, TypeError):
+        catalog = json.loads(await server.output_of("debug", "models"))["models"]
+        server.sizes = {entry["slug"]: {size: entry.get(size) for size in _SIZES} for entry in catalog}
+
+
+def _window(sizes: dict[str, Json], name: str, config: Json) -> int | None:
+    """Codex knows a model by the longest name that begins its own, also after a `provider/` prefix."""
+    known = (slug for slug in sizes if name.startswith(slug) or name.partition("/")[2].startswith(slug))
+    model = sizes.get(max(known, key=len, default=""), _UNKNOWN_MODEL)
+    asked = config.get("model_context_window") or model.get("context_window")
+    context = min(filter(None, (asked, model.get("max_context_window"))), default=0)
+    limit = config.get("model_auto_compact_token_limit") or model.get("auto_compact_token_limit")
+    return min(filter(None, (context * 9 // 10, limit)), default=None)
 
 
 async def choose(server: AppServer, model: str | None, effort: str | None, preferred: str) -> ModelChoice:
@@ -25,7 +56,7 @@ async def choose(server: AppServer, model: str | None, effort: str | None, prefe
         # The catalog is OpenAI's. It says nothing of another provider, or against the user's own default.
         other_provider = config.get("model_provider") not in (None, "openai") or config.get("openai_base_url")
         if name and (other_provider or name == config.get("model")):
-            return ModelChoice(name, effort or None)
+            return ModelChoice(name, effort or None, _window(server.sizes, name, config))
         offered = ", ".join(name for name, entry in catalog.items() if not entry["hidden"])
         raise WorkflowError("invalid_model", f"Codex has no model {name!r}. Choose one of: {offered}.")
     entry = catalog[name]
@@ -35,4 +66,4 @@ async def choose(server: AppServer, model: str | None, effort: str | None, prefe
     elif effort not in efforts:
         message = f"{name} has no effort {effort!r}. Choose one of: {', '.join(efforts)}."
         raise WorkflowError("invalid_effort", message)
-    return ModelChoice(entry["model"], effort)
+    return ModelChoice(entry["model"], effort, _window(server.sizes, entry["model"], config))
