@@ -51,7 +51,8 @@ async def test_every_request_fits_and_has_no_unknown_field(client, autojump_cloc
     requests = schema("ClientRequest")
     names, definitions = params_names(requests), requests["definitions"]
     for method, params in memory.requests:
-        closed = definitions[names[method]] | {"definitions": definitions, "additionalProperties": False}
+        shape = definitions[names[method]] if names[method] else {}  # one that takes no parameters
+        closed = shape | {"definitions": definitions, "additionalProperties": False}
         jsonschema.Draft7Validator(closed).validate(params)
 
 

@@ -118,6 +118,9 @@ class MemoryProcess:
     def _on_config_read(self, params):
         return {"config": self.codex.config}
 
+    def _on_configRequirements_read(self, params):
+        return {"requirements": None}
+
     def _on_skills_list(self, params):
         return {"data": []}
 

@@ -19,7 +19,7 @@ import trio
 from codex_workflow import __version__
 from codex_workflow.codex.link import Exit, Launcher, Link, flags, output_of
 from codex_workflow.codex.rpc import Answer, Refused, Reply, Wire
-from codex_workflow.codex.values import Json, Limits, Proof, Sandbox
+from codex_workflow.codex.values import FileEntry, Json, Limits, Proof, Sandbox
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
 
 log = logging.getLogger(__name__)
@@ -58,6 +58,7 @@ class AppServer:
         self.rate_limits: Json = {}
         self.models: list[Json] | None = None  # kept once the login has been checked
         self.sizes: dict[str, Json] = {}  # each model's context limits, kept with `models`
+        self.managed: dict[str | None, list[FileEntry]] = {}  # an administrator's rules, by profile
         self.proofs: dict[Sandbox, Proof] = {}  # trusted for as long as this process lives
         self.exited = False
         self._settled = trio.Event()  # ready, or never will be

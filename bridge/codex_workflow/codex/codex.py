@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import trio
 
-from codex_workflow.codex import lockdown, models, probe, threads
+from codex_workflow.codex import denials, lockdown, models, probe, profiles, threads
 from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.link import Launcher
@@ -89,9 +89,16 @@ class Codex:
             agent = server.hello["userAgent"]  # "our name/its version (platform) ..."
             return CodexInfo(agent.partition("/")[2].partition(" ")[0], server.hello["codexHome"])
 
+    async def denied(self, root: str) -> tuple[str, ...]:
+        """What the user's own Codex would refuse to read in this project, as .gitignore patterns."""
+        async with self._asking(self._current()) as server:
+            return denials.ignore_patterns(await profiles.rules_in(server, root), root)
+
     async def prove(self, sandbox: Sandbox) -> Proof:
-        """Try, with no model, to get out of this very sandbox."""
-        return await self._prove(self._current(), sandbox)
+        """Close what the user's own Codex may not read. Then try, with no model, to get out."""
+        async with self._asking(self._current()) as server:
+            rules = await profiles.rules_in(server, next(iter(sandbox.private), sandbox.cwd))
+            return await self._prove(server, denials.narrowed(sandbox, rules))
 
     async def _prove(self, server: AppServer, sandbox: Sandbox) -> Proof:
         async with self._asking(server):
@@ -100,7 +107,7 @@ class Codex:
                 whole = probe.completed(sandbox, self._own_folders, server.hello["codexHome"])
                 found = await self._probe(name, whole, server.hello["codexHome"])
                 if found.open_folders:  # Codex lets every command read the system's folders
-                    whole = replace(whole, denied=found.open_folders)
+                    whole = replace(whole, denied=(*whole.denied, *found.open_folders))
                     found = await self._probe(name, whole, server.hello["codexHome"])
                 server.proofs[sandbox] = server.proofs[whole] = Proof(whole, found.flaw)
             return server.proofs[sandbox]

@@ -66,9 +66,9 @@ _SETTINGS: Json = {
 }
 
 
-async def user_config(server: AppServer) -> Json:
-    """The settings in force outside any project."""
-    config: Json = (await server.call("config/read", {}))["config"]
+async def user_config(server: AppServer, project: str | None = None) -> Json:
+    """The settings in force in a project, or outside any."""
+    config: Json = (await server.call("config/read", {"cwd": project} if project else {}))["config"]
     return config
 
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from codex_workflow_protocol.errors import Fence
 
 Json = dict[str, Any]
+FileEntry = tuple[tuple[str, str], str]  # of a permission profile: a place and a path in it, then the access
 # Set otherwise in a user's config, either of these makes every command and every tool fail.
 NEEDED: Json = {"features.use_legacy_landlock": False, "features.code_mode_host": True}
 
@@ -37,8 +38,8 @@ class Sandbox:
     guard: str  # a file that exists beside those two, and is denied
     readable: tuple[str, ...] = ()
     environment: tuple[tuple[str, str], ...] = ()
-    private: tuple[str, ...] = ()  # folders that must stay closed, but for what is listed inside them
-    denied: tuple[str, ...] = ()  # those of them that lie in a system folder, as the probe found
+    private: tuple[str, ...] = ()  # the project, then other folders that are closed but for what is listed
+    denied: tuple[str, ...] = ()  # paths and globs that are closed though they lie in something readable
 
 
 @dataclass(frozen=True)

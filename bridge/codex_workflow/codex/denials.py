@@ -1,0 +1,114 @@
+"""What the user's file rules keep closed, in a project and in the folders that our sandbox opens.
+
+Where in doubt, more is denied than Codex would deny: case never matters, a glob closes the folders that it
+matches, and an entry that reopens something counts only if it reopens the whole folder in question.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from codex_workflow.codex.values import Sandbox
+from codex_workflow.system.paths import GLOB
+from codex_workflow.system.toolchains import ALWAYS_READABLE
+
+Steps = tuple[str, ...]
+_SYSTEM = tuple(path for path in ALWAYS_READABLE if path not in ("/dev", "/proc"))  # a sandbox has its own
+
+
+@dataclass(frozen=True)
+class Rule:
+    base: Path
+    glob: Steps  # below the base
+    denies: bool
+
+    @classmethod
+    def parse(cls, folder: str, path: str, denies: bool) -> "Rule":
+        steps = Path(path).parts
+        plain = next((index for index, step in enumerate(steps) if GLOB.search(step)), len(steps))
+        return cls(Path(folder, *steps[:plain]), steps[plain:], denies)
+
+    def depth_above(self, folder: Path) -> int:
+        """How narrow the base is, if it holds `folder`; otherwise 0."""
+        return max(len(base.parts) * (_below(folder, base) is not None) for base in _spellings(self.base))
+
+
+def ignore_patterns(rules: Sequence[Rule], root: str) -> tuple[str, ...]:
+    """Each begins with a slash, so none is taken for a comment or a negation."""
+    patterns = ("/" + "/".join([*map(_escaped, plain), *glob]) for plain, glob in _denied_in(rules, root))
+    return tuple(sorted({"/*" if pattern == "/" else pattern for pattern in patterns}))
+
+
+def narrowed(sandbox: Sandbox, rules: Sequence[Rule]) -> Sandbox:
+    """Codex mounts a folder at each path that names it, so what is denied in it is denied under each."""
+    if not any(rule.denies for rule in rules):
+        return sandbox
+    inside = {folder: set(_denied_in(rules, folder)) for folder in (*sandbox.readable, *_SYSTEM)}
+    closed = {folder for folder, found in inside.items() if ((), ()) in found}
+    paths = {
+        Path(folder, *plain, *glob)
+        for folder in inside.keys() - closed
+        for plain, glob in inside[folder]
+        if os.path.exists(Path(folder, *plain)) and _is_mounted(folder, plain)
+    }
+    # Codex cannot start a sandbox with one denied path inside another.
+    outermost = sorted(str(path) for path in paths if paths.isdisjoint(path.parents))
+    readable = tuple(folder for folder in sandbox.readable if folder not in closed)
+    return replace(sandbox, readable=readable, denied=(*sandbox.denied, *outermost))
+
+
+def _is_mounted(folder: str, steps: Steps) -> bool:
+    """A link inside a folder stays a link in the sandbox, and what it leads to has an entry of its own."""
+    return os.path.realpath(Path(folder, *steps)) == str(Path(os.path.realpath(folder), *steps))
+
+
+def _denied_in(rules: Sequence[Rule], path: str) -> Iterator[tuple[Steps, Steps]]:
+    """Plain steps from `path` and then a glob, for each thing denied. No step at all is `path` itself."""
+    for folder in _spellings(Path(path)):
+        reopened = max((rule.depth_above(folder) for rule in rules if not rule.denies), default=0)
+        for rule in (rule for rule in rules if rule.denies):
+            for base in _spellings(rule.base):
+                for glob in _alternatives(rule.glob):
+                    if (plain := _below(base, folder)) is not None:
+                        yield plain, glob
+                    elif (way := _below(folder, base)) and (glob or len(base.parts) >= reopened):
+                        yield from (((), rest) for rest in _rest(glob, way))
+
+
+def _rest(glob: Steps, way: Steps) -> Iterator[Steps]:
+    """What a glob still has to match at the end of `way`."""
+    if glob in ((), ("**",)):
+        yield ()
+    elif not way:
+        yield glob
+    elif glob[0] == "**":
+        yield from _rest(glob[1:], way)
+        yield from _rest(glob, way[1:])
+    elif fnmatchcase(way[0].lower(), glob[0].lower()):
+        yield from _rest(glob[1:], way[1:])
+
+
+def _alternatives(glob: Steps) -> Iterator[Steps]:
+    """Codex's globs have `{a,b}`, and git's do not."""
+    if not (found := re.fullmatch(r"(.*)\{([^{}]*)\}(.*)", "/".join(glob))):
+        yield glob
+        return
+    for choice in found[2].split(","):
+        yield from _alternatives(tuple(f"{found[1]}{choice}{found[3]}".split("/")))
+
+
+def _spellings(path: Path) -> set[Path]:
+    return {path, Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))}
+
+
+def _below(path: Path, folder: Path) -> Steps | None:
+    size = len(folder.parts)
+    same = [step.lower() for step in path.parts[:size]] == [step.lower() for step in folder.parts]
+    return path.parts[size:] if same else None
+
+
+def _escaped(name: str) -> str:
+    return "".join(f"\\{c}" if c in "\\*?[] " else c if c.isprintable() else "*" for c in name)

@@ -1,0 +1,90 @@
+"""The file rules under which the user's own Codex would work in a project."""
+
+import html
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from codex_workflow.codex.app_server import AppServer
+from codex_workflow.codex.denials import Rule
+from codex_workflow.codex.link import flags
+from codex_workflow.codex.lockdown import user_config
+from codex_workflow.codex.values import FileEntry, Json
+from codex_workflow_protocol.errors import WorkflowError
+
+_PROJECT = (":workspace_roots", ":project_roots")
+_ENTRY = re.compile(r'<entry access="(\w+)"[^>]*><(?:path|glob|special)>(.*?)</')
+
+
+async def rules_in(server: AppServer, root: str) -> list[Rule]:
+    config = await user_config(server, root)
+    profiles, name = dict(config.get("permissions") or {}), config.get("default_permissions")
+    access, roots = dict[tuple[str, str], str](), dict[str, bool]()
+    while profile := profiles.pop(name, None):  # each overrides the one that it extends
+        access = dict(_entries(profile.get("filesystem") or {})) | access
+        roots = (profile.get("workspace_roots") or {}) | roots
+        name = profile.get("extends")
+    if name == ":workspace":
+        access.setdefault((":workspace_roots", "."), "write")
+    entries = [*access.items(), *await _managed(server, name)]
+    return _rules(entries, root, [path for path, enabled in roots.items() if enabled])
+
+
+def _rules(entries: list[FileEntry], root: str, more_roots: list[str]) -> list[Rule]:
+    projects = [root, *(os.path.join(root, os.path.expanduser(path)) for path in more_roots)]
+    return [
+        Rule.parse(folder, path, mode == "deny")
+        for (key, below), mode in entries
+        for folder, path in _located(key, below, projects)
+    ]
+
+
+def _entries(filesystem: Json) -> Iterator[FileEntry]:
+    for key, value in filesystem.items():
+        for below, mode in value.items() if isinstance(value, dict) else [(".", value)]:
+            if isinstance(mode, str):  # the table holds a number too
+                yield (key, below), mode
+
+
+def _located(key: str, below: str, projects: list[str]) -> list[tuple[str, str]]:
+    """Each folder that an entry starts from, which is never a glob, with the path from there."""
+    if key.startswith(":"):
+        special = {":root": [os.sep], ":slash_tmp": ["/tmp"], ":tmpdir": [tempfile.gettempdir()]}
+        return [(folder, below) for folder in (projects if key in _PROJECT else special.get(key, ()))]
+    return [(str(Path.home()), os.path.join(re.sub(r"^~(?:[/\\]|$)", "", key), below))]
+
+
+async def _managed(server: AppServer, name: str | None) -> list[FileEntry]:
+    """No request shows what an administrator denies, or a profile of theirs. Codex's own prompt does.
+
+    It is made for an empty folder, because Codex would start the servers that a project's settings name.
+    """
+    if not (await server.call("configRequirements/read", {})).get("requirements"):
+        return []
+    if name not in server.managed:
+        servers = (await user_config(server)).get("mcp_servers") or ()
+        off = ",".join(f"{json.dumps(each, ensure_ascii=False)}={{enabled=false}}" for each in servers)
+        settings = [f"mcp_servers={{{off}}}", "features.hooks=false", "include_environment_context=true"]
+        settings += [f"default_permissions={json.dumps(name, ensure_ascii=False)}"] if name else []
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            empty = os.path.realpath(folder)  # noqa: ASYNC240
+            prompt = await server.output_of("-C", empty, "debug", "prompt-input", *flags(settings))
+        server.managed[name] = list(_shown_in(prompt, empty))
+    return server.managed[name]
+
+
+def _shown_in(prompt: bytes, project: str) -> Iterator[FileEntry]:
+    shown = re.findall(r"<permission_profile .*</permission_profile>", prompt.decode(errors="replace"))
+    if not shown:
+        raise WorkflowError(
+            "lockdown_unconfirmed",
+            "Codex has a managed policy, and did not say which files it denies, so nothing was sent. "
+            "Unset `codex_command` to use the bundled Codex, or check that `codex debug prompt-input` works.",
+        )
+    for mode, text in _ENTRY.findall(json.loads(f'"{shown[-1]}"')):
+        path = Path(html.unescape(text))
+        inside = path.is_relative_to(project)
+        yield (_PROJECT[0], str(path.relative_to(project))) if inside else (str(path), "."), mode
