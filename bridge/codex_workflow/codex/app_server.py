@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 _LAST_OUTPUT_SECONDS = 0.25  # between the first sign of death and the kill, to read what is in the pipes
 _OVERLOAD_PAUSE_SECONDS = 0.25
 _LONGEST_REST_SECONDS = 90  # a thread between turns for longer than any backoff is waiting on a stuck one
+_ON_DEFAULTS = "Invalid configuration"
 _HELLO = {
     "clientInfo": {"name": "codex_workflow", "version": __version__},
     "capabilities": {"experimentalApi": True},  # for our tools, and thread/backgroundTerminals/clean
@@ -55,6 +56,7 @@ class AppServer:
         self.slots = trio.Semaphore(limits.requests_in_flight)
         self.subscribers: dict[str, Subscriber] = {}
         self.hello: Json = {}  # the reply to `initialize`
+        self.rejected_file: str | None = None  # of settings that Codex could not load as it started
         self.rate_limits: Json = {}
         self.models: list[Json] | None = None  # kept once the login has been checked
         self.sizes: dict[str, Json] = {}  # each model's context limits, kept with `models`
@@ -113,6 +115,9 @@ class AppServer:
     def _notify(self, method: str, params: Json) -> None:
         if method == "account/rateLimits/updated":
             self.rate_limits |= {name: value for name, value in params["rateLimits"].items() if value}
+        elif method == "configWarning" and params["summary"].startswith(_ON_DEFAULTS):
+            self.rejected_file = params.get("path")
+            self.retire()  # it keeps the default login and provider even once the file is corrected
         elif subscriber := self.subscribers.get(params.get("threadId", "")):
             subscriber.notify(method, params)
 

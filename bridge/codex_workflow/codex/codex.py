@@ -63,8 +63,9 @@ class Codex:
         # A process that was already running may have started before the user logged in.
         for _ in range(2 if any(server.usable and server.hello for server in self._servers) else 1):
             async with self._asking(self._current()) as server:
+                config = await lockdown.user_config(server)  # first: a rejected one looks like no login
                 if await models.check_login(server):
-                    return await models.choose(server, model, effort, preferred_effort)
+                    return models.choose(server, config, model, effort, preferred_effort)
         raise WorkflowError("not_logged_in", "Codex is not logged in. Run `codex-workflow login`.")
 
     @asynccontextmanager
@@ -86,6 +87,7 @@ class Codex:
 
     async def describe(self) -> CodexInfo:
         async with self._asking(self._current()) as server:
+            await lockdown.user_config(server)  # a Codex that rejects its settings is of no use
             agent = server.hello["userAgent"]  # "our name/its version (platform) ..."
             return CodexInfo(agent.partition("/")[2].partition(" ")[0], server.hello["codexHome"])
 

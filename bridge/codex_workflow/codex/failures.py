@@ -1,4 +1,8 @@
-"""Codex's account of a failed turn, as one of our error kinds. Codes decide; text is only quoted."""
+"""Codex's account of a failed turn, as one of our error kinds. Codes decide wherever there is one."""
+
+import json
+import re
+from contextlib import suppress
 
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.values import Json
@@ -30,10 +34,23 @@ _BY_STATUS: dict[int | None, ErrorKind] = {
     None: "connection_lost",
     401: "not_logged_in",
     408: "connection_lost",
+    413: "context_exceeded",
     429: "rate_limited",
 }
-# The one exception: Codex files a dropped stream under `other`, with a bad request. These are its own words.
+# Codex files these under `other`, with any bad request, so only their words tell them apart.
 _DROPPED = "stream disconnected before completion"
+_OUTDATED = re.compile(r"(?:requires|needs) a newer (?:version of )?Codex", re.IGNORECASE)
+_OVERFLOW = re.compile(
+    r"context[ _](?:length|window|size|limit)[ _](?:\w+ ){0,3}(?:exceeded|overflow)"
+    r"|(?:exceed|(?:longer|larger|greater) than|too long).{0,40}context[ _](?:length|window|size|limit)"
+    r"|maximum (?:context|prompt|model) length|(?:prompt|input) (?:is )?too long"
+    r"|input token count.{0,40}exceeds|exceeded model token limit|reduce the length of the messages",
+    re.IGNORECASE,
+)
+_UPGRADE = (
+    "This model needs a newer Codex than the one that codex-workflow runs, which is its own. Upgrade "
+    "codex-workflow, set `codex_command` to a newer Codex, or choose another model."
+)
 _ADVICE: dict[ErrorKind, str] = {
     "not_logged_in": "The service rejected Codex's login. Run `codex-workflow login`.",
     "invalid_model": "The service does not offer this model. Choose another.",
@@ -47,8 +64,12 @@ _ADVICE: dict[ErrorKind, str] = {
 
 
 def turn_failure(error: Json, rate_limits: Json) -> WorkflowError:
-    kind = _kind(error)
-    message = f"{_ADVICE[kind]} {quote(error.get('message', 'nothing'))}"
+    kind, said = _kind(error), error.get("message", "nothing")
+    if _OUTDATED.search(said):  # not quoted: its advice, to upgrade the user's own Codex, would not help
+        return WorkflowError("invalid_model", _UPGRADE)
+    if kind in ("model_error", "connection_lost", "overloaded") and _OVERFLOW.search(said):
+        kind = "context_exceeded"
+    message = f"{_ADVICE[kind]} {quote(said)}"
     return WorkflowError(kind, message, _reset_time(rate_limits) if kind == "quota_exceeded" else None)
 
 
@@ -65,8 +86,32 @@ def setup_failure(refusal: Refused) -> WorkflowError:
     return WorkflowError("codex_unavailable", f"{advice} {quote(refusal.message)}")
 
 
+def config_failure(refusal: Refused, file: str) -> WorkflowError:
+    advice = f"Codex rejects its settings, so nothing was sent. Correct {file}."
+    return WorkflowError("codex_unavailable", f"{advice} {quote(' '.join(refusal.message.split()))}")
+
+
 def quote(message: str) -> str:
-    return f"Codex said: {message.strip()[:_QUOTED]}"
+    return f"Codex said: {_without_json(message).strip()[:_QUOTED]}"
+
+
+def _without_json(text: str) -> str:
+    """With the message of an HTTP body in place of that body. A gateway may wrap one body in another."""
+    with suppress(ValueError, RecursionError):
+        start = text.index("{")
+        body, end = json.JSONDecoder().raw_decode(text, start)
+        if message := _message_in(body):
+            return text[:start].rstrip("[ \n") + " " + message + text[end:].lstrip("]\n")
+    return text
+
+
+def _message_in(body: object) -> str:
+    if isinstance(body, list):
+        return "; ".join(filter(None, map(_message_in, body)))
+    if isinstance(body, dict):
+        names = ("message", "error", "errors", "detail", "msg", "code", "type")
+        return next(filter(None, (_message_in(body.get(name)) for name in names)), "")
+    return _without_json(body).strip() if isinstance(body, str) else ""
 
 
 def _kind(error: Json) -> ErrorKind:

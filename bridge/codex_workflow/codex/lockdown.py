@@ -6,9 +6,10 @@ rather than replace, so what the user has defined is read first, each time, and 
 """
 
 import itertools
+import os
 
 from codex_workflow.codex.app_server import AppServer
-from codex_workflow.codex.failures import setup_failure
+from codex_workflow.codex.failures import config_failure, setup_failure
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.values import NEEDED, Json, Sandbox, ThreadSpec
 from codex_workflow.system.paths import GLOB
@@ -68,14 +69,21 @@ _SETTINGS: Json = {
 
 async def user_config(server: AppServer, project: str | None = None) -> Json:
     """The settings in force in a project, or outside any."""
-    config: Json = (await server.call("config/read", {"cwd": project} if project else {}))["config"]
+    try:
+        config: Json = (await server.call("config/read", {"cwd": project} if project else {}))["config"]
+    except Refused as refusal:
+        file = server.rejected_file or os.path.join(server.hello["codexHome"], "config.toml")
+        if project:
+            await user_config(server)  # raises if the fault is not the project's
+            file = os.path.join(project, ".codex", "config.toml")
+        raise config_failure(refusal, file) from None
     return config
 
 
 async def thread_params(server: AppServer, spec: ThreadSpec) -> Json:
     cwd = spec.sandbox.cwd
+    user = await user_config(server)
     try:
-        user = await user_config(server)
         skills = await server.call("skills/list", {"cwds": [cwd], "forceReload": True})
     except Refused as refusal:
         raise setup_failure(refusal) from None

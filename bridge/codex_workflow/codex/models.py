@@ -6,7 +6,6 @@ from contextlib import suppress
 import trio
 
 from codex_workflow.codex.app_server import AppServer
-from codex_workflow.codex.lockdown import user_config
 from codex_workflow.codex.values import Json, ModelChoice
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
 
@@ -47,8 +46,9 @@ def _window(sizes: dict[str, Json], name: str, config: Json) -> int | None:
     return min(filter(None, (context * 9 // 10, limit)), default=None)
 
 
-async def choose(server: AppServer, model: str | None, effort: str | None, preferred: str) -> ModelChoice:
-    config = await user_config(server)
+def choose(
+    server: AppServer, config: Json, model: str | None, effort: str | None, preferred: str
+) -> ModelChoice:
     catalog: dict[str, Json] = {entry["model"]: entry for entry in server.models or ()}
     default = next((name for name, entry in catalog.items() if entry["isDefault"]), None)
     name = model or config.get("model") or default
