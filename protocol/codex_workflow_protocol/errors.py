@@ -47,6 +47,7 @@ ErrorKind = Literal[
     "quota_exceeded",
     "context_exceeded",
     "idle_timeout",
+    "over_budget",
     "model_error",
     "invalid_answer",
     "cannot_review",

@@ -20,7 +20,7 @@ from codex_workflow.codex.rollouts import ARCHIVED, undo_half_move
 from codex_workflow.codex.rpc import Answer, Refused
 from codex_workflow.codex.transcript import Transcript
 from codex_workflow.codex.turns import AtRest, Turn
-from codex_workflow.codex.values import Json, Listener, Recall, ThreadSpec, Tokens
+from codex_workflow.codex.values import Budget, Json, Listener, Recall, ThreadSpec, Tokens
 from codex_workflow_protocol.errors import WorkflowError
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Thread:
         self._server, self._pin, self._spec = server, pin, spec
         self._resumed = resumed
         self._loaded = False
-        self._transcript = Transcript()
+        self.transcript = Transcript()  # of a resumed thread, it is whole only after `recall`
         self._transcript_is_whole = not resumed
         self._usage: Tokens | None = None
         self._nearly_full = False
@@ -77,15 +77,17 @@ class Thread:
         await trio.lowlevel.checkpoint()
         if not self._transcript_is_whole:
             with self._working():
-                self._transcript = await self._read_transcript()
+                self.transcript = await self._read_transcript()
             self._transcript_is_whole = True
         if self._nearly_full:
-            self._transcript.summarised()
+            self.transcript.summarised()
         if self._usage:
             listener.usage(self._usage)
-        return self._transcript.recall(key)
+        return self.transcript.recall(key)
 
-    async def turn(self, prompt: str, schema: Json, key: str, listener: Listener) -> str:
+    async def turn(
+        self, prompt: str, schema: Json, key: str, listener: Listener, budget: Budget | None = None
+    ) -> str:
         """The final answer of a completed turn. However this call ends, the turn has ended before it."""
         params = {
             "threadId": self.id,
@@ -103,7 +105,13 @@ class Thread:
                 self._server.slots.release()
                 raise self._server.exit_error()
             self._turn = turn = Turn(
-                self._server, self._pin, self.id, self._transcript, listener, self._spec.tools
+                self._server,
+                self._pin,
+                self.id,
+                self.transcript,
+                listener,
+                self._spec.tools,
+                budget or Budget(),
             )
             try:
                 return await turn.run(params)
@@ -199,7 +207,7 @@ class Thread:
         log.debug("Releasing thread %s: %s", self.id, proof.because)
         self._server.set_working(self._pin, True)
         # Codex writes nothing before the first prompt, and cannot archive what it has not written.
-        on_disk = self._spec.durable and (self._resumed or self._transcript.has_prompts)
+        on_disk = self._spec.durable and (self._resumed or self.transcript.has_prompts)
         methods = ("thread/archive", "thread/unsubscribe") if on_disk else ("thread/unsubscribe",)
         for method in methods:
             if await self._try(method):
@@ -220,7 +228,7 @@ class Thread:
     def notify(self, method: str, params: Json) -> None:
         if method == "thread/tokenUsage/updated":
             self._on_usage(params["tokenUsage"])
-        elif self._turn:
+        if self._turn:
             self._turn.notify(method, params)
 
     def take_call(self, params: Json, answer: Answer) -> bool:

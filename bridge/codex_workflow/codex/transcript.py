@@ -15,10 +15,34 @@ class Transcript:
         self._answers: dict[str, str] = {}
         self._key: str | None = None
         self._candidate = ""
+        # A summary replaces all that came before it, so counting them tells what the model had at any point.
+        self._summaries = self._at_turn_start = self._at_answer = 0
+        self._at_prompt: dict[str, tuple[int, int]] = {}  # by key: as its turn began, and as it arrived
 
     @property
     def has_prompts(self) -> bool:
         return bool(self._intact)
+
+    @property
+    def has_last_word(self) -> bool:
+        """Whether the running turn would have an answer if it ended now."""
+        return bool(self._candidate)
+
+    def keys_from(self, key: str) -> list[str]:
+        """Of the prompts sent under `key` or under `key.anything`, oldest first."""
+        return [each for each in self._intact if f"{each}.".startswith(f"{key}.")]
+
+    def holds(self, key: str, with_earlier: bool) -> bool:
+        """Whether the next turn would see this prompt word for word, and if asked those before it."""
+        return self._intact[key] and self._summaries_before(key, with_earlier) == self._summaries
+
+    def answered_from(self, key: str, with_earlier: bool) -> bool:
+        """The same, of the moment when the model last answered."""
+        return self._at_answer <= self._summaries_before(key, with_earlier)
+
+    def _summaries_before(self, key: str, with_earlier: bool) -> int:
+        at_turn_start, at_arrival = self._at_prompt[key]
+        return at_turn_start if with_earlier else at_arrival
 
     def recall(self, key: str) -> Recall:
         return Recall(self._intact.get(key, False), self._answers.get(key) or None)
@@ -33,11 +57,13 @@ class Transcript:
                 self._key, self._candidate = item.get("clientId"), ""
                 if self._key is not None:
                     self._intact.setdefault(self._key, True)
+                    self._at_prompt.setdefault(self._key, (self._at_turn_start, self._summaries))
                     self._answers.pop(self._key, None)
             case "contextCompaction":
+                self._summaries += 1
                 self.summarised()
             case "agentMessage" if _is_final(item):
-                self._candidate = item["text"]
+                self._candidate, self._at_answer = item["text"], self._summaries
             case "reasoning":
                 pass
             case _:  # the model went on working, so what it said before was not its last word
@@ -50,7 +76,7 @@ class Transcript:
         answer = self._candidate if turn["status"] == "completed" else ""
         if self._key is not None:
             self._answers[self._key] = answer
-        self._key, self._candidate = None, ""
+        self._key, self._candidate, self._at_turn_start = None, "", self._summaries
         return answer
 
 

@@ -20,9 +20,10 @@ import trio
 
 from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import start_failure, turn_failure
+from codex_workflow.codex.meter import Meter
 from codex_workflow.codex.rpc import Answer, Refused, Reply
 from codex_workflow.codex.transcript import Transcript, activity, activity_line
-from codex_workflow.codex.values import Json, Listener, Tokens, Toolbox
+from codex_workflow.codex.values import Budget, Json, Listener, Tokens, Toolbox
 from codex_workflow_protocol.errors import Fence, WorkflowError
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Turn:
         transcript: Transcript,
         listener: Listener,
         tools: Toolbox | None,
+        budget: Budget,
     ) -> None:
         self.end: AtRest | None = None
         self.commands: set[str] = set()  # still running
@@ -57,6 +59,7 @@ class Turn:
         self._deadline = trio.current_time() + server.limits.rpc_seconds
         self._news: deque[Callable[[], None]] = deque()
         self._tools = tools
+        self._meter = Meter(budget)
         self._calls: deque[tuple[Json, Answer]] = deque()
         self._changed = trio.Event()
 
@@ -73,6 +76,7 @@ class Turn:
         except _Overdue:
             overdue = self._overdue()
         finally:
+            self._meter.stop()
             with trio.CancelScope(shield=True):
                 listener_error = await self._stop()
         assert self.end
@@ -87,9 +91,10 @@ class Turn:
             self._tell()
             if self.end or until():
                 return
-            if trio.current_time() >= self._deadline:
+            deadline = min(self._deadline, self._meter.deadline)
+            if trio.current_time() >= deadline:
                 raise _Overdue
-            await (self._serve() if self._calls else self._wait(self._deadline))
+            await (self._serve() if self._calls else self._wait(deadline))
 
     async def _serve(self) -> None:
         """If this is cancelled the call gets no answer, and the interrupt that follows ends it."""
@@ -100,10 +105,12 @@ class Turn:
         self._progress()
 
     def _overdue(self) -> WorkflowError:
-        if self._id is None:
-            return self._server.timed_out("turn/start")
         if self._last_error:
             return self._failure(self._last_error)
+        if self._meter.deadline <= self._deadline:
+            return WorkflowError("over_budget", "The turn's budget is spent.")
+        if self._id is None:
+            return self._server.timed_out("turn/start")
         seconds = self._server.limits.idle_turn_seconds
         return WorkflowError("idle_timeout", f"The model was silent for {seconds:g} s. Resume to go on.")
 
@@ -184,6 +191,8 @@ class Turn:
                 self._started = True
             case "item/started" | "item/completed":
                 self._on_item(params["item"], completed=method == "item/completed")
+            case "thread/tokenUsage/updated":
+                self._meter.response_ended(self._transcript.has_last_word)
             case "error" if params.get("willRetry"):
                 self._say(activity_line(params["error"]["message"]))
             case "error":
@@ -205,6 +214,8 @@ class Turn:
     def _on_item(self, item: Json, completed: bool) -> None:
         if item["type"] == "commandExecution":
             (self.commands.discard if completed else self.commands.add)(item["id"])
+        if not completed:
+            self._meter.item_started(item)
         # A message counts once it is whole; work counts from its start, as it may end after the answer.
         if completed == (item["type"] in ("userMessage", "agentMessage")):
             self._transcript.add(item)

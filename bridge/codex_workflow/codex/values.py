@@ -1,5 +1,6 @@
 """What goes into the Codex client and what comes out."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -69,6 +70,14 @@ class ThreadSpec:
     durable: bool
     shell: bool
     tools: Toolbox | None = None  # a resumed thread has them only if it was started with them
+
+
+@dataclass
+class Budget:
+    """What is left for some turns to share. A turn that overdraws it is stopped with `over_budget`."""
+
+    commands: float = math.inf  # calls of any tool
+    seconds: float = math.inf
 
 
 @dataclass(frozen=True)

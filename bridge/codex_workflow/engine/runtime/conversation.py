@@ -1,18 +1,18 @@
-"""Gets one valid answer from a Codex thread: through backoff, one restart of Codex and one repair.
+"""Gets one valid answer from a Codex thread: through backoff and one restart of Codex.
 
 Before every turn the thread is asked what it already has, so an answer is never paid for twice and a prompt
-is never sent twice.
+is never sent twice. The `Inquiry` decides from that what to send.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import astuple
 from typing import Generic
 
 import trio
-from pydantic import ValidationError
 
 from codex_workflow.codex.threads import Thread
 from codex_workflow.codex.values import ModelChoice, ThreadSpec, Tokens
+from codex_workflow.engine.runtime.inquiry import Inquiry, Prompt
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import Workplace
 from codex_workflow.engine.services import Services
@@ -20,7 +20,6 @@ from codex_workflow.review import briefs
 from codex_workflow.review.steps import A, Answered, Ask
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import RoleThread, Workflow
-from codex_workflow_protocol.base import explain
 from codex_workflow_protocol.errors import Fence, WorkflowError
 from codex_workflow_protocol.schema import answer_schema
 from codex_workflow_protocol.views import Role, SubmissionState
@@ -76,10 +75,12 @@ class _Conversation(Generic[A]):
         self._workplace = workplace
         self._instruction = instruction
         self._ask = ask
+        self._inquiry = Inquiry(ask, self._key, run.settings, workplace.copy)
         self._pauses = _backoff(run.services)
         self._thread_id = ""
         self._last_key: str | None = None
         self._total: Tokens | None = None
+        self._answered_here = False  # rather than read back after a crash
 
     async def hold(self, task_status: trio.TaskStatus[Answered[A]]) -> None:
         run, ask, workplace = self._run, self._ask, self._workplace
@@ -113,7 +114,8 @@ class _Conversation(Generic[A]):
                 save = run.write if run.begun.is_set() else run.begin
                 opened = {"thread_id": thread.id, "has_tools": spec.tools is not None}
                 save(lambda record: record.with_thread(run.role, **opened).but(access=self._workplace.access))
-            task_status.started(Answered(await self._valid_answer(thread), thread.id))
+            answer = await self._valid_answer(thread)
+            task_status.started(Answered(answer, thread.id, self._inquiry.cut_short))
 
     async def _checkpoint(self) -> None:
         """Nothing is created or started for a run that has been stopped or replaced."""
@@ -126,58 +128,43 @@ class _Conversation(Generic[A]):
         return self._run.record.job.turn_key
 
     async def _valid_answer(self, thread: Thread) -> A:
-        result = self._validate(await self._answer(thread, self._key, self._ask.prompt))
-        if isinstance(flaw := result, str):
-
-            def repair(remembers: bool) -> str:
-                return briefs.repair(flaw, "" if remembers else self._ask.prompt(False))
-
-            self._run.report("The answer was not in the agreed form; asking once more.")
-            result = self._validate(await self._answer(thread, f"{self._key}.repair", repair))
-        if isinstance(result, str):
-            raise WorkflowError(
-                "invalid_answer",
-                f"The model twice gave an answer that cannot be used ({result}). Resume to ask again, "
-                "or choose a model that supports structured output.",
-            )
-        return result
-
-    def _validate(self, text: str) -> A | str:
-        """The answer, or what is wrong with it."""
-        text = self._workplace.copy.as_project_paths(text)
-        try:
-            answer = self._ask.answer.model_validate_json(text, strict=True, by_name=False)
-        except ValidationError as error:
-            return explain(error) if text.strip() else "it was empty"
-        return self._ask.flaw_in(answer) or answer
-
-    async def _answer(self, thread: Thread, key: str, prompt: Callable[[bool], str]) -> str:
-        run = self._run
         while True:
-            recalled = await thread.recall(key, self)
-            if (recalled.received or recalled.answer) and self._last_key != self._key:
+            remembers = (await thread.recall(self._last_key or self._key, self)).received
+            if self._last_key != self._key and thread.transcript.keys_from(self._key):
                 self.received()  # a crash came between Codex taking the prompt and our noting that
-            if recalled.answer is not None:
-                self._save_total(turn_done=True)
-                return recalled.answer
-            # Codex summarises a thread that is nearly full, and a summary is no ground for a verdict.
-            remembers = self._last_key is not None and (await thread.recall(self._last_key, self)).received
-            text = briefs.CONTINUE if recalled.received else prompt(remembers)
-            text = briefs.with_instruction(text, self._instruction)
-            await self._checkpoint()
-            self._total = None
-            try:
-                answer = await thread.turn(text, answer_schema(self._ask.answer), key, self)
-            except WorkflowError as error:
-                if error.kind not in _TRANSIENT or (pause := next(self._pauses, None)) is None:
-                    raise
+            step = self._inquiry.next(thread.transcript, remembers)
+            if not isinstance(step, Prompt):
+                if not self._answered_here:
+                    self._save_total(turn_done=True)
+                return step
+            await self._send(thread, step)
+
+    async def _send(self, thread: Thread, prompt: Prompt) -> None:
+        """Returns when it is time to look at the thread again."""
+        run, inquiry = self._run, self._inquiry
+        if prompt.why:
+            run.report(prompt.why)
+        text, schema = (
+            briefs.with_instruction(prompt.text, self._instruction),
+            answer_schema(self._ask.answer),
+        )
+        await self._checkpoint()
+        self._total = None
+        try:
+            inquiry.answered(prompt, await thread.turn(text, schema, prompt.key, self, inquiry.budget))
+        except WorkflowError as error:
+            if error.kind == "over_budget":
+                inquiry.ran_out()
+            elif error.kind in _TRANSIENT and (pause := next(self._pauses, None)) is not None:
                 run.report(f"{error.message} Trying again in {pause:.0f} s.")
+                self._mark_submission("retrying")
+                await trio.sleep(pause)
+                self._mark_submission("sending")
             else:
-                self._save_total(turn_done=True)
-                return answer
-            self._mark_submission("retrying")
-            await trio.sleep(pause)
-            self._mark_submission("sending")
+                raise
+        else:
+            self._answered_here = True
+            self._save_total(turn_done=True)
 
     def _mark_submission(self, state: SubmissionState) -> None:
         if self._run.record.job and self._run.record.job.background:
