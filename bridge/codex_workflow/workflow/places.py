@@ -1,21 +1,71 @@
 """Where a finding is: whether its place exists and was changed, and where its code has moved to."""
 
 import posixpath
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from hashlib import blake2b
+from urllib.parse import unquote
 
 from codex_workflow.workflow.changes import FileChange
 from codex_workflow.workflow.record import Entry
 from codex_workflow_protocol.views import Place
 
+_LONGEST = 4096  # characters; no path is longer, and the patterns below are not linear
+_LINE = re.compile(r"(?::L?|#L|,? (\()?lines? )(?P<line>\d{1,9})(?:[-–:C]L?\d+){0,3}(?(1)\))$")
+_WRAPPED = re.compile(r"(`+|\*\*|[\"'])(.+)\1|<(.+)>")
+_LINK = re.compile(r"\[(.*)\]\((.+)\)")
+_COPY = "project"  # the name of the folder that a model works in
+
 
 def relative_path(file: str | None, root: str) -> str | None:
-    """A model's spelling of a path, as git would give it."""
+    """A model's spelling of a path, with no markup and no root. A line number at its end stays there."""
     if not file or not file.strip():
         return None
+    file, line = _unwrapped(file.strip()[:_LONGEST])
+    if file.lower().startswith("file:/"):
+        file = re.sub(r"(?i)^file:(?://localhost)?/+(?:([a-z]:)|)", lambda m: m[1] or "/", unquote(file))
     if "\\" in root:
         file, root = file.replace("\\", "/"), root.replace("\\", "/")
-    return posixpath.normpath(file.strip().removeprefix(root.rstrip("/") + "/"))
+    file, root = posixpath.normpath(file), root.rstrip("/")
+    if re.match("/|[A-Za-z]:/", file):
+        for folder in (root, f"/{posixpath.basename(root)}", f"/{_COPY}"):
+            if found := re.search(re.escape(f"{folder}/"), file, re.IGNORECASE):
+                return file[found.end() :] + line
+    return file + line
+
+
+def _unwrapped(file: str) -> tuple[str, str]:
+    """The path, and the words that name a line."""
+    line = ""
+    while True:
+        if (found := _LINE.search(file)) and found.start() and not line:
+            file, line = file[: found.start()], found[0]
+        elif found := _WRAPPED.fullmatch(file):
+            file = (found[2] or found[3]).strip()
+        elif found := _LINK.fullmatch(file):
+            label, target = found[1], unquote(found[2])
+            named = _LINE.search(target) or _LINE.search(label.strip("`"))
+            file = _LINE.sub("", label.strip("`") if target.startswith(("http:", "https:")) else target)
+            line = line or (named[0] if named else "")
+        else:
+            return file, line
+
+
+def spellings(file: str, changed: Collection[str] = ()) -> list[str]:
+    """The files that a `relative_path` may mean, the most literal first. `Places` needs each one read.
+
+    Last comes the one among `changed` that it fits in another letter case, or as the end of its path.
+    """
+    bare = _LINE.sub("", file) or file
+    plain = posixpath.normpath(bare.replace("\\", "/")).lstrip("/")
+    paths = [plain, re.sub("^[ab]/", "", plain)]
+    for start in ("", "/"):
+        for wanted in (start + path.casefold() for path in paths[:2]):
+            fits = [
+                p for p in changed if (p.casefold().endswith(wanted) if start else p.casefold() == wanted)
+            ]
+            paths += fits if len(fits) == 1 else []
+    return list(dict.fromkeys(filter(None, (file, bare, *paths))))
 
 
 class Places:
@@ -26,7 +76,8 @@ class Places:
         self._anchors: dict[str, list[str]] = {}
 
     def locate(self, entry: Entry) -> Entry:
-        """Mark a finding that was just reported."""
+        """Mark a finding that was just reported, and spell its place as git would."""
+        entry = self._respelled(entry)
         anchors = self._anchors_of(entry.file)
         anchor = anchors[entry.line - 1] if entry.line and 0 < entry.line <= len(anchors) else None
         return entry.but(anchor=anchor, place=self._place(entry.file, entry.line))
@@ -41,6 +92,16 @@ class Places:
 
     def has(self, file: str | None, anchor: str | None) -> bool:
         return anchor in self._anchors_of(file)
+
+    def _respelled(self, entry: Entry) -> Entry:
+        file, line = entry.file, max(entry.line or 0, 0)
+        if file:
+            known = (p for p in spellings(file, self._changes) if p in self._sources or p in self._changes)
+            found, named = next(known, None), _LINE.search(file)
+            if named and named.start() and found != file:
+                file, line = file[: named.start()], line or int(named["line"])
+            file = found or file
+        return entry.but(file=file, line=line or None)
 
     def _place(self, file: str | None, line: int | None) -> Place | None:
         if file is None:
