@@ -7,7 +7,7 @@ from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
 from codex_workflow.workflow.changes import SECRET, FileChange, Part
 from codex_workflow.workflow.passes import basis_of
-from codex_workflow.workflow.places import Places
+from codex_workflow.workflow.places import Places, spellings
 from codex_workflow.workflow.record import Basis, Workflow
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.git.patterns import secret_paths
@@ -72,7 +72,8 @@ def gather(workspaces: Workspaces, settings: Settings, record: Workflow, fingerp
 def places_of(
     workspaces: Workspaces, root: str, evidence: Evidence, secrets: Sequence[str], files: Iterable[str | None]
 ) -> Places:
-    wanted = sorted({file for file in files if file})
+    changed = [change.path for change in evidence.changes]
+    wanted = sorted({path for file in set(files) if file for path in spellings(file, changed)})
     return Places(
         evidence.changes, workspaces.read(root, evidence.fingerprint, wanted, secrets) if wanted else {}
     )
