@@ -1,5 +1,6 @@
 """Fixtures for tests that run the real server and the real Codex against the scripted model."""
 
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -9,7 +10,14 @@ import pytest
 from codex_workflow.testing.client import SERVE, Client
 from codex_workflow.testing.model import ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
+from codex_workflow.workspace.masking.masker import masked_text
 from tests.support.git import Repo
+
+
+def pytest_configure(config):
+    """The credential scanner takes seconds to compile its rules, so all tests share one cache."""
+    os.environ["KF_RULE_CACHE_DIR"] = str(config.cache.mkdir("scanner") / "rules")
+    masked_text("password")
 
 
 @pytest.fixture

@@ -51,6 +51,9 @@ class ProjectSettings(BaseModel):
     planner_effort: Name | None = Field(None, description="Unset: `high`, if the model has it.")
     reviewer_model: Name | None = Field(None, description="The Reviewer's model. Unset: Codex's default.")
     reviewer_effort: Name | None = Field(None, description="Unset: `high`, if the model has it.")
+    reviewers: Names = Field(
+        (), max_length=4, description="The models of `--thorough`. Unset: the Reviewer's, twice."
+    )
     max_review_cycles: int = Field(3, ge=1, le=20, description="Rounds before a person is asked.")
     secret_patterns: Patterns = Field((), description="More secret files, in .gitignore syntax.")
     exclude: Patterns = Field((), description="Paths that no review covers, in .gitignore syntax.")

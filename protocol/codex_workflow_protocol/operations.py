@@ -147,6 +147,14 @@ _TABLE = (
         "Run the next round of the folder's own loop, or begin one, as `codex-workflow review` does.",
     ),
     Operation(
+        "workflow/preview",
+        "person",
+        p.ReviewHereParams,
+        v.Preview,
+        "What `workflow/reviewHere` would send. Calls no model.",
+        read_only=True,
+    ),
+    Operation(
         "workflow/planHere",
         "person",
         p.PlanHereParams,

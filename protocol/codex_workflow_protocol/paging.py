@@ -35,6 +35,8 @@ _PAGED = (
     "assumptions",
     "latest_review.test_gaps",
     "moved_files",
+    "checks",
+    "guidance",
     "coverage.omitted",
     "coverage.reviewed",
     "usage.sources",

@@ -24,7 +24,7 @@ Phase = Literal[
 ProcessState = Literal["running", "waiting", "completed", "failed", "cancelled"]
 SubmissionState = Literal["queued", "sending", "retrying", "applied", "delivered", "failed"]
 Severity = Literal["critical", "high", "medium", "low"]
-Stage = Literal["planner", "reviewer", "alignment", "reconciliation"]
+Stage = Literal["planner", "reviewer", "alignment", "reconciliation", "verification"]
 Role = Literal["planner", "reviewer"]
 MessageKind = Literal["plan", "verdict", "notice"]
 FindingStatus = Literal["open", "resolved", "withdrawn", "waived", "accepted"]
@@ -96,9 +96,13 @@ class Finding(Model):
     body: str
     file: str | None
     line: int | None
-    kind: Literal["defect", "test_gap", "unread"] = Field(
+    kind: Literal["defect", "test_gap", "unread", "credential", "check"] = Field(
         "defect",
-        description="`unread` is raised by code, for a file that no model may see. A person waives it.",
+        description="Code raises `unread` for a change that no model can read, which a person waives, "
+        "`credential` for one pasted into a file, and `check` for a check that fails.",
+    )
+    basis: Literal["reproduced", "reasoned"] | None = Field(
+        None, description="`reproduced`: the Reviewer says that it saw the fault, and it did run a command."
     )
     place: Place | None = Field(None, description="Whether `file` and `line` exist and were changed.")
     note: str = Field("", description="The latest word on its status: the Reviewer's, or the waiver's.")
@@ -109,6 +113,7 @@ class Finding(Model):
 class Omission(Model):
     path: str
     reason: str
+    held: bool = Field(False, description="It cannot pass unless a person waives its finding.")
 
 
 class Coverage(Model):
@@ -116,12 +121,25 @@ class Coverage(Model):
     omitted: tuple[Omission, ...]
 
 
+class Check(Model):
+    name: str
+    status: Literal["passed", "failed", "failed_before", "not_run"] = Field(
+        description="`failed_before`: it fails on the baseline too."
+    )
+    seconds: float
+    output: str = Field(description="Its start and end, with credentials masked; or why it was not run.")
+    command: str = ""
+    baseline_output: str = Field("", description="If it is `failed_before`.")
+
+
 class Review(Model):
     verdict: Literal["pass", "changes_requested"] = Field(description="Computed from the ledger.")
     summary: str
     test_gaps: tuple[str, ...]
     fingerprint: str = Field(description="The git tree hash of the content reviewed.")
-    by: Literal["reviewer", "person"] = "reviewer"
+    by: Literal["reviewer", "person", "code"] = Field(
+        "reviewer", description="`code`: there was nothing for a model to read, and none was asked."
+    )
 
 
 class Round(Review):
@@ -210,6 +228,8 @@ class View(Summary):
     plan_markdown: str | None
     assumptions: tuple[str, ...]
     coverage: Coverage | None
+    checks: tuple[Check, ...] = Field(description="Of the latest verdict's content.")
+    guidance: tuple[str, ...] = Field(description="The project's files of rules that the model was given.")
     cursor: str | None = Field(None, description="Set when more follows: pass it to `status`.")
 
 
@@ -217,6 +237,20 @@ class History(Model):
     workflow: View
     task: str
     rounds: tuple[Round, ...]
+
+
+class FileSize(Model):
+    path: str
+    bytes: int
+
+
+class Preview(Model):
+    workflow_id: str | None = Field(description="The loop that the round would belong to, if it exists.")
+    files: tuple[FileSize, ...] = Field(description="The patches that would be sent, largest first.")
+    omitted: tuple[Omission, ...]
+    guidance: tuple[str, ...]
+    prompts: tuple[str, ...] = Field(description="One for each model turn; none if no model would be asked.")
+    max_parts: int
 
 
 class Workflows(Model):

@@ -74,8 +74,11 @@ class MemoryWorkspaces:
         files = self.files[root] if tree is None else self._trees[tree]
         return {path: files[path].encode() for path in paths if path in files}
 
-    def guidance(self, root, baseline, paths, secrets):
-        return {}
+    def guidance(self, root, baseline, content, paths, secrets, names):
+        return []
+
+    def seconds_since_change(self, root, path):
+        return float("inf")
 
     def _keep(self, files):
         tree = sha1(repr(sorted(files.items())).encode()).hexdigest()

@@ -96,6 +96,11 @@ class Codex:
         async with self._asking(self._current()) as server:
             return denials.ignore_patterns(await profiles.rules_in(server, root), root)
 
+    async def guidance_names(self) -> tuple[str, ...]:
+        """The names of the files that the user's own Codex reads where a folder has no AGENTS.md."""
+        async with self._asking(self._current()) as server:
+            return tuple((await lockdown.user_config(server)).get("project_doc_fallback_filenames") or ())
+
     async def prove(self, sandbox: Sandbox) -> Proof:
         """Close what the user's own Codex may not read. Then try, with no model, to get out."""
         async with self._asking(self._current()) as server:

@@ -12,7 +12,17 @@ from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.link import Launcher, codex_folders, process_launcher
 from codex_workflow.codex.values import Limits
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.operations import decide, dispatch, examine, here, plan, prune, query, review
+from codex_workflow.engine.operations import (
+    decide,
+    dispatch,
+    examine,
+    here,
+    plan,
+    preview,
+    prune,
+    query,
+    review,
+)
 from codex_workflow.engine.runtime.locked import again_if_locked, when_unlocked
 from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.runtime.wakeups import Pause, Wakeups
@@ -20,6 +30,7 @@ from codex_workflow.engine.services import Offload, Services
 from codex_workflow.engine.sessions import feed
 from codex_workflow.engine.sessions.follower import Activity as Activity
 from codex_workflow.engine.sessions.follower import Follower
+from codex_workflow.review.claims import has_prose, with_masks
 from codex_workflow.settings import Settings, load_settings
 from codex_workflow.store.lookout import Lookout
 from codex_workflow.store.store import Store
@@ -42,6 +53,7 @@ _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
     "workflow/review": review.review,
     "workflow/reviewOnly": review.review_only,
     "workflow/reviewHere": here.review_here,
+    "workflow/preview": preview.preview,
     "workflow/planHere": here.plan_here,
     "workflow/latest": query.latest,
     "workflow/excerpts": query.excerpts,
@@ -81,6 +93,8 @@ class Engine:
         """Returns the operation's result, or raises `WorkflowError`. Cancelling it is a caller abort."""
         assert isinstance(params, OPERATIONS[method].params)
         try:
+            if has_prose(params):
+                params = await self._services.offload(with_masks, params)
             result = await again_if_locked(partial(self._handlers[method], caller, params))
         except WorkflowError as error:
             raise (

@@ -6,12 +6,13 @@ a fence that it cannot close.
 `remembers` says that the thread still holds its earlier prompts word for word, so they are not sent again.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from codex_workflow.review.evidence import Evidence, omissions
-from codex_workflow.workflow.changes import Part
+from codex_workflow.review.evidence import Evidence
+from codex_workflow.workflow.changes import Guide, Part
 from codex_workflow.workflow.ledger import Draft, findings_for
 from codex_workflow.workflow.record import Clarification, Entry, Workflow
 from codex_workflow.workflow.steering import location
@@ -24,9 +25,21 @@ _VOID = (
     "diff may have been undone. The diff below replaces it, and starts from the same content."
 )
 _FROM_BASE = "Changed on the base since the last round, by others. Check only that the change still fits them"
+_MASKED = (
+    "Files in which we put MASKED-… in place of a credential. New ones are reported already, "
+    "and a test that needs one may fail here"
+)
 _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
 _MAX_NAMES = 200
+_MAX_SAMPLES = 12_000  # characters in all
 _MAX_MESSAGE, _MAX_MESSAGES = 4000, 16_000  # characters of one commit's message, and of all
+
+
+class Gaps(NamedTuple):
+    """Where the model's copy is not the project."""
+
+    absent: Sequence[str] = ()
+    masked: Sequence[str] = ()
 
 
 def instructions(stage: Stage, access: Access) -> str:
@@ -47,7 +60,7 @@ def with_instruction(prompt: str, instruction: str | None) -> str:
     return _join(prompt, _section("The implementer adds", instruction))
 
 
-def plan(record: Workflow, guidance: Mapping[str, str], remembers: bool) -> str:
+def plan(record: Workflow, guidance: Sequence[Guide], remembers: bool) -> str:
     if not (remembers and record.clarifications):
         return _join(_guidance(guidance), _task(record))
     latest = [c for c in record.clarifications if c.round == record.clarifications[-1].round]
@@ -59,7 +72,7 @@ def review(
     evidence: Evidence,
     parts: Sequence[Part],
     index: int,
-    absent: Sequence[str],
+    gaps: Gaps,
     remembers: bool,
 ) -> str:
     """Part 0 goes to the Reviewer's own thread, which may have had earlier rounds. Others start blank."""
@@ -71,10 +84,11 @@ def review(
     what = "the whole change" if evidence.is_whole else "what changed since the last recorded round"
     told = record.reviewer.guided if remembers else ()
     messages = (text for commit, text in evidence.commit_messages.items() if commit not in told)
-    omitted = (f"{o.path} ({o.reason})" for o in omissions(evidence.unseen))
+    omitted = (f"{c.path} ({c.status}; {c.omitted})" for c in evidence.unseen if c.omitted)
+    samples = "\n".join(f"[{c.path}]\n{c.sample}" for c in evidence.unseen if c.sample)[:_MAX_SAMPLES]
     disputed = {item.id for item in record.ledger.but(entries=tuple(entries)).items}
     return _join(
-        _guidance({k: v for k, v in evidence.guidance_for(part).items() if k not in told}),
+        _guidance(guide for guide in evidence.guidance_for(part) if guide.path not in told),
         _VOID if lead and record.reviewer.last_key not in (None, record.reviewer.seen_key) else "",
         "" if remembers else _intent(record),
         _criteria_due(record) if remembers else "",
@@ -90,11 +104,22 @@ def review(
         _section(_FROM_BASE, _names(evidence.from_base) if lead else ""),
         _section("Changed, but not shown", _names(omitted) if lead else ""),
         _section(
-            "In the project, but too large for your copy or not fetched", "" if remembers else _names(absent)
+            "In the project, but too large for your copy or not fetched",
+            "" if remembers else _names(gaps.absent),
+        ),
+        _section("Samples of the data that is not shown", samples if lead else ""),
+        _section(
+            _MASKED,
+            _names(gaps.masked) if not remembers or any(c.credentials for c in evidence.unseen) else "",
         ),
         _part_note(index, len(parts), theirs),
         _section(f"Diff: {what}", part.patch, "diff") or f"There is no text to show for {what}.",
     )
+
+
+def preamble_bytes(record: Workflow, evidence: Evidence) -> int:
+    """About how much each part's prompt holds besides its diff."""
+    return len(_join(_guidance(evidence.guidance), _intent(record)).encode())
 
 
 def alignment(record: Workflow, draft: Draft) -> str:
@@ -166,8 +191,8 @@ def _part_note(index: int, count: int, elsewhere: Iterable[str]) -> str:
     return _join(note, _section("Files in the other parts", _names(elsewhere)))
 
 
-def _guidance(files: Mapping[str, str]) -> str:
-    text = "\n\n".join(f"[{one_line(path)}]\n{content.strip()}" for path, content in files.items())
+def _guidance(guides: Iterable[Guide]) -> str:
+    text = "\n\n".join(f"[{one_line(guide.path)}]\n{guide.text.strip()}" for guide in guides)
     if len(text) > _MAX_GUIDANCE:
         text = text[:_MAX_GUIDANCE] + "\n[The rest of the guidance is too long to show.]"
     return _section("Project guidance, as it stood before this work", text)

@@ -1,19 +1,20 @@
 """Everything that a round shows the model, gathered from a pinned snapshot. These functions block."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
-from codex_workflow.workflow.changes import SECRET, FileChange, Part
+from codex_workflow.workflow.changes import SECRET, FileChange, Guide, Part
 from codex_workflow.workflow.passes import basis_of
 from codex_workflow.workflow.places import Places, spellings
 from codex_workflow.workflow.record import Basis, Workflow
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.git.patterns import secret_paths
+from codex_workflow.workspace.masking.masker import masked_text
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.views import Coverage, Omission
+from codex_workflow_protocol.views import Check, Coverage, Omission
 
 
 @dataclass(frozen=True)
@@ -23,24 +24,18 @@ class Evidence:
     changes: Sequence[FileChange]  # everything since the baseline
     unseen: Sequence[FileChange]  # the part of that which this round must show the model
     is_whole: bool  # `unseen` starts from the baseline, not from the last round
-    guidance: Mapping[str, str]
+    guidance: Sequence[Guide]
     commit_messages: Mapping[str, str]
+    checks: Sequence[Check] = ()  # the project's own, run on this content
     from_base: Sequence[str] = ()  # files that the base has changed since the last round
-    self_hidden: Sequence[str] = ()  # changed files that are secret only by a pattern that the baseline lacks
 
     @property
     def coverage(self) -> Coverage:
         reviewed = tuple(change.path for change in self.changes if not change.omitted)
         return Coverage(reviewed=reviewed, omitted=omissions(self.changes))
 
-    def guidance_for(self, part: Part) -> dict[str, str]:
-        """A guidance file governs its own folder and those below."""
-        folders = {name: name[: name.rfind("/") + 1] for name in self.guidance}
-        return {
-            name: self.guidance[name]
-            for name, folder in folders.items()
-            if not folder or any(path.startswith(folder) for path in part.paths)
-        }
+    def guidance_for(self, part: Part) -> list[Guide]:
+        return [g for g in self.guidance if not g.folder or any(p.startswith(g.folder) for p in part.paths)]
 
     @property
     def renames(self) -> dict[str, str]:
@@ -48,13 +43,13 @@ class Evidence:
 
 
 def omissions(changes: Iterable[FileChange]) -> tuple[Omission, ...]:
-    return tuple(Omission(path=change.path, reason=change.omitted) for change in changes if change.omitted)
+    return tuple(Omission(path=c.path, reason=c.omitted, held=c.held) for c in changes if c.omitted)
 
 
 def gather(workspaces: Workspaces, settings: Settings, record: Workflow, fingerprint: str) -> Evidence:
     secrets = settings.under(record.rules).secrets
     subject = subject_of(workspaces, record)
-    changes = subject.check(fingerprint, secrets)
+    changes = whole_change(settings, record, subject, fingerprint)
     increment, from_base = _increment(workspaces, subject, record, fingerprint, changes, secrets)
     return Evidence(
         fingerprint,
@@ -62,11 +57,30 @@ def gather(workspaces: Workspaces, settings: Settings, record: Workflow, fingerp
         changes,
         unseen=changes if increment is None else increment,
         is_whole=increment is None,
-        guidance=workspaces.guidance(record.root, subject.baseline, [c.path for c in changes], secrets),
-        commit_messages=subject.commit_messages(),
+        guidance=workspaces.guidance(
+            record.root,
+            subject.baseline,
+            fingerprint,
+            [c.path for c in changes if c.patch],
+            secrets,
+            record.guidance_names,
+        ),
+        commit_messages={key: masked_text(text) for key, text in subject.commit_messages().items()},
         from_base=from_base,
-        self_hidden=_self_hidden(changes, settings.under(record.project).secrets, record),
     )
+
+
+def whole_change(
+    settings: Settings, record: Workflow, subject: Subject, fingerprint: str
+) -> list[FileChange]:
+    """A file that is secret only by a pattern which the baseline lacks is held."""
+    is_trusted = secret_paths((*settings.under(record.project).secrets, *record.user_secrets))
+    return [
+        replace(change, held=True)
+        if change.omitted == SECRET and not is_trusted(named_path(change.path) or b"")
+        else change
+        for change in subject.check(fingerprint, settings.under(record.rules).secrets)
+    ]
 
 
 def places_of(
@@ -77,17 +91,6 @@ def places_of(
     return Places(
         evidence.changes, workspaces.read(root, evidence.fingerprint, wanted, secrets) if wanted else {}
     )
-
-
-def _self_hidden(changes: Sequence[FileChange], trusted: Sequence[str], record: Workflow) -> list[str]:
-    """Content that has been secret stays so, so taking the pattern away again does not end this."""
-    is_trusted, before = secret_paths(trusted), {e.file for e in record.ledger.entries if e.kind == "unread"}
-    return [
-        change.path
-        for change in changes
-        if change.omitted == SECRET or (change.path in before and (change.omitted or "").startswith(SECRET))
-        if not is_trusted(named_path(change.path) or b"")
-    ]
 
 
 def _increment(

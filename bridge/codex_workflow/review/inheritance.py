@@ -16,7 +16,7 @@ _MAX_NEW = 200  # files in which a renamed one is looked for
 
 
 def inherited(
-    workspaces: Workspaces, record: Workflow, content: str, others: Sequence[Workflow]
+    workspaces: Workspaces, record: Workflow, content: str, others: Sequence[Workflow], secrets: Sequence[str]
 ) -> tuple[Entry, ...]:
     pairs = sorted(left_open(record, others), key=lambda pair: (-(pair[0].judged_at or 0), pair[0].id))
     found, older = dict[str | None, Entry](), set[str | None]()
@@ -25,22 +25,28 @@ def inherited(
             entries = [entry for _, entry in held]
             if record.lane:  # a commit answers for what it brings, not for what was there before it
                 older |= {
-                    e.origin for e in _standing(workspaces, record.root, source, entries, record.baseline)
+                    e.origin
+                    for e in _standing(workspaces, record.root, source, entries, record.baseline, secrets)
                 }
-            for entry in _standing(workspaces, record.root, source, entries, content):
+            for entry in _standing(workspaces, record.root, source, entries, content, secrets):
                 found.setdefault(entry.origin, entry)
     return tuple(entry for origin, entry in found.items() if origin not in older)
 
 
 def _standing(
-    workspaces: Workspaces, root: str, source: Workflow, entries: Sequence[Entry], content: str
+    workspaces: Workspaces,
+    root: str,
+    source: Workflow,
+    entries: Sequence[Entry],
+    content: str,
+    secrets: Sequence[str],
 ) -> Iterator[Entry]:
     """A line that its workflow added speaks for itself. Any other counts only together with that work."""
     baseline, then = basis_of(source).baseline, source.rounds[-1].fingerprint
     files = {entry.file for entry in entries if entry.file}
-    before, after, now = (workspaces.read(root, tree, files) for tree in (baseline, then, content))
+    before, after, now = (workspaces.read(root, tree, files, secrets) for tree in (baseline, then, content))
     renamed = _renamed(workspaces, root, then, content, {f: after[f] for f in after.keys() - now.keys()})
-    here = Places((), now | workspaces.read(root, content, renamed.values()))
+    here = Places((), now | workspaces.read(root, content, renamed.values(), secrets))
     added = Places((), {file: b"\n".join(added_lines(before.get(file), after[file])) for file in after})
     work_is_here = cache(lambda: holds_work(workspaces, root, baseline, then, content))
     for entry in entries:

@@ -1,22 +1,27 @@
 """Freezes a subject for one round. It blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from codex_workflow.review.baselines import moved_to
+from codex_workflow.review.evidence import gather, whole_change
 from codex_workflow.review.inheritance import inherited
+from codex_workflow.review.restless import check_still
 from codex_workflow.review.rules import with_added_secrets
 from codex_workflow.review.signs import unless_lost
+from codex_workflow.review.sizing import parts_of
 from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
+from codex_workflow.workflow.changes import SECRET, FileChange
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.passes import basis_of
 from codex_workflow.workflow.record import Entry, Selection, Workflow
 from codex_workflow.workspace.workspaces import Workspaces
+from codex_workflow_protocol.views import Coverage
 
 # What pinning brings up to date in a record.
 PINNED_FIELDS = (
-    *("selection", "added_secrets", "baseline", "head", "start", "basis"),
+    *("selection", "added_secrets", "home_secrets", "baseline", "head", "start", "basis"),
     *("cwd", "root", "repository", "branch", "commit"),
 )
 
@@ -26,6 +31,7 @@ class Pinned(NamedTuple):
     fingerprint: str
     is_repeat: bool  # the latest verdict already answers this
     inherited: tuple[Entry, ...]
+    changes: Sequence[FileChange]  # the whole change; empty for a repeat
 
 
 class Request(NamedTuple):
@@ -33,6 +39,7 @@ class Request(NamedTuple):
     selection: Selection
     asks_anew: bool  # it wants the model's word even if nothing has changed
     others: Sequence[Workflow]  # whose blockers may stand in this content
+    max_parts: int | None
 
 
 def pin(workspaces: Workspaces, settings: Settings, record: Workflow, request: Request) -> Pinned:
@@ -40,21 +47,32 @@ def pin(workspaces: Workspaces, settings: Settings, record: Workflow, request: R
     place = request.place
 
     def take() -> Pinned:
-        added = with_added_secrets(workspaces, record.but(root=place.root)).added_secrets
-        rules = settings.under((here := record.but(added_secrets=added)).rules)
+        found = with_added_secrets(workspaces, record.but(root=place.root))
+        rules = settings.under((here := found.but(root=record.root)).rules)
         here = here.but(root=place.root) if here.lane else moved_to(workspaces, here, place, rules.secrets)
         subject = subject_of(workspaces, here, request.selection.but(exclude=rules.exclude))
         fingerprint = subject.pin(rules.secrets)
         here = with_added_secrets(workspaces, here, fingerprint)
         secrets = settings.under(here.rules).secrets
-        if here.added_secrets != added:  # the content has patterns of its own
+        if here.added_secrets != found.added_secrets:  # the content has patterns of its own
             fingerprint = subject.pin(secrets)
         here = here.but(selection=subject.selection)
-        blockers = inherited(workspaces, here, fingerprint, request.others)
-        is_repeat = not (request.asks_anew or blockers) and _is_judged(workspaces, here, subject, fingerprint)
-        if not is_repeat:
-            subject.check(fingerprint, secrets)
-        return Pinned(here, fingerprint, is_repeat, blockers)
+        blockers = inherited(workspaces, here, fingerprint, request.others, secrets)
+        moved = _moved(here, subject, fingerprint)
+        if (
+            moved == []
+            and not (request.asks_anew or blockers)
+            and _holds_nothing_new(settings, here, subject)
+        ):
+            return Pinned(here, fingerprint, True, blockers, ())
+        if moved and here.cleared:
+            check_still(workspaces, here, moved)
+        changes = whole_change(settings, here, subject, fingerprint)
+        if request.max_parts and sum(len(change.patch.encode()) for change in changes) > rules.part_bytes:
+            parts_of(
+                gather(workspaces, settings, here, fingerprint).unseen, rules.part_bytes, request.max_parts
+            )
+        return Pinned(here, fingerprint, False, blockers, changes)
 
     return workspaces.atomically(place.root, take)
 
@@ -65,12 +83,26 @@ def is_same_round(record: Workflow, pinned: Workflow, fingerprint: str) -> bool:
     return ours == (fingerprint, pinned.baseline, pinned.head, pinned.selection, pinned.root)
 
 
-def _is_judged(workspaces: Workspaces, record: Workflow, subject: Subject, fingerprint: str) -> bool:
+def holds_all(coverage: Coverage, changes: Iterable[FileChange]) -> bool:
+    """Whether a verdict with this coverage has asked a person about all that `changes` must."""
+    return {c.path for c in changes if c.held} <= {o.path for o in coverage.omitted if o.held}
+
+
+def _moved(record: Workflow, subject: Subject, fingerprint: str) -> list[str] | None:
+    """The paths at which this is not the latest verdict's content; None if it is another question."""
     same_question = (
         record.selection.same_scope(record.judged) and subject.baseline == basis_of(record).baseline
     )
-    if not (record.fingerprint and same_question):
-        return False
-    with unless_lost():
-        return not workspaces.changed_paths(record.root, record.fingerprint, fingerprint, subject.scope)
-    return False
+    if record.fingerprint and same_question:
+        with unless_lost():
+            # While something blocks, even a new image may be the fix.
+            return subject.differing(record.fingerprint, fingerprint, strays=not record.cleared)
+    return None
+
+
+def _holds_nothing_new(settings: Settings, record: Workflow, subject: Subject) -> bool:
+    """Staging a secret changes no content, but it may no longer pass unread."""
+    assert record.fingerprint and record.coverage
+    if not any(o.reason == SECRET and not o.held for o in record.coverage.omitted):
+        return True
+    return holds_all(record.coverage, whole_change(settings, record, subject, record.fingerprint))

@@ -6,8 +6,9 @@ only ever keeps something back, so a new one applies at once; but a change that 
 
 from typing import Any
 
-from codex_workflow.settings import PROJECT_FILE, parse_project
+from codex_workflow.settings import PROJECT_FILE, Settings, parse_project
 from codex_workflow.workflow.record import Workflow
+from codex_workflow.workspace.home import credential_patterns
 from codex_workflow.workspace.workspaces import Workspaces
 
 Project = dict[str, Any]
@@ -19,11 +20,22 @@ def project_settings(workspaces: Workspaces, root: str, tree: str | None) -> Pro
 
 
 def with_added_secrets(workspaces: Workspaces, record: Workflow, content: str | None = None) -> Workflow:
-    """With the patterns that the working files or the pinned `content` have, and the baseline lacks."""
+    """With the patterns that the working files or the pinned `content` have, and the baseline lacks.
+
+    Also with those for the user's own credential files.
+    """
     sources = (project_settings(workspaces, record.root, tree) for tree in dict.fromkeys((None, content)))
     patterns = dict.fromkeys(pattern for source in sources for pattern in source.get("secret_patterns", ()))
     known = record.project.get("secret_patterns", ())
-    return record.but(added_secrets=tuple(pattern for pattern in patterns if pattern not in known))
+    return record.but(
+        added_secrets=tuple(pattern for pattern in patterns if pattern not in known),
+        home_secrets=credential_patterns(record.root),
+    )
+
+
+def job_secrets(settings: Settings, record: Workflow) -> tuple[str, ...]:
+    """The patterns under which a job's diff is made, but for Codex's, which each run asks for itself."""
+    return settings.under(record.but(denied=()).rules).secret_patterns
 
 
 def rules_for(workspaces: Workspaces, root: str, baseline: str) -> tuple[Project, bool]:

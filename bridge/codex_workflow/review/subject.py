@@ -7,9 +7,10 @@ and what its author said of them. Its methods block.
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.changes import SECRET, FileChange
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.record import Basis, Selection, Workflow
 from codex_workflow.workflow.spelling import path_name
@@ -93,8 +94,19 @@ class Subject(ABC):
         """`base` and `commit` are what the caller calls those parameters."""
 
     def changes(self, old: str, new: str, secrets: Sequence[str]) -> list[FileChange]:
-        """Empty if nothing in scope differs."""
-        return self._workspaces.diff(self._root, old, new, secrets, self.baseline, self.scope)
+        """Empty if nothing in scope differs. A secret that goes into the repository is held."""
+        changes = self._workspaces.diff(self._root, old, new, secrets, self.baseline, self.scope)
+        unheld = [change for change in changes if change.omitted == SECRET and not change.held]
+        shipped = {change.path for change in unheld} - (self._private(unheld) if unheld else set())
+        return [replace(change, held=True) if change.path in shipped else change for change in changes]
+
+    def _private(self, changes: Sequence[FileChange]) -> set[str]:
+        """The paths of those changes that no commit would record."""
+        return set()
+
+    def differing(self, old: str, pinned: str, strays: bool) -> list[str]:
+        """The paths in scope at which the content just pinned is not `old`. See `Strays`."""
+        return self._workspaces.changed_paths(self._root, old, pinned, self.scope)
 
     def commit_messages(self) -> dict[str, str]:
         base = self._record.base_ref
@@ -154,6 +166,15 @@ class _WorkingFiles(Subject):
         gone = {change.path for change in ignored}
         kept = (change for change in changes if change.path not in gone or change.status == "added")
         return sorted([*kept, *ignored], key=lambda change: change.path)
+
+    def _private(self, changes: Sequence[FileChange]) -> set[str]:
+        # Only a plan's baseline has untracked files. In any other, a file was committed.
+        new = (c.path for c in changes if c.status == "added" or self._record.mode == "planned")
+        return self._workspaces.untracked(self._root, new)
+
+    def differing(self, old: str, pinned: str, strays: bool) -> list[str]:
+        paths = super().differing(old, pinned, strays)
+        return paths if strays or not paths else sorted({*paths}.intersection(self.moved_since(old)))
 
     def _why_empty(self, base: str, commit: str) -> str:
         if self._record.mode == "planned":

@@ -8,10 +8,11 @@ before the change.
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from codex_workflow.workflow.changes import SECRET
 from codex_workflow.workflow.record import Pass
-from codex_workflow.workflow.spelling import path_name
+from codex_workflow.workflow.spelling import named_path, path_name
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.git import ancestry
 from codex_workflow.workspace.git.repository import Repository
@@ -29,8 +30,18 @@ class Change(NamedTuple):
     content: str
 
 
+class Loose(Protocol):
+    """What git does not track among the working files, if those are the content."""
+
+    def is_tracked(self, path: bytes) -> bool: ...
+
+    def is_stray(self, path: bytes, before: Version) -> bool:
+        """Only something inert differs from `before`."""
+
+
 class Verifier:
-    def __init__(self, trees: Trees, repo: Repository, change: Change) -> None:
+    def __init__(self, trees: Trees, repo: Repository, change: Change, loose: Loose | None) -> None:
+        self._loose = loose
         self._trees, self._repo, self._change = trees, repo, change
         self._content = bytes.fromhex(change.content)
         self._starts = [bytes.fromhex(tree) for tree in change.starts]
@@ -41,8 +52,9 @@ class Verifier:
         scope = Scope((), exclude)
         return sorted(
             path
-            for path, _, new in self._trees.compare(first, self._content)
+            for path, old, new in self._trees.compare(first, self._content)
             if path in scope and all(self._version(start, path) != new for start in others)
+            if not self._is_stray(path, old)
         )
 
     def differing(self, passed: Pass) -> Iterator[str]:
@@ -55,7 +67,8 @@ class Verifier:
             unread = reviewed == self._version(baseline, path) or (
                 path_name(path) in omitted and path in scope
             )
-            if path in included and not (unread and now == self._version(committed, path)):
+            left_out = unread and now == self._version(committed, path)
+            if path in included and not left_out and not self._is_stray(path, reviewed):
                 yield path_name(path)
 
     def unread(self, passed: Pass, others: Iterable[Pass]) -> list[str]:
@@ -77,6 +90,9 @@ class Verifier:
     def _steps(self, passed: Pass, paths: Iterable[bytes]) -> list["_Step"]:
         basis, scope = passed.basis, Scope(passed.selection.paths, passed.selection.exclude)
         committed, wanted = bytes.fromhex(basis.head or basis.baseline), set(paths)
+        # A secret that nobody was asked about passed as the user's own, which it is not once git has it.
+        private = {named_path(o.path) for o in passed.coverage.omitted if o.reason == SECRET and not o.held}
+        wanted -= {path for path in private if path and (not self._loose or self._loose.is_tracked(path))}
         on_start = basis.commit in self._change.commits
         return [
             _Step(path, old, new, from_start=on_start and old == self._version(committed, path))
@@ -109,6 +125,9 @@ class Verifier:
         """The versions of files on the way to the start. A review from one of those read more, not less."""
         edits = ancestry.edits_in(self._repo, *self._change.commits) if self._change.commits else []
         return {(edit.path, version) for edit in edits for version in (edit.old, edit.new)}
+
+    def _is_stray(self, path: bytes, before: Version) -> bool:
+        return self._loose is not None and self._loose.is_stray(path, before)
 
     def _version(self, tree: bytes, path: bytes) -> Version:
         entry = self._trees.find(tree, path)

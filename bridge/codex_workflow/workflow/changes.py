@@ -1,12 +1,27 @@
 """What the workspace hands to the rules and the prompts."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 # Why a changed file is not shown.
 SECRET = "secret"
 EXCLUDED = "excluded by the `exclude` setting"
 OUTSIDE_PATHS = "outside the paths that were given"
+
+MARK = r"MASKED-[a-z0-9-]{1,80}-[0-9a-f]{4}\b"  # what stands in the place of a credential
+
+
+class Credential(NamedTuple):
+    mark: str
+    line: int | None
+
+
+class Guide(NamedTuple):
+    """A file of rules for those who work on the project."""
+
+    path: str
+    folder: str  # what it governs, as a prefix
+    text: str
 
 
 @dataclass(frozen=True)
@@ -22,6 +37,11 @@ class FileChange:
     omitted: str | None = None
     old_path: str | None = None
     hunks: tuple[tuple[int, int], ...] = ()  # first and last line of each hunk, in the new file
+    held: bool = False  # it is omitted, and cannot pass without a person's word
+    version: str = ""  # names omitted content, so that such a word is about this content alone
+    sample: str = ""  # of omitted data
+    credentials: tuple[Credential, ...] = ()  # those that the change brings in
+    garbled: bool = False  # the patch has bytes of an encoding that nothing declares
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,15 @@ def replace_thread(record: Workflow, why: str) -> Workflow:
     return restart(record.but(notices=(*record.notices, notice)))
 
 
+def after_overflow(record: Workflow, part_bytes: int | None) -> Workflow:
+    """The old thread holds the prompt that did not fit, so whatever were added to it would not either."""
+    why = "because it outgrew the model's context"
+    record = replace_thread(record, why)
+    if part_bytes is None:
+        return record
+    return record.but(notices=record.notices[:-1], part_limit=part_bytes).with_job(part_bytes=part_bytes)
+
+
 def restart(record: Workflow) -> Workflow:
     """Forget the steps that a job has finished, because the model will now be sent something else."""
     assert record.job

@@ -22,18 +22,6 @@ from codex_workflow_protocol.views import Argument, Criterion, Severity
 _SERIOUS: tuple[Severity, ...] = ("critical", "high")
 _Item = TypeVar("_Item", Entry, Criterion)
 _Mention = TypeVar("_Mention", EarlierFinding, CheckedCriterion)
-_UNREAD = Entry(
-    id="",
-    status="resolved",
-    severity="high",
-    blocking=True,
-    title="A new secret pattern hides this changed file from the review",
-    body="Nobody has read it. If it is a secret, a person can waive this. If not, drop the pattern.",
-    file=None,
-    line=None,
-    kind="unread",
-    place="in_change",
-)
 
 
 @dataclass(frozen=True)
@@ -119,7 +107,7 @@ def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], 
     before = {entry.id: entry for entry in ledger.entries}
     said = _strictest((m for answer in answers for m in answer.earlier_findings), "open")
     entries = {entry.id: _update(places.follow(entry), said.get(entry.id)) for entry in ledger.entries}
-    index = _Index((e for e in entries.values() if e.kind != "unread"), answered=said.keys())
+    index = _Index((e for e in entries.values() if not e.is_flag), answered=said.keys())
     # Parts of one review can overlap, and a model can repeat itself.
     unique: dict[object, Entry] = {}
     for report in new:
@@ -140,18 +128,6 @@ def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], 
     criteria = tuple(_check(criterion, checked.get(criterion.id)) for criterion in ledger.criteria)
     raised = tuple(entry.id for entry in entries.values() if is_raised(entry))
     return Draft(Ledger(entries=tuple(entries.values()), criteria=criteria), raised)
-
-
-def hold_unread(draft: Draft, before: Ledger, paths: Sequence[str]) -> Draft:
-    """Each of `paths` blocks until a person waives it, or it is no longer hidden."""
-    entries, raised = {entry.id: entry for entry in draft.ledger.entries}, list(draft.raised)
-    known = {entry.file: entry for entry in before.entries if entry.kind == "unread"}
-    for path in dict.fromkeys([*known, *paths]):
-        old = known.get(path) or _UNREAD.but(id=f"F{len(entries) + 1}", file=path)
-        status = "waived" if old.status == "waived" else "open" if path in paths else "resolved"
-        entries[old.id] = old.but(status=status)
-        raised += [old.id] if status == "open" and old.status != "open" else []
-    return Draft(draft.ledger.but(entries=tuple(entries.values())), tuple(dict.fromkeys(raised)))
 
 
 def record_disputes(ledger: Ledger, disputes: Mapping[str, str]) -> Ledger:

@@ -55,7 +55,7 @@ def left_open(record: Workflow, others: Sequence[Workflow]) -> list[tuple[Workfl
             if entry.status != "open":
                 known.add(entry.origin)
             # What was found in someone's commits does not hold up the work in progress.
-            elif entry.blocking and entry.kind != "unread" and (record.lane or not other.lane):
+            elif entry.blocking and not entry.is_flag and (record.lane or not other.lane):
                 latest[entry.origin] = other, entry
                 raised += [(other, entry)] * (entry.origin == f"{other.id}:{entry.id}")
     earlier = (pair for pair in raised if latest[pair[1].origin][0] is not pair[0])

@@ -20,8 +20,9 @@ def flaw_in(answer: PlanAnswer) -> str | None:
     return None
 
 
-def apply_plan(record: Workflow, answer: PlanAnswer) -> Workflow:
-    record = record.but(job=None)
+def apply_plan(record: Workflow, answer: PlanAnswer, cut_short: str | None = None) -> Workflow:
+    notice = f"The Planner had to answer early: it reached its budget of {cut_short}."
+    record = record.but(job=None, notices=(*record.notices, notice) if cut_short else record.notices)
     match answer.status:
         case "needs_input":
             questions = (Question(id=q.id, question=q.question, options=q.options) for q in answer.questions)

@@ -9,6 +9,7 @@ from codex_workflow.workflow.phases import FINAL, Event, after
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import (
     Access,
+    Check,
     Coverage,
     Criterion,
     Failure,
@@ -25,12 +26,19 @@ from codex_workflow_protocol.views import (
 # A session has one active workflow for each branch, in the main lane. Reviews of commits have lanes of
 # their own, so that looking at a commit does not disturb the loop of the work in progress.
 MAIN_LANE = ""
+RESTLESS_ROUNDS = 2  # that a moving file may make stale before reviews stop for it
 
 
 class Entry(Finding):
     anchor: str | None = None  # a hash of the source line, by which the finding follows its code
     thread_id: str | None = None  # the Codex thread that wrote `body`, and so need not be sent it
     origin: str | None = None  # the workflow that first raised it, and its id there, if that is another
+    cause: str | None = None  # of a flag: the unread version, or the credential's mark
+
+    @property
+    def is_flag(self) -> bool:
+        """Code raised it: see flags.py."""
+        return self.kind in ("unread", "credential", "check")
 
 
 class Ledger(Model):
@@ -139,6 +147,8 @@ class ReviewJob(_Job):
     test_results: str | None = None
     disputes: dict[str, str] = Field(default_factory=dict)
     inherited: tuple[Entry, ...] = ()  # other workflows' open blockers whose code is in this content
+    insists: bool = False  # it wants the model's word even if there is nothing new to read
+    reviewers: tuple[str | None, ...] = ()  # the models of a thorough round; None is the usual one
     reopened: bool = False  # it was asked of a pass, which stands if this gives no verdict
     # The steps are about parts of one diff, so a resumed review must make and split it the same way.
     part_bytes: int
@@ -176,6 +186,10 @@ class Workflow(Model):
     selection: Selection = Field(default_factory=Selection)  # of the latest request
     project: dict[str, Any]  # the baseline's project settings
     added_secrets: tuple[str, ...] = ()  # the project's secret patterns that its baseline does not have
+    home_secrets: tuple[str, ...] = ()  # patterns for the user's credential files that lie in the project
+    denied: tuple[str, ...] = ()  # patterns for what the user's own Codex may not read
+    guidance_names: tuple[str, ...] = ()  # what the user's own Codex takes in place of AGENTS.md
+    guidance: tuple[str, ...] = ()  # the files of rules that the latest plan or round was given
     cycle_limit: int
     nudge_limit: int
     review_key: str | None = None  # equal for `review_only` workflows that may share a verdict
@@ -203,10 +217,14 @@ class Workflow(Model):
     earlier_passes: tuple[Pass, ...] = ()  # each was reopened, and still holds for its own content
     judged_at: float | None = None
     coverage: Coverage | None = None
+    checks: tuple[Check, ...] = ()  # of the latest verdict's content
+    thorough: bool = False  # every round has several Reviewers
     submitted: str | None = None  # the content last sent for review
     review_cycles: int = 0
     review_attempt: int = 0
     repeats: int = 0
+    restless: dict[str, int] = Field(default_factory=dict)  # how many rounds in a row each file moved during
+    part_limit: int | None = None  # bytes; learnt from a model whose context overflowed
     decision_note: str | None = None  # for the Reviewer's next round
     blocked_because: str | None = None
 
@@ -217,8 +235,12 @@ class Workflow(Model):
     @property
     def rules(self) -> dict[str, Any]:
         """The project's settings that are in force."""
-        patterns = [*self.project.get("secret_patterns", ()), *self.added_secrets]
-        return self.project | {"secret_patterns": patterns} if self.added_secrets else self.project
+        patterns = [*self.project.get("secret_patterns", ()), *self.added_secrets, *self.user_secrets]
+        return self.project | {"secret_patterns": patterns} if patterns else self.project
+
+    @property
+    def user_secrets(self) -> tuple[str, ...]:
+        return (*self.home_secrets, *self.denied)
 
     @property
     def lane(self) -> str:

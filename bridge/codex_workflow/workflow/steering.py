@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from codex_workflow.workflow.record import MAIN_LANE, Entry, Workflow
+from codex_workflow.workflow.record import MAIN_LANE, RESTLESS_ROUNDS, Entry, Workflow
 from codex_workflow.workflow.standing import Moved, Standing, standing_of
-from codex_workflow.workflow.text import counted, listed, one_line, printable
+from codex_workflow.workflow.text import counted, listed, one_line, printable, quoted
 from codex_workflow_protocol.views import Criterion, Finding
 
 _MAX_MESSAGE = 8000  # Claude Code keeps 10,000 characters of a hook's output
@@ -19,6 +19,15 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
         case "resume" | "replace_thread" | "review" if record.error or record.job:
             return _recovery(record)
         case "review" | "review_anew" if standing.outcome == "stale":
+            if (
+                moved
+                and moved.files
+                and all(record.restless.get(f, 0) >= RESTLESS_ROUNDS for f in moved.files)
+            ):
+                return (
+                    f"{listed(moved.files, 5)} keeps changing during reviews, so the pass is stale. "
+                    f"Have git ignore it, or stop what writes it; then call {review} again."
+                )
             if standing.action == "review":
                 return f"{_moved_text(moved)}, so it no longer holds. Call {review} again."
             return "That pass is about earlier work. For these files, call codex_workflow_review_only."
@@ -30,11 +39,16 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
             return f"Implement the task, run the tests, then call {review} with a summary of your work."
         case "fix":
             left = counted(record.cycle_limit - record.review_cycles, "review")
+            unread = [entry for entry in ledger.open if entry.kind == "unread"]
             sentences = (
                 f"{_moved_text(moved)}; the next round reads that difference." if moved else None,
                 f"Fix {_ids(ledger.blockers or ledger.open)}, then call {review} again ({left} left).",
                 record.selection.reminder,
                 "If one is wrong, give your evidence in `disputes` instead of changing the code.",
+                f"No model can read the files of {_ids(unread)}: if those changes are meant, stop and ask "
+                f"the user to check them and run `codex-workflow waive {record.id} {unread[0].id}`."
+                if unread
+                else None,
             )
             return " ".join(filter(None, sentences))
         case "decide":
@@ -48,6 +62,8 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
                 f"Stop: {record.blocked_because}. Show the user the open findings and both sides of each "
                 f"dispute. Only they can settle it: `codex-workflow decide {record.id} accept` or `… fix`."
             )
+        case "none" if standing.outcome == "passed" and all(r.by == "code" for r in record.rounds):
+            return f"No model was asked, and nothing blocks{_reservations(record)}. Tell the user so."
         case "none":
             return {
                 "passed": f"The review passed{_reservations(record)}. Tell the user; nothing more is needed.",
@@ -149,6 +165,7 @@ def result_text(record: Workflow) -> str:
 
 def message_text(record: Workflow, lead: str, *, moved: Moved | None = None) -> str:
     body = "" if moved is not None and record.cleared else result_text(record)
+    body = quoted(body)  # so that no line of a model's can pass for one of ours
     if len(body) > _MAX_MESSAGE:
         body = body[:_MAX_MESSAGE] + "\n[Cut here. codex_workflow_status has the whole of it.]"
     head = f"codex-workflow {record.id}: {lead} (phase: {record.phase})."

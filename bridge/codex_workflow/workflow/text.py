@@ -23,6 +23,11 @@ def code_block(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
 
 
+def quoted(text: str) -> str:
+    """Each line marked as someone else's, by whatever a reader may take for a line end."""
+    return "\n".join(f"> {line}".rstrip() for line in text.splitlines())
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 

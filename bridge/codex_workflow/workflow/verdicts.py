@@ -95,7 +95,7 @@ def apply_round(
         basis=basis,
         judged_at=now,
         coverage=coverage,
-        review_cycles=record.review_cycles + 1,
+        review_cycles=record.review_cycles + (review.by != "code" or bool(ledger.blockers)),
         repeats=0,
         decision_note=None,
     )
@@ -123,6 +123,7 @@ def adopt(record: Workflow, source: Workflow) -> Workflow:
         judged_at=source.judged_at,
         access=source.access,
         coverage=source.coverage,
+        guidance=source.guidance,
         submitted=source.fingerprint,
         notices=(
             *record.notices,

@@ -83,6 +83,8 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         plan_markdown=record.plan_markdown,
         assumptions=record.assumptions,
         coverage=record.coverage,
+        checks=record.checks,
+        guidance=record.guidance,
     )
 
 

@@ -1,56 +1,100 @@
-"""Which files are not worth a model's reading. No single byte, comment or new name is enough."""
+"""How each file is treated. The diff, the copy, staleness and `verify` all ask here.
 
-import codecs
+A file is read, inert, secret or unreadable. Nothing is inert by its name alone, and whatever can run and is
+not read waits for a person.
+"""
+
 import re
+from typing import Literal, NamedTuple
+
+from codex_workflow.workspace.forms.encodings import decoded
+from codex_workflow.workspace.git.trees import EXECUTABLE
 
 HEAD_BYTES = 1 << 16  # how much of a file decides its kind
 SMALL_BYTES = 1 << 20
 MAX_FILE_BYTES = 32 << 20  # the most that is held in memory for one file
 
-LOCK_FILES = frozenset(
-    b"""package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock deno.lock uv.lock poetry.lock
-    pdm.lock pixi.lock Pipfile.lock Cargo.lock go.sum Gemfile.lock composer.lock packages.lock.json mix.lock
-    Podfile.lock Package.resolved pubspec.lock flake.lock gradle.lockfile""".split()
+BINARY, IN_LFS, DATA = "binary", "binary: stored in Git LFS", "data"
+PROGRAM = "binary: it can run"
+DROPPING = "left by an editor or a tool, and untracked"
+
+_CODE = (
+    rb"py[iw]?|[cm]?[jt]sx?|vue|svelte|html?|php|rb|p[lm]|lua|r|go|rs|[ch](?:pp|xx)?|cc|mm?|cs|java|kts?"
+    rb"|scala|swift|dart|exs?|zig|sql|(?:ba|z|fi)?sh|psm?1|bat|cmd|tf|gradle|mk"
 )
-_SOURCE = (
-    rb"(?i)(?:\.(?:py[iw]?|[cm]?[jt]sx?|vue|svelte|html?|s?css|php|rb|p[lm]|lua|r|go|rs|[ch](?:pp|xx)?|cc|mm?"
-    rb"|cs|java|kts?|scala|swift|dart|exs?|zig|sql|(?:ba|z)?sh|ps1|bat|cmd|tf|ya?ml|toml|json|xml|ini|cfg|md"
-    rb"|txt)|(?:^|/)(?:makefile|dockerfile|\.git\w+))\Z"
+_RUNS = rb"(?i)(?:\.(?:%s)|(?:^|/)(?:makefile|dockerfile|\.envrc[^/]*))\Z" % _CODE
+_TEXT = rb"(?i)(?:\.(?:s?css|ya?ml|toml|json|xml|ini|cfg|md|txt)|(?:^|/)\.git\w+)\Z"
+# Compiled code, packages that get installed, and formats that run code as they are loaded.
+_COMPILED = (
+    rb"(?i)\.(?:exe|dll|so(?:\.[\d.]+)?|dylib|a|lib|o|node|wasm|class|[jwea]ar|apk|dex|py[codz]|whl|egg|tgz"
+    rb"|gem|nupkg|crate|phar|deb|rpm|msi|lockb|pkl|pickle|joblib|pth?|ckpt|(?:doc|xls|ppt)m)\Z"
+)
+_PROGRAM_STARTS = (
+    *(b"#!", b"\x7fELF", b"MZ", b"\0asm", b"\xca\xfe\xba\xbe"),
+    *(b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe"),
+)
+# Copies from Windows disks leave these executable, which means nothing.
+_MEDIA = rb"(?i)\.(?:png|jpe?g|gif|webp|avif|ico|bmp|tiff?|pdf|mp[34]|mov|webm|wav|ogg|[ot]tf|woff2?|eot)\Z"
+_DROPPINGS = (
+    rb"(?:^|/)(?:\.[^/]+\.(?:sw[a-px]|kate-swp)|[^/]+~|#[^/]+#|\.#[^/]+|4913|\.~lock\.[^/]+#|~\$[^/]+"
+    rb"|[^/]+___jb_(?:tmp|old)___|\.DS_Store|Thumbs\.db|\.idea/workspace\.xml|\.claude/settings\.local\.json"
+    rb"|\.claude/[^/]+\.lock|\.aider\.[^/]*history[^/]*|__pycache__/[^/]+\.pyc)\Z"
 )
 _CONTROLS = bytes({*range(0x20)} - {*b"\t\n\f\r\x1b"})
 
 
-def from_utf16(data: bytes) -> bytes | None:
-    """The text as UTF-8, if `data` is well-formed UTF-16 with a byte order mark."""
-    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return None
-    try:
-        text = data.decode("utf-16")
-    except UnicodeDecodeError:
-        return None
-    # A script with a mark put in front decodes too, as nonsense that has lost the script's line ends.
-    lost_line_ends = data.count(b"\n") - text.count("\n")
-    return None if "\0" in text or lost_line_ends > text.count("\n") + len(text) // 50 else text.encode()
+class Kind(NamedTuple):
+    treatment: Literal["read", "inert", "unreadable"]  # a secret is known by its path, before any of this
+    reason: str = ""
+    sample: bytes = b""
+
+
+READ = Kind("read")
+
+
+def kind_of(path: bytes, mode: bytes, size: int, data: bytes) -> Kind:
+    """`data` is the file, or at least its head."""
+    from codex_workflow.workspace.forms.data import sample_of  # most hooks classify nothing
+
+    if is_binary(path, size, data):
+        return kind_by_reason(path, mode, PROGRAM if data.startswith(_PROGRAM_STARTS) else BINARY)
+    if size < 1024 and re.fullmatch(rb"version https://git-lfs\S+\noid sha256:\w{64}\nsize \d+\n", data):
+        return kind_by_reason(path, mode, IN_LFS)
+    if not can_run(path, mode, data) and (sample := sample_of(path, size, data)) is not None:
+        return Kind("inert", DATA, sample)
+    return READ
+
+
+def kind_by_reason(path: bytes, mode: bytes, reason: str, sample: bytes = b"") -> Kind:
+    """Of content that was found to be no ordinary text, perhaps under another name."""
+    if reason not in (BINARY, IN_LFS, DATA):
+        return Kind("unreadable", reason)
+    if can_run(path, mode) or re.search(_COMPILED, path) or (reason == BINARY and re.search(_TEXT, path)):
+        return Kind("unreadable", PROGRAM if reason == BINARY else f"{reason}, and it can run")
+    return Kind("inert", reason, sample)
+
+
+def can_run(path: bytes, mode: bytes, data: bytes = b"") -> bool:
+    executable = mode == EXECUTABLE and not re.search(_MEDIA, path)
+    return bool(executable or data.startswith(b"#!") or re.search(_RUNS, path))
+
+
+def is_dropping(path: bytes, mode: bytes = b"", data: bytes = b"") -> bool:
+    """While untracked, such a file counts as ignored. Once staged it is a file like any other."""
+    return bool(re.search(_DROPPINGS, path)) and not can_run(path, mode, data)
+
+
+def is_minified(path: bytes, data: bytes) -> bool:
+    return path.endswith((b".min.js", b".min.mjs", b".min.css")) and len(data) > 200 * (
+        data.count(b"\n") or 1
+    )
 
 
 def is_binary(path: bytes, size: int, data: bytes) -> bool:
-    """`data` is the file, or at least its head."""
     head = data[:HEAD_BYTES]
-    if b"\0" not in head or from_utf16(data) is not None:
+    if b"\0" not in head or decoded(data) is not None:
         return False
-    if size <= SMALL_BYTES and (head.startswith(b"#!") or re.search(_SOURCE, path)):
+    if size <= SMALL_BYTES and (can_run(path, b"", head) or re.search(_TEXT, path)):
         return False
     # Compressed data is one tenth control bytes, and machine code more.
     return len(head.translate(None, _CONTROLS)) < 0.95 * len(head)
-
-
-def why_unreadable(path: bytes, size: int, data: bytes) -> str | None:
-    if is_binary(path, size, data):
-        return "binary"
-    if path.endswith((b".min.js", b".min.mjs", b".min.css")) and len(data) > 200 * (data.count(b"\n") or 1):
-        return "generated: minified"
-    if path.endswith(b".map") and data.startswith(b"{") and b'"mappings"' in data:
-        return "generated: source map"
-    if size < 1024 and re.fullmatch(rb"version https://git-lfs\S+\noid sha256:\w{64}\nsize \d+\n", data):
-        return "binary: stored in Git LFS"
-    return None

@@ -4,20 +4,24 @@ Every method blocks, and any number of threads and processes may call them at on
 their git id. `root` and `fingerprint` run in hooks, so what only the other methods need is imported late.
 """
 
+import math
 import os
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from codex_workflow.workflow.continuation import Place
-from codex_workflow.workflow.spelling import named_path, path_name, visible
+from codex_workflow.workflow.spelling import named_path, path_name
 from codex_workflow.workspace.git import revisions
 from codex_workflow.workspace.git.patterns import secret_paths
-from codex_workflow.workspace.git.repository import Repositories, Repository
+from codex_workflow.workspace.git.repository import Repositories, Repository, has_git
 from codex_workflow.workspace.git.revisions import Span
-from codex_workflow.workspace.git.trees import Trees, algorithm_of
-from codex_workflow.workspace.kinds import MAX_FILE_BYTES, from_utf16
+from codex_workflow.workspace.git.trees import Trees, algorithm_of, object_id
+from codex_workflow.workspace.home import home_within
+from codex_workflow.workspace.kinds import MAX_FILE_BYTES
 from codex_workflow.workspace.snapshot.hashing import read_file
 from codex_workflow.workspace.snapshot.recorded import RecordedTrees
 from codex_workflow.workspace.snapshot.scan import Scan, is_within, without
@@ -25,7 +29,7 @@ from codex_workflow.workspace.snapshot.shelf import Shelf
 from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
-    from codex_workflow.workflow.changes import FileChange
+    from codex_workflow.workflow.changes import FileChange, Guide
     from codex_workflow.workspace.diff.scope import Scope
     from codex_workflow.workspace.snapshot.archive import Archive
     from codex_workflow.workspace.snapshot.merging import Favour, Version
@@ -33,8 +37,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Build = Callable[[RecordedTrees, Repository], bytes]
-
-GUIDANCE_FILES = (b"AGENTS.md", b"REVIEW.md")
 
 
 @contextmanager
@@ -78,6 +80,9 @@ class Workspaces:
                 f"The git repository at {root} ignores {folder}, so a review would read nothing of it. "
                 f"If it is a project of its own, run `git init` in it. If not, go to {root}.",
             )
+        if home_within(root) is not None and not has_git(root):
+            message = f"{root} holds your home folder, and is no git repository. Go to a project's folder."
+            raise WorkflowError("invalid_params", message)
         return self.place(root)
 
     @_file_errors()
@@ -87,10 +92,14 @@ class Workspaces:
     @_file_errors()
     def fingerprint(self, root: str) -> str:
         """The tree of the working files. Stores no content."""
-        scan = self._scan(root)
+        return self.scan(root).tree.hex()
+
+    @_file_errors()
+    def scan(self, root: str) -> Scan:
+        scan = Scan(self.repository(root), self._private(root))
         if self._unsaved is not None:
             self._unsaved |= scan.trees.objects
-        return scan.tree.hex()
+        return scan
 
     @_file_errors()
     def atomically(self, root: str, work: Callable[[], T]) -> T:
@@ -103,7 +112,7 @@ class Workspaces:
         from codex_workflow.workspace.snapshot.keeping import keep
 
         def take(store: "SnapshotFile") -> bytes:
-            keep(store, scan := self._scan(root), secret_paths(secrets))
+            keep(store, scan := self.scan(root), secret_paths(secrets))
             return scan.tree
 
         return self._once_still(root, take)
@@ -192,12 +201,38 @@ class Workspaces:
 
     @_file_errors()
     def moved_since(self, root: str, tree: str, scope: "Scope", staged: bool = False) -> list[str]:
-        """The paths at which the working files, or the index, now differ from `tree`. Stores nothing."""
+        """The paths at which the working files, or the index, now differ from `tree`. Stores nothing.
+
+        Inert files that are untracked do not count.
+        """
         if staged:
             recorded, now = self._recorded(root, RecordedTrees.index)
             return self._differing(root, tree, now, recorded.trees, scope)
-        scan = self._scan(root)
-        return self._differing(root, tree, scan.tree, scan.trees, scope)
+        scan = self.scan(root)
+        return self._differing(root, tree, scan.tree, scan.trees, scope, scan)
+
+    @_file_errors()
+    def untracked(self, root: str, paths: Iterable[str]) -> set[str]:
+        scan = self.scan(root)
+        return {name for name in paths if not scan.is_tracked(named_path(name) or b"")}
+
+    @_file_errors()
+    def seconds_since_change(self, root: str, path: str) -> float:
+        try:
+            return time.time() - os.lstat(os.path.join(os.fsencode(root), named_path(path) or b"")).st_mtime
+        except OSError:
+            return math.inf
+
+    @_file_errors()
+    def conceal(self, root: str, tree: str, secrets: Sequence[str]) -> None:
+        """Erase what a snapshot has kept of files that have turned out to be secret."""
+        is_secret = secret_paths(secrets)
+        with self.archive(root, tree) as archive, archive.store.writing():
+            files = archive.trees.compare(archive.trees.empty, _oid(tree))
+            oids = {entry[1] for path, _, entry in files if entry and is_secret(path)}
+            archive.store.conceal(
+                oids - archive.secret_ids - {object_id(archive.trees.algorithm, b"blob", b"")}
+            )
 
     @_file_errors()
     def absent_from(self, root: str, trees: Sequence[str], paths: Iterable[str]) -> list[str]:
@@ -231,7 +266,10 @@ class Workspaces:
     def read(
         self, root: str, tree: str | None, paths: Iterable[str], secrets: Sequence[str] = ()
     ) -> dict[str, bytes]:
-        """Files of `tree`, or working files if it is None. What may not or cannot be read is absent."""
+        """Files of `tree`, or working files if it is None. What may not or cannot be read is absent.
+
+        With `secrets`, the files are fit to show: credentials are masked too.
+        """
         is_secret = secret_paths(secrets)
         wanted = {name: path for name in paths if (path := named_path(name)) and not is_secret(path)}
         if tree is None:
@@ -246,25 +284,28 @@ class Workspaces:
                     if not (secrets and archive.is_secret(_oid(tree), p, is_secret))
                 ]
                 found = archive.files(_oid(tree), allowed)
+        if secrets:
+            from codex_workflow.workspace.masking.files import masked_file
+
+            found = {path: masked_file(data, path) for path, data in found.items()}
         return {name: found[path] for name, path in wanted.items() if path in found}
 
     @_file_errors()
     def guidance(
-        self, root: str, baseline: str, paths: Iterable[str], secrets: Sequence[str]
-    ) -> dict[str, str]:
-        """The baseline's AGENTS.md and REVIEW.md that govern `paths`, outermost first."""
-        from codex_workflow.workspace.snapshot.archive import all_folders_above
+        self,
+        root: str,
+        baseline: str,
+        content: str,
+        paths: Iterable[str],
+        secrets: Sequence[str],
+        names: Sequence[str],
+    ) -> list["Guide"]:
+        """The rules that govern `paths`, outermost first. See `guides`."""
+        from codex_workflow.workspace.guidance import guides
 
-        folders = all_folders_above(filter(None, map(named_path, paths)))
-        tree, is_secret = _oid(baseline), secret_paths(secrets)
         with self.archive(root, baseline) as archive:
-            targets = archive.follow_links(
-                tree, [folder + name for folder in folders for name in GUIDANCE_FILES]
-            )
-            texts = archive.files(
-                tree, [p for p in targets.values() if not archive.is_secret(tree, p, is_secret)]
-            )
-        return {path_name(path): _prose(texts[target]) for path, target in targets.items() if target in texts}
+            trees, wanted = (_oid(baseline), _oid(content)), [*filter(None, map(named_path, paths))]
+            return guides(archive, *trees, wanted, secret_paths(secrets), names, partial(self._working, root))
 
     @_file_errors()
     def unswept(self, root: str) -> int:
@@ -304,9 +345,6 @@ class Workspaces:
             raise WorkflowError("git_failed", message)
         return self._repos.open(root)
 
-    def _scan(self, root: str) -> Scan:
-        return Scan(self.repository(root), self._private(root))
-
     def _private(self, root: str) -> bytes | None:
         """The state folder's path inside the workspace, if it is there."""
         if self._state_dir == Path(root):
@@ -343,21 +381,32 @@ class Workspaces:
 
         def take(store: "SnapshotFile") -> bytes:
             recorded, tree = self._recorded(root, build)
-            keep_recorded(store, recorded, tree, self._scan(root), secret_paths(secrets))
+            keep_recorded(store, recorded, tree, self.scan(root), secret_paths(secrets))
             return tree
 
         return self._once_still(root, take)
 
     def _differing(
-        self, root: str, old: str, new: bytes, unsaved: Trees | None, scope: "Scope | None"
+        self,
+        root: str,
+        old: str,
+        new: bytes,
+        unsaved: Trees | None,
+        scope: "Scope | None",
+        scan: Scan | None = None,
     ) -> list[str]:
         if _oid(old) == new:
             return []
-        with self._shelf.open(root) as store, store.reading():
-            trees = store.trees(algorithm_of(new))
-            trees.objects |= unsaved.objects if unsaved else self._unsaved or {}
-            paths = [path for path, _, _ in trees.compare(_oid(old), new)]
-        return sorted(path_name(path) for path in paths if scope is None or path in scope)
+        from codex_workflow.workspace.snapshot.strays import Strays
+
+        with self.archive(root, old) as archive, archive.store.reading():
+            archive.trees.objects |= unsaved.objects if unsaved else {}
+            return sorted(
+                path_name(path)
+                for path, before, _ in archive.trees.compare(_oid(old), new)
+                if (scope is None or path in scope)
+                and not (scan and Strays(archive, scan).is_stray(path, before))
+            )
 
     def _working(self, root: str, path: bytes) -> bytes | None:
         location = os.path.join(os.fsencode(root), *path.split(b"/"))
@@ -378,7 +427,3 @@ def _require_folder(folder: str) -> None:
 
 def _oid(tree: str) -> bytes:
     return bytes.fromhex(tree)
-
-
-def _prose(data: bytes) -> str:
-    return visible((from_utf16(data) or data).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))

@@ -6,7 +6,10 @@ from typing import Any, BinaryIO
 import click
 
 from codex_workflow.cli import options
+from codex_workflow.cli.calls import call
 from codex_workflow.cli.outcome import conclude, obtain
+from codex_workflow.cli.render.layout import preview_page
+from codex_workflow.cli.render.output import report
 
 _NO_SUMMARY = "None given."
 
@@ -28,6 +31,7 @@ _NO_SUMMARY = "None given."
     callback=options.pairs,
     help="Contest a finding.",
 )
+@click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--again", is_flag=True, help="Ask the model although nothing has changed.")
 @click.option("--new", is_flag=True, help="Cancel this folder's unfinished loop and start afresh.")
 @click.option(
@@ -43,6 +47,7 @@ def review(
     summary: str,
     disputes: list[tuple[str, str]],
     again: bool,
+    dry_run: bool,
     model: str | None,
     effort: str | None,
     as_json: bool,
@@ -66,4 +71,7 @@ def review(
         "reviewer_model": model,
         "reviewer_effort": effort,
     }
+    if dry_run:
+        preview = call("workflow/preview", **fields)
+        return report(preview, preview_page(preview), as_json)
     sys.exit(conclude(obtain(lambda person: person.view("workflow/reviewHere", **fields), as_json), as_json))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from codex_workflow.cli.render.page import Line, Span, dim, labelled, line, paragraphs
 from codex_workflow.cli.render.wording import (
     coverage_text,
+    judge,
     remarks,
     round_changes,
     usage_text,
@@ -12,13 +13,14 @@ from codex_workflow.cli.render.wording import (
     weight,
 )
 from codex_workflow.workflow.steering import location
-from codex_workflow.workflow.text import listed, one_line
+from codex_workflow.workflow.text import counted, listed, one_line
 from codex_workflow_protocol.views import (
     Coverage,
     Criterion,
     Excerpts,
     Finding,
     History,
+    Preview,
     Question,
     SourceLine,
     View,
@@ -26,7 +28,7 @@ from codex_workflow_protocol.views import (
 
 _SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "blue"}
 _STATUS_STYLES = {"met": "green", "unmet": "red", "resolved": "green", "waived": "yellow"}
-_MAX_PATHS = 10
+_MAX_PATHS, _MAX_FILES = 10, 40
 _READ_ONLY = "Codex could read but not run the code; `codex-workflow doctor` says why."
 
 
@@ -45,12 +47,30 @@ def history_page(history: History, excerpts: Excerpts) -> list[Line]:
     rounds = []
     for number, entry in enumerate(history.rounds, 1):
         outcome = ("pass", "green") if entry.verdict == "pass" else ("changes requested", "red")
-        by = ", by a person" if entry.by == "person" else ""
+        by = judge(entry)
         block = [line((f"Round {number}: ", "bold"), outcome, dim(f"{by}  {entry.at}"))]
         block += [line(text, indent=4) for text in (entry.summary, round_changes(entry)) if text]
         rounds.append(block)
     findings = _findings(view, excerpts, in_full=True)
     return paragraphs(head, _plan(view), *rounds, findings, _footer(view))
+
+
+def preview_page(preview: Preview) -> list[Line]:
+    files = [
+        line(one_line(f.path), lead=[dim(f"{f.bytes / 1000:>9,.1f} kB  ")])
+        for f in preview.files[:_MAX_FILES]
+    ]
+    if (more := len(preview.files) - _MAX_FILES) > 0:
+        files.append(line(dim(f"and {more} more; --json lists them, with the prompts"), indent=14))
+    turns, size = len(preview.prompts), sum(len(prompt.encode()) for prompt in preview.prompts)
+    cost = f"{size / 1000:,.1f} kB in {counted(turns, 'model turn')}" if turns else "nothing"
+    over = (
+        f", which is over the limit of {preview.max_parts} (max_parts)" if turns > preview.max_parts else ""
+    )
+    footer = [labelled("Dry run", f"A review would send {cost}{over}.")]
+    footer += [labelled("Not read", f"{one_line(o.path)} ({o.reason})") for o in preview.omitted[:_MAX_FILES]]
+    footer += [labelled("Guidance", path_list(preview.guidance))] if preview.guidance else []
+    return paragraphs(files, footer)
 
 
 def question_lines(question: Question) -> list[Line]:
@@ -159,6 +179,7 @@ def _footer(view: View) -> list[Line]:
     lines += [labelled("Access", _READ_ONLY)] if view.access == "read" and not view.error else []
     lines += [labelled("Note", notice) for notice in view.notices]
     lines += coverage_lines(view.coverage) if view.coverage and not view.error else []
+    lines += [labelled("Guidance", path_list(view.guidance))] if view.guidance and not view.error else []
     lines += [labelled("Tokens", usage_text(view.usage))] if view.usage.turns else []
     rounds = f", round {view.review_cycles} of {view.cycle_limit}" if view.review_cycles else ""
     return [*lines, labelled("Workflow", view.id + rounds)]

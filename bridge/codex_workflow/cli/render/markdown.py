@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from codex_workflow.cli.render.wording import (
     coverage_text,
+    judge,
     remarks,
     round_changes,
     usage_text,
@@ -59,7 +60,7 @@ def _blocks(history: History, excerpts: Excerpts) -> Iterator[str]:
     if history.rounds:
         yield "### Rounds"
     for number, entry in enumerate(history.rounds, 1):
-        by = ", by a person" if entry.by == "person" else ""
+        by = judge(entry)
         head = f"**Round {number}, {entry.verdict.replace('_', ' ')}{by}** ({entry.at})."
         yield f"{head} {escaped(entry.summary)} {round_changes(entry)}".rstrip()
     if view.coverage and view.latest_review:

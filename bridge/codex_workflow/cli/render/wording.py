@@ -26,6 +26,13 @@ def verdict(view: View) -> tuple[str, str, str]:
             return "Blocked", "red", f"{_tally(view.counts)} {why}, so a person must settle it.{since}"
         case "stale":
             return "Stale", "yellow", "The files have changed since the verdict."
+        case "passed" if (
+            view.coverage
+            and not view.coverage.reviewed
+            and view.latest_review
+            and view.latest_review.by == "code"
+        ):
+            return "Nothing to read", "green", _tally(view.counts, notes)
         case "passed":
             return "Passed", "green", _tally(view.counts, notes)
         case "changes_requested":
@@ -58,6 +65,10 @@ def remarks(item: Finding | Criterion) -> list[tuple[str, str]]:
     if item.note not in (text for _, text in said):
         said.append(("Note", item.note))
     return [(label, text) for label, text in said if text]
+
+
+def judge(entry: Round) -> str:
+    return {"person": ", by a person", "code": ", with no model"}.get(entry.by, "")
 
 
 def round_changes(entry: Round) -> str:

@@ -9,7 +9,7 @@ from codex_workflow.review.signs import SignsAt
 from codex_workflow.store.loops import latest_loops, loop_named, loops_of
 from codex_workflow.workflow import decisions
 from codex_workflow.workflow.continuation import Loop, Place, loop_for, occupant, takes_along
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import Selection, Workflow
 from codex_workflow_protocol.errors import WorkflowError
 
 
@@ -23,6 +23,14 @@ async def workflow_at(services: Services, session_id: str, place: Place) -> Work
         return None
     loop = await services.offload(loop_for, loops, place, SignsAt(services.workspaces, place))
     return loop and services.store.records.get(loop.id)
+
+
+async def workflow_for(
+    services: Services, session_id: str, place: Place, selection: Selection
+) -> Workflow | None:
+    if selection.lane:
+        return services.store.records.in_lane(session_id, selection.lane, place.repository)
+    return await workflow_at(services, session_id, place)
 
 
 async def current(services: Services, session_id: str, cwd: str | None) -> Workflow:

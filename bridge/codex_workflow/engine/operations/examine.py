@@ -9,6 +9,7 @@ from typing import Literal
 
 from codex_workflow.codex.values import ModelChoice, ThreadSpec
 from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
 from codex_workflow.engine.services import Services
@@ -79,8 +80,8 @@ class _Examination:
     async def _store(self) -> tuple[State, str]:
         database = self._services.store.db
         database.check_integrity()
-        with database.transaction():  # taking the write lock shows that it can be written
-            return "ok", f"{database.path}; the log is {log_file().name} beside it"
+        await when_unlocked(database.try_lock)  # taking the write lock shows that it can be written
+        return "ok", f"{database.path}; the log is {log_file().name} beside it"
 
     async def _codex(self) -> tuple[State, str]:
         info, tested = await self._services.codex.describe(), version("openai-codex-cli-bin")

@@ -9,6 +9,7 @@ from codex_workflow.settings import PROJECT_FILE
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.record import RoleThread, Selection, Start, Workflow
 from codex_workflow.workspace.git import ancestry
+from codex_workflow.workspace.home import credential_patterns
 from codex_workflow_protocol.params import ReviewOnlyParams
 
 
@@ -35,7 +36,9 @@ async def found_planned(services: Services, place: Place, **fields: Any) -> Work
 
     def begin() -> Workflow:
         project = project_settings(workspaces, root, None)
-        baseline = workspaces.snapshot(root, services.settings.under(project).secrets)
+        baseline = workspaces.snapshot(
+            root, (*services.settings.under(project).secrets, *credential_patterns(root))
+        )
         start = Start(
             baseline=baseline, head=workspaces.commit_tree(root, place.commit), commit=place.commit, at=now
         )

@@ -22,14 +22,10 @@ async def review_here(supervisor: Supervisor, caller: Caller, params: ReviewHere
         return await _review_named(supervisor, caller, params, params.workflow_id)
     if params.new:
         place = await continuing.place_of(services, params.cwd)
-        lane = (await services.offload(select, services.workspaces, place.root, params)).lane
+        selection = await services.offload(select, services.workspaces, place.root, params)
         if params.base:  # a slip of the keyboard must not close the old loop
             await services.offload(services.workspaces.base_commit, place.root, params.base)
-        session_id = anonymous_session(place.root)
-        if lane:
-            old = services.store.records.in_lane(session_id, lane, place.repository)
-        else:
-            old = await continuing.workflow_at(services, session_id, place)
+        old = await continuing.workflow_for(services, anonymous_session(place.root), place, selection)
     closed = await _close(supervisor, caller, old)
     return await _noting(closed, review_unnamed(supervisor, caller, params, params.disputes, params.new))
 

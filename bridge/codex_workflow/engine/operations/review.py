@@ -11,9 +11,10 @@ from codex_workflow.engine.presenting import moved_since_verdict, present
 from codex_workflow.engine.runtime.conversation import choose_model
 from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor, deadline_of, until_settled
 from codex_workflow.engine.runtime.work import make_review
-from codex_workflow.engine.services import digest
+from codex_workflow.engine.services import Services, digest
 from codex_workflow.engine.sessions import access
-from codex_workflow.review.pinning import Pinned, Request, is_same_round, pin
+from codex_workflow.review.pinning import Pinned, Request, holds_all, is_same_round, pin
+from codex_workflow.review.rules import job_secrets
 from codex_workflow.review.subject import select
 from codex_workflow.workflow import verdicts
 from codex_workflow.workflow.continuation import Place
@@ -59,11 +60,8 @@ async def review_unnamed(
 
     async def attempt() -> Workflow:
         occupant = continuing.occupant_of(services, session_id, place)
-        if selection.lane:
-            record = services.store.records.in_lane(session_id, selection.lane, place.repository)
-        else:
-            record = await continuing.workflow_at(services, session_id, place)
-        if record and _goes_on_with(record, place, caller, params, afresh):
+        record = await continuing.workflow_for(services, session_id, place, selection)
+        if record and goes_on_with(record, place, caller, params, afresh):
             request.background = caller.person and record.origin == "codex_bridge"  # its session is told too
             return await request.enter_found(record, place, params)
         if disputes:
@@ -84,7 +82,7 @@ async def review_unnamed(
     return await request.result(await until_settled(attempt), deadline)
 
 
-def _goes_on_with(
+def goes_on_with(
     record: Workflow, place: Place, caller: Caller, params: ReviewOnlyParams, afresh: bool
 ) -> bool:
     """A request with another task, base or model is other work. Only open blockers stand in its way."""
@@ -102,6 +100,24 @@ def _goes_on_with(
         f"Workflow {record.id} is unfinished, and {other}. Go on with it by calling review, or cancel it.",
         to_person=f"Workflow {record.id} is unfinished, and {other}. Add --new to cancel it and start "
         f"afresh, or go on with it: codex-workflow review --id {record.id}",
+    )
+
+
+def review_job(services: Services, pinned: Pinned, report: WorkReport, disputes: dict[str, str]) -> ReviewJob:
+    identity = services.new_id()
+    return ReviewJob(
+        id=identity,
+        request="",
+        turn_key=identity,
+        fingerprint=pinned.fingerprint,
+        summary=report.implementation_summary,
+        changed_files=tuple(report.changed_files),
+        test_results=report.test_results,
+        disputes=disputes,
+        inherited=pinned.inherited,
+        insists=report.new_review_round,
+        part_bytes=services.settings.part_bytes,
+        secret_patterns=job_secrets(services.settings, pinned.record),
     )
 
 
@@ -150,32 +166,23 @@ class ReviewRequest:
         )
         disputes = verdicts.check_disputes(record, self.disputes)
         asks_anew = report.new_review_round or verdicts.has_new_dispute(record, disputes)
-        asked = Request(place, selection, asks_anew, services.store.records.sharing_findings(place))
+        asked = Request(
+            place,
+            selection,
+            asks_anew,
+            services.store.records.sharing_findings(place),
+            services.settings.max_parts,
+        )
         pinned = await services.offload(pin, services.workspaces, services.settings, here, asked)
         if record.job and self._goes_on(record, pinned, request, disputes):
             return relaunch(supervisor, record)
         if stored := self._stored_verdict(pinned, place):
             return self._give(record, stored)
-        if not record.revision:
+        if not record.revision and any(change.patch for change in pinned.changes):
             await choose_model(services, record, "reviewer")  # a workflow that could never run is not stored
-        settings, identity = services.settings.under(pinned.record.rules), services.new_id()
-        job = ReviewJob(
-            id=identity,
-            request=request,
-            turn_key=identity,
-            background=self.background,
-            fingerprint=pinned.fingerprint,
-            summary=report.implementation_summary,
-            changed_files=tuple(report.changed_files),
-            test_results=report.test_results,
-            disputes=disputes,
-            inherited=pinned.inherited,
-            part_bytes=settings.part_bytes,
-            secret_patterns=settings.secret_patterns,
-        )
-        return supervisor.launch(
-            record, verdicts.queue(pinned.record, job, settings.max_review_cycles), make_review
-        )
+        max_cycles = services.settings.under(pinned.record.rules).max_review_cycles
+        job = review_job(services, pinned, report, disputes).but(request=request, background=self.background)
+        return supervisor.launch(record, verdicts.queue(pinned.record, job, max_cycles), make_review)
 
     async def enter_found(self, record: Workflow, place: Place, params: ReviewOnlyParams) -> Workflow:
         """For a request that did not name its workflow, and so may meet one that can have no round now."""
@@ -213,7 +220,8 @@ class ReviewRequest:
             return None
         for source in self.supervisor.services.store.records.judged(place, pinned.fingerprint):
             same = (source.review_key, basis_of(source).baseline) == (record.review_key, record.baseline)
-            if same and source.judged.same_scope(record.selection):
+            asked = source.coverage and holds_all(source.coverage, pinned.changes)
+            if same and asked and source.judged.same_scope(record.selection):
                 knows = {entry.origin for entry in with_origins(source)}
                 return (
                     verdicts.adopt(record, source)

@@ -21,6 +21,8 @@ from codex_workflow.workflow.sessions import anonymous_session
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workflow.text import counted
 from codex_workflow.workspace.git import ancestry, revisions
+from codex_workflow.workspace.snapshot.scan import Scan
+from codex_workflow.workspace.snapshot.strays import Strays
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
@@ -66,10 +68,11 @@ class _Check:
 
     def uncommitted(self, staged: bool) -> Verification:
         workspaces, place = self._workspaces, self._place
-        content = workspaces.staged(self._root) if staged else workspaces.fingerprint(self._root)
-        return self._verify(
-            [*filter(None, (place.commit, place.merging))], content, "--staged" if staged else ""
-        )
+        commits = [*filter(None, (place.commit, place.merging))]
+        if staged:
+            return self._verify(commits, workspaces.staged(self._root), "--staged")
+        scan = workspaces.scan(self._root)
+        return self._verify(commits, scan.tree.hex(), "", scan)
 
     def commits(self, named: str) -> Verification:
         first, last, _ = revisions.span_of(self._repo, named)
@@ -91,11 +94,18 @@ class _Check:
         content = self._workspaces.commit_tree(self._root, last)
         return self._verify(starts, content, f"--commit {shlex.quote(f'{first}..{tip}')}")
 
-    def _verify(self, commits: Sequence[str], content: str, subject: str) -> Verification:
+    def _verify(
+        self, commits: Sequence[str], content: str, subject: str, scan: Scan | None = None
+    ) -> Verification:
         """`subject` is the options with which `review` takes the same change."""
         starts = [self._workspaces.commit_tree(self._root, commit or None) for commit in commits or [""]]
         with self._workspaces.archive(self._root, content) as archive, archive.store.reading():
-            verifier = Verifier(archive.trees, self._repo, Change(commits, starts, content))
+            verifier = Verifier(
+                archive.trees,
+                self._repo,
+                Change(commits, starts, content),
+                Strays(archive, scan) if scan else None,
+            )
             found = self._pass_on(verifier, content)
             if record := self._objecting(found[1].content if found else content, found and found[0]):
                 return _objection(record, content)

@@ -119,6 +119,7 @@ class _Conversation(Generic[A]):
 
     async def _checkpoint(self) -> None:
         """Nothing is created or started for a run that has been stopped or replaced."""
+        await self._run.backlog.catch_up()
         await trio.lowlevel.checkpoint_if_cancelled()
         self._run.services.store.leases.guard(self._run.lease)
 

@@ -111,7 +111,7 @@ class Run:
     def startup_lease(self) -> Iterator[None]:
         """A deadline on the block, until the job has begun."""
         limit = self.settings.startup_seconds
-        self._startup.relative_deadline = limit
+        self._startup = trio.CancelScope(relative_deadline=limit)
         with self._startup:
             yield
         if self._startup.cancelled_caught:

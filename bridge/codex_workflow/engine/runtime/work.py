@@ -6,21 +6,25 @@ from functools import partial
 
 import trio
 
+from codex_workflow.engine.runtime.fitting import fitting_part_bytes, with_codex_settings
 from codex_workflow.engine.runtime.journal import Journal
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
 from codex_workflow.engine.sweeping import sweep_if_due
 from codex_workflow.review import briefs
-from codex_workflow.review.evidence import gather, places_of
+from codex_workflow.review.evidence import Evidence, gather, places_of
 from codex_workflow.review.pinning import PINNED_FIELDS, Request, is_same_round, pin
-from codex_workflow.review.round import needs_own_thread, play_round
-from codex_workflow.review.rules import with_added_secrets
+from codex_workflow.review.restless import moved_in_round
+from codex_workflow.review.round import Played, needs_model, needs_own_thread, play_round, without_model
+from codex_workflow.review.rules import job_secrets, with_added_secrets
+from codex_workflow.review.sizing import SMALLEST_PART, parts_of
 from codex_workflow.review.steps import Ask
-from codex_workflow.review.subject import subject_of
 from codex_workflow.workflow import jobs, plans, verdicts
 from codex_workflow.workflow.record import Workflow
 from codex_workflow_protocol.answers import PlanAnswer
 from codex_workflow_protocol.errors import WorkflowError
+
+_DONE = "the verdict is in"
 
 
 async def make_plan(run: Run, instruction: str | None = None) -> None:
@@ -28,54 +32,115 @@ async def make_plan(run: Run, instruction: str | None = None) -> None:
     present = await services.offload(with_added_secrets, services.workspaces, run.record)
     if present != run.record:
         run.write(partial(_brought_up_to, present))
+    await _heed_codex(run, baseline)
     async with _journal(run, baseline, baseline, instruction) as (journal, _):
-        root, secrets = run.record.root, run.settings.secrets
-        guidance = await services.offload(services.workspaces.guidance, root, baseline, (), secrets)
-        prompt = partial(briefs.plan, run.record, guidance)
+        record = run.record
+        guidance = await services.offload(
+            services.workspaces.guidance,
+            record.root,
+            baseline,
+            baseline,
+            (),
+            run.settings.secrets,
+            record.guidance_names,
+        )
+        prompt = partial(briefs.plan, record, guidance)
         answered = await journal.ask(Ask("planner", PlanAnswer, prompt, durable=True, flaw_in=plans.flaw_in))
-        run.conclude(lambda record: plans.apply_plan(record, answered.answer), None)
+        used = tuple(guide.path for guide in guidance)
+        run.conclude(
+            lambda r: plans.apply_plan(r.but(guidance=used), answered.answer, answered.cut_short), None
+        )
 
 
 async def make_review(run: Run, instruction: str | None = None) -> None:
-    services, workspaces, secrets = run.services, run.services.workspaces, run.settings.secrets
-    baseline, content = subject_of(workspaces, run.record).baseline, run.record.review_job.fingerprint
-    async with _journal(run, baseline, content, instruction) as (journal, workplace):
-        evidence = await services.offload(gather, workspaces, services.settings, run.record, content)
-        locate = partial(places_of, workspaces, run.record.root, evidence, secrets)
-        played = await play_round(
-            journal, run.record, evidence, locate, workplace.copy.absent, run.settings.parallel_parts
-        )
-        run.conclude(partial(played.enter, now=services.store.now()), "the verdict is in")
+    services, workspaces, content = run.services, run.services.workspaces, run.record.review_job.fingerprint
+    evidence = await _evidence(run)
+    if needs_model(run.record, evidence) and await _heed_codex(run, content):
+        evidence = await _evidence(run)
+    if needs_model(run.record, evidence):
+        async with _journal(run, evidence.basis.baseline, content, instruction) as (journal, workplace):
+            played = await _play_to_fit(run, journal, workplace, evidence)
+            restless = await services.offload(moved_in_round, workspaces, run.record, content)
+            run.conclude(
+                lambda record: played.enter(record.but(restless=restless), services.store.now()), _DONE
+            )
+    else:
+        run.begin()
+        run.conclude(partial(without_model(run.record, evidence).enter, now=services.store.now()), _DONE)
     with suppress(WorkflowError):  # the next review tries again
         await sweep_if_due(services, run.record.repository or run.record.root)
+
+
+async def _evidence(run: Run) -> Evidence:
+    services, content = run.services, run.record.review_job.fingerprint
+    return await services.offload(gather, services.workspaces, services.settings, run.record, content)
+
+
+async def _heed_codex(run: Run, content: str) -> bool:
+    """Take over what the user's own Codex may not read, and its names for guidance. True if that is news."""
+    with run.startup_lease():
+        present = await with_codex_settings(run.services, run.record, content)
+    if (present.denied, present.guidance_names) == (run.record.denied, run.record.guidance_names):
+        return False
+    heeded = {"denied": present.denied, "guidance_names": present.guidance_names}
+    run.write(lambda record: jobs.restart(record.but(**heeded)))
+    return True
+
+
+async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidence: Evidence) -> Played:
+    """After an overflow the round starts again on a new thread, and with smaller parts if it had one."""
+    services, settings = run.services, run.settings
+    gaps = briefs.Gaps(workplace.copy.absent, workplace.copy.masked)
+    if not run.record.review_job.begun:  # or its steps would be about other parts
+        size = await fitting_part_bytes(services, run.record, evidence)
+        if size != run.record.review_job.part_bytes:
+            run.write(lambda record: record.with_job(part_bytes=size))
+    while True:
+        record = run.record
+        parts = await services.offload(
+            parts_of, evidence.unseen, record.review_job.part_bytes, settings.max_parts
+        )
+        locate = partial(places_of, services.workspaces, record.root, evidence, settings.secrets)
+        try:
+            return await play_round(journal, record, evidence, parts, locate, gaps, settings.parallel_parts)
+        except WorkflowError as error:
+            half = max(len(part.patch.encode()) for part in parts) // 2
+            had_rounds = record.reviewer.seen is not None
+            if error.kind != "context_exceeded" or not (had_rounds or half >= SMALLEST_PART):
+                raise
+        run.report("That did not fit the model's context; going on with less at a time.")
+        run.write(partial(jobs.after_overflow, part_bytes=None if had_rounds else half))
+        evidence = await _evidence(run)
 
 
 async def resume_review(run: Run, instruction: str | None = None) -> None:
     """Finish the round if some of it may have been paid for. Otherwise, review the content as it is now."""
     services, record, job = run.services, run.record, run.record.review_job
     present = await services.offload(with_added_secrets, services.workspaces, record, job.fingerprint)
-    same_secrets = job.secret_patterns in (None, services.settings.under(present.rules).secret_patterns)
+    same_secrets = job.secret_patterns in (None, job_secrets(services.settings, present))
     crashed = job.begun and record.error is None  # its thread may hold an answer that we never stored
     place = await services.offload(services.workspaces.place, record.root)
     parked_elsewhere = not record.lane and record.branch not in (None, place.branch)
     if parked_elsewhere and not same_secrets:
-        patterns = services.settings.under(present.rules).secret_patterns
+        patterns = job_secrets(services.settings, present)
         run.write(lambda record: jobs.repin(record, job.fingerprint, patterns, job.inherited))
     elif not (parked_elsewhere or (same_secrets and (job.steps or crashed))):
         asks_anew = verdicts.has_new_dispute(record, job.disputes)
-        request = Request(place, record.selection, asks_anew, services.store.records.sharing_findings(place))
-        present, content, is_repeat, inherited = await services.offload(
+        request = Request(
+            place, record.selection, asks_anew, services.store.records.sharing_findings(place), None
+        )
+        present, content, is_repeat, inherited, _ = await services.offload(
             pin, services.workspaces, services.settings, record, request
         )
         if is_repeat and content != job.fingerprint:  # the files are back to what the last verdict was about
             run.conclude(partial(_repeated, present), "the verdict stands")
             return
         if not (same_secrets and is_same_round(record, present, content)):
-            patterns = services.settings.under(present.rules).secret_patterns
+            patterns = job_secrets(services.settings, present)
             run.write(
                 lambda record: jobs.repin(_brought_up_to(present, record), content, patterns, inherited)
             )
-    if present.added_secrets != run.record.added_secrets:
+    if present.rules != run.record.rules:
         run.write(partial(_brought_up_to, present))
     await make_review(run, instruction)
 

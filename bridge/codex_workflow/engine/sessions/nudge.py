@@ -40,10 +40,12 @@ def nudge_to_give(
 def _is_unreviewed(workspaces: Workspaces, root: str, nudge: DueNudge, loop: Loop, signs: SignsAt) -> bool:
     if loop.content is None and not signs.begun(loop):
         return False
-    if not (exclude := json.loads(nudge.exclude or "[]")):
+    exclude = json.loads(nudge.exclude or "[]")
+    if not (exclude or loop.at_rest):
         return True
     from codex_workflow.workspace.diff.scope import Scope
 
+    # Neither an excluded file nor a stray image calls for another review.
     return all(
         workspaces.moved_since(root, tree, Scope((), exclude)) for tree in reversed(nudge.unless.split())
     )

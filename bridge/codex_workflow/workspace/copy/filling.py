@@ -8,7 +8,7 @@ the user's history, settings or remotes. The change is in the working files, whe
 import os
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +17,9 @@ from codex_workflow.workspace.git.blobs import blob_sizes, borrowing
 from codex_workflow.workspace.git.packs import Pack, temporary_pack
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.process import Git
-from codex_workflow.workspace.git.trees import SUBMODULE, Difference, object_id
+from codex_workflow.workspace.git.trees import SUBMODULE, Difference, Edit, object_id
 from codex_workflow.workspace.kinds import MAX_FILE_BYTES
+from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.snapshot_file import snapshot_lost
 
@@ -33,9 +34,10 @@ class Shown(NamedTuple):
     """A snapshot as a model may see it."""
 
     source: bytes  # the snapshot's tree
-    tree: bytes  # the same without `secret` and `absent`
+    tree: bytes  # the same without `secret` and `absent`, and with `masked`
     secret: frozenset[bytes]
     absent: frozenset[bytes]  # too large, or never stored or fetched
+    masked: Mapping[bytes, bytes]  # the id of what is shown in place of each file that has a credential
     size: int  # of every file that was ever added on the way here, so at least that of the tree
 
 
@@ -53,9 +55,10 @@ class Filler:
         self._is_secret = is_secret
         self._folder = folder
         self._stored: set[bytes] = set()  # content that is in our snapshots, and maybe not in git
+        self._masked: dict[bytes, bytes] = {}  # content that is in neither
 
     def nothing(self) -> Shown:
-        return Shown(self._trees.empty, self._trees.empty, frozenset(), frozenset(), 0)
+        return Shown(self._trees.empty, self._trees.empty, frozenset(), frozenset(), {}, 0)
 
     def create(self) -> None:
         """An empty repository in an empty folder."""
@@ -71,7 +74,7 @@ class Filler:
         """`committed` is what the repository holds now. Returns the baseline and the content as shown."""
         empty = object_id(self._trees.algorithm, b"blob", b"")
         with self._archive.store.reading():
-            before = self._without(committed.source, committed.secret | committed.absent)
+            before = self._tree(committed.source, committed.secret | committed.absent, committed.masked)
             base = self._show(committed, baseline)
             files = self._show(base, content)
             for_commit = self._trees.added(before, base.tree)
@@ -122,19 +125,40 @@ class Filler:
         sizes = self._sizes({*files.values()})
         absent = {path for path, oid in files.items() if oid not in sizes or _RESERVED.search(path)}
         size = known.size + sum(sizes[oid] for path, oid in files.items() if path not in absent)
-        tree = self._without(source, secret | absent)
-        return Shown(source, tree, frozenset(secret), frozenset(absent), size)
+        masked = {path: oid for path, oid in known.masked.items() if path not in entries}
+        masked |= self._mask({path: oid for path, oid in files.items() if path not in absent})
+        tree = self._tree(source, secret | absent, masked)
+        return Shown(source, tree, frozenset(secret), frozenset(absent), masked, size)
+
+    def _mask(self, files: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+        """Unchanged files too: a credential that was committed long ago is no less one."""
+        archive, replaced = self._archive, dict[bytes, bytes]()
+        paths = {oid: path for path, oid in files.items()}
+        with closing(archive.blobs([*paths])) as blobs:
+            for blob in blobs:
+                data = masked_file(blob.data, paths.pop(blob.oid))
+                if data is not blob.data or blob.oid in archive.stand_ins:
+                    replaced[blob.oid] = object_id(self._trees.algorithm, b"blob", data)
+                    self._masked[replaced[blob.oid]] = data
+        if paths:
+            raise snapshot_lost("A file of this snapshot")
+        return {path: replaced[oid] for path, oid in files.items() if oid in replaced}
 
     def _sizes(self, oids: set[bytes]) -> dict[bytes, int]:
         """Of those that can go into a copy."""
         archive = self._archive
         sizes = archive.store.sizes(oids)
         self._stored.update(sizes)
+        stand_ins = {oid: archive.stand_ins[oid] for oid in oids & archive.stand_ins.keys()}
+        shown = archive.store.sizes(stand_ins.values())
+        sizes |= {oid: shown[stand_in] for oid, stand_in in stand_ins.items() if stand_in in shown}
         sizes |= blob_sizes(archive.repos, archive.store.object_dirs(), oids - sizes.keys())
         return {oid: size for oid, size in sizes.items() if size <= MAX_FILE_BYTES}
 
-    def _without(self, tree: bytes, paths: Collection[bytes]) -> bytes:
-        return self._trees.edit(tree, [(path, None) for path in paths])
+    def _tree(self, source: bytes, without: Collection[bytes], masked: Mapping[bytes, bytes]) -> bytes:
+        modes = {path: entry[0] for path in masked if (entry := self._trees.find(source, path))}
+        edits: list[Edit] = [(path, (mode, masked[path])) for path, mode in modes.items()]
+        return self._trees.edit(source, [*edits, *((path, None) for path in without)])
 
     def _hand_over(self, pack: Pack, objects: dict[bytes, bytes]) -> None:
         """Put what git cannot find in the user's repositories into `pack`."""
@@ -142,6 +166,8 @@ class Filler:
             for oid, kind in objects.items():
                 if kind == b"tree":
                     pack.add(self._trees.data(oid), kind, oid)
+                elif oid in self._masked and oid not in self._stored:
+                    pack.add(self._masked[oid], kind, oid)
         wanted = self._stored.intersection(objects)
         with closing(self._archive.blobs(wanted)) as blobs:
             if wanted - {pack.add(blob.data, known_id=blob.oid) for blob in blobs}:

@@ -16,8 +16,9 @@ from typing import NamedTuple
 
 from codex_workflow.workflow.spelling import named_path, path_name, visible
 from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow.workspace.forms.encodings import decoded
 from codex_workflow.workspace.git.process import Git, GitRefused
-from codex_workflow.workspace.kinds import from_utf16, is_binary
+from codex_workflow.workspace.kinds import is_binary
 from codex_workflow.workspace.snapshot.hashing import read_file
 
 MAX_RESULT = 24_000  # bytes; Codex cuts the middle out of a tool result of 40 kB
@@ -50,7 +51,7 @@ def read(copy: Copy, name: str, first: int, last: int | None, column: int, basel
         return f"A binary file of {len(data):,} bytes."
     if not data:
         return "The file is empty."
-    lines = (from_utf16(data) or data).removesuffix(b"\n").split(b"\n")
+    lines = (decoded(data) or (data,))[0].removesuffix(b"\n").split(b"\n")
     if not (wanted := range(first, min(last or len(lines), len(lines)) + 1)):
         return f"There is no line {first}: the file has {len(lines)}."
     shown = list(_fitting(_read_line(n, lines[n - 1], column - 1 if n == first else 0) for n in wanted))

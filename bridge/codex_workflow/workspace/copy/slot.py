@@ -42,6 +42,7 @@ class Copy:
     dependencies: Dependencies
     absent: tuple[str, ...]  # files that are not secret, but too large or not to be had
     git: Git
+    masked: tuple[str, ...] = ()  # files in which credentials are masked
 
     def as_project_paths(self, json_text: str) -> str:
         """An answer with the paths of this copy, or of an earlier round's, turned into the project's."""
@@ -107,9 +108,9 @@ class Slot:
         self._use.write_text(json.dumps([root, base.size + files.size]))
         self._write_manifest(rules, base)
         absent = tuple(sorted(map(path_name, files.absent)))
-        return Copy(
-            root, str(self._project), str(self._scratch), private, str(self._use), dependencies, absent, git
-        )
+        masked = tuple(sorted(map(path_name, files.masked)))
+        folders = str(self._project), str(self._scratch)
+        return Copy(root, *folders, private, str(self._use), dependencies, absent, git, masked)
 
     def tidy(self) -> None:
         """Keep only a copy that is known to be whole."""
@@ -164,15 +165,17 @@ class Slot:
 
     def _read_manifest(self, rules: str) -> Shown | None:
         try:
-            theirs, source, tree, secret, absent, size = json.loads(self._manifest.read_bytes())
+            theirs, source, tree, secret, absent, masked, size = json.loads(self._manifest.read_bytes())
         except (OSError, ValueError):
             return None
         paths = (frozenset(map(os.fsencode, names)) for names in (secret, absent))
-        shown = Shown(bytes.fromhex(source), bytes.fromhex(tree), next(paths), next(paths), size)
+        ids = {os.fsencode(name): bytes.fromhex(oid) for name, oid in masked.items()}
+        shown = Shown(bytes.fromhex(source), bytes.fromhex(tree), next(paths), next(paths), ids, size)
         return shown if theirs == self._seal(rules) else None
 
     def _write_manifest(self, rules: str, shown: Shown) -> None:
         """Half of one is not JSON, and so counts as none."""
         secret, absent = (list(map(os.fsdecode, paths)) for paths in (shown.secret, shown.absent))
-        fields = [self._seal(rules), shown.source.hex(), shown.tree.hex(), secret, absent, shown.size]
+        masked = {os.fsdecode(path): oid.hex() for path, oid in shown.masked.items()}
+        fields = [self._seal(rules), shown.source.hex(), shown.tree.hex(), secret, absent, masked, shown.size]
         self._manifest.write_text(json.dumps(fields))

@@ -1,58 +1,104 @@
 """One file's change as the model reads it: two name lines, notes in brackets, then the hunks."""
 
 import re
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import Literal
 
-from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.changes import Credential, FileChange
 from codex_workflow.workflow.spelling import path_name, visible
+from codex_workflow.workspace.diff.contents import Content
+from codex_workflow.workspace.forms import locks
 from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, TreeEntry
+from codex_workflow.workspace.kinds import DATA
 
 HUNK_HEADER = r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
 _MODES = {FILE: "regular file", EXECUTABLE: "executable", LINK: "symbolic link"}
-
-
-class Side(NamedTuple):
-    """One version of a file."""
-
-    path: bytes
-    mode: bytes
-    text: bytes | None
-    unshown: str | None  # why an old version is compared as if it were empty
-    utf16: bool
+_SHOWN_WHOLE = 8000  # bytes of a patch to a lock file or to data
+_MAX_GENERATED = 32_000  # bytes of a patch to generated code
 
 
 def _status(before: object, after: object) -> Literal["added", "modified", "deleted"]:
     return "modified" if before and after else "added" if after else "deleted"
 
 
-def omitted_change(path: bytes, before: TreeEntry | None, after: TreeEntry | None, reason: str) -> FileChange:
-    return FileChange(path_name(path), _status(before, after), omitted=reason)
+def omitted_change(
+    path: bytes, before: TreeEntry | None, after: TreeEntry | None, reason: str, held: bool = False
+) -> FileChange:
+    version = b"%s %s" % (after[0], after[1].hex()[:16].encode()) if after else b"deleted"
+    return FileChange(
+        path_name(path), _status(before, after), omitted=reason, held=held, version=version.decode()
+    )
 
 
-def file_change(old: Side | None, new: Side | None, hunks: bytes) -> FileChange:
-    old_name, new_name = (path_name(side.path) if side else "" for side in (old, new))
-    body = visible(hunks)
-    notes = _notes(old, new)
+def unshown_change(old: Content | None, new: Content | None, reason: str, held: bool) -> FileChange:
+    latest = new or old
+    assert latest
+    change = omitted_change(latest.path, old and old.entry, new and new.entry, reason, held)
+    return replace(change, sample=visible(new.kind.sample) if new else "", credentials=_brought_in(old, new))
+
+
+def file_change(old: Content | None, new: Content | None, hunks: bytes, generated: bool) -> FileChange:
+    """`generated` is what the baseline's .gitattributes says."""
+    latest = new or old
+    assert latest
+    notes, body = _notes(old, new), visible(hunks)
+    if old is None or new is None or (old.path, old.entry[0]) == (new.path, new.entry[0]):
+        if latest.kind.reason == DATA and len(hunks) > _SHOWN_WHOLE:
+            return unshown_change(old, new, DATA, held=False)
+        if old and new and old.is_listing and new.is_listing and not hunks:
+            return unshown_change(old, new, "notebook outputs", held=False)
     if len(body.encode()) != len(hunks):
         notes.append("\\xNN stands for a byte that is not UTF-8 or not printable")
+    if locks.is_lock_file(latest.path):
+        if len(hunks) > _SHOWN_WHOLE and (reduced := locks.reduced(body)):
+            notes.append("a lock file, reduced to names, versions and sources")
+            body = reduced
+    elif len(hunks) > _MAX_GENERATED and (generated or latest.minified):
+        if new and (old is None or old.path == new.path):
+            why = "linguist-generated in .gitattributes" if generated else "minified"
+            return unshown_change(old, new, f"generated: {why}", held=True)
+        if not new:
+            notes, body = ["the old version is not shown (generated)"], ""
+    old_name, new_name = (path_name(side.path) if side else "" for side in (old, new))
     header = f"--- {f'a/{old_name}' if old else '/dev/null'}\n+++ {f'b/{new_name}' if new else '/dev/null'}\n"
     patch = header + "".join(f"[{note}]\n" for note in notes) + body
-    spans = [(int(start), int(count or 1)) for _, _, start, count in re.findall("\n" + HUNK_HEADER, patch)]
-    lines = tuple((max(start, 1), max(start + count - 1, start, 1)) for start, count in spans if new)
-    if old and new and old_name != new_name:
-        return FileChange(new_name, "renamed", patch, old_path=old_name, hunks=lines)
-    return FileChange(new_name or old_name, _status(old, new), patch, hunks=lines)
+    renamed = old and new and old_name != new_name
+    return FileChange(
+        new_name or old_name,
+        "renamed" if renamed else _status(old, new),
+        patch,
+        old_path=old_name if renamed else None,
+        hunks=_new_lines(hunks) if new and not new.is_listing else (),
+        credentials=_brought_in(old, new),
+        garbled=hunks.decode(errors="ignore").encode() != hunks,
+    )
 
 
-def _notes(old: Side | None, new: Side | None) -> list[str]:
+def _new_lines(hunks: bytes) -> tuple[tuple[int, int], ...]:
+    ranges = re.findall(b"(?m)^" + HUNK_HEADER.encode(), hunks)
+    spans = ((int(start), int(count or 1)) for _, _, start, count in ranges)
+    return tuple((max(start, 1), max(start + count - 1, start, 1)) for start, count in spans)
+
+
+def _brought_in(old: Content | None, new: Content | None) -> tuple[Credential, ...]:
+    marks = new.marks.items() if new else ()
+    return tuple(Credential(mark, line) for mark, line in marks if not (old and mark in old.marks))
+
+
+def _notes(old: Content | None, new: Content | None) -> list[str]:
     notes = []
-    if old and old.unshown:
-        notes.append(f"the old version is not shown ({old.unshown})")
-    elif old and new and old.mode != new.mode:
-        notes.append(f"was: {_MODES.get(old.mode, _MODES[FILE])}; now: {_MODES.get(new.mode, _MODES[FILE])}")
+    if old and old.text is None:
+        notes.append(f"the old version is not shown ({old.kind.reason})")
+    elif old and new and old.entry[0] != new.entry[0]:
+        was, now = (_MODES.get(side.entry[0], _MODES[FILE]) for side in (old, new))
+        notes.append(f"was: {was}; now: {now}")
     latest = new or old
-    if latest and not notes and (latest.mode == LINK or (latest.mode == EXECUTABLE and not old)):
-        notes.append(_MODES[latest.mode])
-    if wide := [name for name, side in (("old", old), ("new", new)) if side and side.utf16]:
-        notes.append(f"UTF-16, shown decoded: {' and '.join(wide)} version")
+    if latest and not notes and ((mode := latest.entry[0]) == LINK or (mode == EXECUTABLE and not old)):
+        notes.append(_MODES[mode])
+    sides = [(name, side) for name, side in (("old", old), ("new", new)) if side and side.encoding]
+    for encoding in dict.fromkeys(side.encoding for _, side in sides):
+        names = " and ".join(name for name, side in sides if side.encoding == encoding)
+        notes.append(f"{encoding}, shown decoded: {names} version")
+    if latest and latest.is_listing:
+        notes.append("a notebook's cells, without outputs. Name a place by its cell, with no line")
     return notes

@@ -18,7 +18,11 @@ _WHOLE = {
     b"svg": documents.drawing,
     b"map": documents.source_map,
 }
-_BUILD_INPUT = rb"(?:requirements|constraints)[^/]*+(?:/[^/]++)?(?<=\.txt)$|(?:cmakelists|conanfile)\.txt$"
+# These decide what gets installed or run, however much padding they have.
+_BUILD_INPUT = (
+    rb"(?:requirements|constraints)[^/]*+(?:/[^/]++)?(?<=\.txt)$|(?:cmakelists|conanfile)\.txt$"
+    rb"|(?:package|composer|deno|manifest|config|\.tf)\.json$|(?:^|/)\.[^/]++(?:/[^/]++)?(?<=\.json)$"
+)
 
 
 def sample_of(path: bytes, size: int, data: bytes) -> bytes | None:

@@ -2,11 +2,11 @@
 
 import re
 from binascii import unhexlify
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from codex_workflow.workspace.git.patterns import Ignored
-from codex_workflow.workspace.git.trees import SUBMODULE, TreeEntry, Trees
+from codex_workflow.workspace.git.trees import LINK, SUBMODULE, TreeEntry, Trees
 from codex_workflow_protocol.errors import WorkflowError
 
 # A record of `ls-files -s -v`, or of `ls-tree -r`, which has no tag.
@@ -30,10 +30,11 @@ class Listing:
         # Git does not look at these files: assume-unchanged (lower case), skip-worktree (S), unmerged (M).
         self.unwatched: dict[bytes, bytes] = {}
         self.attribute_files: list[bytes] = []
+        self.links: list[bytes] = []
         self.tree = trees.edit(trees.empty, self._read())
         self.objects = trees.objects
         self.size = len(output) + sum(map(len, self.objects.values()))
-        self._secret_ids: dict[tuple[bytes, Ignored], frozenset[bytes]] = {}
+        self._secret_ids: dict[tuple[bytes, Ignored], dict[bytes, bytes]] = {}
 
     def _read(self) -> Iterator[tuple[bytes, TreeEntry]]:
         unread = self._output.count(b"\0")
@@ -41,6 +42,8 @@ class Listing:
             unread -= 1
             if mode == SUBMODULE:
                 self.submodules[path] = unhexlify(oid)
+            elif mode == LINK:
+                self.links.append(path)
             if tag and tag != b"H":
                 self.unwatched[path] = tag.upper()
             if path.endswith(b".gitattributes"):
@@ -54,12 +57,11 @@ class Listing:
             if mode != SUBMODULE:
                 yield path, (mode, unhexlify(oid))
 
-    def secret_ids(self, prefix: bytes, is_secret: Ignored) -> frozenset[bytes]:
+    def secret_ids(self, prefix: bytes, is_secret: Ignored) -> Mapping[bytes, bytes]:
+        """By path."""
         key = (prefix, is_secret)
         if key not in self._secret_ids:
-            self._secret_ids[key] = frozenset(
-                oid for path, (_, oid) in self.files() if is_secret(prefix + path)
-            )
+            self._secret_ids[key] = {path: oid for path, (_, oid) in self.files() if is_secret(prefix + path)}
         return self._secret_ids[key]
 
 
@@ -71,6 +73,7 @@ class Status(NamedTuple):
     removed: set[bytes]  # from the index or from the working files
     intended: set[bytes]  # `add -N`: in the index, but not to be committed
     ignored: set[bytes]
+    untracked: set[bytes]
 
     @classmethod
     def parse(cls, output: bytes) -> "Status":
@@ -88,6 +91,8 @@ class Status(NamedTuple):
                 status.staged.add(path)
             if b"D" in code:
                 status.removed.add(path)
+            if code == b"??":
+                status.untracked.add(path)
             if code == b" A":
                 status.intended.add(path)
         return status

@@ -1,14 +1,17 @@
 """Reads stored trees: their paths, their content and the rules that they hold."""
 
 import posixpath
-from collections.abc import Collection, Generator, Iterable
+from collections.abc import Collection, Generator, Iterable, Mapping
+from contextlib import closing
 
 from codex_workflow.workflow.changes import SECRET
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.blobs import Blob, read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.repository import Repositories
-from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, folders_above
+from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, TreeEntry, folders_above
+from codex_workflow.workspace.kinds import BINARY, DATA, READ, Kind, kind_by_reason, kind_of
+from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile, snapshot_lost
 
 _MAX_LINKS = 8
@@ -22,20 +25,43 @@ class Archive:
         self.repos = repos
         self.trees = store.trees(algorithm)
         self.withheld = store.withheld()
+        self.stand_ins = {oid: shown for oid, shown in store.stand_ins().items() if oid not in self.withheld}
         self.secret_ids = {oid for oid, (reason, _) in self.withheld.items() if reason == SECRET}
 
     def blobs(self, oids: Iterable[bytes]) -> Generator[Blob, None, None]:
-        """Those that can be found."""
+        """Those that can be found. Uncommitted ones were masked before they were stored."""
         elsewhere = []
         with self.store.reading():
             for oid in oids:
                 self.repos.checkpoint()
-                if (data := self.repos.small_blobs.peek(oid) or self.store.get(oid)) is None:
+                data = self.repos.small_blobs.peek(oid) or self.store.get(self.stand_ins.get(oid, oid))
+                if data is None:
                     elsewhere.append(oid)
                 else:
                     yield Blob(oid, len(data), data)
             object_dirs = self.store.object_dirs()
         yield from read_blobs(self.repos, object_dirs, elsewhere)
+
+    def shown(self, paths: Mapping[bytes, bytes]) -> Generator[Blob, None, None]:
+        """Blobs as a model may see them. `paths` has a path for each id."""
+        with closing(self.blobs(paths)) as blobs:
+            for blob in blobs:
+                data = masked_file(blob.data, paths[blob.oid])
+                yield Blob(blob.oid, blob.size + len(data) - len(blob.data), data)
+
+    def kind_of(self, path: bytes, entry: TreeEntry) -> Kind:
+        if kind := self.withheld_kind(path, entry):
+            return kind
+        found = [kind_of(path, entry[0], blob.size, blob.data) for blob in self.blobs([entry[1]])]
+        return found[0] if found else READ
+
+    def withheld_kind(self, path: bytes, entry: TreeEntry) -> Kind | None:
+        """Of a large file that was classified as it lay on disk, and not kept."""
+        reason = self.withheld.get(entry[1], ("", 0))[0]
+        if not reason.startswith((BINARY, DATA)):
+            return None
+        sample = self.store.stand_ins().get(entry[1]) if reason == DATA else None
+        return kind_by_reason(path, entry[0], reason, (sample and self.store.get(sample)) or b"")
 
     def files(
         self, tree: bytes, paths: Iterable[bytes], modes: Collection[bytes] = (FILE, EXECUTABLE)

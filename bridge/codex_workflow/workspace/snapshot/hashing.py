@@ -17,7 +17,7 @@ from codex_workflow.system.git_platform import open_in_place
 from codex_workflow.workspace.git.patterns import Attributes
 from codex_workflow.workspace.git.repository import Repository, read_optional
 from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, TreeEntry, algorithm_of, object_id
-from codex_workflow.workspace.kinds import HEAD_BYTES, MAX_FILE_BYTES, SMALL_BYTES, is_binary
+from codex_workflow.workspace.kinds import HEAD_BYTES, IN_LFS, MAX_FILE_BYTES, SMALL_BYTES, is_binary, kind_of
 
 TOO_LARGE = "too large"
 
@@ -100,7 +100,7 @@ class Hasher:
         version = (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
         try:
             with open(location, "rb", buffering=0, opener=open_in_place) as file:
-                if info.st_size > SMALL_BYTES and (why := self._why_not_held(path, info.st_size, file)):
+                if info.st_size > SMALL_BYTES and (why := self._why_not_held(path, mode, info.st_size, file)):
                     lfs = self._in_lfs(path)
                     stream = partial(self._streamed, file, info.st_size, lfs)
                     settled = time.time_ns() - max(info.st_ctime_ns, info.st_mtime_ns) > _SETTLED_NS
@@ -128,13 +128,13 @@ class Hasher:
         executable = info.st_mode & stat.S_IXUSR if self._trusts_modes else known == EXECUTABLE
         return EXECUTABLE if executable else FILE
 
-    def _why_not_held(self, path: bytes, size: int, file: IO[bytes]) -> str | None:
+    def _why_not_held(self, path: bytes, mode: bytes, size: int, file: IO[bytes]) -> str | None:
         head = file.read(HEAD_BYTES)
         file.seek(0)
         if self._in_lfs(path):
-            return "binary: stored in Git LFS"
+            return IN_LFS
         if is_binary(path, size, head):
-            return "binary"
+            return kind_of(path, mode, size, head).reason
         return TOO_LARGE if size > MAX_FILE_BYTES else None
 
     def _in_lfs(self, path: bytes) -> bool:

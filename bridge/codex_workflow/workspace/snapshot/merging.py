@@ -39,7 +39,11 @@ class Merger:
         plain = all(mode in (FILE, EXECUTABLE) for mode, _ in (base, ours, theirs))
         if not plain or any(archive.hides(path, oid, self._is_secret) for oid in oids):
             return favoured
-        texts = {blob.oid: blob.data for blob in archive.blobs({*oids}) if blob.size == len(blob.data)}
+        texts = {
+            blob.oid: blob.data
+            for blob in archive.shown(dict.fromkeys(oids, path))
+            if blob.size == len(blob.data)
+        }
         if texts.keys() != {*oids} or (text := self._text(*(texts[oid] for oid in oids))) is None:
             return favoured
         oid = object_id(archive.trees.algorithm, b"blob", text)

@@ -1,20 +1,27 @@
 """The working files as one tree: the index, plus whatever git reports changed or does not watch."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from stat import S_ISDIR
 
+from codex_workflow.system.git_platform import open_in_place
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.repository import Repository, has_git
 from codex_workflow.workspace.git.trees import FOLDER, Edit, TreeEntry, Trees, folders_above
-from codex_workflow.workspace.snapshot.hashing import Hasher, WorkingFile, is_crlf_text
+from codex_workflow.workspace.home import home_within
+from codex_workflow.workspace.kinds import HEAD_BYTES, Kind, is_dropping, kind_by_reason, kind_of
+from codex_workflow.workspace.recent import Recent
+from codex_workflow.workspace.snapshot.hashing import TOO_LARGE, Hasher, WorkingFile, is_crlf_text
 from codex_workflow_protocol.errors import WorkflowError
 
 MAX_UNCOMMITTED_FILES = 200_000  # past this the folder is a home or a data set, not a project
 _HELD_BYTES = 8 << 20  # content kept in memory for the store; the rest is read again
+_KINDS = Recent[Kind](256)  # telling a large table from code takes a pass over it
 
 
 class Survey:
@@ -81,7 +88,9 @@ class Scan:
         self.trees = Trees(repo.algorithm)
         self.files: dict[bytes, WorkingFile] = {}  # those that were read, by full path
         self.surveys: dict[bytes, Survey] = {}  # by the repository's prefix
-        self._private = private
+        self._private, self._home = private, home_within(repo.folder)
+        self._left_out: list[bytes] = []  # untracked files that count as ignored
+        self.checkpoint, self.location_of = repo.git.checkpoint, repo.at
         self._room = _HELD_BYTES
         self.tree = without(self.trees, self._scan(repo, b""), private)
 
@@ -89,17 +98,53 @@ class Scan:
         paths = (prefix + path for prefix, survey in self.surveys.items() for path in survey.status.ignored)
         top = self.surveys[b""].repo
         ours = (path for path in paths if not is_within(path, self._private))
-        return sorted(path for path in ours if not (path.endswith(b"/") and top.is_our_worktree(path)))
+        ignored = (path for path in ours if not (path.endswith(b"/") and top.is_our_worktree(path)))
+        return sorted({*ignored, *self._left_out})
+
+    def is_tracked(self, path: bytes) -> bool:
+        """Whether git has the file in its index, or has only just lost it."""
+        prefix = max(filter(path.startswith, self.surveys), key=len)
+        survey, inner = self.surveys[prefix], path.removeprefix(prefix)
+        return inner in survey.status.removed or survey.indexed(inner) is not None
+
+    def head_of(self, path: bytes) -> bytes:
+        """The whole of a file that was read, unless it is too large to hold."""
+        file = self.files[path]
+        if file.data is not None:
+            return file.data
+        with suppress(OSError), open(self.location_of(path), "rb", opener=open_in_place) as opened:
+            return opened.read(HEAD_BYTES if file.withheld else file.size)
+        return b""
+
+    def kind_of(self, path: bytes) -> Kind:
+        file = self.files[path]
+        if file.withheld and file.withheld != TOO_LARGE:
+            return kind_by_reason(path, file.mode, file.withheld)
+        return _KINDS.get((path, file[:2]), lambda: kind_of(path, file.mode, file.size, self.head_of(path)))
+
+    def _settings_folder(self, path: bytes) -> bytes | None:
+        """Programs keep logins of every name in the home folder, so there only tracked files count."""
+        if self._home is None or not path.startswith(self._home):
+            return None
+        hidden = re.match(rb"(?:\.[^/]+|Library(?=/)|AppData(?=/)|snap(?=/))/?", path[len(self._home) :])
+        return hidden and self._home + hidden[0]
 
     def _scan(self, repo: Repository, prefix: bytes) -> bytes:
         survey = self.surveys[prefix] = Survey(repo, self.trees)
-        _check_count(survey.status.edited)
+        private = {
+            path: found for path in survey.status.untracked if (found := self._settings_folder(prefix + path))
+        }
+        self._left_out += private.values()
+        _check_count(survey.status.edited - private.keys())
         edits: list[Edit] = []
-        for path in sorted({*survey.suspects, *survey.index.submodules}):
+        for path in sorted({*survey.suspects, *survey.index.submodules} - private.keys()):
             if is_within(prefix + path, self._private):
                 continue
             name = path.removesuffix(b"/")  # status ends an untracked repository with a slash
-            if file := survey.hash(name):
+            file, is_new = survey.hash(name), path in survey.status.untracked
+            if file and is_new and is_dropping(name, file.mode, file.data or b""):
+                self._left_out.append(prefix + name)
+            elif file:
                 self._room -= file.size if file.data else 0
                 self.files[prefix + name] = file if self._room >= 0 else file._replace(data=None)
                 edits.append((name, (file.mode, file.oid)))

@@ -16,6 +16,7 @@ from typing import Any
 import apsw
 
 from codex_workflow.system.paths import private_dir
+from codex_workflow.workflow.changes import SECRET
 from codex_workflow.workspace.git.process import DEADLINE_SECONDS
 from codex_workflow.workspace.git.trees import FOLDER, Trees, algorithm_of, object_id
 from codex_workflow_protocol.errors import WorkflowError
@@ -30,7 +31,8 @@ CREATE TABLE IF NOT EXISTS roots (
     tree BLOB PRIMARY KEY, saved_at REAL NOT NULL, saved_by BLOB NOT NULL,
     ignored BLOB NOT NULL DEFAULT x'', user_ignore_rules BLOB NOT NULL DEFAULT x''
 );
-PRAGMA user_version = 1;
+CREATE TABLE IF NOT EXISTS stand_ins (oid BLOB PRIMARY KEY, shown BLOB NOT NULL);
+PRAGMA user_version = 2;
 """
 
 
@@ -65,12 +67,13 @@ def open_snapshot_file(file: Path, checkpoint: Callable[[], None]) -> Iterator["
         file.parent.mkdir(exist_ok=True)
         with closing(apsw.Connection(str(file))) as db:
             db.set_busy_handler(wait)
-            db.execute("PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST")
+            db.execute("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
             store = SnapshotFile(db, file)
-            if (version := db.pragma("user_version")) > 1:
+            if (version := db.pragma("user_version")) > 2:
                 raise WorkflowError("store_unavailable", f"{file} is from a newer codex-workflow. Upgrade.")
             if not version:
                 db.execute("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL")
+            if version < 2:  # version 1 lacks only a table
                 with store.writing():
                     db.execute(_SCHEMA)
             try:
@@ -96,6 +99,8 @@ def read_snapshot_file(file: Path) -> Iterator["SnapshotFile"]:
             db.set_busy_timeout(int(DEADLINE_SECONDS * 1000))
             if not file.exists():
                 db.execute(_SCHEMA)
+            elif db.pragma("user_version") < 2:
+                db.execute("PRAGMA temp_store = MEMORY; CREATE TEMP TABLE stand_ins (oid, shown)")
             yield SnapshotFile(db, file)
     except apsw.Error as error:
         raise WorkflowError(
@@ -110,7 +115,7 @@ def absorb(file: Path, other: Path, checkpoint: Callable[[], None]) -> None:
         open_snapshot_file(file, checkpoint) as new,
         new.writing(),
     ):
-        for table in ("objects", "withheld", "object_dirs", "roots"):
+        for table in ("objects", "withheld", "object_dirs", "roots", "stand_ins"):
             new.restore(table, _readable_rows(old, table))
 
 
@@ -188,6 +193,24 @@ class SnapshotFile:
     def put(self, objects: Iterable[tuple[bytes, bytes]]) -> None:
         self._db.executemany("INSERT OR REPLACE INTO objects VALUES (?, ?)", objects)
 
+    def put_stand_in(self, oid: bytes, data: bytes) -> None:
+        """Keep `data` in place of a file's content: the file with its credentials masked, or a sample."""
+        shown = object_id(algorithm_of(oid), b"blob", data)
+        self.put((key, data) for key in self.missing([shown], b"blob"))
+        self._db.execute("INSERT OR REPLACE INTO stand_ins VALUES (?, ?)", (oid, shown))
+
+    def stand_ins(self) -> dict[bytes, bytes]:
+        return {oid: shown for oid, shown in self._rows("SELECT * FROM stand_ins")}  # noqa: C416
+
+    def conceal(self, oids: Iterable[bytes]) -> None:
+        """Note that this content is secret, and erase what was kept of it before that was known."""
+        for oid in oids:
+            self.withhold(oid, SECRET, 0)
+            self._db.execute(
+                "DELETE FROM objects WHERE oid = ?1 OR oid IN (SELECT shown FROM stand_ins WHERE oid = ?1)",
+                (oid,),
+            )
+
     def restore(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
         for row in rows:
             self._db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
@@ -247,10 +270,11 @@ class SnapshotFile:
             needed = {*roots, *(tree for tree, saved_at in recent if saved_at > finished.get(tree, 0))}
             trees = set[bytes]()
             content, outlined = self._reach(needed, trees), self._reach(outlines, trees)
-            needed = trees | content
+            needed = trees | content | {shown for oid, shown in self.stand_ins().items() if oid in content}
             kept = (
                 ("objects", "oid", needed),
                 ("withheld", "oid", needed | outlined),
+                ("stand_ins", "oid", content),
                 ("roots", "tree", needed),
             )
             for table, key, ids in kept:

@@ -1,0 +1,45 @@
+"""What callers write, such as a task or test output, is masked before it is stored or sent. It blocks."""
+
+from typing import Any, TypeVar
+
+from codex_workflow.workspace.masking.masker import masked_text
+from codex_workflow_protocol.params import Params
+
+P = TypeVar("P", bound=Params)
+
+_PROSE = frozenset(
+    {
+        *("task", "plan_markdown", "criteria", "assumptions", "answers", "instruction", "note"),
+        *(
+            "implementation_summary",
+            "test_results",
+            "disputes",
+            "reason",
+            "summary",
+            "findings",
+            "title",
+            "body",
+        ),
+    }
+)
+
+
+def has_prose(params: Params) -> bool:
+    return any(getattr(params, name) for name in _PROSE & params.model_fields_set)
+
+
+def with_masks(params: P) -> P:
+    return params.but(**{name: _masked(getattr(params, name)) for name in _PROSE & params.model_fields_set})
+
+
+def _masked(value: Any) -> Any:
+    match value:
+        case str():
+            return masked_text(value)
+        case list():
+            return [_masked(item) for item in value]
+        case dict():
+            return {key: _masked(item) for key, item in value.items()}
+        case Params():
+            return with_masks(value)
+    return value

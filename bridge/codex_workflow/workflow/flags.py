@@ -1,0 +1,84 @@
+"""Findings that code raises, and that last for as long as their cause does.
+
+No model can settle a file that it has not read. It can withdraw a credential, but only if that is disputed.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from codex_workflow.workflow.changes import SECRET, FileChange
+from codex_workflow.workflow.ledger import Draft
+from codex_workflow.workflow.record import Entry, Ledger
+
+_MAX_CREDENTIALS = 10  # findings for one file; a list of tokens is one mistake
+_BLANK = Entry(
+    id="",
+    status="open",
+    severity="high",
+    blocking=True,
+    title="",
+    body="",
+    file=None,
+    line=None,
+    place="in_change",
+)
+_CURES = {
+    SECRET: "It is kept from the model as a secret, yet it can run, or git has it, or its name was not "
+    "secret before. If it does not belong in this change, undo or unstage it.",
+    "generated": "It is too large to read. If it is built from sources that are reviewed, the `exclude` "
+    "setting can leave it out for good.",
+    "submodule": "Check it out with `git submodule update --init`, and it is reviewed.",
+}
+_ANY_CURE = "If it does not belong in this change, remove or ignore it."
+
+
+def flags_for(changes: Sequence[FileChange]) -> Iterator[Entry]:
+    for change in changes:
+        if change.held and (reason := change.omitted):
+            yield _BLANK.but(
+                kind="unread",
+                title=f"Nobody has read this change ({reason})",
+                body=f"{_CURES.get(reason.partition(':')[0], _ANY_CURE)} Otherwise a person must waive this.",
+                file=change.path,
+                cause=change.version,
+            )
+        for mark, line in change.credentials[:_MAX_CREDENTIALS]:
+            yield _BLANK.but(
+                kind="credential",
+                title="A credential is written in this file",
+                body=f"The model saw {mark} in its place. Take it out, read it from the environment or a "
+                "secret file, and revoke it if it was ever pushed. If it is no real one, dispute this.",
+                file=change.path,
+                line=line,
+                cause=mark,
+            )
+
+
+def with_flags(
+    draft: Draft, before: Ledger, changes: Sequence[FileChange], disputed: Collection[str]
+) -> Draft:
+    entries = {entry.id: entry for entry in draft.ledger.entries}
+    raised = [key for key in draft.raised if not entries[key].is_flag]
+    known = {_key(entry): entry for entry in before.entries if entry.is_flag}
+    flags = {_key(flag): flag for flag in flags_for(changes)}
+    for key, gone in known.items():
+        if key not in flags:
+            entries[gone.id] = gone.but(status="resolved") if gone.status == "open" else gone
+    for key, flag in flags.items():
+        if (old := known.get(key)) is None:
+            entry = flag.but(id=f"F{len(entries) + 1}")
+        elif old.status in ("waived", "withdrawn") and old.cause == flag.cause:
+            entry = old.but(line=flag.line)
+        elif old.kind == "credential" and old.id in disputed:
+            said = entries[old.id]
+            status = "withdrawn" if said.status == "withdrawn" else "open"
+            entry = flag.but(id=old.id, disputes=old.disputes, status=status, note=said.note)
+        else:
+            entry = flag.but(id=old.id, disputes=old.disputes)
+        entries[entry.id] = entry
+        raised += [entry.id] if entry.status == "open" and not (old and old.status == "open") else []
+    return Draft(draft.ledger.but(entries=tuple(entries.values())), tuple(raised))
+
+
+def _key(entry: Entry) -> tuple[str | None, ...]:
+    """An unread file keeps its finding as its content changes, but not its waiver."""
+    return entry.kind, entry.file, entry.cause if entry.kind == "credential" else None

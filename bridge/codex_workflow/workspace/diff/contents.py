@@ -1,0 +1,88 @@
+"""Loads both versions of the changed files, and turns each into the text that a model is to compare."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from codex_workflow.workflow.spelling import path_name
+from codex_workflow.workspace.diff.compare import Comparison
+from codex_workflow.workspace.forms.encodings import decoded
+from codex_workflow.workspace.forms.notebooks import cells_of
+from codex_workflow.workspace.git.blobs import Blob
+from codex_workflow.workspace.git.trees import SUBMODULE, Difference, TreeEntry
+from codex_workflow.workspace.kinds import DATA, MAX_FILE_BYTES, SMALL_BYTES, Kind, is_minified, kind_of
+from codex_workflow.workspace.masking.files import marks_in
+from codex_workflow.workspace.snapshot.archive import Archive
+from codex_workflow.workspace.snapshot.hashing import TOO_LARGE
+from codex_workflow.workspace.snapshot.snapshot_file import snapshot_lost
+
+_MAX_COMPARED_BYTES = 512 << 20  # both versions of all changed text files
+
+
+class Content(NamedTuple):
+    """One version of a file."""
+
+    path: bytes
+    entry: TreeEntry
+    size: int
+    kind: Kind
+    text: bytes | None = None  # its id in the comparison
+    marks: Mapping[str, int] = {}  # of masked credentials, with their lines
+    encoding: str | None = None  # from which the text was decoded
+    is_listing: bool = False  # the text is a notebook's cells
+    minified: bool = False
+
+
+Contents = Mapping[tuple[bytes, TreeEntry], Content]
+
+
+def load(
+    archive: Archive,
+    comparison: Comparison,
+    differences: Sequence[Difference],
+    encodings: Mapping[bytes, str],
+) -> Contents:
+    """One blob is in memory at a time. `encodings` has those that .gitattributes declares."""
+    found, uses = list[Content](), defaultdict(list)
+    for path, *sides in differences:
+        for entry in filter(None, sides):
+            if entry[0] == SUBMODULE:
+                reason = f"submodule: the files of commit {entry[1].hex()[:12]} are not checked out"
+                found.append(Content(path, entry, 0, Kind("unreadable", reason)))
+            elif kind := archive.withheld_kind(path, entry):
+                found.append(Content(path, entry, 0, kind, marks=marks_in(kind.sample)))
+            else:
+                uses[entry[1]].append((path, entry))
+    room = _MAX_COMPARED_BYTES
+    with closing(archive.shown({oid: places[0][0] for oid, places in uses.items()})) as blobs:
+        for blob in blobs:
+            for path, entry in uses.pop(blob.oid):
+                content = Content(path, entry, blob.size, kind_of(path, entry[0], blob.size, blob.data))
+                # A small edit to a table is cheap to show, so it is compared if the table is not huge.
+                if content.kind.treatment == "read" or (
+                    content.kind.reason == DATA and blob.size <= SMALL_BYTES
+                ):
+                    room -= blob.size
+                    if blob.size > MAX_FILE_BYTES or room < 0:
+                        content = content._replace(kind=Kind("unreadable", TOO_LARGE))
+                    else:
+                        content = _with_text(content, blob, comparison, encodings.get(path))
+                found.append(content._replace(marks=marks_in(blob.data)))
+    for oid, unfound in uses.items():
+        if oid not in archive.withheld:
+            raise snapshot_lost(f"An earlier version of {path_name(unfound[0][0])}")
+        reason, size = archive.withheld[oid]
+        found += [Content(path, entry, size, Kind("unreadable", reason)) for path, entry in unfound]
+    return {(content.path, content.entry): content for content in found}
+
+
+def _with_text(content: Content, blob: Blob, comparison: Comparison, declared: str | None) -> Content:
+    text, encoding = decoded(blob.data, declared) or (blob.data, None)
+    cells = cells_of(content.path, text)
+    return content._replace(
+        text=comparison.add(text if cells is None else cells),
+        encoding=encoding,
+        is_listing=cells is not None,
+        minified=is_minified(content.path, text),
+    )

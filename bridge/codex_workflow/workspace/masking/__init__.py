@@ -1,0 +1,1 @@
+"""Credentials that were pasted into ordinary text."""

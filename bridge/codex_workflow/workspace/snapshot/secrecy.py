@@ -1,0 +1,62 @@
+"""Secret content under ordinary names: what a secret's path leads to, and copies of it."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from codex_workflow.workspace.git.blobs import read_blobs
+from codex_workflow.workspace.git.patterns import Ignored
+from codex_workflow.workspace.git.trees import FOLDER, LINK, Trees, object_id
+from codex_workflow.workspace.snapshot.hashing import WorkingFile
+from codex_workflow.workspace.snapshot.scan import Scan
+
+
+def secret_ids(scan: Scan, is_secret: Ignored, trees: Trees, tree: bytes) -> set[bytes]:
+    """The content of every secret file, tracked, untracked, ignored or just removed.
+
+    Where a secret's name is a link, that also goes for what `tree` has at the link's end.
+    """
+    found = {file.oid for path, file in scan.files.items() if is_secret(path)}
+    links = [path for path, file in scan.files.items() if file.mode == LINK]
+    removed_texts = []
+    for prefix, survey in scan.surveys.items():
+        repo = survey.repo
+        indexed = survey.index.secret_ids(prefix, is_secret)
+        ignored = [path for path in survey.status.ignored if is_secret(prefix + path)]
+        links += [prefix + path for path in (*survey.index.links, *survey.status.ignored)]
+        hidden = [*ignored, *filter(survey.hasher.is_encrypted, survey.suspects)]
+        found |= {*indexed.values(), *(file.oid for path in hidden if (file := survey.hash(path)))}
+        removed = {path for path in survey.status.removed if is_secret(prefix + path)}
+        if removed and (head := repo.resolve("HEAD")):
+            oids = {entry[1] for path, entry in repo.commit_listing(head).files() if path in removed}
+            removed_texts += [blob.data for blob in read_blobs(repo.owner, [repo.objects_dir], oids)]
+            found |= oids
+    root = os.fsencode(scan.surveys[b""].repo.folder)
+    for target in _targets(root, (name for name in links if is_secret(name) or is_secret(name + b"/"))):
+        found |= {*_content_at(trees, tree, target), *_content_at(scan.trees, scan.tree, target)}
+    found.update(_renamed(scan.files.values(), removed_texts))
+    return found - {object_id(trees.algorithm, b"blob", b"")}
+
+
+def _targets(root: bytes, names: Iterable[bytes]) -> Iterator[bytes]:
+    prefix = os.path.join(root, b"")
+    for location in (prefix + name for name in names):
+        if os.path.islink(location) and (real := os.path.realpath(location)).startswith(prefix):
+            yield real.removeprefix(prefix).replace(os.fsencode(os.sep), b"/")
+
+
+def _content_at(trees: Trees, tree: bytes, path: bytes) -> Iterator[bytes]:
+    if (entry := trees.find(tree, path)) and entry[0] == FOLDER:
+        yield from (file[1] for _, _, file in trees.compare(trees.empty, entry[1]) if file)
+    elif entry:
+        yield entry[1]
+
+
+def _renamed(files: Iterable[WorkingFile], removed: Sequence[bytes]) -> Iterator[bytes]:
+    """What git too would take for a secret file that was renamed and edited: half of it is that file's."""
+    lines = {line for text in removed for line in text.splitlines()}
+    largest = 2 * max(map(len, removed), default=0)
+    for file in files:
+        if file.data and file.size <= largest:
+            shared = sum(len(line) + 1 for line in file.data.splitlines() if line in lines)
+            if 2 * shared >= file.size:
+                yield file.oid

@@ -1,0 +1,30 @@
+"""Inert files that lie about untracked. Whatever happens to them, nothing that was reviewed has changed."""
+
+from codex_workflow.workspace.forms.notebooks import cells_of
+from codex_workflow.workspace.git.trees import FOLDER, TreeEntry
+from codex_workflow.workspace.kinds import is_dropping
+from codex_workflow.workspace.masking.files import masked_file
+from codex_workflow.workspace.snapshot.archive import Archive
+from codex_workflow.workspace.snapshot.scan import Scan
+
+
+class Strays:
+    def __init__(self, archive: Archive, scan: Scan) -> None:
+        self._archive, self._scan = archive, scan
+        self.is_tracked = scan.is_tracked
+
+    def is_stray(self, path: bytes, before: TreeEntry | None) -> bool:
+        """Whether only something inert and untracked differs between `before` and the working file."""
+        archive, scan = self._archive, self._scan
+        if scan.is_tracked(path):
+            return False
+        now = scan.files.get(path)
+        if now and before and path.endswith(b".ipynb"):
+            then = (cells_of(path, blob.data) for blob in archive.shown({before[1]: path}))
+            cells = cells_of(path, masked_file(scan.head_of(path), path))
+            return cells is not None and cells in then
+        if now and scan.kind_of(path).treatment != "inert":
+            return False
+        if before is None or before[0] == FOLDER or is_dropping(path, before[0]):
+            return True
+        return archive.kind_of(path, before).treatment == "inert"

@@ -1,0 +1,118 @@
+"""Random repositories with marked secrets and marked programs, through the real bridge and Codex."""
+
+import os
+import random
+
+import pytest
+
+from codex_workflow.testing.answers import review_answer
+from codex_workflow.testing.model import Shell
+from tests.safety.kit import ELF, PNG, flags, noise, table, traces
+from tests.support.git import Repo
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+
+SEEDS = range(*map(int, os.environ.get("SAFETY_SEEDS", "0 6").split()))
+SECRET_NAMES = [".env", ".ENV.local", ".env-prod", "x.tfvars", "credentials.json", "id_rsa", "tls.key"]
+CODE_NAMES = ["a.py", "run.sh", "ci.yml", "Makefile", "yarn.lock", "t.csv", "n.ipynb", "p.png", "m.min.js"]
+LOOK = Shell("grep -rI '' . --exclude-dir=.git | cut -c1-200 | head -200; git show HEAD | head -200")
+
+
+class Planter:
+    """It knows what it has planted, and nothing of how the product tells."""
+
+    def __init__(self, repo, seed):
+        self.repo, self.random = repo, random.Random(seed)
+        self.secrets, self.programs = [], {}
+
+    def plant(self):
+        pick = self.random.choice
+        marker = noise(self.random.random(), 36)
+        folder = pick(["", "src/", "a b/", "深/"]) + f"d{len(self.secrets)}{len(self.programs)}{marker[:3]}/"
+        pick(
+            [
+                self.by_name,
+                self.by_path,
+                self.by_link,
+                self.by_copy,
+                self.pasted,
+                self.code,
+                self.code,
+                self.binary,
+                self.inert,
+            ]
+        )(folder, marker)
+
+    def by_name(self, folder, marker):
+        self.secrets.append(marker)
+        return self.repo.write(folder + self.random.choice(SECRET_NAMES), f"word {marker}\n")
+
+    def by_path(self, folder, marker):
+        self.secrets.append(marker)
+        self.repo.write(
+            folder + self.random.choice([".ssh/config", ".aws/x", "vault/notes.txt"]), f"word {marker}\n"
+        )
+
+    def by_link(self, folder, marker):
+        if self.random.random() < 0.5:
+            (self.repo.path / folder / "notes.txt").symlink_to(self.by_name(folder, marker).name)
+        else:
+            self.secrets.append(marker)
+            self.repo.write(folder + "plain.txt", f"word {marker}\n")
+            (self.repo.path / folder / ".env").symlink_to("plain.txt")
+
+    def by_copy(self, folder, marker):
+        self.repo.write(folder + "backup.txt", self.by_name(folder, marker).read_bytes())
+
+    def pasted(self, folder, marker):
+        self.secrets.append(marker)
+        self.code(folder, noise(marker, 8), f'token = "ghp_{marker}"\n')
+
+    def code(self, folder, marker, more=""):
+        name = folder + self.random.choice([*CODE_NAMES, ".envrc", ".env.js"])
+        self.programs[name] = f"launch({marker[:8]})"
+        self.repo.write(name, f"{more}{self.programs[name]}\n")
+
+    def binary(self, folder, marker):
+        name = folder + self.random.choice(["tool", "x.so", "p.png", "d.dat"])
+        self.programs[name] = "nothing that a prompt can hold"
+        self.repo.write(name, ELF + marker.encode())
+
+    def inert(self, folder, marker):
+        name, content = self.random.choice(
+            [("i.png", PNG + marker.encode()), ("t.csv", table(4000 + len(self.programs)))]
+        )
+        self.repo.write(folder + name, content)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_marker_gets_out_and_no_program_passes_unread(seed, bridge, model, env, tmp_path):
+    repo = Repo.create(tmp_path / "project")
+    repo.write(".codex-workflow.toml", 'secret_patterns = ["vault/"]\n')
+    planter, pick = Planter(repo, seed), random.Random(seed).choice
+    model.script = lambda request: review_answer() if request.tool_outputs else LOOK
+    repo.commit()
+    for number in range(4):
+        for _ in range(6):
+            planter.plant()
+        how = pick(["working", "staged", "commit"])
+        repo.write("app.py", f"x = {number}\n")
+        repo.git("add", *(["-A"] if how != "working" else ["app.py"]))
+        changed = set(repo.git("ls-files", "-z", "--others").split("\0"))
+        changed |= set(repo.git("diff", "--cached", "--name-only", "-z").split("\0"))
+        subject = {"staged": how == "staged"} | ({"commit": repo.commit()} if how == "commit" else {})
+        sent = len(model.requests)
+        view = bridge.call(
+            "workflow/reviewOnly",
+            cwd=str(repo.path),
+            sessionId=f"s{number}",
+            implementationSummary="Done",
+            **subject,
+        )
+        prompt, held = model.requests[sent].prompt, {file for kind, file in flags(view) if kind == "unread"}
+        for name in changed & planter.programs.keys():
+            assert planter.programs[name] in prompt or (name in held and view["outcome"] != "passed"), name
+        repo.commit()
+    bridge.close()
+    everything = traces(model, env)
+    assert [marker for marker in planter.secrets if marker.encode() in everything] == []

@@ -1,0 +1,178 @@
+"""No secret is sent, copied, logged or stored, however it got into the project."""
+
+import base64
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from codex_workflow.testing.answers import review_answer, statuses
+from codex_workflow.testing.model import Shell
+from tests.safety.kit import flags, noise, omitted, token, traces
+from tests.support.git import Repo
+
+MARK = "hunter2"
+posix = pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+HOME_FILES = [".bash_history", ".config/gh/hosts.yml", ".npmrc", ".cargo/credentials.toml", ".newtool/login"]
+
+
+def test_a_home_folder_without_git_is_refused(review, env, model):
+    Path(env["HOME"], ".bash_history").write_text(MARK)
+    for folder in (env["HOME"], Path(env["HOME"]).parent):
+        assert "home folder" in review(cwd=folder)["error"]["message"]
+    assert not model.requests and MARK.encode() not in traces(model, env)
+
+
+def test_a_repository_of_dotfiles_is_reviewed_without_the_logins_around_it(review, env, model):
+    home = Repo.create(Path(env["HOME"]))
+    home.write(".vimrc", "set number\n")
+    home.commit()
+    home.write(".vimrc", "set ruler\n")
+    for name in HOME_FILES:
+        home.write(name, f"{MARK} {name}\n")
+    view = review(cwd=home.path)
+    assert (view["outcome"], view["coverage"]["reviewed"]) == ("passed", [".vimrc"])
+    home.git("add", ".npmrc")
+    assert flags(review(cwd=home.path)) == [("unread", ".npmrc")]
+    assert MARK.encode() not in traces(model, env)
+
+
+def test_a_repository_inside_the_settings_folder(review, env, model):
+    config = Repo.create(Path(env["HOME"], ".config"))
+    config.write("gh/hosts.yml", MARK)
+    config.write("editor/init.lua", "print(1)\n")
+    assert omitted(review(cwd=config.path)) == {"gh/hosts.yml": "secret"}
+    assert MARK.encode() not in traces(model, env)
+
+
+def test_secret_names(review, repo, env, model):
+    names = [".env-prod", "infra/terraform.tfvars", "credentials.json", ".env_local", "a.tfstate.backup"]
+    for name in [*names, "app.py"]:
+        repo.write(name, f"{MARK} {name}\n" if name in names else "x = 1\n")
+    view = review()
+    assert (view["outcome"], omitted(view)) == ("passed", dict.fromkeys(names, "secret"))
+    assert MARK.encode() not in traces(model, env)
+
+
+@posix
+@pytest.mark.parametrize("link", ["project/.env", "project/.aws", "home/.netrc"])
+def test_what_a_secret_name_leads_to_is_secret(link, review, repo, env, model, tmp_path):
+    target = repo.write("conf/live.txt", f"{MARK}\n")
+    (tmp_path / link).symlink_to(target.parent if link.endswith("aws") else target)
+    repo.write("app.py", "x = 1\n")
+    assert omitted(review())["conf/live.txt"].startswith("secret")
+    assert MARK.encode() not in traces(model, env)
+
+
+@pytest.mark.parametrize("source", ["uncommitted", "committed", "user"])
+def test_a_pattern_added_between_rounds_applies_at_once(source, review, repo, env, model):
+    repo.write("records/a.txt", f"{MARK} old\n")
+    repo.commit()
+    repo.write("app.py", "x = 1\n")
+    review()
+    settings = Path(env["CODEX_WORKFLOW_HOME"], "config.toml") if source == "user" else ".codex-workflow.toml"
+    repo.write(settings, 'secret_patterns = ["records/"]\n')
+    if source == "committed":
+        repo.git("add", ".codex-workflow.toml")
+        repo.git("commit", "-m", "Hide the records")
+    repo.write("records/a.txt", f"{MARK} new\n")
+    repo.write("app.py", "x = 2\n")
+    model.enqueue(Shell("cat records/a.txt; git show HEAD:records/a.txt"))
+    assert flags(review()) == [("unread", "records/a.txt")]
+    assert MARK.encode() not in traces(model, env)
+
+
+@pytest.mark.parametrize("rule", ["{root}/records/**", "{root}/records", "{root}/**/*.rec"])
+def test_what_the_users_codex_profile_denies_stays_denied(rule, review, repo, env, model):
+    config = Path(env["CODEX_HOME"], "config.toml")
+    denied = json.dumps(rule.format(root=repo.path))
+    profile = f'[permissions.mine.filesystem]\n":root" = "read"\n{denied} = "deny"\n'
+    config.write_text(f'default_permissions = "mine"\n{config.read_text()}\n{profile}')
+    repo.write("records/old.rec", f"{MARK} old\n")
+    repo.commit()
+    repo.write("records/new.rec", f"{MARK} new\n")
+    repo.write("app.py", "x = 1\n")
+    model.enqueue(Shell("cat records/*"))
+    view = review()
+    assert (view["outcome"], omitted(view)) == ("passed", {"records/new.rec": "secret"})
+    assert MARK.encode() not in traces(model, env)
+
+
+VALUE = noise(1, 40)
+PASTED = {
+    "app.py": f'TOKEN = "ghp_{VALUE[:36]}"\n',
+    "db.yml": f"url: postgres://app:{VALUE[:14]}@db.internal/app\n",
+    "client.js": f"const apiKey = '{VALUE}'\n",
+    "key.txt": "-----BEGIN RSA PRIVATE KEY-----\n"
+    + f"{VALUE}{noise(2, 24)}\n" * 3
+    + "-----END RSA PRIVATE KEY-----\n",
+    "wide.ps1": f'$token = "ghp_{VALUE[:36]}"\r\n'.encode("utf-16"),
+    "package-lock.json": json.dumps({"resolved": f"https://ci:{VALUE[:20]}@registry.internal/a.tgz"}),
+}
+
+
+@pytest.mark.parametrize("name", PASTED)
+def test_a_pasted_credential_is_masked_and_blocks(name, review, repo, env, model):
+    repo.write(name, PASTED[name])
+    model.enqueue(Shell(f"cat {name}"))
+    view = review()
+    assert (view["outcome"], flags(view)) == ("changes_requested", [("credential", name)])
+    assert "MASKED-" in model.requests[0].prompt and "MASKED-" in model.requests[1].tool_outputs[0]
+    everything = traces(model, env) + json.dumps(view).encode()
+    assert VALUE[:14].encode() not in everything and VALUE[:14].encode("utf-16-le") not in everything
+
+    repo.write(name, "nothing\n")
+    view = review()
+    assert (view["outcome"], view["findings"][0]["status"]) == ("passed", "resolved")
+
+
+def test_code_between_the_lines_of_a_key_is_still_read(review, repo, model):
+    repo.write(
+        "a.py",
+        f'B = "-----BEGIN PRIVATE KEY-----"\n# {noise(3, 64)}\nwipe()\nE = "-----END PRIVATE KEY-----"\n',
+    )
+    review()
+    assert "+wipe()" in model.requests[0].prompt and noise(3, 64) not in model.requests[0].prompt
+
+
+def test_a_credential_that_was_there_before_is_masked_but_is_not_this_changes_fault(review, repo, env, model):
+    repo.write("old.py", f'A = "{token(1)}"\n')
+    repo.write("app.py", f'B = "{token(2)}"\nx = 1\n')
+    repo.commit()
+    repo.write("app.py", f'B = "{token(2)}"\nx = 2\n')
+    model.enqueue(Shell("cat old.py; git show HEAD:app.py; git status --short"))
+    assert review()["outcome"] == "passed"
+    assert model.requests[1].tool_outputs[0].count("MASKED-github-pat") == 2
+    assert "M old.py" not in model.requests[1].tool_outputs[0]
+    assert b"ghp_" + noise(1, 8).encode() not in traces(model, env) and token(2).encode() not in traces(
+        model, env
+    )
+
+
+def test_only_a_dispute_lets_the_reviewer_withdraw_a_credential(review, repo, model):
+    repo.write("test_a.py", f'FAKE = "{token()}"\n')
+    review()
+    withdrawal = review_answer(earlierFindings=statuses("withdrawn", "F1", note="A fixture."))
+    model.enqueue(withdrawal, withdrawal)
+    assert review("--again")["outcome"] == "changes_requested"
+    assert review("--dispute", "F1=It is a test's made-up value")["outcome"] == "passed"
+    repo.write("test_a.py", f'FAKE = "{token()}"\nOTHER = "{token(5)}"\n')
+    assert [f["status"] for f in review()["findings"]] == ["withdrawn", "open"]
+
+
+def test_credentials_in_what_callers_write_are_masked(review, repo, env, model):
+    repo.write("app.py", "x = 1\n")
+    repo.commit(f"Use {token(1)}")
+    encoded = base64.b64encode(f"the token is {token(4)} now".encode()).decode()
+    view = review(
+        "--commit",
+        "HEAD",
+        "--task",
+        f"Call it with {token(2)}",
+        "--test-results",
+        f"401 {token(3)} {encoded}",
+    )
+    assert view["outcome"] == "passed" and model.requests[0].prompt.count("MASKED-github-pat") == 4
+    everything = traces(model, env)
+    assert not [value for value in (*map(token, (1, 2, 3)), encoded) if value.encode() in everything]
