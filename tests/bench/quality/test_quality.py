@@ -1,0 +1,142 @@
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from codex_workflow.testing.answers import finding, review_answer
+from codex_workflow.testing.model import Shell
+from tests.bench.quality.cases import CASES, load_cases
+
+BENCH = (sys.executable, "-m", "tests.bench.quality")
+ROOT = Path(__file__).parents[3]
+LOOK = "git log --all --format=%s; git cat-file -t {fix}; cat .venv/bin/tool node_modules/left/index.js"
+
+
+class Bench:
+    """One case, whose clone has moved on to the fix and holds installed dependencies."""
+
+    def __init__(self, folder, repo):
+        self.folder, self.matches = folder, folder / "matches.toml"
+        # Long enough to need a second page.
+        repo.write("app.py", "".join(f"LIMIT_{number} = {number} / 0\n" for number in range(1000)))
+        commit = repo.commit("The culprit")
+        repo.write("app.py", "LIMIT = 1\n")
+        self.fix = repo.commit("The cure")
+        repo.write(".venv/bin/tool", f"#!{repo.path}/.venv/bin/python\n")
+        repo.write("node_modules/left/index.js", "// installed\n")
+        self.clone = repo.path
+        (folder / "cases.toml").write_text(
+            f'[[case]]\nname = "zero"\nrepository = "example/project"\ncommit = "{commit}"\nset = "tuning"\n'
+            'defects = [{file = "app.py", text = "It divides by zero."}, {file = "app.py", text = "Other."}]'
+        )
+        self.files = ("--cases", folder / "cases.toml", "--results", folder / "results")
+
+    def start(self, tool, *flags, env=None):
+        command = [*BENCH, "run", "zero", tool, "--clones", self.folder, *self.files, *flags]
+        return subprocess.Popen(command, cwd=ROOT, env=env, stdout=subprocess.PIPE, encoding="utf-8")
+
+    @contextmanager
+    def relayed(self, tool, code=0):
+        """Gives the client, as a function that reads on to the last page."""
+        with self.start(tool, "--relay", self.folder / "relay") as runner:
+            thread = runner.stdout.readline().split()[-1]
+
+            def answer(verb, *tool, stdin=""):
+                command = [sys.executable, self.folder / "relay" / "answer", verb, thread, *tool]
+                done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8")
+                assert len(done.stdout) <= 25_000
+                return done.stdout + done.stderr + (answer("next") if "for the rest.]" in done.stdout else "")
+
+            try:
+                yield answer
+            except BaseException:
+                runner.terminate()
+                raise
+        assert runner.returncode == code
+
+    def ask(self, action):
+        command = [*BENCH, action, *self.files, "--matches", self.matches]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+
+    def results(self):
+        return [json.loads(file.read_bytes()) for file in (self.folder / "results").glob("*.json")]
+
+
+@pytest.fixture
+def bench(tmp_path, repo):
+    return Bench(tmp_path, repo)
+
+
+def their_review(title, priority):
+    place = {"absolute_file_path": "app.py", "line_range": {"start": 1, "end": 1}}
+    found = {"title": f"[P{priority}] {title}", "body": "", "confidence_score": 1, "priority": priority}
+    return {
+        "findings": [found | {"code_location": place}],
+        "overall_correctness": "patch is incorrect",
+        "overall_explanation": "",
+        "overall_confidence_score": 1,
+    }
+
+
+def test_both_tools_are_relayed_judged_and_reported(bench):
+    with bench.relayed("ours") as answer:
+        assert "Not sent: run `next`" in answer("reply", "final", stdin=json.dumps(review_answer()))
+        first = answer("next")
+        assert all(text in first for text in ("Tool: exec", "+LIMIT_999 =", "earlierFindings", "Page 2 of"))
+        assert "Not sent" in answer("reply", "final", stdin='{"verdict": "pass"}')
+        ours = review_answer(findings=[finding(title="Zero"), finding(title="Imagined")])
+        assert "has ended" in answer("reply", "final", stdin=json.dumps(ours))
+    with bench.relayed("codex") as answer:
+        answer("next")
+        look = json.dumps({"cmd": LOOK.format(fix=bench.fix) + "; true"})
+        seen = answer("reply", "exec", stdin=f"text((await tools.exec_command({look})).output)")
+        assert all(text in seen for text in ("The culprit", "fatal:", "/.venv/bin/python", "// installed"))
+        assert not any(text in seen for text in ("The cure", str(bench.clone), "Tool: exec", "exec_command"))
+        assert "has ended" in answer("reply", "final", stdin=json.dumps(their_review("Division", 2)))
+
+    refusal, sheet = bench.ask("report"), bench.ask("judge").stdout
+    assert (refusal.returncode, refusal.stdout) == (1, "") and "nobody has judged: 3" in refusal.stderr
+    assert "It divides by zero." in sheet and not any(text in sheet for text in ("codex", "ours", "[P2]"))
+    verdicts = {"Zero": '["D1"]', "Division": '["D1"]', "Imagined": "false"}
+    found = [line[3:].split(": ") for line in sheet.splitlines() if line.startswith("## ")]
+    bench.matches.write_text("".join(f"{identity} = {verdicts[title]}\n" for identity, title in found))
+    table = bench.ask("report").stdout
+    for row in (
+        "| Measure | codex | ours |",
+        "| Known defects found | 1 | 1 (1.00x) |",
+        "| … as blockers | 0 | 1 |",
+        "| False blockers | 0 | 1 |",
+        "| Requests | 2 | 1 (0.50x) |",
+        "| Tokens | not measured | not measured |",
+    ):
+        assert row in table
+
+
+def test_an_answer_that_codex_cannot_parse_is_not_a_clean_review(bench):
+    with bench.relayed("codex", code=1) as answer:
+        answer("next")
+        answer("reply", "final", stdin="It divides by zero.")
+    assert "Left out, with no verdict: zero, codex" in bench.ask("report").stdout
+
+
+@pytest.mark.parametrize(
+    ("tool", "final"), [("ours", review_answer(findings=[finding()])), ("codex", their_review("Division", 1))]
+)
+def test_without_the_relay_the_users_own_codex_home_is_used(bench, env, model, tool, final):
+    model.enqueue(Shell("cat README.md"), final)
+    with bench.start(tool, "--effort", "medium", env=env) as runner:
+        runner.communicate()
+    (result,) = bench.results()
+    assert [request.body["reasoning"]["effort"] for request in model.requests] == ["medium"] * 2
+    assert [each["blocking"] for each in result["findings"]] == [True]
+    assert len(result["requests"]) == 2 and "cat README.md" in result["commands"][0]["input"]
+    assert result["tokens"] == sum(request["tokens"] for request in result["requests"]) > 0
+
+
+def test_each_set_has_sound_cases_and_every_other_case_names_its_fixes():
+    cases = load_cases(CASES).values()
+    assert {case["set"] for case in cases if not case["defects"]} == {"tuning", "held_out"}
+    assert all(bool(case["defects"]) == bool(case["fixes"]) for case in cases)
