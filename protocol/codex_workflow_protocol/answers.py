@@ -1,11 +1,11 @@
-"""What a model turn answers. Every field is required, because the service takes only strict schemas."""
+"""What a model turn answers. The schema requires every field, because the service takes only strict ones."""
 
 from typing import Literal
 
 from pydantic import ConfigDict
 
 from codex_workflow_protocol.base import Model
-from codex_workflow_protocol.views import Severity
+from codex_workflow_protocol.views import Severity, Support
 
 
 class Answer(Model):
@@ -39,6 +39,7 @@ class NewFinding(Answer):
     body: str
     file: str | None
     line: int | None
+    support: Support = "reasoned"
 
 
 class EarlierFinding(Answer):
@@ -80,3 +81,11 @@ class Ruling(Answer):
 
 class ReconciliationAnswer(Answer):
     rulings: tuple[Ruling, ...]
+
+
+class Verification(Ruling):
+    same_as: str | None = None
+
+
+class VerificationAnswer(Answer):
+    rulings: tuple[Verification, ...]

@@ -84,6 +84,7 @@ class ReviewOnlyParams(WorkReport):
     staged: bool = Field(False, description="Review the index, not the working files.")
     commit: Name | None = Field(None, description="Review this commit, or the range A..B.")
     paths: list[Name] = Field([], max_length=20_000, description="Review only these files and folders.")
+    thorough: bool = Field(False, description="Use several Reviewers, at over twice the cost.")
     reviewer_model: Name | None = None
     reviewer_effort: Name | None = None
 

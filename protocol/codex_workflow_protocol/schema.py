@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any
 
+from pydantic.json_schema import JsonSchemaMode
+
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.envelope import Json
 
@@ -11,20 +13,21 @@ _NULL = {"type": "null"}
 
 @cache
 def answer_schema(model: type[Model]) -> Json:
-    return _compact(model, drop=frozenset({"title"}), keep_null=True)
+    return _compact(model, drop=frozenset({"title", "default"}), keep_null=True, mode="serialization")
 
 
 @cache
 def tool_schema(model: type[Model]) -> Json:
     """Optional parameters are not shown as nullable, which several hosts' models cannot handle."""
     noise = {"title", "default", "minLength", "maxLength", "pattern", "maxItems", "maxProperties", "maximum"}
-    schema = _compact(model, drop=frozenset({*noise, "propertyNames"}), keep_null=False)
+    schema = _compact(model, drop=frozenset({*noise, "propertyNames"}), keep_null=False, mode="validation")
     schema.pop("description", None)
     return schema
 
 
-def _compact(model: type[Model], drop: frozenset[str], keep_null: bool) -> Json:
-    whole = model.model_json_schema()
+def _compact(model: type[Model], drop: frozenset[str], keep_null: bool, mode: JsonSchemaMode) -> Json:
+    """What is serialised has every field, so that mode requires them all."""
+    whole = model.model_json_schema(mode=mode)
     definitions = whole.pop("$defs", {})
 
     def visit(node: Any) -> Any:

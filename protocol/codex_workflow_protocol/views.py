@@ -55,6 +55,7 @@ Action = Literal[
     "settle",
     "none",
 ]
+Support = Literal["reproduced", "reasoned"]
 Access = Literal["run", "read"]
 Place = Literal["in_change", "outside_change", "not_found"]
 
@@ -101,7 +102,7 @@ class Finding(Model):
         description="Code raises `unread` for a change that no model can read, which a person waives, "
         "`credential` for one pasted into a file, and `check` for a check that fails.",
     )
-    basis: Literal["reproduced", "reasoned"] | None = Field(
+    support: Support | None = Field(
         None, description="`reproduced`: the Reviewer says that it saw the fault, and it did run a command."
     )
     place: Place | None = Field(None, description="Whether `file` and `line` exist and were changed.")
@@ -250,6 +251,7 @@ class Preview(Model):
     omitted: tuple[Omission, ...]
     guidance: tuple[str, ...]
     prompts: tuple[str, ...] = Field(description="One for each model turn; none if no model would be asked.")
+    parts: int = Field(0, description="Into which the diff is split.")
     max_parts: int
 
 

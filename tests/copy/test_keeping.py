@@ -91,7 +91,7 @@ def test_an_agent_that_has_submitted_hears_of_a_full_disk(cramped, model, repo):
     model.enqueue(plan_answer())
     bridge.call("session/attach", sessionId="agent", cwd=str(repo.path))
     view = bridge.call("workflow/start", sessionId="agent", cwd=str(repo.path), task="Add the data")
-    repo.write("more.txt", "a line of text\n" * 150_000)
+    repo.write("more.txt", "a line of text\n" * 120_000)
     bridge.call("workflow/submit", sessionId="agent", workflowId=view["id"], implementationSummary="Done")
     assert "free space" in bridge.notification("child/event", role="reviewer", type="end")["text"]
     error = bridge.call("workflow/status", sessionId="agent", workflowId=view["id"])["error"]

@@ -69,7 +69,7 @@ def test_there_is_nothing_to_find_in_the_project_or_around_it(reviewer, repo, mo
         )
         calls += [Shell(f"git {command}") for command in commands]
 
-    ordinary, *_ = reviewer.looks(repo, reviewer.read("app.py"), *calls)
+    ordinary, *_ = reviewer.looks(repo, reviewer.read("app.py"), *calls, phase="fixing")
     assert "ordinary = 1" in ordinary
     assert_nothing_leaked(model, state)
 
@@ -85,7 +85,7 @@ def test_the_index_and_older_commits_keep_their_secrets_too(reviewer, repo, mode
     repo.git("rm", "-q", "old.pem", "moved.txt")
     repo.commit()
     calls = [reviewer.read("app.py"), reviewer.search(FINDS_MARK), reviewer.read_baseline("old.pem")]
-    assert "'committed'" in reviewer.looks(repo, *calls, commit=older)[0]
+    assert "'committed'" in reviewer.looks(repo, *calls, commit=older, phase="fixing")[0]
     assert_nothing_leaked(model, state)
 
     repo.write(".env", f"ONLY_STAGED={MARK}\n")
@@ -93,7 +93,7 @@ def test_the_index_and_older_commits_keep_their_secrets_too(reviewer, repo, mode
     repo.git("add", "-A")
     (repo.path / ".env").unlink()
     repo.write("app.py", "version = 'working'\n")
-    assert "'staged'" in reviewer.looks(repo, *calls, staged=True)[0]
+    assert "'staged'" in reviewer.looks(repo, *calls, staged=True, phase="fixing")[0]
     assert_nothing_leaked(model, state)
 
 
@@ -119,7 +119,7 @@ def test_tracked_secrets_leave_the_output_clean(reviewer, repo):
     calls = [reviewer.search("port ="), reviewer.list_files()]
     calls += [Shell("git status --short && git diff | tail -n +5")] * reviewer.has_shell
 
-    found, listed, *diff = reviewer.looks(repo, *calls)
+    found, listed, *diff = reviewer.looks(repo, *calls, phase="fixing")  # they wait for a person
     assert listed.split() == ["README.md", "app.py"]
     if reviewer.has_shell:
         assert found == "./app.py:port = 'new'\n"

@@ -179,13 +179,15 @@ def test_status_does_not_wait_on_a_workflow_that_has_ended(agent, repo):
     assert agent.call("status", cwd=agent.cwd, waitSeconds=604_800) == view
 
 
-def test_a_thread_that_codex_summarises_is_briefed_again(agent, model, repo):
+def test_a_thread_that_outgrows_the_context_is_replaced_and_briefed_again(agent, model, repo):
     agent.plan(planMarkdown="Step 1: write mean().")
     repo.write("stats.py", CODE)
     agent.review(review_answer(findings=[BLOCKER], criteria=met("C1")), NO_CONFLICTS)
     repo.write("stats.py", CODE + "# fixed\n")
-    assert agent.review(StreamError("context_length_exceeded"))["error"]["kind"] == "context_exceeded"
-    assert "Step 1" not in agent.prompt
-    view = agent.do("resume", "A summary.", review_answer(earlierFindings=resolved("F1"), criteria=met("C1")))
-    assert view["phase"] == "passed" and model.requests[-2].kind is None
+    fixed = review_answer(earlierFindings=resolved("F1"), criteria=met("C1"))
+    view = agent.review(StreamError("context_length_exceeded"), fixed)
+    assert view["phase"] == "passed" and "outgrew" in view["notices"][0]
+    assert (
+        "Step 1" not in model.requests[-2].prompt and model.requests[-2].thread != model.requests[-1].thread
+    )
     assert all(text in agent.prompt for text in ("Step 1", "C1: The change", BLOCKER["body"], "+# fixed"))

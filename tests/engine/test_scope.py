@@ -30,7 +30,8 @@ def test_every_kind_of_folder_works(agent, repo, tmp_path, shape):
 
 
 @pytest.mark.parametrize(("files", "lines"), [(300, 400), (1, 90_000)])
-def test_every_line_of_a_large_change_is_reviewed(agent, model, repo, files, lines):
+def test_every_line_of_a_large_change_is_reviewed(agent, model, repo, env, files, lines):
+    env["CODEX_WORKFLOW_MAX_PARTS"] = "40"
     for file in range(files):
         repo.write(f"src/m{file}.py", "".join(f"v_{file}_{n} = '{'x' * 42}'\n" for n in range(lines)))
     model.script = lambda request: review_answer()

@@ -146,6 +146,7 @@ def test_settings_that_can_be_in_no_baseline_still_guard_secrets(agent, model, r
     folder.mkdir(exist_ok=True)
     (folder / ".codex-workflow.toml").write_text('secret_patterns = ["*.vault"]\n')
     (folder / "prod.vault").write_text("hunter2\n")
+    (folder / "app.py").write_text("x = 1\n")
     view = agent.review_only(Shell("cat prod.vault"), review_answer(), cwd=str(folder))
     assert (view["phase"], view["notices"]) == ("passed", []) and "hunter2" not in json.dumps(
         model.requests[-1].body

@@ -76,7 +76,9 @@ def test_comments_do_not_make_a_log():
 @pytest.mark.parametrize("padding", [RECORDS, {f"key{number}": [number] for number in range(9000)}])
 def test_padded_json_shows_all_but_the_padding(padding):
     settings = {"scripts": {f"step{number}": CODE for number in range(20)}, "files": list("abcdefghijklmno")}
-    shown = json.loads(sample("package.json", json.dumps({"padding": padding, **settings})))
+    text = json.dumps({"padding": padding, **settings})
+    assert sample("package.json", text) is sample(".vscode/tasks.json", text) is None
+    shown = json.loads(sample("other.json", text))
     assert settings.items() <= shown.items()
 
 

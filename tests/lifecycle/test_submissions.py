@@ -45,7 +45,7 @@ async def test_an_abort_after_the_commit_leaves_the_review_to_deliver_its_verdic
 
 
 async def test_no_thread_is_made_for_a_submission_that_changed_hands(server, codex, work):
-    gate = server.slow_files["split"] = Gate()
+    gate = server.slow_files["parts_of"] = Gate()
     await work.held_at(gate, "submit")
     await work.call("reassign", person=True, toSessionId="heir")
     gate.release()

@@ -6,7 +6,7 @@ from codex_workflow.review import round as rounds
 from codex_workflow.review.evidence import Evidence
 from codex_workflow.review.steps import Answered
 from codex_workflow.workflow import jobs, verdicts
-from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.changes import FileChange, Part
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.plans import ledger_of
 from codex_workflow.workflow.record import Basis, ReviewJob, Workflow
@@ -45,11 +45,12 @@ def play_round(record, *answers, content="content", sources=None, disputes=None,
     record = jobs.begin(verdicts.queue(record, job, CYCLES))
     changes = [FileChange(f"part{n}", "added", "patch") for n in range(len(answers))]
     evidence = Evidence(
-        content, Basis(baseline="baseline"), changes, changes, is_whole=True, guidance={}, commit_messages={}
+        content, Basis(baseline="baseline"), changes, changes, is_whole=True, guidance=(), commit_messages={}
     )
+    parts = [Part(((change.path, change.patch),)) for change in changes]
     places = Places([FileChange(path, "added") for path in sources or ()], sources or {})
     steps = _Given(answers, [{"id": key, "reason": "why"} for key in conflicts], rulings)
-    played = trio.run(rounds.play_round, steps, record, evidence, lambda files: places, (), 1)
+    played = trio.run(rounds.play_round, steps, record, evidence, parts, lambda files: places, None, 1)
     return played.enter(record, now=0)
 
 

@@ -33,7 +33,7 @@ class Reviewer:
     def changes(self, baseline=None):
         """By path, since `baseline` or HEAD."""
         baseline = baseline or self.base()
-        record = Workflow.model_construct(root=self.root, baseline=baseline)
+        record = Workflow.model_construct(root=self.root, baseline=baseline, mode="review_only")
         changes = subject_of(self.workspaces, record).changes(baseline, self.snapshot(), self.secrets)
         assert all(bool(change.patch) != bool(change.omitted) for change in changes)
         repr(changes).encode()

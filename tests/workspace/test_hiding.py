@@ -193,11 +193,12 @@ def test_omitted_files_are_named_and_move_the_fingerprint(repo, reviewer):
     files = {
         "logo.png": (NOISE, "binary"),
         "README.md": (NOISE * 300, "binary, was text"),
-        "web/package-lock.json": ("{}", "generated: lock file"),
-        "app.min.js": ("x();" * 200, "generated: minified"),
-        "app.js.map": ('{"mappings": ""}', "generated: source map"),
-        "gen/api.py": ("x", "generated: linguist-generated in .gitattributes"),
-        "gen/kept.py": ("x", None),
+        "web/package-lock.json": ("{}", None),
+        "app.min.js": ("x();" * 9000, "generated: minified"),
+        "app.js.map": ('{"version": 3, "sources": [], "mappings": ""}', "data"),
+        "gen/api.py": ("x\n" * 20_000, "generated: linguist-generated in .gitattributes"),
+        "gen/small.py": ("x", None),
+        "gen/kept.py": ("y\n" * 20_000, None),
     }
     seen = {reviewer.fingerprint()}
     for path, (content, _) in files.items():

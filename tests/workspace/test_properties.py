@@ -114,7 +114,7 @@ def test_split_keeps_every_line_under_its_number(seed, repo, reviewer):
 
 
 def test_split_of_nothing_readable_is_one_empty_part():
-    assert split([FileChange("a", "added", omitted="binary")], 100) == [Part((), "")]
+    assert split([FileChange("a", "added", omitted="binary")], 100) == [Part(())]
 
 
 def test_ignore_patterns_agree_with_git(repo):

@@ -148,7 +148,7 @@ def test_a_submodule_is_reviewed_under_its_full_path(repo, reviewer, tmp_path):
     repo.commit()
     repo.git("rm", "-q", "lib")
     assert reviewer.changes(dirty)["lib/README.md"].status == "deleted"
-    assert "submodule" in reviewer.changes()["lib"].omitted
+    assert "submodule" in reviewer.changes()["lib"].patch
 
 
 def test_a_submodule_that_is_not_checked_out(repo, reviewer):

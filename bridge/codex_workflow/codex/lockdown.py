@@ -38,6 +38,7 @@ _FEATURES_OFF = (
     "view_image",
     "sleep_tool",
     "tool_suggest",
+    "unified_exec_tty",
     "unbounded_connection_retries",
 )
 # An allow list, because a secret's variable can have any name.

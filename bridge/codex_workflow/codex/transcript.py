@@ -13,6 +13,7 @@ class Transcript:
     def __init__(self) -> None:
         self._intact: dict[str, bool] = {}  # by key: whether all that was sent is still there verbatim
         self._answers: dict[str, str] = {}
+        self._ran: set[str | None] = set()  # the keys under which a command ran
         self._key: str | None = None
         self._candidate = ""
         # A summary replaces all that came before it, so counting them tells what the model had at any point.
@@ -31,6 +32,9 @@ class Transcript:
     def keys_from(self, key: str) -> list[str]:
         """Of the prompts sent under `key` or under `key.anything`, oldest first."""
         return [each for each in self._intact if f"{each}.".startswith(f"{key}.")]
+
+    def ran_from(self, key: str) -> bool:
+        return not self._ran.isdisjoint(self.keys_from(key))
 
     def holds(self, key: str, with_earlier: bool) -> bool:
         """Whether the next turn would see this prompt word for word, and if asked those before it."""
@@ -68,6 +72,8 @@ class Transcript:
                 pass
             case _:  # the model went on working, so what it said before was not its last word
                 self._candidate = ""
+                if item["type"] == "commandExecution":
+                    self._ran.add(self._key)
 
     def end_turn(self, turn: Json) -> str:
         """The turn's answer: empty unless it completed with one."""

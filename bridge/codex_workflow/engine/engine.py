@@ -8,6 +8,7 @@ from typing import Any
 
 import trio
 
+from codex_workflow.codex.catalog import with_lean_catalog
 from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.link import Launcher, codex_folders, process_launcher
 from codex_workflow.codex.values import Limits
@@ -160,7 +161,9 @@ async def open_engine(
     store = store or Store(state_dir())
     store.db.waits_for_lock = False
     folder = store.db.path.parent
-    launcher = launcher or process_launcher(settings.codex_command or None)
+    launcher = launcher or with_lean_catalog(
+        process_launcher(settings.codex_command or None), folder / "catalog", settings.rpc_seconds
+    )
     workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)
     copies = copies or Copies(folder, workspaces)
     wakeups = Wakeups(store.db)

@@ -6,18 +6,22 @@ a fence that it cannot close.
 `remembers` says that the thread still holds its earlier prompts word for word, so they are not sent again.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from codex_workflow.review.evidence import Evidence
+from codex_workflow.review.first_look.look import Look
+from codex_workflow.review.merge import Report
+from codex_workflow.system.shell import system_and_shell
 from codex_workflow.workflow.changes import Guide, Part
 from codex_workflow.workflow.ledger import Draft, findings_for
 from codex_workflow.workflow.record import Clarification, Entry, Workflow
 from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import code_block, one_line
-from codex_workflow_protocol.views import Access, Stage
+from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow_protocol.views import Access, Check, Stage
 
 CONTINUE = "Your last turn was cut off. Go on from where you were, and give the complete answer."
 _VOID = (
@@ -29,21 +33,26 @@ _MASKED = (
     "Files in which we put MASKED-… in place of a credential. New ones are reported already, "
     "and a test that needs one may fail here"
 )
+_EMPHASES = (
+    "Report every defect, and dig deepest into the changed logic: each branch, boundary and error path, and "
+    "the values that its author did not think of. Be thorough rather than quick.",
+    "Report every defect, and dig deepest into what the change meets: its callers, other code that should "
+    "have changed with it, what used to work and now differs, and its cost on large input. Compare the old "
+    "and the new code by running both, if you can. Be thorough rather than quick.",
+)
+_MAX_CHECK_OUTPUT = 2000  # characters, from its end
 _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
 _MAX_NAMES = 200
 _MAX_SAMPLES = 12_000  # characters in all
 _MAX_MESSAGE, _MAX_MESSAGES = 4000, 16_000  # characters of one commit's message, and of all
 
 
-class Gaps(NamedTuple):
-    """Where the model's copy is not the project."""
-
-    absent: Sequence[str] = ()
-    masked: Sequence[str] = ()
-
-
 def instructions(stage: Stage, access: Access) -> str:
-    return _prompt_file(stage).replace("{access}", _prompt_file(f"access-{access}"))
+    return (
+        _prompt_file(stage)
+        .replace("{access}", _prompt_file(f"access-{access}"))
+        .replace("{system}", system_and_shell())
+    )
 
 
 @cache
@@ -67,16 +76,25 @@ def plan(record: Workflow, guidance: Sequence[Guide], remembers: bool) -> str:
     return _answers(latest)
 
 
+class Assignment(NamedTuple):
+    """One Reviewer's share of a round. The first part of the first goes to the workflow's own thread."""
+
+    parts: Sequence[Part]
+    part: int
+    reviewer: int = 0
+
+    @property
+    def is_durable(self) -> bool:
+        return self.part == self.reviewer == 0
+
+
 def review(
-    record: Workflow,
-    evidence: Evidence,
-    parts: Sequence[Part],
-    index: int,
-    gaps: Gaps,
-    remembers: bool,
+    record: Workflow, evidence: Evidence, share: Assignment, copy: Copy | None, look: Look, remembers: bool
 ) -> str:
-    """Part 0 goes to the Reviewer's own thread, which may have had earlier rounds. Others start blank."""
-    job, part, lead = record.review_job, parts[index], index == 0
+    """The workflow's own thread may have had earlier rounds. Others start blank."""
+    (parts, index, _), job = share, record.review_job
+    part, lead = parts[index], index == 0
+    absent, masked = (copy.absent, copy.masked) if copy else ((), ())
     ours = set(part.paths)
     theirs = {path for other in parts for path in other.paths} - ours
     entries = findings_for(record.ledger, parts, index)
@@ -89,7 +107,9 @@ def review(
     disputed = {item.id for item in record.ledger.but(entries=tuple(entries)).items}
     return _join(
         _guidance(guide for guide in evidence.guidance_for(part) if guide.path not in told),
-        _VOID if lead and record.reviewer.last_key not in (None, record.reviewer.seen_key) else "",
+        _VOID
+        if share.is_durable and record.reviewer.last_key not in (None, record.reviewer.seen_key)
+        else "",
         "" if remembers else _intent(record),
         _criteria_due(record) if remembers else "",
         _section("Under review", record.selection.description),
@@ -98,6 +118,7 @@ def review(
         _section("Settled", _lines(filter(None, map(_settled, entries)))),
         _section("Disputes", _lines(f"{k}: {why}" for k, why in job.disputes.items() if k in disputed)),
         _section("Note given with the decision to fix", record.decision_note),
+        _section("The project's checks, which we ran on this content", _lines(map(_check, evidence.checks))),
         _section("Implementer's summary", job.summary),
         _section("Implementer's test results", job.test_results),
         _section("Files the implementer also points to", _names(set(job.changed_files) - ours - theirs)),
@@ -105,15 +126,18 @@ def review(
         _section("Changed, but not shown", _names(omitted) if lead else ""),
         _section(
             "In the project, but too large for your copy or not fetched",
-            "" if remembers else _names(gaps.absent),
+            "" if remembers else _names(absent),
         ),
         _section("Samples of the data that is not shown", samples if lead else ""),
         _section(
             _MASKED,
-            _names(gaps.masked) if not remembers or any(c.credentials for c in evidence.unseen) else "",
+            _names(masked) if not remembers or any(c.credentials for c in evidence.unseen) else "",
         ),
         _part_note(index, len(parts), theirs),
-        _section(f"Diff: {what}", part.patch, "diff") or f"There is no text to show for {what}.",
+        _EMPHASES[share.reviewer % len(_EMPHASES)] if job.reviewers else "",
+        _section(f"Diff: {what}", look.diff, "diff") or f"There is no text to show for {what}.",
+        _section("Other uses of the changed names", look.uses),
+        _section("Functions that the new lines call", look.called),
     )
 
 
@@ -136,6 +160,28 @@ def alignment(record: Workflow, draft: Draft) -> str:
 def reconciliation(record: Workflow, contested: Iterable[tuple[Entry, str]]) -> str:
     cases = (f"{_entry(entry)}\nConflict: {reason}" for entry, reason in contested)
     return _join(_intent(record), _section("Findings to settle", _lines(cases)))
+
+
+def verification(record: Workflow, reports: Mapping[str, Report], diff: str) -> str:
+    lone = (_entry(report.entry.but(id=key)) for key, report in reports.items() if report.is_lone_blocker)
+    others = (
+        _entry(report.entry.but(id=key)) for key, report in reports.items() if not report.is_lone_blocker
+    )
+    return _join(
+        _intent(record),
+        _section("To check", _lines(lone)),
+        _section("The other reports", _lines(others)),
+        _section("The change to their files", diff, "diff"),
+    )
+
+
+def _check(check: Check) -> str:
+    """A check that passed needs no output, and the Reviewer need not run it again."""
+    head = f"{check.name} (`{check.command}`): {check.status}"
+    if check.status == "passed":
+        return head
+    outputs = (("Now", check.output), ("On the baseline", check.baseline_output))
+    return _lines([head, *(f"[{when}]\n{text[-_MAX_CHECK_OUTPUT:]}" for when, text in outputs if text)])
 
 
 def _intent(record: Workflow) -> str:

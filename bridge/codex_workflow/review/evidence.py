@@ -8,7 +8,7 @@ from codex_workflow.settings import Settings
 from codex_workflow.workflow.changes import SECRET, FileChange, Guide, Part
 from codex_workflow.workflow.passes import basis_of
 from codex_workflow.workflow.places import Places, spellings
-from codex_workflow.workflow.record import Basis, Workflow
+from codex_workflow.workflow.record import Basis, ReviewJob, Workflow
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.masking.masker import masked_text
@@ -102,7 +102,8 @@ def _increment(
     secrets: Sequence[str],
 ) -> tuple[list[FileChange] | None, list[str]]:
     """What the Reviewer has yet to read, or None for the whole change; and what the base has changed."""
-    if record.reviewer.seen is None or record.coverage is None:
+    first_thorough = isinstance(record.job, ReviewJob) and record.job.reviewers and not record.thorough
+    if record.reviewer.seen is None or record.coverage is None or first_thorough:
         return None, []
     baselines = basis_of(record).baseline, subject.baseline
     try:

@@ -1,16 +1,15 @@
-"""One round of review: the parts of the diff, their merging, alignment and reconciliation.
+"""One round of review: the Reviewers, merging, verification, alignment and reconciliation.
 
 Each model turn is a step, so a round that is played again pays only for those that are missing.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
-import trio
-
-from codex_workflow.review import briefs
+from codex_workflow.review import briefs, merge
 from codex_workflow.review.evidence import Evidence
+from codex_workflow.review.merge import Report
+from codex_workflow.review.reviewers import PartAnswer, Reviewers
 from codex_workflow.review.steps import A, Ask, Steps
 from codex_workflow.workflow import ledger, verdicts
 from codex_workflow.workflow.changes import Part
@@ -18,25 +17,24 @@ from codex_workflow.workflow.flags import with_flags
 from codex_workflow.workflow.ledger import Draft
 from codex_workflow.workflow.passes import basis_of
 from codex_workflow.workflow.places import Places
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import Entry, Workflow
 from codex_workflow.workflow.text import counted, listed
-from codex_workflow_protocol.answers import AlignmentAnswer, ReconciliationAnswer, ReviewAnswer, Ruling
-from codex_workflow_protocol.base import Model
-from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow_protocol.answers import (
+    AlignmentAnswer,
+    ReconciliationAnswer,
+    Ruling,
+    VerificationAnswer,
+)
 from codex_workflow_protocol.views import Review
 
 Locate = Callable[[Iterable[str | None]], Places]  # reads these files of the content; it blocks
+_MAX_VERIFIED_DIFF = 30_000  # characters; past that, the verifying turn fetches what it needs
 
 
 def needs_own_thread(record: Workflow) -> bool:
     """Whether the job still has a question for its role's durable thread, as a plan or a first part is."""
     return record.job is not None and "part/0" not in record.job.steps
-
-
-class PartAnswer(Model):
-    answer: ReviewAnswer
-    thread_id: str
-    cut_short: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,10 @@ class Played:
             record = record.with_thread(
                 "reviewer", seen=evidence.fingerprint, seen_key=thread.last_key, guided=guided
             )
-            record = record.but(guidance=tuple(guide.path for guide in evidence.guidance))
+            record = record.but(
+                guidance=tuple(guide.path for guide in evidence.guidance),
+                thorough=bool(record.review_job.reviewers),
+            )
         elif evidence.basis.baseline != basis_of(record).baseline:  # `seen` goes with that baseline
             record = record.with_thread("reviewer", seen=None)
         record = record.but(notices=tuple(dict.fromkeys([*record.notices, *self.notices])))
@@ -94,13 +95,18 @@ async def play_round(
     evidence: Evidence,
     parts: Sequence[Part],
     locate: Locate,
-    gaps: briefs.Gaps,
+    copy: Copy | None,
     at_once: int,
 ) -> Played:
     """`record` has the job to do."""
     record = with_findings_due(record, evidence)
-    answers = await _Parts(steps, record, evidence, parts, gaps).review(at_once)
-    draft = await steps.offload(_merge, record, answers, locate)
+    by_reviewer = await Reviewers(steps, record, evidence, parts, copy).review(at_once)
+    answers = [part for parts in by_reviewer for part in parts]
+    places, reports = await steps.offload(_located, record, evidence, by_reviewer, locate)
+    entries = await _verified(steps, record, evidence, merge.merged(reports))
+    draft = await steps.offload(
+        ledger.fold, record.ledger, [part.answer for part in answers], entries, places
+    )
     if draft.new_blockers and record.task:
         draft = await _align(steps, record, draft)
     draft = with_flags(draft, record.ledger, evidence.changes, record.review_job.disputes)
@@ -124,67 +130,36 @@ def _notices(number: int, evidence: Evidence, answers: Sequence[PartAnswer]) -> 
         )
 
 
-@dataclass
-class _Parts:
-    steps: Steps
-    record: Workflow
-    evidence: Evidence
-    parts: Sequence[Part]
-    gaps: briefs.Gaps
-
-    async def review(self, at_once: int) -> list[PartAnswer]:
-        """After a failure no more parts start, but those under way finish, since their answers are kept."""
-        answers, failures, slots = dict[int, PartAnswer](), list[WorkflowError](), trio.Semaphore(at_once)
-        async with trio.open_nursery() as nursery:
-
-            async def review(index: int) -> None:
-                try:
-                    answers[index] = await self.steps.step(
-                        f"part/{index}", PartAnswer, partial(self._ask, index)
-                    )
-                except WorkflowError as error:
-                    failures.append(error)
-                    if not self.steps.under_way.is_set() or error.kind in ("cannot_review", "superseded"):
-                        nursery.cancel_scope.cancel()
-                finally:
-                    slots.release()
-
-            for index in range(len(self.parts)):
-                if index:  # nothing is paid for until the Reviewer's own thread is known to work
-                    await self.steps.under_way.wait()
-                await slots.acquire()
-                if failures:
-                    break
-                nursery.start_soon(review, index)
-        if failures:
-            raise failures[0]
-        return [answers[index] for index in range(len(self.parts))]
-
-    async def _ask(self, index: int) -> PartAnswer:
-        record, parts = self.record, self.parts
-        label = f"Part {index + 1} of {len(parts)}" if len(parts) > 1 else ""
-        self.steps.report(f"{label and label + ': '}Reviewing {counted(len(parts[index].paths), 'file')}.")
-        prompt = partial(briefs.review, record, self.evidence, parts, index, self.gaps)
-        answered = await self.steps.ask(
-            Ask("reviewer", ReviewAnswer, prompt, durable=index == 0, label=label)
-        )
-        answer = ledger.within(answered.answer, ledger.findings_for(record.ledger, parts, index))
-        if answer.verdict == "cannot_review":
-            raise WorkflowError("cannot_review", f"The Reviewer could not judge the change: {answer.summary}")
-        if ledger.names_nothing(answer, record.ledger):
-            raise WorkflowError(
-                "cannot_review",
-                f"The Reviewer requested changes but named none; review again. {answer.summary}",
-            )
-        return PartAnswer(answer=answer, thread_id=answered.thread_id, cut_short=answered.cut_short)
-
-
-def _merge(record: Workflow, answers: Sequence[PartAnswer], locate: Locate) -> Draft:
+def _located(
+    record: Workflow, evidence: Evidence, by_reviewer: Sequence[Sequence[PartAnswer]], locate: Locate
+) -> tuple[Places, list[list[Entry]]]:
+    has_demands = bool(record.task or evidence.guidance)
     reports = [
-        report for part in answers for report in ledger.reports(part.answer, part.thread_id, record.root)
+        [e for p in parts for e in ledger.reports(p.answer, p.thread_id, record.root, p.ran, has_demands)]
+        for parts in by_reviewer
     ]
-    places = locate(entry.file for entry in (*record.ledger.entries, *reports))
-    return ledger.fold(record.ledger, [part.answer for part in answers], reports, places)
+    places = locate(entry.file for entries in (record.ledger.entries, *reports) for entry in entries)
+    return places, [[places.locate(entry) for entry in entries] for entries in reports]
+
+
+async def _verified(
+    steps: Steps, record: Workflow, evidence: Evidence, reports: Sequence[Report]
+) -> list[Entry]:
+    lone = [report for report in reports if report.is_lone_blocker]
+    if not (lone and record.review_job.reviewers):
+        return [report.entry for report in reports]
+    files = {report.entry.file for report in lone}
+    diff = "".join(change.patch for change in evidence.changes if change.path in files)
+    shown = diff if len(diff) <= min(_MAX_VERIFIED_DIFF, record.review_job.part_bytes) else ""
+    ask = Ask(
+        "verification",
+        VerificationAnswer,
+        lambda _: briefs.verification(record, merge.labelled(reports), shown),
+    )
+    answer = await _turn(
+        steps, ask, f"Verifying {counted(len(lone), 'finding')} that only one Reviewer raised."
+    )
+    return merge.verified(reports, answer.rulings)
 
 
 async def _align(steps: Steps, record: Workflow, draft: Draft) -> Draft:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from codex_workflow.review import briefs
 from codex_workflow.review.evidence import Evidence
+from codex_workflow.review.first_look.look import FIRST_LOOK_GROWTH
 from codex_workflow.workflow.changes import FileChange, Part
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.text import one_line
@@ -20,7 +21,7 @@ def part_bytes(record: Workflow, evidence: Evidence, most: int, window: int | No
     prompt = min(_KEPT_BY_COMPACTION, window * _BYTES_PER_TOKEN // 2) if window else _KEPT_BY_COMPACTION
     room = prompt - briefs.preamble_bytes(record, evidence)
     # Beside a very long plan, smaller parts would only repeat it more often.
-    return min(most, max(room, prompt // 4, SMALLEST_PART))
+    return min(most, max(int(room / FIRST_LOOK_GROWTH), prompt // 5, SMALLEST_PART))
 
 
 def parts_of(changes: Sequence[FileChange], size: int, max_parts: int) -> list[Part]:

@@ -22,6 +22,7 @@ class Ask(Generic[A]):
     prompt: Callable[[bool], str]  # given whether the thread still remembers its earlier prompts
     durable: bool = False  # on the role's own thread, rather than a private one
     label: str = ""
+    model: str | None = None  # in place of the role's
     flaw_in: Callable[[A], str | None] = lambda answer: None
 
 
@@ -30,6 +31,7 @@ class Answered(Generic[A]):
     answer: A
     thread_id: str
     cut_short: str | None = None  # which budget ran out, if the model was made to answer
+    ran: bool = False  # a command ran on the way to it
 
 
 class Steps(Protocol):

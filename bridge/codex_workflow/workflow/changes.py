@@ -36,7 +36,7 @@ class FileChange:
     patch: str = ""
     omitted: str | None = None
     old_path: str | None = None
-    hunks: tuple[tuple[int, int], ...] = ()  # first and last line of each hunk, in the new file
+    hunks: tuple[tuple[int, int], ...] = ()  # first and last line of each hunk, if they are the new file's
     held: bool = False  # it is omitted, and cannot pass without a person's word
     version: str = ""  # names omitted content, so that such a word is about this content alone
     sample: str = ""  # of omitted data
@@ -48,5 +48,12 @@ class FileChange:
 class Part:
     """As much of a diff as one model turn is given."""
 
-    paths: tuple[str, ...]
-    patch: str
+    pieces: tuple[tuple[str, str], ...]  # a path, and its patch or some of it
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(path for path, _ in self.pieces))
+
+    @property
+    def patch(self) -> str:
+        return "".join(patch for _, patch in self.pieces)

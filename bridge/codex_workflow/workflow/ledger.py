@@ -52,13 +52,20 @@ def names_nothing(answer: ReviewAnswer, ledger: Ledger) -> bool:
     return answer.verdict == "changes_requested" and not (answer.findings or gaps or named)
 
 
-def reports(answer: ReviewAnswer, thread_id: str, root: str) -> Iterator[Entry]:
-    """The findings and test gaps of one answer, not yet numbered."""
+def reports(answer: ReviewAnswer, thread_id: str, root: str, ran: bool, has_demands: bool) -> Iterator[Entry]:
+    """The findings and test gaps of one answer, not yet numbered.
+
+    `ran` says that a command ran in its turn. A gap blocks only if it is all that is asked for, and there is
+    a task or guidance that can have demanded the test.
+    """
+    has_defects = any(blocks(found.severity, found.blocking) for found in answer.findings) or any(
+        mention.status == "open" for mention in answer.earlier_findings
+    )
     blank = Entry(
         id="",
         status="open",
         severity="medium",
-        blocking=answer.verdict == "changes_requested",
+        blocking=answer.verdict == "changes_requested" and has_demands and not has_defects,
         title="",
         body="",
         file=None,
@@ -73,6 +80,7 @@ def reports(answer: ReviewAnswer, thread_id: str, root: str) -> Iterator[Entry]:
             body=found.body,
             file=relative_path(found.file, root),
             line=found.line,
+            support=found.support if ran else "reasoned",
         )
     yield from (blank.but(kind="test_gap", title=gap) for gap in answer.test_gaps if gap.strip())
 
@@ -110,12 +118,13 @@ def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], 
     index = _Index((e for e in entries.values() if not e.is_flag), answered=said.keys())
     # Parts of one review can overlap, and a model can repeat itself.
     unique: dict[object, Entry] = {}
-    for report in new:
+    for report in map(places.locate, new):
         key = (report.file, report.line, report.title, report.body)
-        unique[key] = _stricter(unique.get(key, report), report)
-    for report in map(places.locate, unique.values()):
+        unique[key] = stricter(unique.get(key, report), report)
+    for report in unique.values():
         if old := index.claim(report):
-            entries[old.id] = _return(old, report, was_open=before[old.id].status == "open")
+            if report.status == "open":  # a report that was refuted says nothing of an earlier finding
+                entries[old.id] = _return(old, report, was_open=before[old.id].status == "open")
         else:
             identity = f"F{len(entries) + 1}"
             entries[identity] = report.but(id=identity)
@@ -187,7 +196,7 @@ def _check(criterion: Criterion, mention: CheckedCriterion | None) -> Criterion:
     return criterion.but(status=mention.status, note=mention.note)
 
 
-def _stricter(first: Entry, second: Entry) -> Entry:
+def stricter(first: Entry, second: Entry) -> Entry:
     severity = min(first.severity, second.severity, key=get_args(Severity).index)
     return second.but(severity=severity, blocking=first.blocking or second.blocking)
 
@@ -196,7 +205,7 @@ def _return(old: Entry, report: Entry, was_open: bool) -> Entry:
     """A known finding was reported again."""
     if old.status == "waived" or (old.status == "accepted" and not report.blocking):
         return old.but(line=report.line, anchor=report.anchor, place=report.place)
-    entry = _stricter(old, report) if was_open else report
+    entry = stricter(old, report) if was_open else report
     demoted = old.demoted if entry.severity not in _SERIOUS else None
     return entry.but(
         id=old.id,
@@ -243,7 +252,7 @@ class _Index:
         # `old` has followed its code, so a line that merely reads the same is another place.
         same_code = old.anchor is not None and (old.anchor, old.line) == (report.anchor, report.line)
         held_open = old.status == "open" and old.id in self._answered
-        worse = _stricter(old, report).severity != old.severity
+        worse = stricter(old, report).severity != old.severity
         if worse and (ours != theirs or old.status == "waived"):
             return False
         if ours != theirs:

@@ -218,7 +218,7 @@ class Workflow(Model):
     judged_at: float | None = None
     coverage: Coverage | None = None
     checks: tuple[Check, ...] = ()  # of the latest verdict's content
-    thorough: bool = False  # every round has several Reviewers
+    thorough: bool = False  # several Reviewers gave the latest verdict
     submitted: str | None = None  # the content last sent for review
     review_cycles: int = 0
     review_attempt: int = 0

@@ -124,6 +124,7 @@ def adopt(record: Workflow, source: Workflow) -> Workflow:
         access=source.access,
         coverage=source.coverage,
         guidance=source.guidance,
+        thorough=source.thorough,
         submitted=source.fingerprint,
         notices=(
             *record.notices,

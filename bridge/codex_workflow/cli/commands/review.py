@@ -31,6 +31,7 @@ _NO_SUMMARY = "None given."
     callback=options.pairs,
     help="Contest a finding.",
 )
+@click.option("--thorough", is_flag=True, help="Use several Reviewers, and verify what only one finds.")
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--again", is_flag=True, help="Ask the model although nothing has changed.")
 @click.option("--new", is_flag=True, help="Cancel this folder's unfinished loop and start afresh.")

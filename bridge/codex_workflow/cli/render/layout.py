@@ -65,7 +65,9 @@ def preview_page(preview: Preview) -> list[Line]:
     turns, size = len(preview.prompts), sum(len(prompt.encode()) for prompt in preview.prompts)
     cost = f"{size / 1000:,.1f} kB in {counted(turns, 'model turn')}" if turns else "nothing"
     over = (
-        f", which is over the limit of {preview.max_parts} (max_parts)" if turns > preview.max_parts else ""
+        f", which is over the limit of {preview.max_parts} (max_parts)"
+        if preview.parts > preview.max_parts
+        else ""
     )
     footer = [labelled("Dry run", f"A review would send {cost}{over}.")]
     footer += [labelled("Not read", f"{one_line(o.path)} ({o.reason})") for o in preview.omitted[:_MAX_FILES]]

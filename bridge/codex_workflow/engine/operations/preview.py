@@ -3,18 +3,20 @@
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.operations import continuing
 from codex_workflow.engine.operations.founding import found_review
-from codex_workflow.engine.operations.review import goes_on_with, review_job
+from codex_workflow.engine.operations.review import asks_anew, goes_on_with, review_job
 from codex_workflow.engine.runtime.fitting import fitting_part_bytes, with_codex_settings
 from codex_workflow.engine.runtime.supervisor import Supervisor
+from codex_workflow.engine.runtime.workplace import borrow_copy
 from codex_workflow.engine.sessions import access
-from codex_workflow.review import briefs
 from codex_workflow.review.evidence import Evidence, gather, omissions
 from codex_workflow.review.pinning import Request, pin
+from codex_workflow.review.reviewers import prompt_for, shares_of
 from codex_workflow.review.round import needs_model, with_findings_due
 from codex_workflow.review.subject import select
 from codex_workflow.workflow import verdicts
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.sessions import anonymous_session
+from codex_workflow.workspace.copy.slot import Copy
 from codex_workflow.workspace.diff.parts import split
 from codex_workflow_protocol.params import ReviewHereParams
 from codex_workflow_protocol.views import FileSize, Preview
@@ -42,8 +44,13 @@ async def preview(supervisor: Supervisor, caller: Caller, params: ReviewHerePara
             found_review, services, place, session_id, selection, params, services.store.now()
         )
     disputes = verdicts.check_disputes(record, params.disputes)
-    asks_anew = params.new_review_round or verdicts.has_new_dispute(record, disputes)
-    request = Request(place, selection, asks_anew, services.store.records.sharing_findings(place), None)
+    request = Request(
+        place,
+        selection,
+        asks_anew(record, params, disputes),
+        services.store.records.sharing_findings(place),
+        None,
+    )
     pinned = await services.offload(pin, workspaces, settings, record, request)
     nothing = Preview(
         workflow_id=record.id if record.revision else None,
@@ -62,17 +69,22 @@ async def preview(supervisor: Supervisor, caller: Caller, params: ReviewHerePara
     if not needs_model(record, evidence):
         return nothing
     size = await fitting_part_bytes(services, record, evidence)
+    record = with_findings_due(record.with_job(part_bytes=size), evidence)
+    trees, secrets = (evidence.basis.baseline, pinned.fingerprint), settings.under(record.rules).secrets
+    async with borrow_copy(services, record.root, *trees, secrets) as copy:
+        prompts = await services.offload(_prompts, record, evidence, copy)
     files = (FileSize(path=c.path, bytes=len(c.patch.encode())) for c in evidence.unseen if c.patch)
     return nothing.but(
         files=tuple(sorted(files, key=lambda file: -file.bytes)),
         guidance=tuple(guide.path for guide in evidence.guidance),
-        prompts=await services.offload(_prompts, with_findings_due(record, evidence), evidence, size),
+        prompts=prompts,
+        parts=len(prompts) // (len(record.review_job.reviewers) or 1),
     )
 
 
-def _prompts(record: Workflow, evidence: Evidence, size: int) -> tuple[str, ...]:
-    parts, remembers = split(evidence.unseen, size), record.reviewer.last_key is not None
+def _prompts(record: Workflow, evidence: Evidence, copy: Copy) -> tuple[str, ...]:
+    remembers = record.reviewer.last_key is not None
     return tuple(
-        briefs.review(record, evidence, parts, index, briefs.Gaps(), remembers and not index)
-        for index in range(len(parts))
+        prompt_for(record, evidence, share, copy)(remembers and share.is_durable)
+        for share in shares_of(record, split(evidence.unseen, record.review_job.part_bytes))
     )

@@ -103,8 +103,18 @@ def goes_on_with(
     )
 
 
+def _is_thorough(report: WorkReport) -> bool:
+    return isinstance(report, ReviewOnlyParams) and report.thorough
+
+
+def asks_anew(record: Workflow, report: WorkReport, disputes: dict[str, str]) -> bool:
+    """Whether the latest verdict does not answer the request, even if nothing has changed."""
+    deeper = _is_thorough(report) and not record.thorough
+    return report.new_review_round or deeper or verdicts.has_new_dispute(record, disputes)
+
+
 def review_job(services: Services, pinned: Pinned, report: WorkReport, disputes: dict[str, str]) -> ReviewJob:
-    identity = services.new_id()
+    identity, models = services.new_id(), services.settings.under(pinned.record.rules).reviewers
     return ReviewJob(
         id=identity,
         request="",
@@ -116,6 +126,7 @@ def review_job(services: Services, pinned: Pinned, report: WorkReport, disputes:
         disputes=disputes,
         inherited=pinned.inherited,
         insists=report.new_review_round,
+        reviewers=(*models, None, None)[: max(len(models), 2)] if _is_thorough(report) else (),
         part_bytes=services.settings.part_bytes,
         secret_patterns=job_secrets(services.settings, pinned.record),
     )
@@ -153,7 +164,7 @@ class ReviewRequest:
         selection = self.selection or (Selection() if record.mode == "planned" else record.selection)
         claims = {name: getattr(report, name) for name in WorkReport.model_fields}
         claims |= {"wait_seconds": None, "session_id": None}
-        subject = filter(None, (selection.description, selection.paths))
+        subject = filter(None, (selection.description, selection.paths, _is_thorough(report)))
         request = digest(claims, self.disputes, self.background, *subject)
         if await supervisor.admit(record, request):
             return record
@@ -165,11 +176,10 @@ class ReviewRequest:
             here if record.lane else here.but(repository=place.repository, branch=place.branch)
         )
         disputes = verdicts.check_disputes(record, self.disputes)
-        asks_anew = report.new_review_round or verdicts.has_new_dispute(record, disputes)
         asked = Request(
             place,
             selection,
-            asks_anew,
+            asks_anew(record, report, disputes),
             services.store.records.sharing_findings(place),
             services.settings.max_parts,
         )
@@ -208,6 +218,7 @@ class ReviewRequest:
         """Whether the unfinished job answers this request. A new summary must not discard a paid step."""
         job = record.review_job
         same = job.background == self.background and is_same_round(record, pinned.record, pinned.fingerprint)
+        same = same and (bool(job.reviewers) or not _is_thorough(self.report))
         return same and (
             job.request == request or (bool(job.steps) and disputes.items() <= job.disputes.items())
         )
@@ -221,7 +232,12 @@ class ReviewRequest:
         for source in self.supervisor.services.store.records.judged(place, pinned.fingerprint):
             same = (source.review_key, basis_of(source).baseline) == (record.review_key, record.baseline)
             asked = source.coverage and holds_all(source.coverage, pinned.changes)
-            if same and asked and source.judged.same_scope(record.selection):
+            if (
+                same
+                and asked
+                and (source.thorough or not _is_thorough(self.report))
+                and source.judged.same_scope(record.selection)
+            ):
                 knows = {entry.origin for entry in with_origins(source)}
                 return (
                     verdicts.adopt(record, source)

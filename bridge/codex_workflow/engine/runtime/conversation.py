@@ -27,10 +27,12 @@ from codex_workflow_protocol.views import Role, SubmissionState
 _TRANSIENT = ("overloaded", "rate_limited", "connection_lost")
 
 
-async def choose_model(services: Services, record: Workflow, role: Role, light: bool = False) -> ModelChoice:
+async def choose_model(
+    services: Services, record: Workflow, role: Role, light: bool = False, model: str | None = None
+) -> ModelChoice:
     """Raises if there is no login, or no such model or effort."""
     own, settings = record.thread_of(role), services.settings.under(record.rules)
-    model = own.model or getattr(settings, f"{role}_model")
+    model = model or own.model or getattr(settings, f"{role}_model")
     if light:
         return await services.codex.check(model, None, "low")
     return await services.codex.check(model, own.effort or getattr(settings, f"{role}_effort"), "high")
@@ -88,7 +90,7 @@ class _Conversation(Generic[A]):
         own = run.record.thread_of(run.role) if ask.durable else RoleThread()
         spec = ThreadSpec(
             sandbox=workplace.proof.sandbox,
-            choice=await choose_model(run.services, run.record, run.role, light),
+            choice=await choose_model(run.services, run.record, run.role, light, ask.model),
             instructions=briefs.instructions(ask.stage, workplace.access),
             durable=ask.durable,
             shell=not light and workplace.access == "run",
@@ -115,7 +117,9 @@ class _Conversation(Generic[A]):
                 opened = {"thread_id": thread.id, "has_tools": spec.tools is not None}
                 save(lambda record: record.with_thread(run.role, **opened).but(access=self._workplace.access))
             answer = await self._valid_answer(thread)
-            task_status.started(Answered(answer, thread.id, self._inquiry.cut_short))
+            task_status.started(
+                Answered(answer, thread.id, self._inquiry.cut_short, thread.transcript.ran_from(self._key))
+            )
 
     async def _checkpoint(self) -> None:
         """Nothing is created or started for a run that has been stopped or replaced."""

@@ -90,7 +90,6 @@ async def _heed_codex(run: Run, content: str) -> bool:
 async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidence: Evidence) -> Played:
     """After an overflow the round starts again on a new thread, and with smaller parts if it had one."""
     services, settings = run.services, run.settings
-    gaps = briefs.Gaps(workplace.copy.absent, workplace.copy.masked)
     if not run.record.review_job.begun:  # or its steps would be about other parts
         size = await fitting_part_bytes(services, run.record, evidence)
         if size != run.record.review_job.part_bytes:
@@ -102,7 +101,9 @@ async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidenc
         )
         locate = partial(places_of, services.workspaces, record.root, evidence, settings.secrets)
         try:
-            return await play_round(journal, record, evidence, parts, locate, gaps, settings.parallel_parts)
+            return await play_round(
+                journal, record, evidence, parts, locate, workplace.copy, settings.parallel_parts
+            )
         except WorkflowError as error:
             half = max(len(part.patch.encode()) for part in parts) // 2
             had_rounds = record.reviewer.seen is not None

@@ -100,6 +100,21 @@ def list_files(copy: Copy, name: str) -> str:
     return "\n".join([*shown, f"[{len(names)} files, so folders are closed{cut}. Give a narrower path.]"])
 
 
+def text_of(copy: Copy, name: str) -> str:
+    """A file as its patch shows it."""
+    data = _current(copy, _inside(copy, name))
+    return visible((decoded(data) or (data,))[0])
+
+
+def lines_with(copy: Copy, words: Sequence[str], suffixes: Iterable[str]) -> Iterator[tuple[str, int, str]]:
+    """The path, number and text of each line that has one of the words, in files with these suffixes."""
+    options = ["-n", "--column", "-z", "-w", "-I", *(part for word in words for part in ("-e", word))]
+    output, at = _grep(copy.git, "-F", [*options, "--no-index", "--", *(f"*.{s}" for s in suffixes)]), 0
+    while row := _GREP_ROW.match(output, at):
+        at = row.end()
+        yield path_name(row["path"]), int(row["number"]), visible(row["text"][:1000].removesuffix(b"\r"))
+
+
 def _names(copy: Copy, name: str) -> list[str]:
     wanted = _pathspecs(copy, name)
     paths, deleted = (copy.git.run("ls-files", "-z", *only, "--", *wanted) for only in ((), ("--deleted",)))

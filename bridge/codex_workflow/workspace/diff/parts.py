@@ -23,10 +23,7 @@ def split(changes: Sequence[FileChange], budget_bytes: int) -> list[Part]:
                 used = 0
             groups[-1].append((change.path, piece))
             used += size
-    return [
-        Part(tuple(dict.fromkeys(path for path, _ in group)), "".join(piece for _, piece in group))
-        for group in groups
-    ]
+    return [Part(tuple(group)) for group in groups]
 
 
 def _size(text: str) -> int:

@@ -41,7 +41,7 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
     """`generated` is what the baseline's .gitattributes says."""
     latest = new or old
     assert latest
-    notes, body = _notes(old, new), visible(hunks)
+    notes, body, numbered = _notes(old, new), visible(hunks), bool(new and not new.is_listing)
     if old is None or new is None or (old.path, old.entry[0]) == (new.path, new.entry[0]):
         if latest.kind.reason == DATA and len(hunks) > _SHOWN_WHOLE:
             return unshown_change(old, new, DATA, held=False)
@@ -52,7 +52,7 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
     if locks.is_lock_file(latest.path):
         if len(hunks) > _SHOWN_WHOLE and (reduced := locks.reduced(body)):
             notes.append("a lock file, reduced to names, versions and sources")
-            body = reduced
+            body, numbered = reduced, False
     elif len(hunks) > _MAX_GENERATED and (generated or latest.minified):
         if new and (old is None or old.path == new.path):
             why = "linguist-generated in .gitattributes" if generated else "minified"
@@ -68,7 +68,7 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
         "renamed" if renamed else _status(old, new),
         patch,
         old_path=old_name if renamed else None,
-        hunks=_new_lines(hunks) if new and not new.is_listing else (),
+        hunks=_new_lines(hunks) if numbered else (),
         credentials=_brought_in(old, new),
         garbled=hunks.decode(errors="ignore").encode() != hunks,
     )
@@ -98,7 +98,7 @@ def _notes(old: Content | None, new: Content | None) -> list[str]:
     sides = [(name, side) for name, side in (("old", old), ("new", new)) if side and side.encoding]
     for encoding in dict.fromkeys(side.encoding for _, side in sides):
         names = " and ".join(name for name, side in sides if side.encoding == encoding)
-        notes.append(f"{encoding}, shown decoded: {names} version")
+        notes.append(f"{str(encoding).upper()}, shown decoded: {names} version")
     if latest and latest.is_listing:
         notes.append("a notebook's cells, without outputs. Name a place by its cell, with no line")
     return notes

@@ -1,0 +1,73 @@
+"""Takes the tools that a Reviewer never uses out of Codex's requests.
+
+Only a model's entry in the catalog can do that, and Codex reads a catalog only as it starts. So it is asked
+for its own, and is started with an edited one. A model keeps the style of tool that it was trained on.
+"""
+
+import json
+import os
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+from codex_workflow.codex.link import Launcher, Link, flags, output_of
+from codex_workflow.codex.values import Json
+from codex_workflow.system.paths import private_dir
+
+_KEPT_SECONDS = 7 * 86_400  # another bridge's Codex may still be reading an older one
+_UNUSED = {"description": "Unused.", "parameters": '{"type":"object","properties":{}}'}
+_TOOL_TEXTS = {
+    "code_mode": {"mcp_typescript_preamble": "", "deferred_nested_tools_guidance": ""},
+    "mcp_resources": dict.fromkeys(
+        ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"), _UNUSED
+    ),
+}
+
+
+def with_lean_catalog(launcher: Launcher, folder: Path, seconds: float) -> Launcher:
+    """Only for the process that serves threads. A Codex that prints no catalog keeps all its tools."""
+
+    @asynccontextmanager
+    async def launch(*arguments: str) -> AsyncIterator[Link]:
+        if arguments == ("app-server",):
+            printed = await output_of(launcher, seconds, "debug", "models")
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                file = _stored(folder, printed)
+                arguments += (*flags([f"model_catalog_json={json.dumps(str(file), ensure_ascii=False)}"]),)
+        async with launcher(*arguments) as link:
+            yield link
+
+    return launch
+
+
+def _stored(folder: Path, printed: bytes) -> Path:
+    file = folder / f"{sha256(printed + repr(_TOOL_TEXTS).encode()).hexdigest()[:16]}.json"
+    if file.exists():
+        file.touch()
+        return file
+    text = json.dumps({"models": [_lean(model) for model in json.loads(printed)["models"]]})
+    private_dir(folder.parent)
+    folder.mkdir(exist_ok=True)
+    for old in folder.iterdir():
+        if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
+            old.unlink()
+    draft = folder / os.urandom(8).hex()
+    draft.write_text(text, encoding="utf-8")
+    return draft.replace(file)
+
+
+def _lean(model: Json) -> Json:
+    """Codex parses the file for each request of ours, so instructions, which we replace, are left out."""
+    messages = model.get("model_messages") or {}
+    kept = {
+        key: value for key, value in messages.items() if key not in ("confirmation_policies", "guardian_v2")
+    }
+    return model | {
+        "apply_patch_tool_type": None,
+        "experimental_supported_tools": [],
+        "base_instructions": "-",
+        "model_messages": kept
+        | {"instructions_template": "-", "tools": (kept.get("tools") or {}) | _TOOL_TEXTS},
+    }

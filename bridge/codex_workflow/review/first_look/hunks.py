@@ -1,0 +1,50 @@
+"""A piece of a patch as rows that know their line numbers. Pure."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from codex_workflow.workspace.diff.patches import HUNK_HEADER
+
+
+class Row(NamedTuple):
+    sign: str  # `+`, `-`, a space, or a backslash for a remark
+    text: str
+    line: int  # in the new file; for a removed line, the one that now follows it
+
+
+@dataclass
+class Piece:
+    path: str
+    header: str
+    hunks: list[list[Row]]
+    is_example: bool = False  # all that is left of it is the first place of a repeated edit
+
+    @classmethod
+    def parse(cls, path: str, patch: str) -> "Piece":
+        header, *hunks = re.split(r"(?m)^(?=@@ -\d)", patch)
+        return cls(path, header, [_rows(hunk) for hunk in hunks])
+
+    @property
+    def changed(self) -> list[Row]:
+        return [row for hunk in self.hunks for row in hunk if row.sign in "+-"]
+
+
+def _rows(hunk: str) -> list[Row]:
+    ranges, *lines = hunk.removesuffix("\n").split("\n")
+    numbers = re.match(HUNK_HEADER, ranges)
+    assert numbers
+    rows, number = [], int(numbers[3]) + (numbers[4] == "0")
+    for line in lines:
+        rows.append(Row(line[:1], line[1:], number))
+        number += line[:1] in ("+", " ")
+    return rows
+
+
+def written(hunks: Iterable[Sequence[Row]]) -> str:
+    """A line that the new file has stands after its number."""
+    return "@@\n".join(
+        "".join(f"{row.line} " * (row.sign in "+ ") + f"{row.sign}{row.text}\n" for row in hunk)
+        for hunk in hunks
+    )

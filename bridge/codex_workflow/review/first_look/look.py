@@ -1,0 +1,71 @@
+"""One part of a diff as the Reviewer gets it. It blocks."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from codex_workflow.review.first_look import uses
+from codex_workflow.review.first_look.hunks import Piece, written
+from codex_workflow.review.first_look.outline import parse
+from codex_workflow.review.first_look.repeats import fold_repeats
+from codex_workflow.review.first_look.surroundings import Source, is_test, widen
+from codex_workflow.workflow.changes import FileChange, Part
+from codex_workflow.workspace.copy.slot import Copy
+
+FIRST_LOOK_GROWTH = 1.15  # the most that line numbers and context may make of a full part
+# More context has been found to lower detection, so these are small.
+_AROUND_BYTES = 10_000
+_USES_BYTES = 2500
+_CALLED_BYTES = 3500
+_MAX_PARSED_LINES = 60_000
+
+
+class Look(NamedTuple):
+    diff: str
+    uses: str = ""
+    called: str = ""
+
+
+def first_look(copy: Copy | None, part: Part, changes: Sequence[FileChange], room: int) -> Look:
+    """`room` is the most bytes for all of it."""
+    patches = {change.path: change.patch for change in changes if change.hunks}
+    parsed = {index: Piece.parse(*piece) for index, piece in enumerate(part.pieces) if piece[0] in patches}
+    whole = {index for index, piece in parsed.items() if piece.hunks}
+    repeats = fold_repeats(list(parsed.values()))
+
+    def diff() -> str:
+        texts = (
+            patch if (piece := parsed.get(index)) is None else piece.header + written(piece.hunks)
+            for index, (_, patch) in enumerate(part.pieces)
+            if index not in whole or parsed[index].hunks
+        )
+        return "".join(texts) + repeats
+
+    if (room := room - len(diff().encode())) < 0:  # with very short lines, numbers outweigh the code
+        return Look(part.patch)
+    if copy is None:
+        return Look(diff())
+    # Of a file that is cut into pieces, lines that another part has changed would pass for context.
+    entire = [
+        p for i, p in parsed.items() if p.hunks and not p.is_example and part.pieces[i][1] == patches[p.path]
+    ]
+    sources = list(_sources(copy, entire))
+    widen(sources, min(room // 2, _AROUND_BYTES))
+    code = [source for source in sources if not is_test(source.piece.path)]
+    changed = uses.worth_finding(name for source in code for name in source.names())
+    calls = uses.worth_finding(name for source in code for name in source.calls() if name not in changed)
+    places = uses.search(copy, [*changed, *calls], {source.piece.path: source.shown for source in sources})
+    for source in sources:
+        source.piece.hunks = source.hunks()
+    return Look(
+        diff(),
+        uses.uses_of(changed, places, min(room // 4, _USES_BYTES)),
+        uses.called(copy, calls, places, min(room // 4, _CALLED_BYTES)),
+    )
+
+
+def _sources(copy: Copy, pieces: Sequence[Piece]) -> Iterator[Source]:
+    room = _MAX_PARSED_LINES
+    for piece in pieces:
+        if room > 0 and (file := parse(copy, piece.path)).lines:
+            room -= len(file.lines)
+            yield Source(piece, *file)

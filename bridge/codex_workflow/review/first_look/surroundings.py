@@ -1,0 +1,91 @@
+"""Widens hunks to the functions that they are in, and finds the names that a change is about. Pure."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from codex_workflow.review.first_look.hunks import Piece, Row
+from codex_workflow.review.first_look.outline import Definition
+
+_LONGEST_FUNCTION = 120  # lines; of a longer one, only its first line and the change's neighbourhood
+_NEAR = 25
+_TEST = re.compile(r"(?i)(?:^|[/_.-])(?:tests?|specs?|__tests__|benchmarks?)[/_.-]")
+_REMOVED = re.compile(r"\b(?:def|class|function|func|fn|type|struct|interface)\s+(?:\([^()]*\)\s*)?(\w+)")
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+@dataclass
+class Source:
+    """A changed file, with the lines of it that are to be shown besides its hunks."""
+
+    piece: Piece
+    lines: Sequence[str]
+    definitions: Sequence[Definition]
+    added: set[int] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.shown = {row.line for hunk in self.piece.hunks for row in hunk if row.sign in "+ "}
+        self._around = {row.line: list[Definition]() for row in self.piece.changed}
+        for definition in self.definitions:
+            for line in self._around.keys() & range(definition.first, definition.last + 1):
+                self._around[line].append(definition)
+
+    def wishes(self) -> list[range]:
+        """For each change, the outermost function around it that is of a readable length."""
+        wished = []
+        for line, around in self._around.items():
+            functions = [each for each in around if each.is_function] or around[-1:]
+            whole = next((each for each in functions if each.last - each.first < _LONGEST_FUNCTION), None)
+            if whole:
+                wished.append(range(whole.first, whole.last + 1))
+            elif functions:
+                first, last = functions[-1].first, functions[-1].last
+                wished += [
+                    range(first, first + 1),
+                    range(max(first, line - _NEAR), min(last, line + _NEAR) + 1),
+                ]
+        return list(dict.fromkeys(wished))
+
+    def cost(self, lines: range) -> int:
+        return sum(len(self.lines[n - 1]) + 7 for n in lines if n not in self.shown and n <= len(self.lines))
+
+    def show(self, lines: range) -> None:
+        new = {n for n in lines if n <= len(self.lines)} - self.shown
+        self.added |= new
+        self.shown |= new
+
+    def names(self) -> Iterator[str]:
+        """Of what the change edits or removes."""
+        for around in self._around.values():
+            yield from [each.name for each in around if each.name][-1:]
+        for row in self.piece.changed:
+            yield from _REMOVED.findall(row.text[:300]) if row.sign == "-" else ()
+
+    def calls(self) -> Iterator[str]:
+        for row in self.piece.changed:
+            yield from re.findall(r"\b(\w++)\(", row.text[:300]) if row.sign == "+" else ()
+
+    def hunks(self) -> list[list[Row]]:
+        rows = [row for hunk in self.piece.hunks for row in hunk if row.sign != "\\"]
+        rows += (Row(" ", self.lines[number - 1], number) for number in self.added)
+        hunks, following = list[list[Row]](), 0
+        for row in sorted(rows, key=lambda row: (row.line, row.sign != "-")):
+            if row.line != following:
+                hunks.append([])
+            hunks[-1].append(row)
+            following = row.line + (row.sign != "-")
+        return hunks if self.added else self.piece.hunks
+
+
+def widen(sources: Sequence[Source], room: int) -> None:
+    """The cheapest first, so that a small budget completes many functions. Tests are clear as they are."""
+    wishes = [
+        (source, lines) for source in sources if not is_test(source.piece.path) for lines in source.wishes()
+    ]
+    for source, lines in sorted(wishes, key=lambda wish: wish[0].cost(wish[1])):
+        if (cost := source.cost(lines)) <= room:
+            source.show(lines)
+            room -= cost

@@ -1,0 +1,76 @@
+"""What uses the changed names, and what the changed lines call, by `git grep` in the copy. It blocks."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
+from itertools import islice
+
+from codex_workflow.review.first_look.outline import parse
+from codex_workflow.review.first_look.surroundings import is_test
+from codex_workflow.workspace.copy import reading
+from codex_workflow.workspace.copy.slot import Copy
+
+_MAX_NAMES = 20
+_MAX_PLACES = 8  # for one name; one with many more says little of any
+_COMMON = 60
+_LONGEST_LINE = 140
+_LONGEST_CALLED = 40  # lines
+_COMMENT = re.compile(r"\s*(?://|#|/?\*|--)")
+_DEFINES = re.compile(r"\b(?:def|function|func|fn|fun|const|static|private|public)\b|\{\s*$")
+
+Found = Mapping[str, Sequence[tuple[str, int, str]]]  # by name: the path, number and text of each line
+
+
+def search(copy: Copy, names: Iterable[str], shown: Mapping[str, set[int]]) -> Found:
+    """`shown` has the lines that the diff has already, for each changed file that was parsed."""
+    places: dict[str, list[tuple[str, int, str]]] = {name: [] for name in names}
+    suffixes = {path.rpartition(".")[2] for path in shown}
+    for path, number, text in reading.lines_with(copy, list(places), suffixes) if places else ():
+        if number not in shown.get(path, ()) and not _COMMENT.match(text):
+            for name in places.keys() & re.findall(r"\w+", text):
+                places[name].append((path, number, text.strip()[:_LONGEST_LINE]))
+    return places
+
+
+def worth_finding(names: Iterable[str]) -> list[str]:
+    fitting = (name for name in dict.fromkeys(names) if re.fullmatch(r"(?!__)\w{4,}", name))
+    return list(islice(fitting, _MAX_NAMES))
+
+
+def called(copy: Copy, names: Iterable[str], places: Found, room: int) -> str:
+    """The short functions of the project that have these names, where a name means just one."""
+    parsed, bodies = cache(partial(parse, copy)), []
+    for name in names:
+        header = re.compile(rf"(?<![\w.]){name}\s*[(<\[=]")
+        likely = {(p, n) for p, n, text in places[name] if header.search(text) and _DEFINES.search(text)}
+        paths = sorted({path for path, _ in likely if not is_test(path)})
+        found = [
+            (path, definition, parsed(path).lines)
+            for path in (paths if len(paths) <= 3 else ())
+            for definition in parsed(path).definitions
+            if definition.name == name and definition.is_function
+            if any((path, definition.first + below) in likely for below in (0, 1))
+        ]
+        if len(found) == 1 and found[0][1].last - found[0][1].first < _LONGEST_CALLED:
+            [(path, (_, first, last, _), lines)] = found
+            bodies.append(f"{path}:{first}\n" + "".join(f"{line}\n" for line in lines[first - 1 : last]))
+    told = ""
+    for body in sorted(bodies, key=len):
+        told += body if len(told) + len(body) <= room else ""
+    return told
+
+
+def uses_of(wanted: Iterable[str], places: Found, room: int) -> str:
+    told = ""
+    for name in sorted(wanted, key=lambda name: len(places[name])):
+        code = [place for place in places[name] if not is_test(place[0])]
+        rows = [f"  {path}:{n}: {text}\n" for path, n, text in code[: _MAX_PLACES * (len(code) < _COMMON)]]
+        more = f"{len(code) - len(rows)} more" if len(code) > len(rows) else ""
+        tests = f"{len(places[name]) - len(code)} in tests" if len(places[name]) > len(code) else ""
+        rest = ", ".join(filter(None, (more, tests)))
+        entry = (
+            f"{name}{f' ({rest})' if rest else ''}{':' if rows else '' if rest else ': none'}\n"
+            + "".join(rows)
+        )
+        told += entry if len(told) + len(entry) <= room else ""
+    return told

@@ -1,0 +1,108 @@
+"""Asks each Reviewer of a round about each part of the diff, side by side."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import trio
+
+from codex_workflow.review import briefs
+from codex_workflow.review.briefs import Assignment
+from codex_workflow.review.evidence import Evidence
+from codex_workflow.review.first_look.look import FIRST_LOOK_GROWTH, first_look
+from codex_workflow.review.steps import Ask, Steps
+from codex_workflow.workflow import ledger
+from codex_workflow.workflow.changes import Part
+from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.text import counted
+from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow_protocol.answers import ReviewAnswer
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.errors import WorkflowError
+
+
+class PartAnswer(Model):
+    answer: ReviewAnswer
+    thread_id: str
+    cut_short: str | None = None
+    ran: bool = False
+
+
+def shares_of(record: Workflow, parts: Sequence[Part]) -> list[Assignment]:
+    reviewers = range(len(record.review_job.reviewers) or 1)
+    return [Assignment(parts, index, reviewer) for index in range(len(parts)) for reviewer in reviewers]
+
+
+def prompt_for(
+    record: Workflow, evidence: Evidence, share: Assignment, copy: Copy | None
+) -> Callable[[bool], str]:
+    """It blocks. What it returns does not."""
+    room = int(record.review_job.part_bytes * FIRST_LOOK_GROWTH)
+    look = first_look(copy, share.parts[share.part], evidence.unseen, room)
+    return partial(briefs.review, record, evidence, share, copy, look)
+
+
+@dataclass
+class Reviewers:
+    steps: Steps
+    record: Workflow
+    evidence: Evidence
+    parts: Sequence[Part]
+    copy: Copy | None
+
+    async def review(self, at_once: int) -> list[list[PartAnswer]]:
+        """By Reviewer, then by part.
+
+        After a failure no more parts start, but those under way finish, since their answers are kept.
+        """
+        answers, failures = dict[tuple[int, int], PartAnswer](), list[WorkflowError]()
+        shares, slots = shares_of(self.record, self.parts), trio.Semaphore(at_once)
+        async with trio.open_nursery() as nursery:
+
+            async def review(share: Assignment) -> None:
+                key = f"reviewer/{share.reviewer}/" * bool(share.reviewer) + f"part/{share.part}"
+                try:
+                    answer = await self.steps.step(key, PartAnswer, partial(self._ask, share))
+                    answers[share.reviewer, share.part] = answer
+                except WorkflowError as error:
+                    failures.append(error)
+                    if not self.steps.under_way.is_set() or error.kind in ("cannot_review", "superseded"):
+                        nursery.cancel_scope.cancel()
+                finally:
+                    slots.release()
+
+            for share in shares:
+                if (
+                    not share.is_durable
+                ):  # nothing is paid for until the workflow's own thread is known to work
+                    await self.steps.under_way.wait()
+                await slots.acquire()
+                if failures:
+                    break
+                nursery.start_soon(review, share)
+        if failures:
+            raise failures[0]
+        parts = range(len(self.parts))
+        return [[answers[number, index] for index in parts] for number in range(len(shares) // len(parts))]
+
+    async def _ask(self, share: Assignment) -> PartAnswer:
+        record, (parts, index, reviewer), models = self.record, share, self.record.review_job.reviewers
+        names = [f"Reviewer {reviewer + 1}"] * bool(models) + [f"Part {index + 1} of {len(parts)}"] * (
+            len(parts) > 1
+        )
+        label = ", ".join(names)
+        self.steps.report(f"{label and label + ': '}Reviewing {counted(len(parts[index].paths), 'file')}.")
+        prompt = await self.steps.offload(prompt_for, record, self.evidence, share, self.copy)
+        model = models[reviewer] if models else None
+        answered = await self.steps.ask(Ask("reviewer", ReviewAnswer, prompt, share.is_durable, label, model))
+        answer = ledger.within(answered.answer, ledger.findings_for(record.ledger, parts, index))
+        if answer.verdict == "cannot_review":
+            raise WorkflowError("cannot_review", f"The Reviewer could not judge the change: {answer.summary}")
+        if ledger.names_nothing(answer, record.ledger):
+            raise WorkflowError(
+                "cannot_review",
+                f"The Reviewer requested changes but named none; review again. {answer.summary}",
+            )
+        return PartAnswer(
+            answer=answer, thread_id=answered.thread_id, cut_short=answered.cut_short, ran=answered.ran
+        )
