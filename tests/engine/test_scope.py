@@ -36,7 +36,11 @@ def test_every_line_of_a_large_change_is_reviewed(agent, model, repo, env, files
         repo.write(f"src/m{file}.py", "".join(f"v_{file}_{n} = '{'x' * 42}'\n" for n in range(lines)))
     model.script = lambda request: review_answer()
     view = agent.review()
-    shown = [name for request in model.requests for name in re.findall(r"^\+(v_\w+)", request.prompt, re.M)]
+    shown = [
+        name
+        for request in model.requests
+        for name in re.findall(r"^(?:\d+ )?\+(v_\w+)", request.prompt, re.M)
+    ]
     assert len(shown) == len(set(shown)) == files * lines
     assert len(model.requests) > 10 and max(len(request.prompt) for request in model.requests) < 2**20
     assert (view["phase"], view["reviewCycles"], len(view["coverage"]["reviewed"])) == ("passed", 1, files)

@@ -68,7 +68,7 @@ def test_a_verdict_is_kept_when_a_file_is_saved_during_the_review(
     assert command("verify").returncode == 1
     view = agent.review(review_answer(earlierFindings=resolved("F1")))
     assert (view["phase"], view["stale"]) == ("passed", False)
-    assert "-x = 1\n+x = 2" in agent.prompt and "b.py" not in agent.prompt
+    assert "-x = 1\n1 +x = 2" in agent.prompt and "b.py" not in agent.prompt
 
 
 def test_a_pass_survives_a_commit_and_not_an_edit(agent, repo, command):

@@ -158,7 +158,7 @@ async def test_an_expired_startup_lease_starts_no_turn_and_says_why(world, codex
     async def slowly(params):
         await trio.sleep(25)  # within the limit of one request
 
-    for method in ("account/read", "skills/list", "thread/start"):
+    for method in ("config/read", "skills/list", "thread/start"):
         codex.intercept(method, slowly)
     view = await work.call(entry, waitSeconds=600)
     assert state(view) == ("executing", "failed", "startup_timeout")

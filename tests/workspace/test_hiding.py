@@ -192,7 +192,7 @@ def test_omitted_files_are_named_and_move_the_fingerprint(repo, reviewer):
     repo.commit()
     files = {
         "logo.png": (NOISE, "binary"),
-        "README.md": (NOISE * 300, "binary, was text"),
+        "README.md": (NOISE * 300, "binary, under the name of a text"),
         "web/package-lock.json": ("{}", None),
         "app.min.js": ("x();" * 9000, "generated: minified"),
         "app.js.map": ('{"version": 3, "sources": [], "mappings": ""}', "data"),

@@ -122,7 +122,7 @@ def test_a_large_binary_is_not_copied(repo, reviewer, stored):
 def test_a_large_change_is_all_in_the_parts(repo, reviewer):
     for n in range(300):
         repo.write(f"new/{n}.txt", f"file {n:05} and some words\n" * 900)
-    repo.write("one.txt", "".join(f"{n:049}\n" for n in range(100_000)))
+    repo.write("one.src", "".join(f"{n:049}\n" for n in range(100_000)))
     parts = split(list(reviewer.changes().values()), 400_000)
     assert max(len(part.patch) for part in parts) <= 400_000
     assert len({path for part in parts for path in part.paths}) == 301

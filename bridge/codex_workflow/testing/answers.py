@@ -45,6 +45,7 @@ def finding(**fields: Any) -> Json:
         "body": "An empty list raises IndexError.",
         "file": None,
         "line": None,
+        "support": "reasoned",
     } | fields
 
 

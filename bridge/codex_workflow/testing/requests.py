@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from codex_workflow.testing.replies import Json
 
-TurnKind = Literal["plan", "review", "alignment", "reconciliation"]
+TurnKind = Literal["plan", "review", "alignment", "reconciliation", "verification"]
 _KINDS: dict[str, TurnKind] = {
     "planMarkdown": "plan",
     "verdict": "review",
@@ -60,6 +60,8 @@ class ModelRequest:
 def turn_kind(schema: Json | None) -> TurnKind | None:
     """Which turn an output schema belongs to."""
     properties = (schema or {}).get("properties", {})
+    if "sameAs" in properties.get("rulings", {}).get("items", {}).get("properties", {}):
+        return "verification"
     return next((kind for name, kind in _KINDS.items() if name in properties), None)
 
 

@@ -73,6 +73,7 @@ class RoleThread(Model):
     seen: str | None = None  # the content of the last round on this thread whose verdict was applied
     seen_key: str | None = None  # of that round's prompt
     guided: tuple[str, ...] = ()  # the guidance files and commit messages sent up to that round
+    stand_in: str | None = None  # the model that it runs on instead, for a thorough round
     has_tools: bool = False  # our reading tools, which Codex gives a thread only when it starts
 
 

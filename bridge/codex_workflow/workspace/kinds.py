@@ -69,7 +69,9 @@ def kind_by_reason(path: bytes, mode: bytes, reason: str, sample: bytes = b"") -
     """Of content that was found to be no ordinary text, perhaps under another name."""
     if reason not in (BINARY, IN_LFS, DATA):
         return Kind("unreadable", reason)
-    if can_run(path, mode) or re.search(_COMPILED, path) or (reason == BINARY and re.search(_TEXT, path)):
+    if reason == BINARY and re.search(_TEXT, path):
+        return Kind("unreadable", "binary, under the name of a text")
+    if can_run(path, mode) or re.search(_COMPILED, path):
         return Kind("unreadable", PROGRAM if reason == BINARY else f"{reason}, and it can run")
     return Kind("inert", reason, sample)
 

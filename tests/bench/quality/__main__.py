@@ -50,6 +50,7 @@ def _parser():
     runner.add_argument("--relay", type=Path, help="a folder for answerers; without it your login is used")
     runner.add_argument("--label", default="", help="tells versions apart in the report")
     runner.add_argument("--executable", type=_program, default=COMMAND, help="another codex-workflow")
+    runner.add_argument("--loop", action="store_true", help="review again after each upstream fix")
     runner.add_argument("--model", default="gpt-6.2-sol")
     runner.add_argument("--effort", default="high")
     runner.add_argument("--confined", action="store_true", help=argparse.SUPPRESS)

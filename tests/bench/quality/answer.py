@@ -20,6 +20,7 @@ import jsonschema
 FINAL = "final"
 POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 500  # an agent's shell may give up on a command after ten minutes
+_LAST_WORD_SECONDS = 20  # for a repair or the next round to arrive, while other threads may go on
 
 
 def publish(file, text, mode=0o644):
@@ -39,13 +40,13 @@ class Thread:
         self._names = (self._mailbox / f"{number}-{each}.request" for each in count(1))
         self._advance()
 
-    def next(self):
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+    def next(self, patience=_PATIENCE_SECONDS, otherwise="[No request yet. Run `next` again.]"):
+        deadline = time.monotonic() + patience
         while not (self._mailbox / "ended").exists():
             if self._file.exists():
                 return self._page()
             if time.monotonic() > deadline:
-                return "[No request yet. Run `next` again.]"
+                return otherwise
             time.sleep(POLL_SECONDS)
         return "[The run has ended.]"
 
@@ -63,7 +64,7 @@ class Thread:
             sys.exit(f"Not sent: {getattr(error, 'message', error)}")
         publish(self._file.with_suffix(".reply"), json.dumps({"tool": tool, "input": value}))
         self._advance()
-        return self.next()
+        return self.next(_LAST_WORD_SECONDS, "[The thread has ended.]") if tool == FINAL else self.next()
 
     def _advance(self):
         self._file = next(file for file in self._names if not file.with_suffix(".reply").exists())

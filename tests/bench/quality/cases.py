@@ -38,6 +38,13 @@ def check_out(case, clones, folder):
     return repo.path
 
 
+def apply_fix(case, clones, checkout, fix):
+    """Commits upstream's fix, with none of the history between."""
+    repo, clone = Repo(checkout), Repo((clones / case["repository"].split("/")[1]).resolve())
+    patch = repo.write(".git/fix.patch", clone.git("format-patch", "-1", "--stdout", "--binary", fix) + "\n")
+    repo.git("am", "-q", "-C1", str(patch))
+
+
 def _move_environment(venv, old, new):
     """Its scripts and editable installs name the clone, whose code may already hold the fix."""
     for pattern in ("pyvenv.cfg", "bin/*", "**/site-packages/*.pth", "**/site-packages/__editable__*.py"):

@@ -18,13 +18,15 @@ def measures(result, case, matches):
     def kilobytes(sizes):
         return sum(sizes) / 1000 if result["answered_by"] == "relay" else None
 
-    return {
+    quality = {
         "Known defects found": found(findings),
         "… as blockers": found(blockers),
         "Known defects missed": len(case["defects"]) - found(findings),
         "Other blockers, true": sum(matches[each["id"]] is True for each in blockers),
         "False blockers": sum(matches[each["id"]] is False for each in blockers),
         "False findings, blocking or not": sum(matches[each["id"]] is False for each in findings),
+    }
+    return ({} if result.get("loop") else quality) | {
         "Requests": len(requests),
         "Request kB": kilobytes(each["bytes"] for each in requests),
         "kB in each thread's last request": kilobytes({r["thread"]: r["bytes"] for r in requests}.values()),
@@ -40,6 +42,7 @@ def report(cases, results, matches):
         if not result["error"]:
             case = cases[result["case"]]
             title = f"{case['set']}: {result['model']}, {result['effort']} effort, by {result['answered_by']}"
+            title += ", with a round after each fix" if result.get("loop") else ""
             column = tables[title][result["tool"], result["label"]]
             column[case["name"]].append(measures(result, case, matches))
     for title, columns in sorted(tables.items()):

@@ -15,10 +15,11 @@ import tomlkit
 from codex_workflow.testing.model import ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
 from tests.bench.quality.answer import publish
-from tests.bench.quality.cases import check_out
+from tests.bench.quality.cases import apply_fix, check_out
 from tests.bench.quality.relay import Relay
 from tests.bench.quality.rollouts import read_rollouts
 from tests.bench.quality.tools import NoVerdict, codex_findings, command_of, lifted_limits, our_findings
+from tests.support.git import Repo
 
 _DAY_MS = 86_400_000
 
@@ -35,15 +36,21 @@ def run(case, options):
         if relay and options.tool != "codex":
             env |= lifted_limits(options.executable, env)
         start = time.monotonic()
-        done = subprocess.run(
-            command_of(options), input="", env=env, cwd=checkout, capture_output=True, encoding="utf-8"
-        )
+        Repo(checkout).git("branch", "base", "HEAD~")
+        for fix in (None, *case["fixes"]) if options.loop else (None,):
+            if fix:
+                apply_fix(case, options.clones, checkout, fix)
+            done = subprocess.run(
+                command_of(options), input="", env=env, cwd=checkout, capture_output=True, encoding="utf-8"
+            )
+            if done.returncode > 1:
+                break
         seconds = time.monotonic() - start
         codex_home = Path(env.get("CODEX_HOME") or Path.home() / ".codex")
         requests, commands, review = read_rollouts(codex_home, folder, since)
         result = {
             "case": case["name"],
-            **{name: getattr(options, name) for name in ("tool", "label", "model", "effort")},
+            **{name: getattr(options, name) for name in ("tool", "label", "model", "effort", "loop")},
             "answered_by": "relay" if relay else "login",
             "error": None,
             "findings": [],
@@ -62,6 +69,8 @@ def run(case, options):
                     result["tokens"] = json.loads(done.stdout)["usage"]["totalTokens"]
         except NoVerdict as error:
             result["error"] = str(error)
+        if options.loop:  # only its cost is measured
+            result["findings"] = []
         for finding in result["findings"]:
             finding["id"] = secrets.token_hex(4)  # a judge must not be able to tell whose it is
         options.results.mkdir(parents=True, exist_ok=True)

@@ -30,6 +30,7 @@ class Bench:
         self.clone = repo.path
         (folder / "cases.toml").write_text(
             f'[[case]]\nname = "zero"\nrepository = "example/project"\ncommit = "{commit}"\nset = "tuning"\n'
+            f'fixes = ["{self.fix}"]\n'
             'defects = [{file = "app.py", text = "It divides by zero."}, {file = "app.py", text = "Other."}]'
         )
         self.files = ("--cases", folder / "cases.toml", "--results", folder / "results")
@@ -134,6 +135,15 @@ def test_without_the_relay_the_users_own_codex_home_is_used(bench, env, model, t
     assert [each["blocking"] for each in result["findings"]] == [True]
     assert len(result["requests"]) == 2 and "cat README.md" in result["commands"][0]["input"]
     assert result["tokens"] == sum(request["tokens"] for request in result["requests"]) > 0
+
+
+def test_a_loop_goes_on_after_each_fix(bench, env, model):
+    model.enqueue(review_answer(findings=[finding()]), review_answer())
+    with bench.start("ours", "--loop", env=env) as runner:
+        runner.communicate()
+    first, second = model.requests
+    assert first.thread == second.thread and "+LIMIT = 1" in second.prompt and "The cure" not in first.prompt
+    assert "| Requests | 2 |" in bench.ask("report").stdout
 
 
 def test_each_set_has_sound_cases_and_every_other_case_names_its_fixes():

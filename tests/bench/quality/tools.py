@@ -21,10 +21,22 @@ def command_of(options):
         models = {"model": options.model, "review_model": options.model}
         settings = models | {"model_reasoning_effort": options.effort}
         flags = [f"--config={name}={json.dumps(value)}" for name, value in settings.items()]
-        return [bundled_codex_path(), "review", "--commit", "HEAD", *flags]
+        return [
+            bundled_codex_path(),
+            "review",
+            *(("--base", "base") if options.loop else ("--commit", "HEAD")),
+            *flags,
+        ]
     flags = ["--model", options.model, "--effort", options.effort]
     flags += ["--thorough"] * (options.tool == "ours-thorough")
-    return [options.executable, "review", "--commit", "HEAD", "--json", *flags]
+    return [
+        options.executable,
+        "review",
+        "--commit",
+        "base..main" if options.loop else "HEAD",
+        "--json",
+        *flags,
+    ]
 
 
 def lifted_limits(executable, env):

@@ -88,6 +88,8 @@ class _Conversation(Generic[A]):
         run, ask, workplace = self._run, self._ask, self._workplace
         light = ask.stage == "alignment"  # it judges findings by the task alone, and looks at nothing
         own = run.record.thread_of(run.role) if ask.durable else RoleThread()
+        if own.stand_in != ask.model:  # Codex would pay to summarise a thread whose model changes
+            own = RoleThread()
         spec = ThreadSpec(
             sandbox=workplace.proof.sandbox,
             choice=await choose_model(run.services, run.record, run.role, light, ask.model),
@@ -114,7 +116,12 @@ class _Conversation(Generic[A]):
             self._thread_id, self._total = thread.id, None
             if self._ask.durable:
                 save = run.write if run.begun.is_set() else run.begin
-                opened = {"thread_id": thread.id, "has_tools": spec.tools is not None}
+                opened = {
+                    "thread_id": thread.id,
+                    "has_tools": spec.tools is not None,
+                    "stand_in": self._ask.model,
+                    "last_key": self._last_key,
+                }
                 save(lambda record: record.with_thread(run.role, **opened).but(access=self._workplace.access))
             answer = await self._valid_answer(thread)
             task_status.started(

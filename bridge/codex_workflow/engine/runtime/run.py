@@ -52,6 +52,7 @@ class Run:
         self.waiters = 0
         self.detached = record.job.background  # then it goes on when its callers leave
         self._startup = trio.CancelScope()
+        self._startup_spent = 0.0
         self._activity: str | None = None
 
     @property
@@ -109,11 +110,13 @@ class Run:
 
     @contextmanager
     def startup_lease(self) -> Iterator[None]:
-        """A deadline on the block, until the job has begun."""
+        """One deadline for all such blocks, until the job has begun."""
         limit = self.settings.startup_seconds
-        self._startup = trio.CancelScope(relative_deadline=limit)
+        self._startup = trio.CancelScope(relative_deadline=max(limit - self._startup_spent, 0))
+        began = trio.current_time()
         with self._startup:
             yield
+        self._startup_spent += trio.current_time() - began
         if self._startup.cancelled_caught:
             raise WorkflowError(
                 "startup_timeout",

@@ -1,0 +1,101 @@
+"""What the first request holds, so that the Reviewer need not fetch it."""
+
+import json
+import re
+
+import pytest
+
+from codex_workflow.testing.answers import finding, review_answer
+from codex_workflow.testing.model import Shell
+from tests.support.git import Repo
+
+SHAPES = {
+    "py": ("def {}():\n", "    {}\n", ""),
+    "js": ("export const {} = () => {{\n", "  {};\n", "};\n"),
+    "go": ("func {}() {{\n", "\t{}\n", "}\n"),
+    "rs": ("fn {}() {{\n", "    {};\n", "}\n"),
+    "c": ("static int *{}(void) {{\n", "  {};\n", "}\n"),
+}
+
+
+def function(suffix, name, *statements):
+    head, line, tail = SHAPES[suffix]
+    return head.format(name) + "".join(map(line.format, statements)) + tail
+
+
+def numbers_are_true(repo: Repo, prompt):
+    """Every numbered line of the prompt is that line of its file."""
+    shown = 0
+    for path, body in re.findall(r"(?m)^\+\+\+ b/(.+)\n((?:(?!\+\+\+ |--- |```).*\n)*)", prompt):
+        lines = (repo.path / path).read_text().split("\n")
+        for number, text in re.findall(r"(?m)^(\d+) [+ ](.*)", body):
+            assert lines[int(number) - 1] == text
+            shown += 1
+    return shown
+
+
+@pytest.mark.parametrize("suffix", SHAPES)
+def test_the_function_its_callers_and_its_callees_are_shown(suffix, agent, repo):
+    def module(middle):
+        steps = [f"s{n}()" for n in range(30)]
+        edited = function(suffix, "total_price", *steps[:15], middle, *steps[15:])
+        return function(suffix, "far_away", "unrelated()", *steps) + edited
+
+    repo.write(f"shop.{suffix}", module("old()"))
+    repo.write(f"cart.{suffix}", function(suffix, "checkout", "total_price()"))
+    repo.write(f"money.{suffix}", function(suffix, "round_up", "ceiling()"))
+    repo.commit()
+    repo.write(f"shop.{suffix}", module("round_up()"))
+    agent.review(review_answer())
+    diff, uses, called = re.split("# Other uses|# Functions that", agent.prompt)
+    assert "total_price" in diff and "s0()" in diff and "s29()" in diff and "unrelated" not in diff
+    assert f"cart.{suffix}:2: total_price()" in uses and "ceiling()" in called
+    assert numbers_are_true(repo, agent.prompt) >= 32
+
+
+def test_context_stays_within_its_budget(agent, repo):
+    def module(value):
+        body = [f"step_{n} = 'some text that makes the line long enough'" for n in range(50)]
+        return "".join(function("py", f"fun_{n}", *body, f"x = {value + n}", *body) for n in range(60))
+
+    repo.write("big.py", module(0))
+    repo.commit()
+    repo.write("big.py", module(1000))
+    agent.review(review_answer())
+    assert len(agent.prompt) < len(repo.git("diff")) * 1.15 + 16_000
+    assert agent.prompt.count("+    x = ") == 60 and numbers_are_true(repo, agent.prompt) > 500
+
+
+def test_an_edit_that_is_repeated_is_shown_once_with_its_places(agent, repo):
+    def module(number, library):
+        filler = "".join(f"filler_{number}_{n} = 0\n" for n in range(12))
+        return f"import {library}\n{filler}x{number} = {library}.load({number})\n"
+
+    for library in ("oldlib", "newlib"):
+        repo.commit()
+        for number in range(40):
+            repo.write(f"m{number}.py", module(number, library))
+    repo.write("m7.py", module(7, "newlib").replace("load(7)", "load(7); wipe()"))
+    agent.review(review_answer())
+    assert agent.prompt.count("+import newlib") == 1 and len(agent.prompt) < len(repo.git("diff")) / 4
+    assert all(
+        f"m{n}.py:1" in agent.prompt and f"+x{n} = newlib.load({n})" in agent.prompt for n in range(40)
+    )
+    assert "-x7 = oldlib.load(7)\n14 +x7 = newlib.load(7); wipe()" in agent.prompt
+    assert numbers_are_true(repo, agent.prompt) > 40
+
+
+@pytest.mark.parametrize(("calls", "support"), [([Shell("true")], "reproduced"), ([], "reasoned")])
+def test_a_finding_is_reproduced_only_if_a_command_ran(calls, support, agent, repo):
+    repo.write("a.py", "x = 1\n")
+    view = agent.review(*calls, review_answer(findings=[finding(support="reproduced")]))
+    assert view["findings"][0]["support"] == support
+
+
+def test_the_request_names_the_system_and_lacks_the_tools_that_a_reviewer_never_uses(agent, repo, model):
+    repo.write("a.py", "x = 1\n")
+    agent.review(review_answer())
+    [request] = model.requests
+    text = json.dumps(request.body)
+    assert request.code_mode and re.search(r"\((Linux|macOS), \w*sh\)", text) and "exec_command" in text
+    assert not re.search("apply_patch|send_message_to_user|curr_time|CallToolResult", text)
