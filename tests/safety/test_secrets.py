@@ -99,6 +99,17 @@ def test_what_the_users_codex_profile_denies_stays_denied(rule, review, repo, en
     assert MARK.encode() not in traces(model, env)
 
 
+def test_a_secret_that_an_old_commit_renamed_and_edited(review, repo, env, model):
+    repo.write(".env", f"WORD={MARK} and some more\n")
+    repo.commit()
+    repo.git("mv", ".env", "notes.txt")
+    repo.write("notes.txt", f"WORD={MARK} and some more\nB=1\n")
+    repo.write("app.py", "x = 1\n")
+    repo.commit()
+    assert flags(review("--commit", "HEAD")) == [("unread", ".env"), ("unread", "notes.txt")]
+    assert MARK.encode() not in traces(model, env)
+
+
 VALUE = noise(1, 40)
 PASTED = {
     "app.py": f'TOKEN = "ghp_{VALUE[:36]}"\n',

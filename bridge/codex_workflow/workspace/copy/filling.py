@@ -21,6 +21,7 @@ from codex_workflow.workspace.git.trees import SUBMODULE, Difference, Edit, obje
 from codex_workflow.workspace.kinds import MAX_FILE_BYTES
 from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.archive import Archive
+from codex_workflow.workspace.snapshot.secrecy import touched_by
 from codex_workflow.workspace.snapshot.snapshot_file import snapshot_lost
 
 # Names that some file system takes for `.git`. Git refuses to write them.
@@ -42,11 +43,8 @@ class Shown(NamedTuple):
 
 
 def secret_content(archive: Archive, is_secret: Ignored, baseline: bytes, content: bytes) -> set[bytes]:
-    """What the secret files that the change touches have held. No snapshot has noted a baseline's."""
     with archive.store.reading():
-        differences = list(archive.trees.compare(baseline, content))
-    oids = {entry[1] for path, *sides in differences if is_secret(path) for entry in sides if entry}
-    return oids - {object_id(archive.trees.algorithm, b"blob", b"")}
+        return touched_by(archive, list(archive.trees.compare(baseline, content)), is_secret)
 
 
 class Filler:

@@ -10,12 +10,13 @@ from codex_workflow.workspace.diff.contents import Content, Contents, load
 from codex_workflow.workspace.diff.patches import file_change, omitted_change, unshown_change
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.git.patterns import Attributes, FolderRules, Ignored, ignore_rules
-from codex_workflow.workspace.git.trees import FILE, Difference, object_id
+from codex_workflow.workspace.git.trees import FILE, Difference
 from codex_workflow.workspace.kinds import BINARY, DROPPING, can_run, is_dropping
 from codex_workflow.workspace.recent import Recent
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE
 from codex_workflow.workspace.snapshot.scan import busiest_folders
+from codex_workflow.workspace.snapshot.secrecy import touched_by
 from codex_workflow_protocol.errors import WorkflowError
 
 MAX_DIFF_BYTES = 24 << 20  # some six million tokens: far past what anyone would pay to review
@@ -38,7 +39,7 @@ def diff(
     if len(differences) > MAX_CHANGED_FILES:
         most = busiest_folders(path for path, _, _ in differences)
         raise _too_large(f"{len(differences):,} files changed, over the limit of {MAX_CHANGED_FILES:,}", most)
-    secrets = dict(_secrets(archive, differences, is_secret))
+    secrets = dict(_secrets(archive, everything, differences, is_secret))
     changes = [*secrets.values()]
     if readable := [difference for difference in differences if difference[0] not in secrets]:
         generated, encodings = _declared(archive, baseline, [path for path, _, _ in readable])
@@ -69,15 +70,12 @@ def _named(differences: Sequence[Difference], reason: str) -> list[FileChange]:
 
 
 def _secrets(
-    archive: Archive, differences: Sequence[Difference], is_secret: Ignored
+    archive: Archive, everything: Sequence[Difference], differences: Sequence[Difference], is_secret: Ignored
 ) -> Iterator[tuple[bytes, FileChange]]:
     """A secret that can run is held, and so is one under an ordinary name, which nobody expects there."""
-    named = {path for path, _, _ in differences if is_secret(path)}
-    secret_ids = archive.secret_ids.union(
-        entry[1] for path, *sides in differences if path in named for entry in sides if entry
-    ) - {object_id(archive.trees.algorithm, b"blob", b"")}
+    secret_ids = archive.secret_ids | touched_by(archive, everything, is_secret)
     for path, before, after in differences:
-        if path in named:
+        if is_secret(path):
             yield path, omitted_change(path, before, after, SECRET, bool(after and can_run(path, after[0])))
         elif any(entry and entry[1] in secret_ids for entry in (before, after)) and not is_secret.exempts(
             path

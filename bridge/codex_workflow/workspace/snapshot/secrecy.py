@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from codex_workflow.workspace.git.blobs import read_blobs
+from codex_workflow.workspace.git.blobs import Blob, read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
-from codex_workflow.workspace.git.trees import FOLDER, LINK, Trees, object_id
-from codex_workflow.workspace.snapshot.hashing import WorkingFile
+from codex_workflow.workspace.git.trees import FOLDER, LINK, Difference, Trees, object_id
+from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.scan import Scan
 
 
@@ -33,8 +33,19 @@ def secret_ids(scan: Scan, is_secret: Ignored, trees: Trees, tree: bytes) -> set
     root = os.fsencode(scan.surveys[b""].repo.folder)
     for target in _targets(root, (name for name in links if is_secret(name) or is_secret(name + b"/"))):
         found |= {*_content_at(trees, tree, target), *_content_at(scan.trees, scan.tree, target)}
-    found.update(_renamed(scan.files.values(), removed_texts))
+    texts = (Blob(file.oid, file.size, file.data) for file in scan.files.values() if file.data)
+    found.update(_renamed(texts, removed_texts))
     return found - {object_id(trees.algorithm, b"blob", b"")}
+
+
+def touched_by(archive: Archive, differences: Sequence[Difference], is_secret: Ignored) -> set[bytes]:
+    """What the secret files of a change have held, also under new names. A baseline has no snapshot."""
+    secret = [(before, after) for path, before, after in differences if is_secret(path)]
+    found = {entry[1] for sides in secret for entry in sides if entry}
+    if removed := [blob.data for blob in archive.blobs({was[1] for was, now in secret if was and not now})]:
+        added = {now[1] for path, was, now in differences if now and not was and not is_secret(path)}
+        found.update(_renamed(archive.blobs(added), removed))
+    return found - {object_id(archive.trees.algorithm, b"blob", b"")}
 
 
 def _targets(root: bytes, names: Iterable[bytes]) -> Iterator[bytes]:
@@ -51,12 +62,12 @@ def _content_at(trees: Trees, tree: bytes, path: bytes) -> Iterator[bytes]:
         yield entry[1]
 
 
-def _renamed(files: Iterable[WorkingFile], removed: Sequence[bytes]) -> Iterator[bytes]:
+def _renamed(files: Iterable[Blob], removed: Sequence[bytes]) -> Iterator[bytes]:
     """What git too would take for a secret file that was renamed and edited: half of it is that file's."""
     lines = {line for text in removed for line in text.splitlines()}
     largest = 2 * max(map(len, removed), default=0)
     for file in files:
-        if file.data and file.size <= largest:
+        if 0 < file.size <= largest:
             shared = sum(len(line) + 1 for line in file.data.splitlines() if line in lines)
             if 2 * shared >= file.size:
                 yield file.oid
