@@ -25,7 +25,7 @@ class Report:
         ours, theirs = self.entry, other.entry
         body = (
             ours.body
-            if _likeness(ours, theirs) >= 0.5
+            if _likeness(ours, theirs) >= 0.8
             else f"{ours.body}\n\nAlso: {theirs.title}. {theirs.body}"
         )
         support = "reproduced" if "reproduced" in (ours.support, theirs.support) else ours.support
@@ -71,11 +71,17 @@ def verified(reports: Sequence[Report], rulings: Iterable[Verification]) -> list
 
 def _is_same(first: Entry, second: Entry) -> bool:
     near = first.line and second.line and abs(first.line - second.line) <= _NEAR
-    return first.kind == second.kind and _likeness(first, second) >= (0.3 if near else 0.5)
+    alike = _likeness(first, second) >= (0.3 if near else 0.5) or _overlap(first.title, second.title) >= 0.5
+    return first.kind == second.kind and alike
 
 
 def _likeness(first: Entry, second: Entry) -> float:
+    return _overlap(f"{first.title} {first.body}", f"{second.title} {second.body}")
+
+
+def _overlap(first: str, second: str) -> float:
+    """The share of longer words that both have. Chinese is compared by its characters."""
     ours, theirs = (
-        {*re.findall(r"\w{4,}|[^\x00-\x7f]", f"{e.title} {e.body}".casefold())} for e in (first, second)
+        {*re.findall(r"\w{4,}|[^\x00-\x7f]", text.casefold(), re.ASCII)} for text in (first, second)
     )
-    return len(ours & theirs) / len(ours | theirs) if ours | theirs else first.title == second.title
+    return len(ours & theirs) / len(ours | theirs) if ours | theirs else first == second
