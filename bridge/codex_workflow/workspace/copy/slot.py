@@ -11,7 +11,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -24,6 +24,7 @@ from codex_workflow.system.paths import remove_tree
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.copy.dependencies import Dependencies, find_dependencies
 from codex_workflow.workspace.copy.filling import Filler, Shown, secret_content
+from codex_workflow.workspace.copy.version_files import add_version_files
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.git.process import Git
 from codex_workflow.workspace.workspaces import Workspaces
@@ -104,7 +105,8 @@ class Slot:
         dependencies = find_dependencies(
             root, list(map(os.fsdecode, ignored)), str(self._project), str(self._scratch), private, readable
         )
-        self._link(dependencies.links)
+        versions = [*add_version_files(workspaces, root, ignored, secrets, self._project)]
+        _exclude(self._project, [*versions, *_link(self._project, dependencies.links)])
         self._use.write_text(json.dumps([root, base.size + files.size]))
         self._write_manifest(rules, base)
         absent = tuple(sorted(map(path_name, files.absent)))
@@ -144,20 +146,6 @@ class Slot:
         with suppress(FileNotFoundError):
             remove_tree(path.rename(self._path / f"discarded-{uuid.uuid4().hex}"))
 
-    def _link(self, links: Mapping[str, str]) -> None:
-        """The content comes first: no link replaces a file of it, or is written through a link of it."""
-        made, usable = [], dict[Path, bool]()
-        for name, target in links.items():
-            path = self._project / name
-            if path.parent not in usable:
-                usable[path.parent] = os.path.realpath(path.parent) == str(path.parent)
-            with suppress(OSError):  # it exists, or this user may not make links
-                if usable[path.parent]:
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.symlink_to(target)
-                    made.append(b"/" + re.sub(rb"([\\*?\[ ])", rb"\\\1", os.fsencode(name)) + b"\n")
-        (self._project / ".git/info/exclude").write_bytes(b"".join(made))
-
     def _seal(self, rules: str) -> str:
         files = (Path(folder, name) for folder, _, names in os.walk(self._project / ".git") for name in names)
         stamps = sorted((str(file), (info := file.lstat()).st_size, info.st_mtime_ns) for file in files)
@@ -179,3 +167,23 @@ class Slot:
         masked = {os.fsdecode(path): oid.hex() for path, oid in shown.masked.items()}
         fields = [self._seal(rules), shown.source.hex(), shown.tree.hex(), secret, absent, masked, shown.size]
         self._manifest.write_text(json.dumps(fields))
+
+
+def _link(copy: Path, links: Mapping[str, str]) -> Iterator[str]:
+    """Yields those that it has made. No link replaces a file of the content, or is written through a link."""
+    usable = dict[Path, bool]()
+    for name, target in links.items():
+        path = copy / name
+        if path.parent not in usable:
+            usable[path.parent] = os.path.realpath(path.parent) == str(path.parent)
+        with suppress(OSError):  # it exists, or this user may not make links
+            if usable[path.parent]:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.symlink_to(target)
+                yield name
+
+
+def _exclude(copy: Path, names: Iterable[str]) -> None:
+    """So that git does not take what we have added for part of the change."""
+    lines = (b"/" + re.sub(rb"([\\*?\[ ])", rb"\\\1", os.fsencode(name)) + b"\n" for name in names)
+    (copy / ".git/info/exclude").write_bytes(b"".join(lines))
