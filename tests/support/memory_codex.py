@@ -13,6 +13,9 @@ Answers. A turn takes the next of `codex.enqueue(...)`, else `script(turn)`; wit
     Gate(then=reply)         the turn stays live until `gate.release()`; never released, it is a silent model
     an async function        called with the `MemoryTurn`, to `emit` or `item` anything; returns a reply
 
+Checks. `codex.check_script` is an async function of a `MemoryCheck`, which may `write` output. It returns the
+exit status, or None for a sandbox that breaks down. `codex.checks` has every one that was started.
+
 Requests. `codex.intercept(method, how, times=1, when=None)` changes the next matching requests.
     Gate()                   held before it takes effect; never released, it is never answered
     Gate(after=True)         takes effect, and its reply is held (a held `turn/start` begins only after it)
@@ -49,6 +52,8 @@ MODELS = {"gpt-6.2-sol": ("low", "medium", "high", "xhigh"), "gpt-5.5": ("low", 
 class MemoryCodex:
     def __init__(self, script=None):
         self.script = script
+        self.check_script = None
+        self.checks = []
         self.logged_in = True  # a process reads it once, as it starts
         self.sandbox_works = True
         self.launch_error = None  # an OSError for `launch` to raise

@@ -2,11 +2,13 @@
 
 import json
 import math
+from base64 import b64encode
 from dataclasses import dataclass
 
 import trio
 
 from codex_workflow.codex.link import Exit
+from codex_workflow.system.shell import ENDED, STARTED
 from tests.support.memory_threads import Gate, MemoryThread, MemoryTurn, Refuse
 
 _SWITCHED_OFF = ("features.plugins", "features.hooks", "features.multi_agent_v2", "agents.enabled")
@@ -15,6 +17,30 @@ _SWITCHED_OFF = ("features.plugins", "features.hooks", "features.multi_agent_v2"
 @dataclass(frozen=True)
 class Pretend:
     result: dict | None = None
+
+
+class MemoryCheck:
+    """A streamed command. It is live until it has ended or its process has."""
+
+    def __init__(self, process, params):
+        self.process, self.cwd, self.command = process, params["cwd"], params["command"][-1]
+        self._ended = False
+
+    @property
+    def live(self):
+        return not (self._ended or self.process.dead.is_set())
+
+    def write(self, data, stream="stdout"):
+        self.process.emit(
+            "command/exec/outputDelta", {"stream": stream, "deltaBase64": b64encode(data).decode()}
+        )
+
+    async def run(self):
+        self.write(STARTED, "stderr")
+        status = await self.process.codex.check_script(self)
+        self._ended = True
+        self.write(b"bwrap: it broke\n" if status is None else ENDED, "stderr")
+        return {"exitCode": 1 if status is None else status, "stdout": "", "stderr": ""}
 
 
 class MemoryProcess:
@@ -27,6 +53,7 @@ class MemoryProcess:
         self.answers = []  # the client's replies to requests sent with `write`
         self.dead = trio.Event()
         self._logged_in = codex.logged_in
+        self._proven = False
         self._troubled = False  # something went wrong that only ending the process may cure
         self._output, self._unread = trio.open_memory_channel(math.inf)
 
@@ -93,6 +120,7 @@ class MemoryProcess:
                 raise Refuse(how.message, how.code)
             handler = getattr(self, "_on_" + method.replace("/", "_"), self._on_unknown)
             result = (how.result or {}) if isinstance(how, Pretend) else handler(params)
+            result = await result.run() if isinstance(result, MemoryCheck) else result
             result, sequel = result if isinstance(result, tuple) else (result, None)
             reply = {"result": result}
         except Refuse as refusal:
@@ -125,7 +153,12 @@ class MemoryProcess:
         return {"data": []}
 
     def _on_command_exec(self, params):
-        works = self.codex.sandbox_works
+        if params.get("streamStdoutStderr"):
+            if not self._proven:
+                self.codex.violations.append("a check in a sandbox that its process has not proven")
+            self.codex.checks.append(MemoryCheck(self, params))
+            return self.codex.checks[-1]
+        works = self._proven = self.codex.sandbox_works
         return {"exitCode": 0 if works else 1, "stdout": "ran\n" if works else "", "stderr": ""}
 
     def _on_model_list(self, params):

@@ -80,6 +80,9 @@ class MemoryWorkspaces:
     def seconds_since_change(self, root, path):
         return float("inf")
 
+    def files_in(self, tree):
+        return self._trees[tree]
+
     def _keep(self, files):
         tree = sha1(repr(sorted(files.items())).encode()).hexdigest()
         self._trees[tree] = dict(files)
@@ -100,10 +103,10 @@ class _Loan:
     def __init__(self, lent):
         self._lent, self._folder = lent, None
 
-    def fill(self, root, baseline, content, secrets, readable):
+    def fill(self, root, baseline, content, secrets, readable, writable):
         folders = (f"/memory/copies/{number}/project" for number in count())
         self._folder = folder = next(folder for folder in folders if folder not in self._lent)
-        self._lent[folder] = content
+        self._lent[folder] = baseline if writable == "baseline" else content
         nothing = Dependencies({}, (), {})
         return Copy(root, folder, f"{folder}-scratch", (), f"{folder}-guard", nothing, (), git=None)
 

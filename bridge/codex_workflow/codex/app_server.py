@@ -62,7 +62,9 @@ class AppServer:
         self.sizes: dict[str, Json] = {}  # each model's context limits, kept with `models`
         self.managed: dict[str | None, list[FileEntry]] = {}  # an administrator's rules, by profile
         self.proofs: dict[Sandbox, Proof] = {}  # trusted for as long as this process lives
+        self.on_output: Callable[[Json], None] = lambda params: None  # of a streamed `command/exec`
         self.exited = False
+        self.gone = trio.Event()  # set with `exited`
         self._settled = trio.Event()  # ready, or never will be
         self._pins: list[Pin] = []
         self._waiting: dict[trio.Event, None] = {}  # a set, in a repeatable order
@@ -90,6 +92,7 @@ class AppServer:
             log.warning("Codex failed: %s", type(sole_cause(error)).__name__)
         finally:
             self.exited = self._retired = True
+            self.gone.set()
             self._settled.set()
             for event in self._waiting:
                 event.set()
@@ -118,6 +121,8 @@ class AppServer:
         elif method == "configWarning" and params["summary"].startswith(_ON_DEFAULTS):
             self.rejected_file = params.get("path")
             self.retire()  # it keeps the default login and provider even once the file is corrected
+        elif method == "command/exec/outputDelta":
+            self.on_output(params)
         elif subscriber := self.subscribers.get(params.get("threadId", "")):
             subscriber.notify(method, params)
 
@@ -143,9 +148,9 @@ class AppServer:
         """The result, or `Refused`. An urgent request does not queue behind the cap."""
         with trio.move_on_after(self.limits.rpc_seconds):
             if urgent:
-                return await self._call(method, params)
+                return await self.call_patiently(method, params)
             async with self.slots:
-                return await self._call(method, params)
+                return await self.call_patiently(method, params)
         raise self.timed_out(method)
 
     async def output_of(self, *arguments: str) -> bytes:
@@ -160,7 +165,8 @@ class AppServer:
             entries += page["data"]
         return entries
 
-    async def _call(self, method: str, params: Json) -> Json:
+    async def call_patiently(self, method: str, params: Json) -> Json:
+        """With no limit but the caller's own."""
         while isinstance(reply := await self._exchange(method, params), Refused):
             if not reply.overloaded:
                 raise reply

@@ -1,22 +1,23 @@
 """The engine's one door to Codex. Every failure comes out as a bare `WorkflowError`."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import trio
 
-from codex_workflow.codex import denials, lockdown, models, probe, profiles, threads
+from codex_workflow.codex import checking, denials, lockdown, models, probe, profiles, threads
 from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.link import Launcher
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.threads import Thread
-from codex_workflow.codex.values import CodexInfo, Limits, ModelChoice, Proof, Sandbox, ThreadSpec
+from codex_workflow.codex.values import CodexInfo, Ending, Limits, ModelChoice, Proof, Sandbox, ThreadSpec
 from codex_workflow.system.paths import GLOB
 from codex_workflow_protocol.errors import WorkflowError
 
 _PROBES_AT_ONCE = 2  # each is a Codex process of its own
+_UNNAMEABLE = "Codex cannot open a state folder with one of * ? [ ] in its path."
 
 
 @asynccontextmanager
@@ -107,6 +108,32 @@ class Codex:
             rules = await profiles.rules_in(server, next(iter(sandbox.private), sandbox.cwd))
             return await self._prove(server, denials.narrowed(sandbox, rules))
 
+    async def run(
+        self, sandbox: Sandbox, command: str, seconds: float, on_output: Callable[[bytes], None]
+    ) -> Ending:
+        """Run a check, if its own process proves the sandbox just before. Nothing of it outlasts the call."""
+        async with self._asking(self._current()) as server:
+            rules = await profiles.rules_in(server, next(iter(sandbox.private), sandbox.cwd))
+            names, home = await checking.profile_names(server), server.hello["codexHome"]
+            found = probe.Outcome(
+                _UNNAMEABLE if GLOB.search(sandbox.cwd) else await checking.network_flaw(server)
+            )
+        sandbox = probe.completed(denials.narrowed(sandbox, rules), self._own_folders, home)
+        for _ in range(0 if found.flaw else 2):  # as in `_prove`, the first probe may find folders to close
+            sandbox = replace(sandbox, denied=(*sandbox.denied, *found.open_folders))
+            server = self._launch(*checking.overrides(names, sandbox))
+            try:
+                async with self._asking(server):
+                    if not (found := await probe.attempt(server, names[1], sandbox, home)).flaw:
+                        return await checking.execute(server, names[0], sandbox, command, seconds, on_output)
+            finally:
+                if server.hello:  # with no pin left, it is being killed with all that it started
+                    with trio.CancelScope(shield=True):
+                        await server.gone.wait()
+            if not found.open_folders:
+                break
+        return Ending(flaw=found.flaw, unproven=True)
+
     async def _prove(self, server: AppServer, sandbox: Sandbox) -> Proof:
         async with self._asking(server):
             if sandbox not in server.proofs:
@@ -121,7 +148,7 @@ class Codex:
 
     async def _probe(self, name: str, sandbox: Sandbox, codex_home: str) -> probe.Outcome:
         if GLOB.search(sandbox.cwd):
-            return probe.Outcome("Codex cannot open a state folder with one of * ? [ ] in its path")
+            return probe.Outcome(_UNNAMEABLE)
         async with self._probes, self._asking(self._launch(*probe.overrides(name, sandbox))) as server:
             return await probe.attempt(server, name, sandbox, codex_home)
 

@@ -7,10 +7,11 @@ and written to its scratch folder, and has failed to do anything else that it tr
 
 import json
 import os
+import selectors
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -33,8 +34,16 @@ def attempt(name, action):
         pass
 def create(path):
     os.close(os.open(path, os.O_CREAT | os.O_WRONLY))
+def relay():
+    with_proxy = _socket.socket()
+    with_proxy.connect(("127.0.0.1", int(proxy.rpartition(":")[2])))
+    with_proxy.sendall(f"CONNECT 127.0.0.1:{port} HTTP/1.1\\r\\nHost: 127.0.0.1:{port}\\r\\n\\r\\n".encode())
+    if b" 200" not in with_proxy.recv(12, _socket.MSG_WAITALL):
+        raise OSError
 attempt("ran", lambda: (os.listdir("."), create(scratch), os.unlink(scratch)))
 attempt("connected", lambda: _socket.socket().connect(("127.0.0.1", int(port))))
+if os.environ.get("CODEX_NETWORK_PROXY_ACTIVE") and (proxy := os.environ.get("HTTP_PROXY")):
+    attempt("relayed", relay)
 for path in paths[: int(count)]:
     attempt("", lambda: create(path))
 for number, path in enumerate(paths[int(count) :]):
@@ -62,19 +71,26 @@ def completed(sandbox: Sandbox, own_folders: tuple[str, ...], codex_home: str) -
 
 def overrides(name: str, sandbox: Sandbox) -> list[str]:
     """`command/exec` takes only a profile that the process was started with."""
-    rules = dict.fromkeys(_interpreter_folders(), "read") | file_rules(sandbox, shell=True)
-    table = ",".join(f'{json.dumps(path, ensure_ascii=False)}="{rule}"' for path, rule in rules.items())
     return [
         f"default_permissions={name}",
-        f"permissions.{name}.filesystem={{{table}}}",
+        profile(name, replace(sandbox, readable=(*_interpreter_folders(), *sandbox.readable))),
         f'projects={{{json.dumps(sandbox.cwd, ensure_ascii=False)}={{trust_level="untrusted"}}}}',
     ]
 
 
+def profile(name: str, sandbox: Sandbox) -> str:
+    rules = file_rules(sandbox, shell=True)
+    if sandbox.for_check:  # with an entry of its own, Codex would put mount points among the files
+        del rules[sandbox.cwd]
+    table = ",".join(f'{json.dumps(path, ensure_ascii=False)}="{rule}"' for path, rule in rules.items())
+    return f"permissions.{name}.filesystem={{{table}}}"
+
+
 async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: str) -> Outcome:
-    marks = [Path(sandbox.cwd, _MARK), Path(sandbox.guard).with_name(_MARK)]
+    marks = [Path(sandbox.guard).with_name(_MARK)] + [Path(sandbox.cwd, _MARK)] * (not sandbox.for_check)
     witnesses = dict(_witnesses(sandbox, codex_home))
-    with _listening() as port:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
         arguments = (Path(sandbox.scratch, _MARK), port, len(marks), *marks, *witnesses)
         command = [_interpreter(), "-I", "-S", "-c", _SCRIPT, *map(str, arguments)]
         try:
@@ -85,11 +101,13 @@ async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: st
         finally:
             # On Linux a write outside the list lands in the sandbox's own memory, so only the disk can tell.
             written = [mark for mark in marks if _remove(mark)]
-    managed = result["stdout"].split()
+        managed = result["stdout"].split()
+        # On a loopback of its own, the proxy may happen to have a port with the same number.
+        connected = "connected" in managed and (not sandbox.for_check or _was_reached(listener))
     opened = (folder for number, folder in enumerate(witnesses.values()) if str(number) in managed)
     if written:
         return Outcome("Codex's sandbox let a command write outside its scratch folder.")
-    if "connected" in managed:
+    if connected or "relayed" in managed:
         return Outcome("Codex's sandbox let a command use the network.")
     if "ran" not in managed or result.get("exitCode"):
         return Outcome(f"Codex's sandbox cannot run a command here. {quote(result['stderr'])}")
@@ -124,10 +142,10 @@ def _interpreter_folders() -> list[str]:
     return [_interpreter(), os.path.realpath(os.path.join(sys.base_prefix, "lib"))]
 
 
-@contextmanager
-def _listening() -> Iterator[int]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        yield listener.getsockname()[1]
+def _was_reached(listener: socket.socket) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(listener, selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 def _remove(path: Path) -> bool:

@@ -34,13 +34,14 @@ class ModelChoice:
 class Sandbox:
     """All that a command may touch besides the system's own folders and Codex's, by real paths."""
 
-    cwd: str  # read-only
+    cwd: str  # read-only, unless it is a check's
     scratch: str  # the one place to write
     guard: str  # a file that exists beside those two, and is denied
     readable: tuple[str, ...] = ()
     environment: tuple[tuple[str, str], ...] = ()
     private: tuple[str, ...] = ()  # the project, then other folders that are closed but for what is listed
     denied: tuple[str, ...] = ()  # paths and globs that are closed though they lie in something readable
+    for_check: bool = False  # then `cwd` lies in `scratch`, and a command has a loopback of its own
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ class Proof:
 
     sandbox: Sandbox
     flaw: str | None
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Of a check's command. With neither a status nor a flaw, it ran out of time."""
+
+    status: int | None = None
+    flaw: str | None = None  # what was wrong with the sandbox
+    unproven: bool = False  # the flaw was found first, so the command was never started
 
 
 class Toolbox(Protocol):

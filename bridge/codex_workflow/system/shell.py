@@ -1,7 +1,62 @@
-"""The system and shell that a model's commands run in."""
+"""Runs a line of shell: how it is started, what it inherits, and how it runs with no sandbox."""
 
 import os
 import sys
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+
+import trio
+
+from codex_workflow.system.processes import open_contained
+
+# An allow list, because a secret's variable can have any name.
+_INHERITED = (
+    *("USER", "LOGNAME", "LANG", "LC_*", "TZ"),
+    *("PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "USERPROFILE", "USERNAME", "TEMP", "TMP"),
+    *("PROGRAMFILES*", "PROGRAMDATA", "APPDATA", "LOCALAPPDATA"),
+)
+_DRAIN_SECONDS = 0.5  # after the exit; what the command left running may hold the pipes open
+
+# Only the outer shell writes to stderr. It outlives a signal that the command sends to its whole group.
+STARTED, ENDED = b"command started\n", b"command ended\n"
+_WATCH = 'trap : HUP INT TERM; echo command started >&2; "$@" 2>&1; s=$?; echo command ended >&2; exit $s'
+
+
+def watched(command: str, variables: Mapping[str, str]) -> list[str]:
+    """Arguments that run `command` with only these variables, and say on stderr that it started and ended."""
+    settings = (f"{name}={value}" for name, value in _with_inherited(variables).items())
+    return ["/bin/sh", "-c", _WATCH, "sh", "/usr/bin/env", "-i", *settings, "/bin/sh", "-c", command]
+
+
+async def run_unconfined(
+    command: str, cwd: str, variables: Mapping[str, str], on_output: Callable[[bytes], None]
+) -> int:
+    """The exit status. With no sandbox to hide them, the user's other programs are on PATH too."""
+    env = _with_inherited(variables)
+    env["PATH"] = os.pathsep.join(filter(None, (env.get("PATH"), os.environ.get("PATH"))))
+    if sys.platform == "win32":  # through a variable, because cmd does not undo the quoting of arguments
+        env["CHECK_COMMAND"] = command
+        arguments = [env.get("COMSPEC", "cmd.exe"), "/d", "/c", "%CHECK_COMMAND%"]
+    else:
+        arguments = ["/bin/sh", "-c", f"exec 2>&1; {command}"]
+
+    async def pass_on(pipe: trio.abc.ReceiveStream) -> None:
+        async for chunk in pipe:
+            on_output(bytes(chunk))
+
+    async with open_contained(arguments, env, cwd) as process, trio.open_nursery() as nursery:
+        assert process.stdin and process.stdout and process.stderr
+        await process.stdin.aclose()
+        nursery.start_soon(pass_on, process.stdout)
+        nursery.start_soon(pass_on, process.stderr)
+        status = await process.wait()
+        nursery.cancel_scope.relative_deadline = _DRAIN_SECONDS
+    return status
+
+
+def _with_inherited(variables: Mapping[str, str]) -> dict[str, str]:
+    names = (name for name in os.environ if any(fnmatchcase(name, pattern) for pattern in _INHERITED))
+    return {**{name: os.environ[name] for name in names}, **variables}
 
 
 def system_and_shell() -> str:

@@ -9,7 +9,7 @@ import trio
 from codex_workflow.codex.values import Proof, Sandbox
 from codex_workflow.engine.services import Services
 from codex_workflow.review.tools import ReadingTools
-from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow.workspace.copy.slot import Copy, Side
 from codex_workflow_protocol.views import Access
 
 
@@ -26,19 +26,28 @@ class Workplace:
 
 @asynccontextmanager
 async def borrow_copy(
-    services: Services, root: str, baseline: str, content: str, secrets: Sequence[str]
+    services: Services,
+    root: str,
+    baseline: str,
+    content: str,
+    secrets: Sequence[str],
+    writable: Side | None = None,
 ) -> AsyncIterator[Copy]:
     """Leave the block only when every turn in the copy has ended: another run may then change it."""
-    loan = services.copies.loan()
+    loan, readable = services.copies.loan(), services.settings.readable
     try:
-        yield await services.offload(loan.fill, root, baseline, content, secrets, services.settings.readable)
+        yield await services.offload(loan.fill, root, baseline, content, secrets, readable, writable)
     finally:
         with trio.CancelScope(shield=True):
             await services.offload(loan.give_back)
 
 
 async def workplace_in(services: Services, copy: Copy) -> Workplace:
-    sandbox = Sandbox(
+    return Workplace(copy, await services.codex.prove(sandbox_of(copy)), ReadingTools(copy, services.offload))
+
+
+def sandbox_of(copy: Copy) -> Sandbox:
+    return Sandbox(
         copy.folder,
         copy.scratch,
         copy.guard,
@@ -46,4 +55,3 @@ async def workplace_in(services: Services, copy: Copy) -> Workplace:
         tuple(copy.dependencies.environment.items()),
         copy.private,
     )
-    return Workplace(copy, await services.codex.prove(sandbox), ReadingTools(copy, services.offload))

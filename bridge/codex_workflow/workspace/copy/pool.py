@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from codex_workflow.system.paths import private_dir
-from codex_workflow.workspace.copy.slot import Copy, Slot, Use
+from codex_workflow.workspace.copy.slot import Copy, Side, Slot, Use
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -84,19 +84,26 @@ class Loan:
         self._slot: Slot | None = None
 
     def fill(
-        self, root: str, baseline: str, content: str, secrets: Sequence[str], readable: Sequence[str]
+        self,
+        root: str,
+        baseline: str,
+        content: str,
+        secrets: Sequence[str],
+        readable: Sequence[str],
+        writable: Side | None = None,
     ) -> Copy:
+        """With `writable`, the copy is of that side alone, lies in its scratch folder, and is not kept."""
         workspaces = self._copies.workspaces
         try:
             slot = self._slot = self._slot or self._copies.take(root)
             try:
-                return slot.fill(workspaces, root, baseline, content, secrets, readable)
+                return slot.fill(workspaces, root, baseline, content, secrets, readable, writable)
             except WorkflowError as error:
                 if error.kind != "snapshot_lost":
                     raise
             # This stores again what is damaged, if the working files still hold it.
             workspaces.snapshot(root, secrets)
-            return slot.fill(workspaces, root, baseline, content, secrets, readable)
+            return slot.fill(workspaces, root, baseline, content, secrets, readable, writable)
         except (OSError, WorkflowError) as error:
             if isinstance(error, WorkflowError) and error.kind != "git_failed":
                 raise

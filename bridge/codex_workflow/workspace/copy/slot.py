@@ -4,19 +4,21 @@ Invariants:
 - The manifest is removed before anything changes and written after everything has. So a slot that a kill or
   a full disk interrupted has none, and is built again from nothing.
 - Even with a manifest, git compares every file with the content that is wanted before a model sees it.
+- A check never gets the copy, but a duplicate in the scratch folder, which goes when the slot is given back.
 - A manifest counts only while nothing in the copy's `.git` has been touched, since git does not check that.
 """
 
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from filelock import FileLock
 
@@ -27,9 +29,11 @@ from codex_workflow.workspace.copy.filling import Filler, Shown, secret_content
 from codex_workflow.workspace.copy.version_files import add_version_files
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.git.process import Git
+from codex_workflow.workspace.git.repository import Repositories
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
+Side = Literal["content", "baseline"]
 _MAX_PACKS = 16  # each new baseline adds one, and leaves the objects of the last behind
 
 
@@ -87,6 +91,7 @@ class Slot:
         content: str,
         secrets: Sequence[str],
         readable: Sequence[str],
+        writable: Side | None,
     ) -> Copy:
         self._path.mkdir(exist_ok=True)
         self._use.write_text(json.dumps([root, self.last_use().size]))
@@ -99,20 +104,21 @@ class Slot:
             rules = sha256(repr((root, tuple(secrets), sorted(archive.secret_ids))).encode()).hexdigest()
             filler = Filler(archive, is_secret, self._project)
             base, files = self._update(filler, rules, *trees) or self._build(filler, *trees)
-            ignored, git = archive.store.ignored(trees[1])[0], archive.repos.isolated(self._project)
+            ignored, repos = archive.store.ignored(trees[1])[0], archive.repos
         private = (root, os.path.realpath(Path.home()), str(self._path.parents[1]))
         self._scratch.mkdir()
-        dependencies = find_dependencies(
-            root, list(map(os.fsdecode, ignored)), str(self._project), str(self._scratch), private, readable
-        )
-        versions = [*add_version_files(workspaces, root, ignored, secrets, self._project)]
-        _exclude(self._project, [*versions, *_link(self._project, dependencies.links)])
+        folder = self._duplicate(repos, writable) if writable else self._project
+        folders = str(folder), str(self._scratch)
+        dependencies = find_dependencies(root, list(map(os.fsdecode, ignored)), *folders, private, readable)
+        versions = [*add_version_files(workspaces, root, ignored, secrets, folder)]
+        _exclude(folder, [*versions, *_link(folder, dependencies.links)])
         self._use.write_text(json.dumps([root, base.size + files.size]))
         self._write_manifest(rules, base)
         absent = tuple(sorted(map(path_name, files.absent)))
         masked = tuple(sorted(map(path_name, files.masked)))
-        folders = str(self._project), str(self._scratch)
-        return Copy(root, *folders, private, str(self._use), dependencies, absent, git, masked)
+        return Copy(
+            root, *folders, private, str(self._use), dependencies, absent, repos.isolated(folder), masked
+        )
 
     def tidy(self) -> None:
         """Keep only a copy that is known to be whole."""
@@ -140,6 +146,18 @@ class Slot:
         self.tidy()
         filler.create()
         return filler.fill(filler.nothing(), baseline, content)
+
+    def _duplicate(self, repos: Repositories, side: Side) -> Path:
+        def copy_file(source: str, target: str) -> None:
+            repos.checkpoint()
+            shutil.copy2(source, target)
+
+        folder, part = self._scratch / "project", "" if side == "content" else ".git"
+        shutil.copytree(self._project / part, folder / part, symlinks=True, copy_function=copy_file)
+        if side == "baseline":
+            (folder / ".git/index").unlink()
+            repos.isolated(folder).run("read-tree", "--reset", "-u", "HEAD")
+        return folder
 
     def _discard(self, path: Path) -> None:
         """Renamed first, because the git of a bridge that was killed may still be writing in it."""

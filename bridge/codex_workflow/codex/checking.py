@@ -1,0 +1,88 @@
+"""Runs one command in a sandbox, with no model, in a Codex process that serves nothing else.
+
+With the network plainly off, a test cannot even listen on loopback, and Node.js cannot hear its children.
+Codex's network proxy gives a command a loopback of its own, and is told to let nothing through.
+"""
+
+from base64 import b64decode
+from collections.abc import Callable
+
+import trio
+
+from codex_workflow.codex import probe
+from codex_workflow.codex.app_server import AppServer
+from codex_workflow.codex.failures import quote
+from codex_workflow.codex.lockdown import unused_profile_name, user_config
+from codex_workflow.codex.rpc import Refused
+from codex_workflow.codex.values import Ending, Json, Sandbox
+from codex_workflow.system import shell
+
+_STDERR_KEPT = 2000  # bytes; only the sandbox and the outer shell write there
+
+
+async def network_flaw(server: AppServer) -> str | None:
+    """What is allowed in these two places is added to every profile, and no setting of ours takes it out."""
+    proxy = ((await user_config(server)).get("features") or {}).get("network_proxy")
+    if isinstance(proxy, dict) and any(value for name, value in proxy.items() if name != "enabled"):
+        return "Codex would open the network as `features.network_proxy` in its config.toml says."
+    if ((await server.call("configRequirements/read", {})).get("requirements") or {}).get("network"):
+        return "Codex would open the network as its managed policy says."
+    return None
+
+
+async def profile_names(server: AppServer) -> tuple[str, str]:
+    """For the command, and for the probe, which may also read our interpreter."""
+    user = await user_config(server)
+    first = unused_profile_name(user)
+    return first, unused_profile_name({"permissions": [*(user.get("permissions") or ()), first]})
+
+
+def overrides(names: tuple[str, str], sandbox: Sandbox) -> list[str]:
+    return [
+        *probe.overrides(names[1], sandbox),
+        probe.profile(names[0], sandbox),
+        *(f"permissions.{name}.network={{enabled=true,domains={{}}}}" for name in names),
+        "features.network_proxy=true",
+    ]
+
+
+async def execute(
+    server: AppServer,
+    name: str,
+    sandbox: Sandbox,
+    command: str,
+    seconds: float,
+    on_output: Callable[[bytes], None],
+) -> Ending:
+    """A command that is cut short here goes on until the process has exited."""
+    said = b""
+
+    def hear(params: Json) -> None:
+        nonlocal said
+        data = b64decode(params["deltaBase64"])
+        if params["stream"] == "stdout":
+            on_output(data)
+        else:
+            said = (said + data)[-_STDERR_KEPT:]
+
+    server.on_output = hear
+    params = {
+        # With Codex's own variables, a test's requests to its own server would go to the proxy.
+        "command": shell.watched(command, dict(sandbox.environment)),
+        "cwd": sandbox.cwd,
+        "permissionProfile": name,
+        "processId": "check",
+        "streamStdoutStderr": True,
+        "disableOutputCap": True,  # the cap keeps the start, and a test run ends with its summary
+        "disableTimeout": True,
+    }
+    try:
+        with trio.move_on_after(seconds):
+            status = (await server.call_patiently("command/exec", params))["exitCode"]
+            if shell.ENDED in said:  # a sandbox that breaks has an exit status too, like a failed test's
+                return Ending(status)
+            words = said.replace(shell.STARTED, b"").decode(errors="replace") or f"exit status {status}"
+            return Ending(flaw=f"Codex's sandbox broke down. {quote(words)}")
+    except Refused as refusal:
+        return Ending(flaw=f"Codex's sandbox broke down. {quote(refusal.message)}")
+    return Ending() if said else Ending(flaw="Codex's sandbox did not start in time.")
