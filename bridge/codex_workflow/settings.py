@@ -36,14 +36,21 @@ def _one_pattern(value: Any) -> Any:
     return value
 
 
+def _command(text: str) -> str:
+    if not text.strip() or "\0" in text:  # an empty one would always pass
+        raise ValueError('write a shell command, such as "pytest -q"')
+    return text
+
+
 Name = Annotated[str, Field(min_length=1), AfterValidator(_printable)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
 Patterns = Annotated[Names, BeforeValidator(_one_pattern)]
+Checks = dict[Annotated[Name, Field(max_length=60)], Annotated[str, AfterValidator(_command)]]
 
 
 class ProjectSettings(BaseModel):
-    """What a repository may set. Nothing here names a program or weakens the lock-down."""
+    """What a repository may set. Nothing here runs outside the sandbox or weakens the lock-down."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -58,11 +65,16 @@ class ProjectSettings(BaseModel):
     secret_patterns: Patterns = Field((), description="More secret files, in .gitignore syntax.")
     exclude: Patterns = Field((), description="Paths that no review covers, in .gitignore syntax.")
     auto_trigger: AutoTrigger = Field("complex", description="When agents are told to plan first.")
+    checks: Checks = Field({}, max_length=20, description="Shell commands, by name, run before each review.")
+    check_seconds: Seconds = Field(600, description="A check that runs longer has failed.")
 
 
 class Settings(ProjectSettings):
     codex_command: Names = Field((), description="Another Codex: a path, or a list with arguments.")
     readable: Names = Field((), description="More files and folders that Codex's commands may read.")
+    checks_without_sandbox: Literal["skip", "run"] = Field(
+        "skip", description="What becomes of checks where no sandbox works."
+    )
     part_bytes: int = Field(200_000, ge=4000, le=500_000, description="The most diff in one model turn.")
     max_parts: int = Field(10, ge=1, le=10_000, description="A round that needs more turns is refused.")
     turn_commands: int = Field(150, ge=1, le=100_000, description="Commands before a model must answer.")
@@ -85,6 +97,8 @@ class Settings(ProjectSettings):
         added = {
             name: (*getattr(self, name), *project.get(name, ())) for name in ("secret_patterns", "exclude")
         }
+        if "checks" in chosen:
+            chosen["checks"] = self.checks | chosen["checks"]
         return self.model_copy(update=chosen | added) if project else self
 
     @property
@@ -120,12 +134,12 @@ def load_settings() -> Settings:
 
 
 def _environment() -> dict[str, Any]:
-    """A list is written as in TOML. Any other value is taken as typed."""
+    """A list or a table is written as in TOML. Any other value is taken as typed."""
     values: dict[str, Any] = {}
     for variable, text in os.environ.items():
         name = variable.removeprefix(ENV_PREFIX).lower()
         if variable.startswith(ENV_PREFIX) and name != "home" and text:
-            values |= _parse(f"{name} = {text}".encode(), variable) if text.startswith("[") else {name: text}
+            values |= _parse(f"{name} = {text}".encode(), variable) if text[0] in "[{" else {name: text}
     return values
 
 

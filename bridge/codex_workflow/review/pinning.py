@@ -16,6 +16,7 @@ from codex_workflow.workflow.changes import SECRET, FileChange
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.passes import basis_of
 from codex_workflow.workflow.record import Entry, Selection, Workflow
+from codex_workflow.workspace.masking.masker import masked_text
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.views import Coverage
 
@@ -31,7 +32,8 @@ class Pinned(NamedTuple):
     fingerprint: str
     is_repeat: bool  # the latest verdict already answers this
     inherited: tuple[Entry, ...]
-    changes: Sequence[FileChange]  # the whole change; empty for a repeat
+    changes: Sequence[FileChange]  # the whole change; empty if the latest verdict has read it
+    checks_only: bool = False  # it would be a repeat, but that the checks have yet to see it
 
 
 class Request(NamedTuple):
@@ -59,12 +61,14 @@ def pin(workspaces: Workspaces, settings: Settings, record: Workflow, request: R
         here = here.but(selection=subject.selection)
         blockers = inherited(workspaces, here, fingerprint, request.others, secrets)
         moved = _moved(here, subject, fingerprint)
-        if (
-            moved == []
-            and not (request.asks_anew or blockers)
-            and _holds_nothing_new(settings, here, subject)
-        ):
-            return Pinned(here, fingerprint, True, blockers, ())
+        if moved == [] and not (request.asks_anew or blockers):
+            checked = _checks_stand(settings.under(here.rules), here, fingerprint)
+            if here.unread:
+                if checked and here.ledger.failed_checks:
+                    return Pinned(here, fingerprint, True, blockers, ())
+            elif _holds_nothing_new(settings, here, subject):
+                due = not (checked or here.ledger.blockers)
+                return Pinned(here, fingerprint, not due, blockers, (), checks_only=due)
         if moved and here.cleared:
             check_still(workspaces, here, moved)
         changes = whole_change(settings, here, subject, fingerprint)
@@ -98,6 +102,16 @@ def _moved(record: Workflow, subject: Subject, fingerprint: str) -> list[str] | 
             # While something blocks, even a new image may be the fix.
             return subject.differing(record.fingerprint, fingerprint, strays=not record.cleared)
     return None
+
+
+def _checks_stand(settings: Settings, record: Workflow, fingerprint: str) -> bool:
+    """A check sees every file, also those that are inert or out of scope."""
+    declared = {name: masked_text(command) for name, command in settings.checks.items()}
+    can_run_now = settings.checks_without_sandbox == "run" and any(
+        c.status == "not_run" for c in record.checks
+    )
+    same_content = not declared or fingerprint == record.fingerprint
+    return same_content and not can_run_now and declared == {c.name: c.command for c in record.checks}
 
 
 def _holds_nothing_new(settings: Settings, record: Workflow, subject: Subject) -> bool:

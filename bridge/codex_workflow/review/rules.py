@@ -8,6 +8,7 @@ from typing import Any
 
 from codex_workflow.settings import PROJECT_FILE, Settings, parse_project
 from codex_workflow.workflow.record import Workflow
+from codex_workflow.workspace.git.patterns import Ignored, ignore_rules
 from codex_workflow.workspace.home import credential_patterns
 from codex_workflow.workspace.workspaces import Workspaces
 
@@ -44,9 +45,16 @@ def rules_for(workspaces: Workspaces, root: str, baseline: str) -> tuple[Project
     A file that git ignores, or one in a folder with no commit, can be in no baseline: it is the user's own.
     """
     committed, working = (project_settings(workspaces, root, tree) for tree in (baseline, None))
-    if working and not committed and workspaces.is_uncommittable(root, PROJECT_FILE):
+    is_own = working and not committed and workspaces.is_uncommittable(root, PROJECT_FILE)
+    if is_own and not ("checks" in working and _is_hidden_by_the_change(workspaces, root, baseline)):
         return working, False
     waiting = any(
         committed.get(key) != working.get(key) for key in {*committed, *working} - {"secret_patterns"}
     )
     return committed, waiting
+
+
+def _is_hidden_by_the_change(workspaces: Workspaces, root: str, baseline: str) -> bool:
+    texts = (workspaces.read(root, tree, [".gitignore"]).get(".gitignore", b"") for tree in (baseline, None))
+    before, now = (Ignored(ignore_rules(text))(PROJECT_FILE.encode()) for text in texts)
+    return now and not before

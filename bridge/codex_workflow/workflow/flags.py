@@ -1,6 +1,7 @@
 """Findings that code raises, and that last for as long as their cause does.
 
 No model can settle a file that it has not read. It can withdraw a credential, but only if that is disputed.
+It has no say in a check.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -8,8 +9,10 @@ from collections.abc import Collection, Iterator, Sequence
 from codex_workflow.workflow.changes import SECRET, FileChange
 from codex_workflow.workflow.ledger import Draft
 from codex_workflow.workflow.record import Entry, Ledger
+from codex_workflow_protocol.views import Check
 
 _MAX_CREDENTIALS = 10  # findings for one file; a list of tokens is one mistake
+_OUTPUT_QUOTED = 2000  # characters; the view's `checks` has more
 _BLANK = Entry(
     id="",
     status="open",
@@ -57,8 +60,9 @@ def with_flags(
     draft: Draft, before: Ledger, changes: Sequence[FileChange], disputed: Collection[str]
 ) -> Draft:
     entries = {entry.id: entry for entry in draft.ledger.entries}
+    entries |= {entry.id: entry for entry in before.entries if entry.kind == "check"}
     raised = [key for key in draft.raised if not entries[key].is_flag]
-    known = {_key(entry): entry for entry in before.entries if entry.is_flag}
+    known = {_key(entry): entry for entry in before.entries if entry.is_flag and entry.kind != "check"}
     flags = {_key(flag): flag for flag in flags_for(changes)}
     for key, gone in known.items():
         if key not in flags:
@@ -77,6 +81,32 @@ def with_flags(
         entries[entry.id] = entry
         raised += [entry.id] if entry.status == "open" and not (old and old.status == "open") else []
     return Draft(draft.ledger.but(entries=tuple(entries.values())), tuple(raised))
+
+
+def with_checks(ledger: Ledger, checks: Sequence[Check]) -> Ledger:
+    """Each check has one finding. Its waiver lasts for the workflow, or each fix would need another."""
+    entries = {entry.id: entry for entry in ledger.entries}
+    known = {entry.cause: entry for entry in ledger.entries if entry.kind == "check"}
+    unrun = {check.name: check.output for check in checks if check.status == "not_run"}
+    for entry in ledger.failed_checks:
+        if entry.cause in unrun:
+            entries[entry.id] = entry.but(note=f"It was not run this time. {unrun[entry.cause]}")
+        else:
+            entries[entry.id] = entry.but(status="resolved", note="")
+    for check in checks:
+        old = known.get(check.name)
+        if check.status == "failed" and not (old and old.status == "waived"):
+            cut = "…" * (len(check.output) > _OUTPUT_QUOTED)
+            entry = _BLANK.but(
+                id=old.id if old else f"F{len(entries) + 1}",
+                kind="check",
+                title=f"The check `{check.name}` fails",
+                body=f"$ {check.command}\n{cut}{check.output[-_OUTPUT_QUOTED:]}",
+                place=None,
+                cause=check.name,
+            )
+            entries[entry.id] = entry
+    return ledger.but(entries=tuple(entries.values()))
 
 
 def _key(entry: Entry) -> tuple[str | None, ...]:

@@ -1,6 +1,6 @@
 """How a job begins, fails and is given up. None of this uses a review cycle."""
 
-from codex_workflow.workflow.record import Entry, ReviewJob, RoleThread, Workflow, timestamp
+from codex_workflow.workflow.record import Entry, Job, ReviewJob, RoleThread, Workflow, timestamp
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 from codex_workflow_protocol.views import Failure, SubmissionState
@@ -17,6 +17,7 @@ PARKING: frozenset[ErrorKind] = frozenset(
         "idle_timeout",
     }
 )
+CHECK_STEP = "check/"  # how the key of such a step begins
 # Going on with the same job could only give the same result.
 _CONCLUSIVE: frozenset[ErrorKind] = frozenset({"cannot_review", "nothing_to_review"})
 
@@ -42,7 +43,7 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
         record = record.with_job(turn_key=job.turn_key + "+")
     if not isinstance(job, ReviewJob) or error.kind == "thread_unavailable":
         return rewind(record)  # the job is what `resume` goes on with
-    if job.reopened and (error.kind in _CONCLUSIVE or not job.steps):
+    if job.reopened and (error.kind in _CONCLUSIVE or not has_answers(job)):
         return record.on("notes_only" if record.ledger.open else "all_clear", job=None)
     if error.kind in _CONCLUSIVE or not (job.begun or job.background):
         record = record.but(job=None)
@@ -53,7 +54,16 @@ def is_parked(record: Workflow) -> bool:
     """Whether a job without a live run is merely waiting, rather than failed."""
     if record.job is None:
         return False
-    return record.error is None or (record.job.begun and record.error.kind in PARKING)
+    return record.error is None or (is_under_way(record.job) and record.error.kind in PARKING)
+
+
+def is_under_way(job: Job) -> bool:
+    return job.begun or (isinstance(job, ReviewJob) and job.checking)
+
+
+def has_answers(job: Job) -> bool:
+    """Whether a model has been paid for any of its finished steps."""
+    return any(not key.startswith(CHECK_STEP) for key in job.steps)
 
 
 def is_queued(record: Workflow) -> bool:
@@ -94,17 +104,22 @@ def after_overflow(record: Workflow, part_bytes: int | None) -> Workflow:
 
 
 def restart(record: Workflow) -> Workflow:
-    """Forget the steps that a job has finished, because the model will now be sent something else."""
+    """Forget the model's answers, since it will be sent something else. A check's key names its content."""
     assert record.job
-    return record.with_job(turn_key=record.job.turn_key + "+", steps={})
+    checks = {key: result for key, result in record.job.steps.items() if key.startswith(CHECK_STEP)}
+    return record.with_job(turn_key=record.job.turn_key + "+", steps=checks)
 
 
 def repin(
-    record: Workflow, fingerprint: str, secret_patterns: tuple[str, ...], inherited: tuple[Entry, ...]
+    record: Workflow,
+    fingerprint: str,
+    secret_patterns: tuple[str, ...],
+    inherited: tuple[Entry, ...],
+    checks_only: bool = False,
 ) -> Workflow:
     """Turn an unfinished review to other content."""
     record = restart(record).with_job(
-        fingerprint=fingerprint, secret_patterns=secret_patterns, inherited=inherited
+        fingerprint=fingerprint, secret_patterns=secret_patterns, inherited=inherited, checks_only=checks_only
     )
     return record.but(submitted=fingerprint)
 

@@ -21,12 +21,14 @@ def latest_pass(record: Workflow) -> Pass:
         coverage=record.coverage,
         waived=tuple(item.id for item in record.ledger.waivers),
         notes=tuple(f"{entry.id}: {one_line(entry.title)}" for entry in record.ledger.open),
+        checks=tuple(check.but(output="", baseline_output="") for check in record.checks),
     )
 
 
 def passes_of(record: Workflow) -> list[Pass]:
     """Those that stand, latest first. Cancelling a loop undoes no verdict, but a second look does."""
-    stands = record.cleared or (record.phase == "cancelled" and record.rounds and not record.ledger.blockers)
+    was_clear = record.rounds and not (record.ledger.blockers or record.unread)
+    stands = record.cleared or (record.phase == "cancelled" and was_clear)
     verdicts = {entry.fingerprint: entry.verdict for entry in record.rounds}
     doubted = record.submitted if record.active and not record.cleared else None
     earlier = (

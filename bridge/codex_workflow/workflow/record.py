@@ -33,7 +33,7 @@ class Entry(Finding):
     anchor: str | None = None  # a hash of the source line, by which the finding follows its code
     thread_id: str | None = None  # the Codex thread that wrote `body`, and so need not be sent it
     origin: str | None = None  # the workflow that first raised it, and its id there, if that is another
-    cause: str | None = None  # of a flag: the unread version, or the credential's mark
+    cause: str | None = None  # of a flag: the unread version, the credential's mark, or the check's name
 
     @property
     def is_flag(self) -> bool:
@@ -53,6 +53,10 @@ class Ledger(Model):
     def blockers(self) -> list[Entry | Criterion]:
         unmet = [criterion for criterion in self.criteria if criterion.status == "unmet"]
         return [*(entry for entry in self.open if entry.blocking), *unmet]
+
+    @property
+    def failed_checks(self) -> list[Entry]:
+        return [entry for entry in self.open if entry.kind == "check"]
 
     @property
     def waivers(self) -> list[Entry | Criterion]:
@@ -123,6 +127,15 @@ class Pass(Model):
     coverage: Coverage
     waived: tuple[str, ...]
     notes: tuple[str, ...]
+    checks: tuple[Check, ...] = ()  # without their output
+
+
+class CheckRun(Model):
+    """What one command made of one tree."""
+
+    status: Literal["passed", "failed", "not_run"]
+    seconds: float
+    output: str
 
 
 class _Job(Model):
@@ -149,6 +162,8 @@ class ReviewJob(_Job):
     disputes: dict[str, str] = Field(default_factory=dict)
     inherited: tuple[Entry, ...] = ()  # other workflows' open blockers whose code is in this content
     insists: bool = False  # it wants the model's word even if there is nothing new to read
+    checks_only: bool = False  # the latest verdict has read all of this, but its checks saw something else
+    checking: bool = False  # a check has been started, which `begun` does not say
     reviewers: tuple[str | None, ...] = ()  # the models of a thorough round; None is the usual one
     reopened: bool = False  # it was asked of a pass, which stands if this gives no verdict
     # The steps are about parts of one diff, so a resumed review must make and split it the same way.
@@ -219,6 +234,9 @@ class Workflow(Model):
     judged_at: float | None = None
     coverage: Coverage | None = None
     checks: tuple[Check, ...] = ()  # of the latest verdict's content
+    check_runs: dict[str, CheckRun] = Field(default_factory=dict)  # the latest few, by what they ran on
+    # A check ended the latest round before anyone read its content. Then `coverage` is an earlier round's.
+    unread: bool = False
     thorough: bool = False  # several Reviewers gave the latest verdict
     submitted: str | None = None  # the content last sent for review
     review_cycles: int = 0

@@ -52,6 +52,6 @@ def standing_of(
         "switch_back"
         if work == "elsewhere"
         else "fix"
-        if record.ledger.open or record.ledger.blockers
+        if record.ledger.blockers or (record.ledger.open and not record.unread)
         else "review",
     )

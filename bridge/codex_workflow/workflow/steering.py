@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from codex_workflow.workflow.checks import checks_text
 from codex_workflow.workflow.record import MAIN_LANE, RESTLESS_ROUNDS, Entry, Workflow
 from codex_workflow.workflow.standing import Moved, Standing, standing_of
 from codex_workflow.workflow.text import counted, listed, one_line, printable, quoted
@@ -44,7 +45,10 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
                 f"{_moved_text(moved)}; the next round reads that difference." if moved else None,
                 f"Fix {_ids(ledger.blockers or ledger.open)}, then call {review} again ({left} left).",
                 record.selection.reminder,
-                "If one is wrong, give your evidence in `disputes` instead of changing the code.",
+                "If a check failed by chance, pass newReviewRound to run it again. If it cannot pass in the "
+                f"sandbox, ask the user to run `codex-workflow waive {record.id} {failed[0].id}`."
+                if (failed := ledger.failed_checks)
+                else "If one is wrong, give your evidence in `disputes` instead of changing the code.",
                 f"No model can read the files of {_ids(unread)}: if those changes are meant, stop and ask "
                 f"the user to check them and run `codex-workflow waive {record.id} {unread[0].id}`."
                 if unread
@@ -54,7 +58,7 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
         case "decide":
             advice = "accept" if record.review_cycles >= record.cycle_limit else "accept, or fix"
             return (
-                f"Nothing blocks; {_ids(ledger.open)} are optional. "
+                f"Nothing blocks; {_ids(ledger.open)} are optional.{_checks(record)} "
                 f"Call codex_workflow_decide with decision {advice}."
             )
         case "settle":
@@ -63,14 +67,18 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
                 f"dispute. Only they can settle it: `codex-workflow decide {record.id} accept` or `… fix`."
             )
         case "none" if standing.outcome == "passed" and all(r.by == "code" for r in record.rounds):
-            return f"No model was asked, and nothing blocks{_reservations(record)}. Tell the user so."
+            result = f"No model was asked, and nothing blocks{_reservations(record)}."
+            return f"{result}{_checks(record)} Tell the user so."
         case "none":
             return {
-                "passed": f"The review passed{_reservations(record)}. Tell the user; nothing more is needed.",
+                "passed": f"The review passed{_reservations(record)}.{_checks(record)} "
+                "Tell the user; nothing more is needed.",
                 "cancelled": "This workflow was cancelled. The work in it has no passing review.",
             }.get(
                 standing.outcome, "Tell the user why there is no plan. Start again once that is dealt with."
             )
+        case "review" if record.unread:
+            return f"No model has read the change yet. Call {review}."
     return f"Finish your changes, then call {review}."
 
 
@@ -124,6 +132,10 @@ def _reservations(record: Workflow) -> str:
     if record.coverage and record.coverage.omitted:
         notes.append(f"{counted(len(record.coverage.omitted), 'file')} not read (see coverage.omitted)")
     return f", with {' and '.join(notes)}" if notes else ""
+
+
+def _checks(record: Workflow) -> str:
+    return f" Checks: {checks_text(record.checks)}." if record.checks else ""
 
 
 def location(finding: Finding) -> str:

@@ -33,6 +33,13 @@ def check_disputes(record: Workflow, disputes: Sequence[Dispute]) -> dict[str, s
         raise WorkflowError(
             "invalid_params", f"disputes: there is no finding or criterion {unknown[0][:40]}."
         )
+    if check := next((entry.id for entry in record.ledger.failed_checks if entry.id in reasons), None):
+        cause = f"{check} is a failed check, which no argument settles. Fix it, or"
+        raise WorkflowError(
+            "invalid_params",
+            f"disputes: {cause} ask the user to waive it. To run it again, pass newReviewRound.",
+            to_person=f"{cause} run `codex-workflow waive {record.id} {check}`. --again runs it again.",
+        )
     # There is nothing left to argue about a settled one, so a repeated call is not an error.
     return {key: reason for key, reason in reasons.items() if status[key] in ("open", "unmet", "unchecked")}
 
@@ -95,6 +102,7 @@ def apply_round(
         basis=basis,
         judged_at=now,
         coverage=coverage,
+        unread=False,
         review_cycles=record.review_cycles + (review.by != "code" or bool(ledger.blockers)),
         repeats=0,
         decision_note=None,
@@ -108,7 +116,7 @@ def apply_round(
 
 
 def conclude(record: Workflow) -> Workflow:
-    if record.ledger.blockers:
+    if record.ledger.blockers or record.unread:  # no waiver passes what nobody has read
         return record.on("blockers")
     return record.on("notes_only" if record.ledger.open else "all_clear")
 
@@ -123,6 +131,8 @@ def adopt(record: Workflow, source: Workflow) -> Workflow:
         judged_at=source.judged_at,
         access=source.access,
         coverage=source.coverage,
+        checks=source.checks,
+        unread=source.unread,
         guidance=source.guidance,
         thorough=source.thorough,
         submitted=source.fingerprint,

@@ -10,6 +10,7 @@ from codex_workflow.cli.render.layout import coverage_lines, path_list
 from codex_workflow.cli.render.output import report
 from codex_workflow.cli.render.page import labelled, line
 from codex_workflow.engine import instant
+from codex_workflow.workflow.checks import checks_text
 
 
 @click.command(short_help="Check that the present content has passed review.")
@@ -33,6 +34,7 @@ def verify(staged: bool, commit: str | None, push: bool, as_json: bool) -> None:
             "Not read": path_list(result.not_covered),
             "Scope": result.scope,
             "Files": path_list(result.coverage.reviewed if result.coverage else ()),
+            "Checks": checks_text(result.checks),
             "Waived": ", ".join(result.waived),
             "Notes": "\n".join(result.notes),
         }

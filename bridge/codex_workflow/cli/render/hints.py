@@ -34,6 +34,10 @@ def _steps(view: View) -> list[Step]:
         case "decide":
             return [("To accept the notes:", f"decide {view.id} accept"), ("After fixing them:", review)]
         case "fix" if view.counts.blocking:
+            failed = (f.id for f in view.findings if f.status == "open" and f.kind == "check")
+            if check := next(failed, None):
+                again = ("To run it again:", f"{review} --again")
+                return [("After a fix:", review), again, ("To waive:", f"waive {view.id} {check}")]
             findings = (f.id for f in view.findings if f.status == "open" and f.blocking)
             first = next(findings, None) or next(c.id for c in view.criteria if c.status == "unmet")
             return [

@@ -12,6 +12,7 @@ from codex_workflow.cli.render.wording import (
     verdict,
     weight,
 )
+from codex_workflow.workflow.checks import checks_text
 from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import counted, listed, one_line
 from codex_workflow_protocol.views import (
@@ -171,6 +172,12 @@ def _status(status: str) -> Span:
     return status.ljust(5) + "  ", _STATUS_STYLES.get(status, "dim")
 
 
+def _checks(view: View) -> list[Line]:
+    reasons = dict.fromkeys(check.output for check in view.checks if check.status == "not_run")
+    lines = [labelled("Checks", checks_text(view.checks))] if view.checks else []
+    return lines + [line(dim(reason), indent=12) for reason in reasons]
+
+
 def _footer(view: View) -> list[Line]:
     word, style, detail = verdict(view)
     lines = [labelled("Result", (f"{word}. ", f"bold {style}"), detail)]
@@ -180,6 +187,7 @@ def _footer(view: View) -> list[Line]:
     lines += [labelled("Subject", view.subject)] if view.subject else []
     lines += [labelled("Access", _READ_ONLY)] if view.access == "read" and not view.error else []
     lines += [labelled("Note", notice) for notice in view.notices]
+    lines += [] if view.error else _checks(view)
     lines += coverage_lines(view.coverage) if view.coverage and not view.error else []
     lines += [labelled("Guidance", path_list(view.guidance))] if view.guidance and not view.error else []
     lines += [labelled("Tokens", usage_text(view.usage))] if view.usage.turns else []

@@ -12,6 +12,7 @@ from codex_workflow.cli.render.wording import (
     verdict,
     weight,
 )
+from codex_workflow.workflow.checks import checks_text
 from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import code_block, one_line, printable
 from codex_workflow_protocol.views import Criterion, Excerpts, Finding, History
@@ -39,6 +40,8 @@ def _blocks(history: History, excerpts: Excerpts) -> Iterator[str]:
         yield f"**Subject:** {escaped(view.subject)}"
     if history.task:
         yield f"**Task:** {escaped(one_line(history.task, 500))}"
+    if view.checks:
+        yield f"**Checks:** {escaped(checks_text(view.checks))}."
     if view.criteria:
         yield "### Criteria"
         for criterion in view.criteria:
@@ -55,7 +58,7 @@ def _blocks(history: History, excerpts: Excerpts) -> Iterator[str]:
                     f"{'>' if r.number == finding.line else ' '} {r.number:>4} | {r.text}" for r in excerpt
                 )
             )
-        yield escaped(finding.body)
+        yield code_block(finding.body) if finding.kind == "check" else escaped(finding.body)
         yield _remarks(finding)
     if history.rounds:
         yield "### Rounds"

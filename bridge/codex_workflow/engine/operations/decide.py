@@ -94,7 +94,8 @@ async def respond(supervisor: Supervisor, caller: Caller, params: RespondParams)
         )
         # The Reviewer has not read what this round covered, so its next round starts from the baseline.
         seen = record.reviewer.seen if record.reviewer.seen == fingerprint else None
-        record = record.with_thread("reviewer", seen=seen)
+        checks = record.checks if record.fingerprint == fingerprint else ()
+        record = record.with_thread("reviewer", seen=seen).but(checks=checks)
         return verdicts.apply_round(
             record, draft, review, evidence.coverage, evidence.basis, services.store.now()
         )
@@ -113,7 +114,7 @@ async def cancel(supervisor: Supervisor, caller: Caller, params: WorkflowParams)
                 tell_session(supervisor, record, "a person cancelled this workflow")
             else:
                 store.outbox.retire(record.id)
-    if before.job and before.job.begun:
+    if before.job and jobs.is_under_way(before.job):
         with trio.move_on_after(services.settings.interrupt_seconds + 1):
             await services.wakeups.until(
                 lambda: (live := store.leases.liveness(record.id)).fence or not live.held

@@ -9,6 +9,7 @@ from typing import Literal
 
 from codex_workflow.codex.values import ModelChoice, ThreadSpec
 from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.runtime.checking import Trial
 from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
@@ -19,12 +20,18 @@ from codex_workflow.review.rules import project_settings
 from codex_workflow.settings import PROJECT_FILE
 from codex_workflow.system.host_platform import SANDBOX_ADVICE
 from codex_workflow.workspace.git.process import Git
+from codex_workflow.workspace.home import credential_patterns
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import ExamineParams
 from codex_workflow_protocol.views import Checkup, Diagnosis, Role
 
 State = Literal["ok", "warning", "failed", "skipped"]
 _OLDEST_GIT = (2, 31)  # for `rev-parse --path-format` and GIT_CONFIG_COUNT
+_LINES_OF_A_FAILURE = 12
+_IF_IT_PASSES_OUTSIDE = (
+    "If it passes in your shell, it needs something that its sandbox lacks: the network, your variables, "
+    "a secret file, or an ignored file or a program that the `readable` setting can add."
+)
 
 
 async def examine(supervisor: Supervisor, caller: Caller, params: ExamineParams) -> Checkup:
@@ -41,7 +48,7 @@ class _Examination:
 
     async def run(self, offline: bool) -> list[Diagnosis]:
         no_git = await self._check("git", self._git)
-        await self._check("project", self._project, unless=no_git)
+        no_project = await self._check("project", self._project, unless=no_git)
         no_store = await self._check("store", self._store)
         no_codex = await self._check("codex", self._codex)
         no_login = await self._check(
@@ -52,6 +59,9 @@ class _Examination:
         no_copy = no_store or no_git
         await self._check("protocol", partial(self._in_a_copy, self._protocol), unless=no_model or no_copy)
         await self._check("sandbox", partial(self._in_a_copy, self._sandbox), unless=no_codex or no_copy)
+        for name, command in self._settings.checks.items():
+            test = partial(self._declared, command)
+            await self._check(f"check {name}", test, unless=no_codex or no_copy or no_project)
         return self._checks
 
     async def _check(
@@ -131,3 +141,19 @@ class _Examination:
                 f"access is `read`: Codex can read and search, but run nothing. {SANDBOX_ADVICE} {flaw}",
             )
         return "ok", "access is `run`: a command ran, and could not write, read or connect outside its limits"
+
+    async def _declared(self, command: str) -> tuple[State, str]:
+        """On the working files, so that a check can be tried before it is committed."""
+        services, workspaces = self._services, self._services.workspaces
+        root = (await services.offload(workspaces.project_at, self._cwd)).root
+        closed = (*await services.offload(credential_patterns, root), *await services.codex.denied(root))
+        settings = self._settings.under({"secret_patterns": closed})
+        baseline = await services.offload(workspaces.base, root, None)
+        content = await services.offload(workspaces.snapshot, root, settings.secrets)
+        result = await Trial(services, settings, root, baseline, content, command).run()
+        if result.status == "passed":
+            return "ok", f"passed in {result.seconds:.1f} s"
+        if result.status == "not_run":
+            return "warning", f"not run. {result.output}"
+        end = "\n".join(result.output.splitlines()[-_LINES_OF_A_FAILURE:])
+        return "warning", f"failed on the working files. {_IF_IT_PASSES_OUTSIDE}\n{end}"

@@ -26,7 +26,7 @@ from codex_workflow.workspace.snapshot.strays import Strays
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.views import Coverage
+from codex_workflow_protocol.views import Check, Coverage
 
 _NEAR = 20  # passes that are compared with the content file by file; older ones count if they match exactly
 _CHAINED = 1000  # workflows in which a chain of passes is looked for
@@ -40,6 +40,7 @@ class Verification(Model):
     workflow_id: str | None = None
     scope: str | None = None  # what the review took as the change
     coverage: Coverage | None = None
+    checks: tuple[Check, ...] = ()  # without their output
     waived: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # open findings that do not block
     not_covered: tuple[str, ...] = ()  # changed, but read by no passing review
@@ -112,6 +113,10 @@ class _Check:
             if found is None:
                 return self._no_pass(verifier, content, subject)
             record, passed = found
+            # A check also sees the files in which this content may differ from what passed.
+            others = self._store.records.judged(self._place, content) if passed.content != content else []
+            if others and others[0].ledger.failed_checks:
+                return _objection(others[0], content)
             if unread := verifier.unread(passed, (each for _, each in self._passes())):
                 # Going on with a plan would leave out, once more, what was there before it.
                 options = subject or ("" if passed.selection.paths else "--base HEAD")
@@ -124,6 +129,7 @@ class _Check:
             workflow_id=record.id,
             scope=_scope(record, passed),
             coverage=passed.coverage,
+            checks=passed.checks,
             waived=passed.waived,
             notes=passed.notes,
         )

@@ -2,16 +2,19 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
 import trio
 
+from codex_workflow.engine.runtime.checking import run_checks
 from codex_workflow.engine.runtime.fitting import fitting_part_bytes, with_codex_settings
 from codex_workflow.engine.runtime.journal import Journal
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
 from codex_workflow.engine.sweeping import sweep_if_due
 from codex_workflow.review import briefs
+from codex_workflow.review.checks import enter_failure, with_checked_ledger
 from codex_workflow.review.evidence import Evidence, gather, places_of
 from codex_workflow.review.pinning import PINNED_FIELDS, Request, is_same_round, pin
 from codex_workflow.review.restless import moved_in_round
@@ -55,18 +58,28 @@ async def make_plan(run: Run, instruction: str | None = None) -> None:
 async def make_review(run: Run, instruction: str | None = None) -> None:
     services, workspaces, content = run.services, run.services.workspaces, run.record.review_job.fingerprint
     evidence = await _evidence(run)
-    if needs_model(run.record, evidence) and await _heed_codex(run, content):
+    if (run.settings.checks or needs_model(run.record, evidence)) and await _heed_codex(run, content):
         evidence = await _evidence(run)
-    if needs_model(run.record, evidence):
+    checks = await run_checks(run, evidence.basis.baseline)
+    evidence = replace(evidence, checks=checks)
+    checked = with_checked_ledger(run.record, evidence)
+    if checked.ledger.failed_checks:
+        run.begin()
+        run.conclude(partial(enter_failure, evidence=evidence, now=services.store.now()), _DONE)
+    elif needs_model(checked, evidence):
         async with _journal(run, evidence.basis.baseline, content, instruction) as (journal, workplace):
             played = await _play_to_fit(run, journal, workplace, evidence)
             restless = await services.offload(moved_in_round, workspaces, run.record, content)
             run.conclude(
-                lambda record: played.enter(record.but(restless=restless), services.store.now()), _DONE
+                lambda record: played.enter(
+                    record.but(restless=restless, checks=checks), services.store.now()
+                ),
+                _DONE,
             )
     else:
         run.begin()
-        run.conclude(partial(without_model(run.record, evidence).enter, now=services.store.now()), _DONE)
+        played = without_model(checked, evidence)
+        run.conclude(lambda record: played.enter(record.but(checks=checks), services.store.now()), _DONE)
     with suppress(WorkflowError):  # the next review tries again
         await sweep_if_due(services, run.record.repository or run.record.root)
 
@@ -95,7 +108,7 @@ async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidenc
         if size != run.record.review_job.part_bytes:
             run.write(lambda record: record.with_job(part_bytes=size))
     while True:
-        record = run.record
+        record = with_checked_ledger(run.record, evidence)
         parts = await services.offload(
             parts_of, evidence.unseen, record.review_job.part_bytes, settings.max_parts
         )
@@ -111,7 +124,7 @@ async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidenc
                 raise
         run.report("That did not fit the model's context; going on with less at a time.")
         run.write(partial(jobs.after_overflow, part_bytes=None if had_rounds else half))
-        evidence = await _evidence(run)
+        evidence = replace(await _evidence(run), checks=evidence.checks)
 
 
 async def resume_review(run: Run, instruction: str | None = None) -> None:
@@ -125,12 +138,12 @@ async def resume_review(run: Run, instruction: str | None = None) -> None:
     if parked_elsewhere and not same_secrets:
         patterns = job_secrets(services.settings, present)
         run.write(lambda record: jobs.repin(record, job.fingerprint, patterns, job.inherited))
-    elif not (parked_elsewhere or (same_secrets and (job.steps or crashed))):
+    elif not (parked_elsewhere or (same_secrets and (jobs.has_answers(job) or crashed))):
         asks_anew = verdicts.has_new_dispute(record, job.disputes)
         request = Request(
             place, record.selection, asks_anew, services.store.records.sharing_findings(place), None
         )
-        present, content, is_repeat, inherited, _ = await services.offload(
+        present, content, is_repeat, inherited, _, checks_only = await services.offload(
             pin, services.workspaces, services.settings, record, request
         )
         if is_repeat and content != job.fingerprint:  # the files are back to what the last verdict was about
@@ -139,7 +152,9 @@ async def resume_review(run: Run, instruction: str | None = None) -> None:
         if not (same_secrets and is_same_round(record, present, content)):
             patterns = job_secrets(services.settings, present)
             run.write(
-                lambda record: jobs.repin(_brought_up_to(present, record), content, patterns, inherited)
+                lambda record: jobs.repin(
+                    _brought_up_to(present, record), content, patterns, inherited, checks_only
+                )
             )
     if present.rules != run.record.rules:
         run.write(partial(_brought_up_to, present))

@@ -1,0 +1,78 @@
+"""What is shown of a check's output, and the round that a failed check ends."""
+
+import re
+from dataclasses import replace
+
+from codex_workflow.review.evidence import Evidence
+from codex_workflow.review.round import without_model
+from codex_workflow.workflow.flags import with_checks
+from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.text import printable
+from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow.workspace.masking.masker import masked_text
+
+_START, _END = 2000, 6000  # characters that are shown
+_HELD = 32_000  # bytes of each end: so many more, that a credential is still whole when it is masked
+_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")  # a colour can change in the middle of a credential
+_UNFINISHED_KEY = re.compile(r"-----BEGIN(?!.*-----END).*", re.DOTALL)  # it is known only once it is whole
+
+
+class Output:
+    """The start and the end of what a command writes, however much that is."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._start = self._end = b""
+
+    def add(self, data: bytes) -> None:
+        room = _HELD - len(self._start)
+        self._start, self._end = self._start + data[:room], (self._end + data[room:])[-_HELD:]
+
+    @property
+    def held(self) -> bytes:
+        return self._start + self._end
+
+
+def shown(output: bytes, copy: Copy) -> str:
+    """It blocks."""
+    text = _readable(output, copy).strip()
+    return text if len(text) <= _START + _END else f"{text[:_START]}\n[…]\n{text[-_END:]}"
+
+
+def latest_line(output: bytes, copy: Copy) -> str:
+    """Of those that are finished, since half a credential would not be known for one. It blocks."""
+    finished = output[: max(output.rfind(b"\n"), output.rfind(b"\r"), 0)]
+    return _UNFINISHED_KEY.sub("", _readable(finished, copy)).rstrip().rpartition("\n")[2].strip()
+
+
+def _readable(output: bytes, copy: Copy) -> str:
+    """Paths are given from the project's root, since the copy will be gone."""
+    text = masked_text(re.sub(r"\r\n?", "\n", _ESCAPE.sub("", output.decode(errors="replace"))))
+    for folder, name in ((copy.folder, "."), (copy.scratch, "<scratch>"), (copy.root, ".")):
+        text = re.sub(rf"(?<![\w.-]){re.escape(folder)}(?![\w.-])", name, text)
+    return printable(text)
+
+
+def with_checked_ledger(record: Workflow, evidence: Evidence) -> Workflow:
+    return record.but(ledger=with_checks(record.ledger, evidence.checks))
+
+
+def enter_failure(record: Workflow, evidence: Evidence, now: float) -> Workflow:
+    """A round in which nobody has read anything. So what the Reviewer has yet to be given stays as it was."""
+    played = without_model(with_checked_ledger(record, evidence), evidence)
+    were_open = {entry.id for entry in record.ledger.open}
+    raised = tuple(entry.id for entry in played.draft.ledger.open if entry.id not in were_open)
+    summary = "A check blocks, so no model was asked, and the change has yet to be read."
+    if record.review_job.disputes:
+        summary += " The disputes were not heard: send them again."
+    played = replace(
+        played, draft=replace(played.draft, raised=raised), review=played.review.but(summary=summary)
+    )
+    return played.enter(record, now).but(
+        unread=True,
+        checks=tuple(evidence.checks),
+        coverage=record.coverage,
+        decision_note=record.decision_note,
+    )
