@@ -12,6 +12,10 @@ _PAUSES = (0.01, 0.1, 0.7, 3)  # on both sides of the simulation's interrupt, re
 _REFUSABLE = ("thread/start", "turn/start", "turn/interrupt", "thread/archive", "thread/unsubscribe")
 
 
+def is_faulty(files):
+    return any("!" in text for text in files.values())
+
+
 class Chaos:
     """Each seed has its own mix, so that some runs are deep and others stormy."""
 
@@ -51,6 +55,13 @@ class UnreliableCodex(MemoryCodex):
         if method == "turn/interrupt":
             faults.append(Pretend())
         return chaos.random.choice(faults)
+
+    async def run_check(self, world, check):
+        """It fails on a file with a `!`."""
+        files = world.workspaces.files_in(world.copies.lent[check.cwd])
+        check.write(b"collecting\n")
+        await self.chaos.pause()
+        return None if self.chaos.strikes("model") else int(is_faulty(files))
 
     def _think(self, turn):
         async def reply(turn):

@@ -6,6 +6,8 @@ from contextvars import ContextVar
 
 import trio
 
+from tests.simulation.faults import is_faulty
+
 CURRENT_LEASE = ContextVar("the lease of the run that this task belongs to", default=None)
 _JOB_ID_LENGTH = 12  # a turn's key starts with the id that its job was first given
 
@@ -49,10 +51,27 @@ class Invariants(trio.abc.Instrument):
         self.demand(record["reviewCycles"] == len(rounds) - bool(adopted), "cycles equal verdicts", key)
         self.demand(rounds[: len(old["rounds"])] == old["rounds"], "no verdict is lost", key)
         if old["revision"] and len(rounds) > len(old["rounds"]):
-            self._check_verdict(record)
+            self._check_checks(record)
+            if rounds[-1]["by"] != "code":
+                self._check_verdict(record)
+        if record["phase"] in ("passed", "waiting_review_decision"):
+            self.demand(rounds[-1]["by"] == "reviewer", "a pass was read", key)
         if job:
             self._workflow_of_job[job["turnKey"][:_JOB_ID_LENGTH]] = key
         self.records[key] = record
+
+    def _check_checks(self, record):
+        verdict, files_in = record["rounds"][-1], self.world.workspaces.files_in
+        faulty = is_faulty(files_in(verdict["fingerprint"]))
+        failed = "failed_before" if is_faulty(files_in(record["baseline"])) else "failed"
+        # If the sandbox breaks down under the baseline's run, the failure stands.
+        true = {"not_run", *(("failed", failed) if faulty else ("passed",))}
+        statuses = [check["status"] for check in record["checks"]]
+        self.demand(len(statuses) == len(self.world.settings.checks), "a verdict has its checks", statuses)
+        self.demand(true.issuperset(statuses), "a check tells the truth", statuses)
+        found = {entry["status"] for entry in record["ledger"]["entries"] if entry["kind"] == "check"}
+        self.demand("failed" not in statuses or found & {"open", "waived"}, "a failed check blocks", found)
+        self.demand(("open" in found) == (verdict["by"] == "code"), "a failed check costs no turn", found)
 
     def _check_verdict(self, record):
         """The scripted Reviewer signs each answer with the id of its turn."""
@@ -88,6 +107,10 @@ class Invariants(trio.abc.Instrument):
         if self._dirty or (len(turns), len(self.world.copies.lent)) != self._last_seen:
             self._dirty, self._last_seen = False, (len(turns), len(self.world.copies.lent))
             self._check_live_turns()
+            for check in self.world.codex.checks:
+                self.demand(
+                    not check.live or check.cwd in self.world.copies.lent, "a live check has its copy"
+                )
 
     def _check_live_turns(self):
         by_workflow = defaultdict(list)

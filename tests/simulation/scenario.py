@@ -93,7 +93,9 @@ class Scenario(trio.abc.Instrument):
         self._edits = 0
 
     async def play(self, folder):
-        async with open_world(folder, UnreliableCodex(self.chaos), **_SETTINGS) as self.world:
+        checks = self.random.choice(({}, {"tests": "make test"}))
+        async with open_world(folder, UnreliableCodex(self.chaos), checks=checks, **_SETTINGS) as self.world:
+            self.world.codex.check_script = partial(self.world.codex.run_check, self.world)
             self.world.codex.sandbox_works = self.random.random() < 0.7
             self.invariants = invariants = Invariants(self.world, self._show)
             invariants.on_breach = self.world.nursery.cancel_scope.cancel
@@ -135,7 +137,7 @@ class Scenario(trio.abc.Instrument):
             if self.random.random() < 0.2:
                 bridge.begin("session/attach", sessionId=session, cwd=f"/{session}")
             name, params = self._next_call(session)
-            if name not in ("decide", "cancel") and self.random.random() < 0.2:
+            if name not in ("decide", "cancel", "waive") and self.random.random() < 0.2:
                 params["waitSeconds"] = self.random.choice((0, 0.5))
             call = bridge.begin(name, session=session, **params)
             await call.done.wait()
@@ -162,6 +164,11 @@ class Scenario(trio.abc.Instrument):
             return "continue", {**ours, "answers": {"Q1": "SQLite"}}
         if record["phase"] == "waiting_review_decision" and self._is_fresh(record):
             return "decide", {**ours, "decision": "accept"}
+        failed = (
+            e["id"] for e in record["ledger"]["entries"] if (e["kind"], e["status"]) == ("check", "open")
+        )
+        if (ids := [*failed]) and not self.chaos.calm and self.random.random() < 0.3:
+            return "waive", {**ours, "ids": ids, "person": True}
         self._edit(record["root"], probability=1 if self.chaos.calm else 0.8)
         return "review" if self.chaos.calm else self.random.choice(("review", "submit")), ours | report
 
@@ -172,8 +179,9 @@ class Scenario(trio.abc.Instrument):
         if self.random.random() < probability:
             self._edits += 1
             several_parts = not self.chaos.calm and self.random.random() < 0.25
+            fault = "!" * (not self.chaos.calm and self.random.random() < 0.4)
             for name in "xyz" if several_parts else "x":
-                self.world.workspaces.files[root][name] = f"{self._edits}" + "." * 2500 * several_parts
+                self.world.workspaces.files[root][name] = f"{self._edits}{fault}" + "." * 2500 * several_parts
 
     def _note(self, call):
         error = (
@@ -182,6 +190,7 @@ class Scenario(trio.abc.Instrument):
         self.invariants.note(call.name, "gave", error and error.kind)
         if error:
             self.seen[error.kind] += 1
+        self.seen.update(f"check {check.status}" for check in getattr(call.outcome, "checks", ()))
 
     # Faults
 

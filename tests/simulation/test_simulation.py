@@ -7,9 +7,10 @@ from codex_workflow.codex.codex import Codex
 from codex_workflow.codex.threads import open_thread
 from codex_workflow.codex.turns import AtRest, Turn
 from codex_workflow.engine.runtime import work
+from codex_workflow.engine.runtime.checking import Trial
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import borrow_copy
-from codex_workflow.workflow import verdicts
+from codex_workflow.workflow import decisions, verdicts
 from tests.simulation.invariants import Broken
 from tests.simulation.scenario import simulate
 
@@ -96,6 +97,14 @@ def keep_the_journal_for_other_content(monkeypatch):
     monkeypatch.setattr(verdicts, "queue", inherit)
 
 
+def let_a_waiver_pass_what_is_unread(monkeypatch):
+    monkeypatch.setattr(decisions, "conclude", lambda record: verdicts.conclude(record.but(unread=False)))
+
+
+def keep_a_checks_result_for_other_content(monkeypatch):
+    monkeypatch.setattr(Trial, "key", property(lambda trial: trial.side))
+
+
 @pytest.mark.parametrize(
     ("mutate", "rule"),
     [
@@ -104,6 +113,8 @@ def keep_the_journal_for_other_content(monkeypatch):
         (drop_the_pin_of_a_thread, "Codex is not ended under a wanted turn"),
         (give_the_copy_back_at_once, "a live turn has its copy"),
         (keep_the_journal_for_other_content, "a verdict is about the copy that was read"),
+        (let_a_waiver_pass_what_is_unread, "a pass was read"),
+        (keep_a_checks_result_for_other_content, "a check tells the truth"),
     ],
 )
 def test_a_mutation_is_caught_by_a_seed_that_replays(monkeypatch, mutate, rule):
