@@ -66,6 +66,8 @@ class Played:
 def needs_model(record: Workflow, evidence: Evidence) -> bool:
     """Whether the job has text to be read, or a question that only the Reviewer can settle."""
     job, book = record.review_job, record.ledger
+    if job.checks_only:
+        return False
     is_open = any(entry.blocking and not entry.is_flag for entry in book.open) or any(
         criterion.status in ("unchecked", "unmet") for criterion in book.criteria
     )

@@ -82,7 +82,7 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         criteria=record.ledger.criteria,
         plan_markdown=record.plan_markdown,
         assumptions=record.assumptions,
-        coverage=record.coverage,
+        coverage=None if record.unread else record.coverage,
         checks=record.checks,
         guidance=record.guidance,
     )

@@ -82,5 +82,5 @@ def found_review(
         selection=selection,
         notices=(notice,) if waiting else (),
         reviewer=RoleThread(model=params.reviewer_model, effort=params.reviewer_effort),
-        review_key=digest(baseline, task, model, effort, settings.secret_patterns),
+        review_key=digest(baseline, task, model, effort, settings.secret_patterns, *settings.checks.items()),
     )

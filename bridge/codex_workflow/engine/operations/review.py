@@ -16,7 +16,7 @@ from codex_workflow.engine.sessions import access
 from codex_workflow.review.pinning import Pinned, Request, holds_all, is_same_round, pin
 from codex_workflow.review.rules import job_secrets
 from codex_workflow.review.subject import select
-from codex_workflow.workflow import verdicts
+from codex_workflow.workflow import jobs, verdicts
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.passes import basis_of, with_origins
 from codex_workflow.workflow.phases import wrong_phase
@@ -127,6 +127,7 @@ def review_job(services: Services, pinned: Pinned, report: WorkReport, disputes:
         inherited=pinned.inherited,
         insists=report.new_review_round,
         reviewers=(*models, None, None)[: max(len(models), 2)] if _is_thorough(report) else (),
+        checks_only=pinned.checks_only,
         part_bytes=services.settings.part_bytes,
         secret_patterns=job_secrets(services.settings, pinned.record),
     )
@@ -220,7 +221,7 @@ class ReviewRequest:
         same = job.background == self.background and is_same_round(record, pinned.record, pinned.fingerprint)
         same = same and (bool(job.reviewers) or not _is_thorough(self.report))
         return same and (
-            job.request == request or (bool(job.steps) and disputes.items() <= job.disputes.items())
+            job.request == request or (jobs.has_answers(job) and disputes.items() <= job.disputes.items())
         )
 
     def _stored_verdict(self, pinned: Pinned, place: Place) -> Workflow | None:
@@ -231,7 +232,7 @@ class ReviewRequest:
             return None
         for source in self.supervisor.services.store.records.judged(place, pinned.fingerprint):
             same = (source.review_key, basis_of(source).baseline) == (record.review_key, record.baseline)
-            asked = source.coverage and holds_all(source.coverage, pinned.changes)
+            asked = source.coverage and not source.unread and holds_all(source.coverage, pinned.changes)
             if (
                 same
                 and asked
