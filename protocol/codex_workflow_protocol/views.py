@@ -139,7 +139,8 @@ class Review(Model):
     test_gaps: tuple[str, ...]
     fingerprint: str = Field(description="The git tree hash of the content reviewed.")
     by: Literal["reviewer", "person", "code"] = Field(
-        "reviewer", description="`code`: there was nothing for a model to read, and none was asked."
+        "reviewer",
+        description="`code`: no model was asked, since a check blocks or there was nothing to read.",
     )
 
 

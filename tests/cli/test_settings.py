@@ -78,13 +78,13 @@ def test_a_project_cannot_name_a_program_or_expose_a_secret(text):
 
 def table_row(name):
     field, schema = Settings.model_fields[name], Settings.model_json_schema()["properties"][name]
-    default = "unset" if field.default in (None, ()) else f"`{json.dumps(field.default)}`"
+    default = "unset" if field.default in (None, (), {}) else f"`{json.dumps(field.default)}`"
     if "maximum" in schema:
         lowest = schema["minimum"] if "minimum" in schema else f"over {schema['exclusiveMinimum']}"
         values = f"{lowest} to {schema['maximum']}"
     else:
         values = ", ".join(f"`{v}`" for v in schema.get("enum", ())) or (
-            "list" if "items" in schema else "text"
+            {"array": "list", "object": "table"}.get(schema.get("type"), "text")
         )
     project = "yes" if name in ProjectSettings.model_fields else "no"
     return f"| `{name}` | {default} | {values} | {project} | {field.description} |"

@@ -13,6 +13,7 @@ from codex_workflow.codex.failures import config_failure, setup_failure
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.values import NEEDED, Json, Sandbox, ThreadSpec
 from codex_workflow.system.paths import GLOB
+from codex_workflow.system.shell import INHERITED
 from codex_workflow_protocol.errors import WorkflowError
 
 PROFILE = "codex_workflow_read_only"
@@ -42,11 +43,7 @@ _FEATURES_OFF = (
     "unbounded_connection_retries",
 )
 # An allow list, because a secret's variable can have any name.
-_VARIABLES = (
-    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_*", "TERM", "TZ", "TMPDIR"),
-    *("PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "USERPROFILE", "USERNAME", "TEMP", "TMP"),
-    *("PROGRAMFILES*", "PROGRAMDATA", "APPDATA", "LOCALAPPDATA", "PSMODULEPATH"),
-)
+_VARIABLES = ("PATH", "HOME", "SHELL", "TERM", "TMPDIR", "PSMODULEPATH", *INHERITED)
 _SETTINGS: Json = {
     **{f"features.{name}": False for name in _FEATURES_OFF},
     **NEEDED,

@@ -10,7 +10,7 @@ import trio
 from codex_workflow.system.processes import open_contained
 
 # An allow list, because a secret's variable can have any name.
-_INHERITED = (
+INHERITED = (
     *("USER", "LOGNAME", "LANG", "LC_*", "TZ"),
     *("PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "USERPROFILE", "USERNAME", "TEMP", "TMP"),
     *("PROGRAMFILES*", "PROGRAMDATA", "APPDATA", "LOCALAPPDATA"),
@@ -55,7 +55,7 @@ async def run_unconfined(
 
 
 def _with_inherited(variables: Mapping[str, str]) -> dict[str, str]:
-    names = (name for name in os.environ if any(fnmatchcase(name, pattern) for pattern in _INHERITED))
+    names = (name for name in os.environ if any(fnmatchcase(name, pattern) for pattern in INHERITED))
     return {**{name: os.environ[name] for name in names}, **variables}
 
 
