@@ -98,4 +98,4 @@ def test_the_request_names_the_system_and_lacks_the_tools_that_a_reviewer_never_
     [request] = model.requests
     text = json.dumps(request.body)
     assert request.code_mode and re.search(r"\((Linux|macOS), \w*sh\)", text) and "exec_command" in text
-    assert not re.search("apply_patch|send_message_to_user|curr_time|CallToolResult", text)
+    assert not re.search("apply_patch|send_message_to_user|curr_time|CallToolResult|generatedImage", text)

@@ -18,8 +18,19 @@ from codex_workflow.system.paths import private_dir
 
 _KEPT_SECONDS = 7 * 86_400  # another bridge's Codex may still be reading an older one
 _UNUSED = {"description": "Unused.", "parameters": '{"type":"object","properties":{}}'}
+_EXEC = (  # Codex's own text is mostly about images, audio, timers and stored values
+    "Runs bare JavaScript (no fences, no Node, no console) as an async module. Call the tools below as "
+    "`await tools.name(args)`, any number of them, and pass what you want to see to `text(value)`. "
+    "You get up to 10000 tokens, after at most 30 s; to change that, begin with a line such as "
+    '`// @exec: {"max_output_tokens": 20000, "yield_time_ms": 60000}`.'
+)
 _TOOL_TEXTS = {
-    "code_mode": {"mcp_typescript_preamble": "", "deferred_nested_tools_guidance": ""},
+    "code_mode": {
+        "exec": {"description": _EXEC},
+        "wait": {"description": "For an `exec` that is still running: more of its output, by its cell ID."},
+        "mcp_typescript_preamble": "",
+        "deferred_nested_tools_guidance": "",
+    },
     "mcp_resources": dict.fromkeys(
         ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"), _UNUSED
     ),
