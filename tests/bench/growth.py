@@ -26,12 +26,13 @@ def many_files(lab, runs):
 
 def large_diff(lab, runs):
     def job(lab, scale):
+        lab.env["CODEX_WORKFLOW_MAX_PARTS"] = "100"
         bridge, repo = _warm_bridge(lab), lab.new_repo()
         for file in range(50 * scale):
             lines = (f"value_{file:03}_{line:03} = scale({line:03}, base=1000)\n" for line in range(512))
             repo.write(f"src/module{file}.py", "".join(lines))
         used = _review(lab, bridge, repo, files=50 * scale)
-        shown = sum(request.prompt.count("\n+value_") for request in lab.model.requests)
+        shown = sum(request.prompt.count(" +value_") for request in lab.model.requests)
         expect(shown == 512 * 50 * scale, f"the model was shown {shown} lines")
         return used
 

@@ -54,9 +54,9 @@ class Lab(ExitStack):
         repo.commit()
         return repo
 
-    def change(self, repo=None):
+    def change(self, repo=None, value=""):
         """One line that no review has seen, as a diff shows it."""
-        line = self.unique("LIMIT = ")
+        line = self.unique(f"LIMIT = {value}")
         (repo or self.repo).write("app.py", line + "\n")
         return "+" + line
 

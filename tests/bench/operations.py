@@ -105,6 +105,13 @@ class _Tour:
     def _review_only(self):
         lab, step = self.lab, self.step
         lab.change()
+        step(
+            "workflow/preview",
+            "prompts",
+            ("review", "--dry-run"),
+            cwd=self.cwd,
+            implementationSummary="Done.",
+        )
         lab.model.enqueue(review_answer(findings=[finding(file="app.py", line=1)]))
         key = step("workflow/reviewOnly", "fixing", ("review",), cwd=self.cwd, implementationSummary="Done.")[
             "id"

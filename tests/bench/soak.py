@@ -83,7 +83,7 @@ class Soak:
         time.sleep(self.random.uniform(0, 0.2))
         if request.kind != "review":
             return plan_answer() if request.kind == "plan" else {"conflicts": []}
-        if re.findall(r"(?m)^\+state = (\w+)", "\n".join(request.prompts))[-1] == "broken":
+        if re.findall(r"(?m)^\d+ \+state = (\w+)", "\n".join(request.prompts))[-1] == "broken":
             return review_answer(criteria=met("C1"), findings=[finding()])
         return review_answer(criteria=met("C1"), earlierFindings=resolved("F1"))
 

@@ -23,31 +23,37 @@ _IDLE_SECONDS = 10  # the kernel counts CPU time in hundredths of a second
 
 def warm(lab, runs):
     bridge = lab.bridge()
-    ours, theirs = interleaved(
+    other = lab.new_repo()
+    ours, continued, theirs = interleaved(
         3 * runs,
         lambda: timed(lab.review, bridge, lab.change()),
+        lambda: timed(partial(lab.review, repo=other, session="agent"), bridge, lab.change(other)),
         lambda: timed(lab.codex_review, lab.change()),
     )
     yield row("Warm review, call to result", ours, "ms", peer=theirs, of="`codex review`", times=0.5)
+    yield row("The same, as a later round", continued, "ms", peer=theirs, of="`codex review`", times=0.5)
 
 
 def cold(lab, runs):
-    def command():
+    def command(value=""):
         lab.repo.commit()  # or it would be the next round of the last review
-        line = lab.change()
+        line = lab.change(value=value)
         lab.model.enqueue(review_answer())
         took, view = time_and_result(lab.cli, "review")
         expect(reached("passed", view)["reviewCycles"] == 1 and line in lab.model.requests[-1].prompt, view)
         return took
 
-    ours, sdk, codex = interleaved(
+    ours, scanned, sdk, codex = interleaved(
         runs,
         command,
+        partial(command, "largest_permitted_request_size + "),
         lambda: timed(lab.sdk_review, lab.change()),
         lambda: timed(lab.codex_review, lab.change()),
     )
     yield row("Cold `codex-workflow review`", ours, "ms", peer=sdk, of="`openai-codex` SDK", times=0.7)
     yield row("The same, against Codex's own command", ours, "ms", peer=codex, of="`codex review`")
+    what = "Cold, with a word long enough to load the scanner, as most real changes have"
+    yield row(what, scanned, "ms", peer=sdk, of="`openai-codex` SDK", times=0.7)
 
 
 def spawn(lab, runs):

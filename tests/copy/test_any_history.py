@@ -114,7 +114,7 @@ def kill_a_fill(state, checkpoints, root, baseline, content, patterns):
     slot = lender.copies.take(root)
     try:
         with suppress(Killed):
-            slot.fill(lender.workspaces, root, baseline, content, patterns, ())
+            slot.fill(lender.workspaces, root, baseline, content, patterns, (), None)
             return False
         return True
     finally:

@@ -54,7 +54,7 @@ def test_how_a_conflict_was_resolved_is_the_authors(face, repo, team):
         repo.git("merge", "-q", "origin/main")
     repo.write("README.md", "the resolution\n")
     assert reviewed(face.review(FIXED)) == ["README.md"]  # before the merge is even committed
-    assert "-the teammate's\n+the resolution" in face.prompt
+    assert "-the teammate's\n1 +the resolution" in face.prompt
 
 
 def test_the_authors_commits_are_reviewed_although_they_have_reached_the_base(face, repo, team):

@@ -269,7 +269,7 @@ class Week:
     def _answer(self, request):
         if request.kind != "review":
             return plan_answer(criteria=[]) if request.kind == "plan" else {"conflicts": []}
-        added = set(re.findall(r"(?m)^\+([at]\d+)$", request.prompt))
+        added = set(re.findall(r"(?m)^\d+ \+([at]\d+)$", request.prompt))
         self._sent |= added
         if self._mood == "fail":
             return HttpError(400)
