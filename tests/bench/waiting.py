@@ -46,7 +46,7 @@ def cold(lab, runs):
     ours, scanned, sdk, codex = interleaved(
         runs,
         command,
-        partial(command, "largest_permitted_request_size + "),
+        partial(command, "largestPermittedSize + "),
         lambda: timed(lab.sdk_review, lab.change()),
         lambda: timed(lab.codex_review, lab.change()),
     )
