@@ -184,6 +184,8 @@ class ReviewRequest:
             services.store.records.sharing_findings(place),
             services.settings.max_parts,
         )
+        if not record.revision:  # new work nearly always needs it, and it starts while the scanner loads
+            services.codex.warm()
         pinned = await services.offload(pin, services.workspaces, services.settings, here, asked)
         if record.job and self._goes_on(record, pinned, request, disputes):
             return relaunch(supervisor, record)
