@@ -46,7 +46,7 @@ _EDITION = {path.partition(".")[0] for path in _PAGED} - {"moved_files", "usage"
 _Position = tuple[int, ...]  # the field, the item in it, and the piece of that item
 
 
-def page(view: View, cursor: str | None = None) -> Json:
+def page(view: View, cursor: str | None = None, tool: str = "codex_workflow_status") -> Json:
     """A cursor names the content and not the revision, which also moves when a verdict is delivered."""
     edition = f"{view.id}:{sha256(view.model_dump_json(include=_EDITION).encode()).hexdigest()[:16]}"
     start = _position(edition, cursor)
@@ -56,7 +56,7 @@ def page(view: View, cursor: str | None = None) -> Json:
         room -= _cost(piece)
         if room < 0 and not first:
             result["cursor"] = f"{edition}:{'.'.join(map(str, position))}"
-            result["next"] += " This result is one page: call codex_workflow_status with `cursor` for more."
+            result["next"] += f" This result is one page: call {tool} with `cursor` for more."
             break
         parent, _, key = _PAGED[position[0]].rpartition(".")
         (result[to_camel(parent)] if parent else result)[to_camel(key)] += piece
@@ -74,7 +74,7 @@ def _position(edition: str, cursor: str | None) -> _Position:
     if match := re.fullmatch(rf"{edition}:(\d+)\.(\d+)\.(\d+)", cursor):
         return tuple(map(int, match.groups()))
     raise WorkflowError(
-        "invalid_params", "The cursor is not from this workflow as it is now. Call status without it."
+        "invalid_params", "The cursor is not from this workflow as it is now. Call again without it."
     )
 
 

@@ -166,6 +166,7 @@ class DispatchParams(Params):
 
 class OutcomeParams(WaitParams):
     workflow_id: Name
+    cursor: Name | None = Field(None, description="From an earlier result, to get its next page.")
 
 
 class WaiveParams(WorkflowParams):

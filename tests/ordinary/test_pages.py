@@ -3,6 +3,7 @@
 import pytest
 
 from codex_workflow.testing.answers import finding, met, plan_answer, review_answer
+from codex_workflow.testing.client import SERVE, Client
 from codex_workflow.testing.model import Hold
 
 LONG = "A line of a long text.\n" * 1500
@@ -56,3 +57,19 @@ def test_a_plan_can_be_read_on_while_a_review_begins(tool, model):
     tool("submit")
     assert "".join(page["planMarkdown"] for page in pages_from(tool, first)).strip() == LONG.strip()
     hold.release()
+
+
+def test_a_dispatcher_reads_on_with_a_tool_that_it_has(bridge, env, repo):
+    bridge.call("session/attach", sessionId="agent", cwd=str(repo.path))
+    with Client(env, (*SERVE, "--dispatcher"), repo.path) as dispatcher:
+        dispatcher.call("initialize", protocolVersion="2025-11-25")
+
+        def tool(name, **arguments):
+            result = dispatcher.call("tools/call", name=f"codex_workflow_{name}", arguments=arguments)
+            return result["structuredContent"]
+
+        first = tool("dispatch", cwd=str(repo.path), task="Add mean", planMarkdown=LONG)
+        assert "call codex_workflow_outcome with `cursor`" in first["next"]
+        ours = {"workflowId": first["id"], "waitSeconds": 0}
+        pages = pages_from(lambda _, cursor: tool("outcome", cursor=cursor, **ours), first)
+    assert "".join(page["planMarkdown"] for page in pages).strip() == LONG.strip()

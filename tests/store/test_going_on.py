@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from codex_workflow.store.database import Database
-from codex_workflow.testing.answers import met, plan_answer, resolved, review_answer
+from codex_workflow.testing.answers import finding, met, plan_answer, resolved, review_answer
 from codex_workflow.testing.client import Client, Refused
 from codex_workflow.testing.model import HttpError, ScriptedModel, Shell
 from codex_workflow.testing.rig import scratch_environment
@@ -170,6 +170,21 @@ def test_a_second_round_asks_for_its_missing_part_as_a_diff_of_two_old_snapshots
     fill_tables(one.repo, 2)
     view = one.call("status", "parts")
     assert (view["phase"], view["stale"], view["findings"][0]["status"]) == ("passed", False, "resolved")
+
+
+def test_an_answer_of_format_1_does_not_vouch_for_a_lock_file(one):
+    """No fixture has such a job, so a new one is marked as the migration marks the old ones."""
+    repo = Repo.create(one.repo.path.with_name("locked"))
+    repo.write("yarn.lock", 'left-pad@1:\n  resolved "https://elsewhere.example/a.tgz"\n')
+    replies = [review_answer(findings=[finding()]), HttpError(400), review_answer()]
+    one.model.script = lambda request: replies.pop(0)
+    asked = {"cwd": str(repo.path), "task": "Pad.", "implementationSummary": "Done."}
+    view = one.bridge.call("workflow/reviewOnly", **asked)
+    with closing(Database(Path(one.env["CODEX_WORKFLOW_HOME"]))) as db:
+        marked = "json_set(record, '$.job.lacksGenerated', json('true'))"
+        db.write(f"UPDATE workflows SET record = {marked} WHERE id = '{view['id']}'")
+    assert one.bridge.call("workflow/resume", workflowId=view["id"])["phase"] == "passed"
+    assert one.model.requests[-1].kind == "review" and "elsewhere" in one.model.requests[-1].prompt
 
 
 def test_a_finding_blocks_until_it_is_fixed(one):

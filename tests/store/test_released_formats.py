@@ -28,6 +28,7 @@ def as_format_2(record):
         job["steps"] = {f"part/{index}": answer for index, answer in job.pop("answers").items()}
         if (conflicts := job.pop("conflicts")) is not None:
             job["steps"]["alignment"] = {"conflicts": conflicts}
+        job["lacksGenerated"] = True
     if record["error"] and record["error"]["kind"] == "stale":
         record["error"] = None
     return record

@@ -112,7 +112,7 @@ MIGRATIONS = (
 
     -- A review's answers and conflicts become steps of its journal.
     UPDATE workflows SET record = json_remove(
-        json_set(record, '$.job.steps', json((
+        json_set(record, '$.job.lacksGenerated', json('true'), '$.job.steps', json((
             SELECT json_group_object(name, json(result)) FROM (
                 SELECT 'part/' || key AS name, value AS result FROM json_each(record, '$.job.answers')
                 UNION ALL

@@ -41,6 +41,7 @@ class FileChange:
     version: str = ""  # names omitted content, so that such a word is about this content alone
     sample: str = ""  # of omitted data
     credentials: tuple[Credential, ...] = ()  # those that the change brings in
+    generated: bool = False  # the patch is of a lock file, or of minified or generated code
     garbled: bool = False  # the patch has bytes of an encoding that nothing declares
 
 

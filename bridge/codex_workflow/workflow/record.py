@@ -168,6 +168,7 @@ class ReviewJob(_Job):
     reopened: bool = False  # it was asked of a pass, which stands if this gives no verdict
     # The steps are about parts of one diff, so a resumed review must make and split it the same way.
     part_bytes: int
+    lacks_generated: bool = False  # it began in store format 1, whose diffs left generated files out
     secret_patterns: tuple[str, ...] | None = None
 
 

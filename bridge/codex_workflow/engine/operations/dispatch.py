@@ -72,7 +72,7 @@ async def outcome(supervisor: Supervisor, caller: Caller, params: OutcomeParams)
         return record
 
     with trio.move_on_at(deadline_of(caller, params)):
-        await services.wakeups.until(lambda: not read().active or supervisor.stopping)
+        await services.wakeups.until(lambda: bool(params.cursor) or not read().active or supervisor.stopping)
     return await _for_dispatcher(services, read())
 
 

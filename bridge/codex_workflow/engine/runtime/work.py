@@ -103,6 +103,8 @@ async def _heed_codex(run: Run, content: str) -> bool:
 async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidence: Evidence) -> Played:
     """After an overflow the round starts again on a new thread, and with smaller parts if it had one."""
     services, settings = run.services, run.settings
+    if run.record.review_job.lacks_generated and any(change.generated for change in evidence.unseen):
+        run.write(lambda record: jobs.restart(record).with_job(lacks_generated=False))
     if not run.record.review_job.begun:  # or its steps would be about other parts
         size = await fitting_part_bytes(services, run.record, evidence)
         if size != run.record.review_job.part_bytes:

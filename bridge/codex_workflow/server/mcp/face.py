@@ -148,7 +148,10 @@ class McpFace:
             try:
                 if isinstance(outcome, View):
                     view = await self._rechecked(outcome) if late else outcome
-                    answer = tool_result(page(view, getattr(params, "cursor", None)))
+                    reader = "outcome" if operation.audience == "host" else "status"
+                    answer = tool_result(
+                        page(view, getattr(params, "cursor", None), f"codex_workflow_{reader}")
+                    )
                 else:
                     answer = (
                         outcome if isinstance(outcome, dict) else tool_result(outcome.model_dump(mode="json"))

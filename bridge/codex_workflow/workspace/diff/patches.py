@@ -70,6 +70,7 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
         old_path=old_name if renamed else None,
         hunks=_new_lines(hunks) if numbered else (),
         credentials=_brought_in(old, new),
+        generated=generated or latest.minified or locks.is_lock_file(latest.path),
         garbled=hunks.decode(errors="ignore").encode() != hunks,
     )
 
