@@ -183,7 +183,7 @@ def test_an_answer_of_format_1_does_not_vouch_for_a_lock_file(one):
     with closing(Database(Path(one.env["CODEX_WORKFLOW_HOME"]))) as db:
         marked = "json_set(record, '$.job.lacksGenerated', json('true'))"
         db.write(f"UPDATE workflows SET record = {marked} WHERE id = '{view['id']}'")
-    assert one.bridge.call("workflow/resume", workflowId=view["id"])["phase"] == "passed"
+    assert one.command("resume", view["id"])["phase"] == "passed"
     assert one.model.requests[-1].kind == "review" and "elsewhere" in one.model.requests[-1].prompt
 
 
