@@ -23,6 +23,8 @@ from tests.support.git import Repo
 COMMAND = shutil.which("codex-workflow", path=sysconfig.get_path("scripts"))
 PEERS = Path(__file__).with_name("peers")
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+SCANNED = "largestPermittedSize + "  # such a word loads the scanner, and most real changes have one
+_RULES = TemporaryDirectory(prefix="bench-rules-")  # the scanner compiles its rules once on a machine
 _PEER_PASS = {
     "findings": [],
     "overall_correctness": "patch is correct",
@@ -40,6 +42,7 @@ class Lab(ExitStack):
         self.model = self.enter_context(ScriptedModel())
         self.env = scratch_environment(self.folder, self.model)
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+        self.env["KF_RULE_CACHE_DIR"] = _RULES.name
         self.state_dir = Path(self.env["CODEX_WORKFLOW_HOME"])
         self._numbers = count(1)
         self.repo = self.new_repo()

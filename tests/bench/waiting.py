@@ -13,7 +13,7 @@ from codex_workflow.testing.client import Client
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.workspaces import Workspaces
-from tests.bench.lab import COMMAND, HELLO, PEERS, reached
+from tests.bench.lab import COMMAND, HELLO, PEERS, SCANNED, reached
 from tests.bench.measuring import cpu_ms, expect, interleaved, resident_mb, time_and_result, timed
 from tests.bench.projects import Project
 from tests.bench.rows import row
@@ -35,25 +35,22 @@ def warm(lab, runs):
 
 
 def cold(lab, runs):
-    def command(value=""):
+    def command():
         lab.repo.commit()  # or it would be the next round of the last review
-        line = lab.change(value=value)
+        line = lab.change(value=SCANNED)
         lab.model.enqueue(review_answer())
         took, view = time_and_result(lab.cli, "review")
         expect(reached("passed", view)["reviewCycles"] == 1 and line in lab.model.requests[-1].prompt, view)
         return took
 
-    ours, scanned, sdk, codex = interleaved(
+    ours, sdk, codex = interleaved(
         runs,
         command,
-        partial(command, "largestPermittedSize + "),
         lambda: timed(lab.sdk_review, lab.change()),
         lambda: timed(lab.codex_review, lab.change()),
     )
     yield row("Cold `codex-workflow review`", ours, "ms", peer=sdk, of="`openai-codex` SDK", times=0.7)
     yield row("The same, against Codex's own command", ours, "ms", peer=codex, of="`codex review`")
-    what = "Cold, with a word long enough to load the scanner, as most real changes have"
-    yield row(what, scanned, "ms", peer=sdk, of="`openai-codex` SDK", times=0.7)
 
 
 def spawn(lab, runs):

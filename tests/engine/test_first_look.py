@@ -53,6 +53,25 @@ def test_the_function_its_callers_and_its_callees_are_shown(suffix, agent, repo)
     assert numbers_are_true(repo, agent.prompt) >= 32
 
 
+def test_a_name_with_countless_uses_hides_no_other(agent, repo):
+    def module(middle):
+        return function("py", "log_it", middle) + function("py", "total_price", f"{middle} + round_up()")
+
+    repo.write(
+        "a_noise.py", "log_it(round_up('some long text, which fills the output of a search'))\n" * 70_000
+    )
+    repo.write(
+        "z_cart.py", function("py", "checkout", "total_price()") + function("py", "round_up", "ceiling()")
+    )
+    repo.write("minified.py", "def f(): const; " * 200_000)
+    repo.write("shop.py", module("1"))
+    repo.commit()
+    repo.write("shop.py", module("2"))
+    agent.review(review_answer())
+    _, uses, called = re.split("# Other uses|# Functions that", agent.prompt)
+    assert "z_cart.py:2: total_price()" in uses and "log_it" not in uses and "ceiling()" in called
+
+
 def test_context_stays_within_its_budget(agent, repo):
     def module(value):
         body = [f"step_{n} = 'some text that makes the line long enough'" for n in range(50)]

@@ -53,13 +53,13 @@ def first_look(copy: Copy | None, part: Part, changes: Sequence[FileChange], roo
     code = [source for source in sources if not is_test(source.piece.path)]
     changed = uses.worth_finding(name for source in code for name in source.names())
     calls = uses.worth_finding(name for source in code for name in source.calls() if name not in changed)
-    places = uses.search(copy, [*changed, *calls], {source.piece.path: source.shown for source in sources})
+    shown = {source.piece.path: source.shown for source in sources}
     for source in sources:
         source.piece.hunks = source.hunks()
     return Look(
         diff(),
-        uses.uses_of(changed, places, min(room // 4, _USES_BYTES)),
-        uses.called(copy, calls, places, min(room // 4, _CALLED_BYTES)),
+        uses.uses_of(uses.search(copy, changed, shown), min(room // 4, _USES_BYTES)),
+        uses.called(copy, calls, shown, min(room // 4, _CALLED_BYTES)),
     )
 
 

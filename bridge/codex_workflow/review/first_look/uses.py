@@ -1,7 +1,7 @@
 """What uses the changed names, and what the changed lines call, by `git grep` in the copy. It blocks."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import islice
 
@@ -16,20 +16,43 @@ _COMMON = 60
 _LONGEST_LINE = 140
 _LONGEST_CALLED = 40  # lines
 _COMMENT = re.compile(r"\s*(?://|#|/?\*|--)")
-_DEFINES = re.compile(r"\b(?:def|function|func|fn|fun|const|static|private|public)\b|\{\s*$")
+_KEYWORDS = "def|function|func|fn|fun|const|static|private|public"
+_EDGE = "[^[:alnum:]_]"  # git may lack Perl's expressions, and then has no portable word boundary
+_SEARCHES = 3
 
 Found = Mapping[str, Sequence[tuple[str, int, str]]]  # by name: the path, number and text of each line
 
 
-def search(copy: Copy, names: Iterable[str], shown: Mapping[str, set[int]]) -> Found:
+def search(copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]]) -> Found:
     """`shown` has the lines that the diff has already, for each changed file that was parsed."""
-    places: dict[str, list[tuple[str, int, str]]] = {name: [] for name in names}
+    return _places(copy, names, shown, lambda name: f"(^|{_EDGE}){name}({_EDGE}|$)")
+
+
+def _definitions(copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]]) -> Found:
+    """Lines that may define the names. Their calls, of which there can be any number, are never fetched."""
+    keyword = f"(^|{_EDGE})({_KEYWORDS}){_EDGE}"
+    gap = f".{{0,{_LONGEST_LINE}}}"  # bounded, or a minified line would take quadratic time
+    return _places(copy, names, shown, lambda name: f"{keyword}{gap}{name}|{name}{gap}[{{][[:space:]]*$")
+
+
+def _places(
+    copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]], pattern: Callable[[str], str]
+) -> Found:
+    """A name is left out if it has too many places to fetch, since a part of them could mislead."""
     suffixes = {path.rpartition(".")[2] for path in shown}
-    for path, number, text in reading.lines_with(copy, list(places), suffixes) if places else ():
-        if number not in shown.get(path, ()) and not _COMMENT.match(text):
-            for name in places.keys() & re.findall(r"\w+", text):
-                places[name].append((path, number, text.strip()[:_LONGEST_LINE]))
-    return places
+    for _ in range(_SEARCHES):
+        if not names:
+            break
+        places: dict[str, list[tuple[str, int, str]]] = {name: [] for name in names}
+        lines, is_all = reading.lines_with(copy, pattern(f"({'|'.join(names)})"), suffixes)
+        for path, number, text in lines:
+            if number not in shown.get(path, ()) and not _COMMENT.match(text):
+                for name in places.keys() & re.findall(r"\w+", text):
+                    places[name].append((path, number, text.strip()[:_LONGEST_LINE]))
+        if is_all:
+            return places
+        names = [name for name in names if len(places[name]) * len(names) < len(lines)]
+    return {}
 
 
 def worth_finding(names: Iterable[str]) -> list[str]:
@@ -37,12 +60,12 @@ def worth_finding(names: Iterable[str]) -> list[str]:
     return list(islice(fitting, _MAX_NAMES))
 
 
-def called(copy: Copy, names: Iterable[str], places: Found, room: int) -> str:
+def called(copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]], room: int) -> str:
     """The short functions of the project that have these names, where a name means just one."""
     parsed, bodies = cache(partial(parse, copy)), []
-    for name in names:
+    for name, places in _definitions(copy, names, shown).items():
         header = re.compile(rf"(?<![\w.]){name}\s*[(<\[=]")
-        likely = {(p, n) for p, n, text in places[name] if header.search(text) and _DEFINES.search(text)}
+        likely = {(p, n) for p, n, text in places if header.search(text)}
         paths = sorted({path for path, _ in likely if not is_test(path)})
         found = [
             (path, definition, parsed(path).lines)
@@ -60,9 +83,9 @@ def called(copy: Copy, names: Iterable[str], places: Found, room: int) -> str:
     return told
 
 
-def uses_of(wanted: Iterable[str], places: Found, room: int) -> str:
+def uses_of(places: Found, room: int) -> str:
     told = ""
-    for name in sorted(wanted, key=lambda name: len(places[name])):
+    for name in sorted(places, key=lambda name: len(places[name])):
         code = [place for place in places[name] if not is_test(place[0])]
         rows = [f"  {path}:{n}: {text}\n" for path, n, text in code[: _MAX_PLACES * (len(code) < _COMMON)]]
         more = f"{len(code) - len(rows)} more" if len(code) > len(rows) else ""

@@ -25,6 +25,7 @@ MAX_RESULT = 24_000  # bytes; Codex cuts the middle out of a tool result of 40 k
 _MAX_READ_LINE = 1500  # characters; a paragraph of prose fits, and a line of escapes still fits a result
 _MAX_FOUND_LINE = 300
 _MAX_LISTED = 300
+_MAX_LOOKED_UP = 500_000  # bytes of matches, for a first request
 _MAX_GREP_OUTPUT = 100 * MAX_RESULT
 # Only a matching line has a column. A name can hold a newline, so the output is not split into lines.
 _GREP_ROW = re.compile(
@@ -106,13 +107,14 @@ def text_of(copy: Copy, name: str) -> str:
     return visible((decoded(data) or (data,))[0])
 
 
-def lines_with(copy: Copy, words: Sequence[str], suffixes: Iterable[str]) -> Iterator[tuple[str, int, str]]:
-    """The path, number and text of each line that has one of the words, in files with these suffixes."""
-    options = ["-n", "--column", "-z", "-w", "-I", *(part for word in words for part in ("-e", word))]
-    output, at = _grep(copy.git, "-F", [*options, "--no-index", "--", *(f"*.{s}" for s in suffixes)]), 0
+def lines_with(copy: Copy, pattern: str, suffixes: Iterable[str]) -> tuple[list[tuple[str, int, str]], bool]:
+    """The path, number and text of the lines that match an expression, and whether that is all."""
+    options = ["-n", "--column", "-z", "-I", "-e", pattern, "--no-index", "--", *(f"*.{s}" for s in suffixes)]
+    output, at, lines = _grep(copy.git, "-P", options, _MAX_LOOKED_UP), 0, []
     while row := _GREP_ROW.match(output, at):
-        at = row.end()
-        yield path_name(row["path"]), int(row["number"]), visible(row["text"][:1000].removesuffix(b"\r"))
+        at, text = row.end(), visible(row["text"][:1000].removesuffix(b"\r"))
+        lines.append((path_name(row["path"]), int(row["number"]), text))
+    return lines, len(output) <= _MAX_LOOKED_UP
 
 
 def _names(copy: Copy, name: str) -> list[str]:
@@ -124,17 +126,17 @@ def _names(copy: Copy, name: str) -> list[str]:
     return names
 
 
-def _grep(git: Git, syntax: str, options: Sequence[str]) -> bytes:
+def _grep(git: Git, syntax: str, options: Sequence[str], limit: int = _MAX_GREP_OUTPUT) -> bytes:
     output = bytearray()
     try:
         with closing(git.stream(["grep", syntax, *options])) as chunks:
             for chunk in chunks:
                 output += chunk
-                if len(output) > _MAX_GREP_OUTPUT:
+                if len(output) > limit:
                     break
     except GitRefused as refusal:
         if syntax == "-P" and "LIBPCRE" in refusal.said:  # Apple builds git without Perl's expressions
-            return _grep(git, "-E", options)
+            return _grep(git, "-E", options, limit)
         if refusal.status != 1:
             raise
     return bytes(output)
