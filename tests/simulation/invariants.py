@@ -123,10 +123,10 @@ class Invariants(trio.abc.Instrument):
             else:  # a robbed owner needs a moment to stop its turn
                 self.demand((key, owner) in self.robbed, "a live turn has a lease", turn)
         for turns in by_workflow.values():
-            parts = {(turn.kind, turn.key.removesuffix(".repair")) for turn in turns}
+            parts = {(turn.kind, turn.key.partition(".")[0]) for turn in turns}  # less `.repair`, `.again`
             of_one_review = len(parts) == 1 and turns[0].kind == "review"
             seats = sum(turn.thread.durable for turn in turns)
-            self.demand(len(turns) == 1 or (of_one_review and seats <= 1), "one live turn", turns)
+            self.demand(len(turns) == 1 or (of_one_review and seats <= 1), "one live turn", (parts, turns))
 
     def _check_copy(self, turn):
         content = self.world.copies.lent.get(turn.thread.params["cwd"])
