@@ -12,7 +12,7 @@ import trio
 from codex_workflow.codex import probe
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.failures import quote
-from codex_workflow.codex.lockdown import unused_profile_name, user_config
+from codex_workflow.codex.lockdown import unused_profile_name
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.values import Ending, Json, Sandbox
 from codex_workflow.system import shell
@@ -20,9 +20,9 @@ from codex_workflow.system import shell
 _STDERR_KEPT = 2000  # bytes; only the sandbox and the outer shell write there
 
 
-async def network_flaw(server: AppServer) -> str | None:
+async def network_flaw(server: AppServer, user: Json) -> str | None:
     """What is allowed in these two places is added to every profile, and no setting of ours takes it out."""
-    proxy = ((await user_config(server)).get("features") or {}).get("network_proxy")
+    proxy = (user.get("features") or {}).get("network_proxy")
     if isinstance(proxy, dict) and any(value for name, value in proxy.items() if name != "enabled"):
         return "Codex would open the network as `features.network_proxy` in its config.toml says."
     if ((await server.call("configRequirements/read", {})).get("requirements") or {}).get("network"):
@@ -30,9 +30,8 @@ async def network_flaw(server: AppServer) -> str | None:
     return None
 
 
-async def profile_names(server: AppServer) -> tuple[str, str]:
+def profile_names(user: Json) -> tuple[str, str]:
     """For the command, and for the probe, which may also read our interpreter."""
-    user = await user_config(server)
     first = unused_profile_name(user)
     return first, unused_profile_name({"permissions": [*(user.get("permissions") or ()), first]})
 

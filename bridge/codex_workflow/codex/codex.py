@@ -105,20 +105,19 @@ class Codex:
     async def prove(self, sandbox: Sandbox) -> Proof:
         """Close what the user's own Codex may not read. Then try, with no model, to get out."""
         async with self._asking(self._current()) as server:
-            rules = await profiles.rules_in(server, next(iter(sandbox.private), sandbox.cwd))
-            return await self._prove(server, denials.narrowed(sandbox, rules))
+            return await self._prove(server, await _narrowed(server, sandbox))
 
     async def run(
         self, sandbox: Sandbox, command: str, seconds: float, on_output: Callable[[bytes], None]
     ) -> Ending:
         """Run a check, if its own process proves the sandbox just before. Nothing of it outlasts the call."""
         async with self._asking(self._current()) as server:
-            rules = await profiles.rules_in(server, next(iter(sandbox.private), sandbox.cwd))
-            names, home = await checking.profile_names(server), server.hello["codexHome"]
+            sandbox, user = await _narrowed(server, sandbox), await lockdown.user_config(server)
+            names, home = checking.profile_names(user), server.hello["codexHome"]
             found = probe.Outcome(
-                _UNNAMEABLE if GLOB.search(sandbox.cwd) else await checking.network_flaw(server)
+                _UNNAMEABLE if GLOB.search(sandbox.cwd) else await checking.network_flaw(server, user)
             )
-        sandbox = probe.completed(denials.narrowed(sandbox, rules), self._own_folders, home)
+        sandbox = probe.completed(sandbox, self._own_folders, home)
         for _ in range(0 if found.flaw else 2):  # as in `_prove`, the first probe may find folders to close
             sandbox = replace(sandbox, denied=(*sandbox.denied, *found.open_folders))
             server = self._launch(*checking.overrides(names, sandbox))
@@ -172,6 +171,12 @@ class Codex:
                 yield server
             except Refused as refusal:
                 raise setup_failure(refusal) from None
+
+
+async def _narrowed(server: AppServer, sandbox: Sandbox) -> Sandbox:
+    return denials.narrowed(
+        sandbox, await profiles.rules_in(server, next(iter(sandbox.private), sandbox.cwd))
+    )
 
 
 @asynccontextmanager

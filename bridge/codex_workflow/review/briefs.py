@@ -60,9 +60,9 @@ def _prompt_file(name: str) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def repair(flaw: str, request: str) -> str:
+def repair(flaw: str) -> str:
     again = "Give it again: only the JSON object, in full."
-    return _join(request, _section("Your answer was not usable", flaw), again)
+    return _join(_section("Your answer was not usable", flaw), again)
 
 
 def with_instruction(prompt: str, instruction: str | None) -> str:

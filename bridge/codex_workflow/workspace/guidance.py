@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from codex_workflow.workflow.changes import Guide
 from codex_workflow.workflow.spelling import named_path, path_name, visible
 from codex_workflow.workspace.diff.differ import newly_ignored
-from codex_workflow.workspace.forms.encodings import decoded
+from codex_workflow.workspace.forms.encodings import as_utf8
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.trees import FOLDER, folders_above
 from codex_workflow.workspace.masking.files import masked_file
@@ -117,5 +117,5 @@ class _Source:
 
 
 def _prose(data: bytes, path: bytes) -> bytes:
-    text = (decoded(data) or (data,))[0]
+    text = as_utf8(data)
     return masked_file(text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"), path)

@@ -401,11 +401,11 @@ class Workspaces:
 
         with self.archive(root, old) as archive, archive.store.reading():
             archive.trees.objects |= unsaved.objects if unsaved else {}
+            strays = scan and Strays(archive, scan)
             return sorted(
                 path_name(path)
                 for path, before, _ in archive.trees.compare(_oid(old), new)
-                if (scope is None or path in scope)
-                and not (scan and Strays(archive, scan).is_stray(path, before))
+                if (scope is None or path in scope) and not (strays and strays.is_stray(path, before))
             )
 
     def _working(self, root: str, path: bytes) -> bytes | None:

@@ -6,10 +6,10 @@ from codex_workflow.engine.operations.founding import found_review
 from codex_workflow.engine.operations.review import asks_anew, goes_on_with, review_job
 from codex_workflow.engine.runtime.fitting import fitting_part_bytes, with_codex_settings
 from codex_workflow.engine.runtime.supervisor import Supervisor
+from codex_workflow.engine.runtime.work import pin_round
 from codex_workflow.engine.runtime.workplace import borrow_copy
 from codex_workflow.engine.sessions import access
 from codex_workflow.review.evidence import Evidence, gather, omissions
-from codex_workflow.review.pinning import Request, pin
 from codex_workflow.review.reviewers import prompt_for, shares_of
 from codex_workflow.review.round import needs_model, with_findings_due
 from codex_workflow.review.subject import select
@@ -23,11 +23,8 @@ from codex_workflow_protocol.views import FileSize, Preview
 
 
 async def preview(supervisor: Supervisor, caller: Caller, params: ReviewHereParams) -> Preview:
-    services, workspaces, settings = (
-        supervisor.services,
-        supervisor.services.workspaces,
-        supervisor.services.settings,
-    )
+    services = supervisor.services
+    workspaces, settings = services.workspaces, services.settings
     place = await continuing.place_of(services, params.cwd)
     session_id = anonymous_session(place.root)
     selection = await services.offload(select, workspaces, place.root, params)
@@ -44,14 +41,7 @@ async def preview(supervisor: Supervisor, caller: Caller, params: ReviewHerePara
             found_review, services, place, session_id, selection, params, services.store.now()
         )
     disputes = verdicts.check_disputes(record, params.disputes)
-    request = Request(
-        place,
-        selection,
-        asks_anew(record, params, disputes),
-        services.store.records.sharing_findings(place),
-        None,
-    )
-    pinned = await services.offload(pin, workspaces, settings, record, request)
+    pinned = await pin_round(services, record, place, selection, asks_anew(record, params, disputes))
     nothing = Preview(
         workflow_id=record.id if record.revision else None,
         files=(),

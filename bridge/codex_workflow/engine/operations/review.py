@@ -10,10 +10,10 @@ from codex_workflow.engine.operations.plan import relaunch
 from codex_workflow.engine.presenting import moved_since_verdict, present
 from codex_workflow.engine.runtime.conversation import choose_model
 from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor, deadline_of, until_settled
-from codex_workflow.engine.runtime.work import make_review
+from codex_workflow.engine.runtime.work import make_review, pin_round
 from codex_workflow.engine.services import Services, digest
 from codex_workflow.engine.sessions import access
-from codex_workflow.review.pinning import Pinned, Request, holds_all, is_same_round, pin
+from codex_workflow.review.pinning import Pinned, holds_all, is_same_round
 from codex_workflow.review.rules import job_secrets
 from codex_workflow.review.subject import select
 from codex_workflow.workflow import jobs, verdicts
@@ -177,16 +177,10 @@ class ReviewRequest:
             here if record.lane else here.but(repository=place.repository, branch=place.branch)
         )
         disputes = verdicts.check_disputes(record, self.disputes)
-        asked = Request(
-            place,
-            selection,
-            asks_anew(record, report, disputes),
-            services.store.records.sharing_findings(place),
-            services.settings.max_parts,
-        )
         if not record.revision:  # new work nearly always needs it, and it starts while the scanner loads
             services.codex.warm()
-        pinned = await services.offload(pin, services.workspaces, services.settings, here, asked)
+        anew = asks_anew(record, report, disputes)
+        pinned = await pin_round(services, here, place, selection, anew, services.settings.max_parts)
         if record.job and self._goes_on(record, pinned, request, disputes):
             return relaunch(supervisor, record)
         if stored := self._stored_verdict(pinned, place):

@@ -101,7 +101,7 @@ class Inquiry(Generic[A]):
             answer = answer_in(self._copy.as_project_paths(text), self._ask.answer)
             if not isinstance(result := self._checked(answer), str):
                 return result
-            key, request, flaw = f"{first}.repair", briefs.repair(result, ""), result
+            key, request, flaw = f"{first}.repair", briefs.repair(result), result
             why = "The answer was not in the agreed form; asking once more."
         raise WorkflowError(
             "invalid_answer",

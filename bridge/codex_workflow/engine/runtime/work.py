@@ -12,18 +12,20 @@ from codex_workflow.engine.runtime.fitting import fitting_part_bytes, with_codex
 from codex_workflow.engine.runtime.journal import Journal
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
+from codex_workflow.engine.services import Services
 from codex_workflow.engine.sweeping import sweep_if_due
 from codex_workflow.review import briefs
 from codex_workflow.review.checks import enter_failure, with_checked_ledger
 from codex_workflow.review.evidence import Evidence, gather, places_of
-from codex_workflow.review.pinning import PINNED_FIELDS, Request, is_same_round, pin
+from codex_workflow.review.pinning import PINNED_FIELDS, Pinned, Request, is_same_round, pin
 from codex_workflow.review.restless import moved_in_round
 from codex_workflow.review.round import Played, needs_model, needs_own_thread, play_round, without_model
 from codex_workflow.review.rules import job_secrets, with_added_secrets
 from codex_workflow.review.sizing import SMALLEST_PART, parts_of
 from codex_workflow.review.steps import Ask
 from codex_workflow.workflow import jobs, plans, verdicts
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.continuation import Place
+from codex_workflow.workflow.record import Selection, Workflow
 from codex_workflow_protocol.answers import PlanAnswer
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -53,6 +55,18 @@ async def make_plan(run: Run, instruction: str | None = None) -> None:
         run.conclude(
             lambda r: plans.apply_plan(r.but(guidance=used), answered.answer, answered.cut_short), None
         )
+
+
+async def pin_round(
+    services: Services,
+    record: Workflow,
+    place: Place,
+    selection: Selection,
+    asks_anew: bool,
+    max_parts: int | None = None,
+) -> Pinned:
+    request = Request(place, selection, asks_anew, services.store.records.sharing_findings(place), max_parts)
+    return await services.offload(pin, services.workspaces, services.settings, record, request)
 
 
 async def make_review(run: Run, instruction: str | None = None) -> None:
@@ -142,11 +156,8 @@ async def resume_review(run: Run, instruction: str | None = None) -> None:
         run.write(lambda record: jobs.repin(record, job.fingerprint, patterns, job.inherited))
     elif not (parked_elsewhere or (same_secrets and (jobs.has_answers(job) or crashed))):
         asks_anew = verdicts.has_new_dispute(record, job.disputes)
-        request = Request(
-            place, record.selection, asks_anew, services.store.records.sharing_findings(place), None
-        )
-        present, content, is_repeat, inherited, _, checks_only = await services.offload(
-            pin, services.workspaces, services.settings, record, request
+        present, content, is_repeat, inherited, _, checks_only = await pin_round(
+            services, record, place, record.selection, asks_anew
         )
         if is_repeat and content != job.fingerprint:  # the files are back to what the last verdict was about
             run.conclude(partial(_repeated, present), "the verdict stands")

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from codex_workflow.workflow.spelling import named_path, path_name, visible
 from codex_workflow.workspace.copy.slot import Copy
-from codex_workflow.workspace.forms.encodings import decoded
+from codex_workflow.workspace.forms.encodings import as_utf8
 from codex_workflow.workspace.git.process import Git, GitRefused
 from codex_workflow.workspace.kinds import is_binary
 from codex_workflow.workspace.snapshot.hashing import read_file
@@ -52,7 +52,7 @@ def read(copy: Copy, name: str, first: int, last: int | None, column: int, basel
         return f"A binary file of {len(data):,} bytes."
     if not data:
         return "The file is empty."
-    lines = (decoded(data) or (data,))[0].removesuffix(b"\n").split(b"\n")
+    lines = as_utf8(data).removesuffix(b"\n").split(b"\n")
     if not (wanted := range(first, min(last or len(lines), len(lines)) + 1)):
         return f"There is no line {first}: the file has {len(lines)}."
     shown = list(_fitting(_read_line(n, lines[n - 1], column - 1 if n == first else 0) for n in wanted))
@@ -104,7 +104,7 @@ def list_files(copy: Copy, name: str) -> str:
 def text_of(copy: Copy, name: str) -> str:
     """A file as its patch shows it."""
     data = _current(copy, _inside(copy, name))
-    return visible((decoded(data) or (data,))[0])
+    return visible(as_utf8(data))
 
 
 def lines_with(copy: Copy, pattern: str, suffixes: Iterable[str]) -> tuple[list[tuple[str, int, str]], bool]:

@@ -32,6 +32,11 @@ def decoded(data: bytes, declared: str | None = None) -> tuple[bytes, str] | Non
     return None
 
 
+def as_utf8(data: bytes) -> bytes:
+    """`data` itself unless it says that it has another encoding."""
+    return found[0] if (found := decoded(data)) else data
+
+
 def _from_utf16(data: bytes) -> bytes | None:
     """The text as UTF-8, if `data` is well-formed UTF-16 with a byte order mark."""
     if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
