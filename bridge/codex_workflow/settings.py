@@ -65,6 +65,7 @@ class ProjectSettings(BaseModel):
     secret_patterns: Patterns = Field((), description="More secret files, in .gitignore syntax.")
     exclude: Patterns = Field((), description="Paths that no review covers, in .gitignore syntax.")
     auto_trigger: AutoTrigger = Field("complex", description="When agents are told to plan first.")
+    plan_approval: bool = Field(False, description="Agents edit nothing until you approve the plan.")
     checks: Checks = Field({}, max_length=20, description="Shell commands, by name, run before each review.")
     check_seconds: Seconds = Field(600, description="A check that runs longer has failed.")
 
@@ -156,8 +157,9 @@ def _parse(source: bytes, origin: str) -> dict[str, Any]:
 def _validate(model: type[_S], values: dict[str, Any], origin: str) -> _S:
     if unknown := [name for name in values if name not in model.model_fields]:
         raise _invalid(origin, _unknown(unknown[0], model.model_fields))
-    if switches := [name for name, value in values.items() if isinstance(value, bool)]:
-        raise _invalid(origin, f"{switches[0]}: it cannot be true or false")  # pydantic would read 1 or 0
+    for name, value in values.items():  # pydantic would read true and false as 1 and 0
+        if isinstance(value, bool) and model.model_fields[name].annotation is not bool:
+            raise _invalid(origin, f"{name}: it cannot be true or false")
     try:
         return model.model_validate(values)
     except ValidationError as error:

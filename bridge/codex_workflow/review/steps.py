@@ -24,6 +24,7 @@ class Ask(Generic[A]):
     label: str = ""
     model: str | None = None  # in place of the role's
     flaw_in: Callable[[A], str | None] = lambda answer: None
+    aside: bool = False  # a question on the role's thread, which later plans and rounds do not build on
 
 
 @dataclass(frozen=True)

@@ -191,7 +191,7 @@ class _Conversation(Generic[A]):
         run, ask = self._run, self._ask
         usage = run.services.store.usage
         run.account(lambda: usage.add_turn(run.record.id, self._thread_id, ask.stage, ask.durable))
-        if ask.durable and self._last_key != self._key:
+        if ask.durable and not ask.aside and self._last_key != self._key:
             run.write(lambda record: record.with_thread(run.role, last_key=self._key))
         self._last_key = self._key
 

@@ -128,6 +128,7 @@ class Inquiry(Generic[A]):
 
     def _prompt(self, key: str, sections: tuple[str, ...], why: str = "") -> Prompt:
         if self.cut_short:
-            sections += (_ANSWER_NOW.format(_HOW_TO_DECLINE.get(self._ask.stage, "")),)
+            how = "" if self._ask.aside else _HOW_TO_DECLINE.get(self._ask.stage, "")
+            sections += (_ANSWER_NOW.format(how),)
             why = why or f"The budget of {self.cut_short} is spent; asking for the answer now."
         return Prompt(self._marked(key), "\n\n".join(filter(None, sections)), why)
