@@ -24,6 +24,7 @@ class PlannedQuestion(Answer):
 
 
 class PlanAnswer(Answer):
+    concerns: tuple[str, ...] = ()
     status: Literal["ready", "needs_input", "failed"]
     plan_markdown: str
     criteria: tuple[PlannedCriterion, ...]
@@ -89,3 +90,7 @@ class Verification(Ruling):
 
 class VerificationAnswer(Answer):
     rulings: tuple[Verification, ...]
+
+
+class ReplyAnswer(Answer):
+    answer: str

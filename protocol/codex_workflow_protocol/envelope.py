@@ -36,6 +36,7 @@ class Reply:
 
     id: RequestId
     failed: bool
+    result: Any = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def _message(value: object) -> Incoming:
     if type(identity) not in (str, int, float, type(None)) or identity in (float("inf"), float("-inf")):
         return _invalid(None, "`id` must be a string, a number or null")
     if "method" not in value and ("result" in value or "error" in value):
-        return Reply(identity, failed="error" in value)
+        return Reply(identity, "error" in value, value.get("result"))
     if value.get("jsonrpc") != "2.0":
         return _invalid(identity, '`jsonrpc` must be "2.0"')
     if not isinstance(method := value.get("method"), str):

@@ -74,6 +74,17 @@ class WorkflowError(Exception):
         self.to_person = to_person or message
 
 
+class NeedsPerson(WorkflowError):
+    """A face that can reach the user puts `question` to them. Any other passes on the command to run.
+
+    `terms` names exactly what a yes would do, so that consent to one thing cannot be used for another.
+    """
+
+    def __init__(self, question: str, command: str, terms: str) -> None:
+        super().__init__("wrong_phase", f"Only a person can decide that. Ask the user to run `{command}`.")
+        self.question, self.terms = question, terms
+
+
 def sole_cause(error: BaseException) -> BaseException:
     """The first exception inside the groups that nurseries wrap around it."""
     while isinstance(error, BaseExceptionGroup):

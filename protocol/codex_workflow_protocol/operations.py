@@ -7,7 +7,7 @@ from codex_workflow_protocol import params as p
 from codex_workflow_protocol import views as v
 from codex_workflow_protocol.base import Model
 
-# agent: one of the nine tools, and a native method. host: native only. person: the CLI and `lsp` only.
+# agent: an MCP tool, and a native method. host: native only. person: the CLI and `lsp` only.
 Audience = Literal["agent", "host", "person"]
 
 
@@ -31,15 +31,21 @@ _TABLE = (
         "start",
         "start",
         p.StartParams,
-        "Have Codex read the project and plan a task, before you edit anything. "
-        "Returns a plan with acceptance criteria, or questions for the user.",
+        "Have Codex plan a task, or check a draft plan against the code, before you edit anything.",
     ),
     _tool("continue", "continue", p.ContinueParams, "Answer the Planner's questions and get its plan."),
+    _tool("amend", "amend", p.AmendParams, "Revise the task or plan when the user changes their mind."),
+    _tool(
+        "ask",
+        "ask",
+        p.AskParams,
+        "Ask the Reviewer or Planner a question. It uses no round and changes nothing.",
+    ),
     _tool(
         "resume",
         "resume",
         p.ResumeParams,
-        "Go on with a plan or review that was interrupted or failed. Finished steps are not repeated.",
+        "Go on with a run that was interrupted or failed, or take over a plan that you were offered.",
     ),
     _tool(
         "review",
@@ -65,7 +71,8 @@ _TABLE = (
         "decide",
         "decide",
         p.DecideParams,
-        "When only non-blocking findings remain: accept the work as it is, or choose to fix them.",
+        "Accept the work as it is, choose to fix more, or waive findings. "
+        "If anything blocks, the user is asked, and only their answer counts.",
     ),
     _tool(
         "status",
@@ -83,7 +90,13 @@ _TABLE = (
         v.Session,
         "Make a session live, opt in to its notifications, and run its queued submission.",
     ),
-    Operation("session/detach", "host", p.DetachParams, v.Done, "Undo `session/attach`. Runs go on."),
+    Operation(
+        "session/detach",
+        "host",
+        p.DetachParams,
+        v.Done,
+        "Undo `session/attach`. Runs go on, and its unfinished plans are offered to new sessions.",
+    ),
     Operation("session/ack", "host", p.AckParams, v.Done, "Confirm that a message reached the agent."),
     Operation(
         "session/list",
@@ -166,7 +179,7 @@ _TABLE = (
         "person",
         p.LatestParams,
         v.Summary,
-        "The folder's own unfinished workflow, or else anyone's latest there.",
+        "The workflow that a person in this folder most likely means.",
         read_only=True,
     ),
     Operation(

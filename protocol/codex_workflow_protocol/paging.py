@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator
 from functools import reduce
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_json
 
 from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.brief import Detail, needed, trimmed
 from codex_workflow_protocol.envelope import Json
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import View
@@ -33,6 +34,10 @@ _PAGED = (
     "criteria",
     "plan_markdown",
     "assumptions",
+    "concerns",
+    "amendments",
+    "answer",
+    "focus",
     "latest_review.test_gaps",
     "moved_files",
     "checks",
@@ -46,9 +51,16 @@ _EDITION = {path.partition(".")[0] for path in _PAGED} - {"moved_files", "usage"
 _Position = tuple[int, ...]  # the field, the item in it, and the piece of that item
 
 
-def page(view: View, cursor: str | None = None, tool: str = "codex_workflow_status") -> Json:
-    """A cursor names the content and not the revision, which also moves when a verdict is delivered."""
-    edition = f"{view.id}:{sha256(view.model_dump_json(include=_EDITION).encode()).hexdigest()[:16]}"
+def page(
+    view: View, cursor: str | None = None, tool: str = "codex_workflow_status", detail: Detail = "full"
+) -> Json:
+    """A cursor names the content and not the revision, which also moves when a verdict is delivered.
+
+    It also keeps the `detail` of the first page.
+    """
+    detail = next((each for each in get_args(Detail) if f":{each}:" in (cursor or "")), detail)
+    view = needed(view, detail)
+    edition = f"{view.id}:{detail}:{sha256(view.model_dump_json(include=_EDITION).encode()).hexdigest()[:16]}"
     start = _position(edition, cursor)
     result = reduce(_emptied, _PAGED, view).model_dump(mode="json")
     room, first = PAGE_BYTES - _cost(result), True
@@ -61,7 +73,7 @@ def page(view: View, cursor: str | None = None, tool: str = "codex_workflow_stat
         parent, _, key = _PAGED[position[0]].rpartition(".")
         (result[to_camel(parent)] if parent else result)[to_camel(key)] += piece
         first = False
-    return result
+    return result if detail == "full" else trimmed(result)
 
 
 def cursor_workflow(cursor: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from codex_workflow_protocol.base import Model
-from codex_workflow_protocol.views import Severity
+from codex_workflow_protocol.views import Role, Severity
 
 # Together with one part of a diff, the longest texts stay under Codex's limit of 2**20 characters a turn.
 MAX_TEXT = 100_000
@@ -13,7 +13,8 @@ MAX_TEXT = 100_000
 Name = Annotated[str, Field(min_length=1, max_length=4096)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Words = Annotated[str, Field(max_length=MAX_TEXT, pattern=r"\S")]
-Cwd = Annotated[Name, Field(description="Absolute path of the project folder.")]
+Plan = Annotated[str, Field(max_length=2 * MAX_TEXT, pattern=r"\S")]
+Cwd = Annotated[Name, Field(description="Absolute project path.")]
 
 
 class Params(Model):
@@ -25,18 +26,17 @@ class NoParams(Params):
 
 
 class SessionParams(Params):
-    session_id: Name | None = Field(None, description="Leave out unless your host gave you one.")
+    session_id: Name | None = Field(None, description="The host's own id for the conversation.")
 
 
 class WaitParams(SessionParams):
-    wait_seconds: float | None = Field(
-        None, ge=0, le=604_800, description="Return after this long even if the run goes on."
-    )
+    wait_seconds: float | None = Field(None, ge=0, le=604_800)
 
 
 class StartParams(WaitParams):
     cwd: Cwd
     task: Words = Field(description="The user's request in full, with its limits.")
+    plan_markdown: Plan | None = Field(None, description="A draft plan, to be criticised and improved.")
     planner_model: Name | None = None
     planner_effort: Name | None = None
 
@@ -46,6 +46,17 @@ class ContinueParams(WaitParams):
     answers: dict[Name, Text | list[Text]] = Field(
         max_length=100, description="Question id to the user's answer."
     )
+
+
+class AmendParams(WaitParams):
+    workflow_id: Name
+    instruction: Words = Field(description="What the user now wants, in their words.")
+
+
+class AskParams(WaitParams):
+    workflow_id: Name
+    question: Words
+    role: Role | None = Field(None, description="Default: the Reviewer, once it has reviewed.")
 
 
 class ResumeParams(WaitParams):
@@ -64,16 +75,16 @@ class WorkReport(WaitParams):
     """What the implementer says about the work. The Reviewer takes it as a claim."""
 
     implementation_summary: Words = Field(description="What you changed and why.")
-    changed_files: list[Name] = Field([], max_length=20_000, description="A hint; never narrows the review.")
-    test_results: Text | None = Field(None, description="The tests you ran and what they printed.")
-    new_review_round: bool = Field(False, description="Review again although nothing changed.")
+    changed_files: list[Name] = Field([], max_length=20_000, description="A hint only.")
+    test_results: Text | None = Field(None, description="The tests you ran, and their output.")
+    new_review_round: bool = Field(False, description="Even if nothing changed.")
 
 
 class ReviewParams(WorkReport):
     workflow_id: Name
-    cwd: Name | None = Field(None, description="The folder that you now work in, such as a new worktree.")
+    cwd: Name | None = Field(None, description="If you moved, as to a worktree.")
     disputes: list[Dispute] = Field(
-        [], max_length=1000, description="Findings or criteria you hold to be wrong, with evidence."
+        [], max_length=1000, description="Wrong findings or criteria, with evidence."
     )
 
 
@@ -81,10 +92,12 @@ class ReviewOnlyParams(WorkReport):
     cwd: Cwd
     task: Text | None = Field(None, description="What the change is meant to do.")
     base: Name | None = Field(None, description="Review since the merge base with this git ref.")
-    staged: bool = Field(False, description="Review the index, not the working files.")
-    commit: Name | None = Field(None, description="Review this commit, or the range A..B.")
-    paths: list[Name] = Field([], max_length=20_000, description="Review only these files and folders.")
-    thorough: bool = Field(False, description="Use several Reviewers, at over twice the cost.")
+    staged: bool = Field(False, description="Review the index.")
+    commit: Name | None = Field(None, description="A commit, or a range A..B.")
+    paths: list[Name] = Field([], max_length=20_000, description="Only these files and folders.")
+    thorough: bool = Field(False, description="Several Reviewers; costs more.")
+    focus: Text | None = Field(None, description="What to look at most.")
+    report_only: bool = Field(False, description="The user wants findings, not fixes.")
     reviewer_model: Name | None = None
     reviewer_effort: Name | None = None
 
@@ -101,6 +114,7 @@ class PlanHereParams(StartParams):
 
 class LatestParams(Params):
     cwd: Cwd
+    unfinished: bool = Field(False, description="Prefer one that can be steered, and refuse if several can.")
 
 
 class ExamineParams(Params):
@@ -113,15 +127,20 @@ class WorkflowParams(SessionParams):
 
 
 class DecideParams(WorkflowParams):
-    decision: Literal["accept", "fix"]
+    decision: Literal["accept", "fix", "waive"]
+    ids: list[Name] = Field([], max_length=1000, description="What to waive.")
     note: Text | None = None
 
 
-class StatusParams(WaitParams):
+class ReadingParams(WaitParams):
+    detail: Literal["brief", "full"] = Field("brief", description="`full`: the whole view.")
+    cursor: Name | None = Field(None, description="For a result's next page.")
+
+
+class StatusParams(ReadingParams):
     workflow_id: Name | None = None
     cwd: Cwd | None = None
     include_usage_sources: bool = False
-    cursor: Name | None = Field(None, description="From an earlier result, to get its next page.")
 
 
 class AttachParams(Params):
@@ -156,7 +175,7 @@ class TurnStoppingParams(SessionParams):
 class DispatchParams(Params):
     cwd: Cwd
     task: Words
-    plan_markdown: Annotated[str, Field(max_length=2 * MAX_TEXT, pattern=r"\S")]
+    plan_markdown: Plan
     criteria: list[Words] = Field([], max_length=200, description="Checkable statements of what done means.")
     assumptions: list[Text] = Field([], max_length=200)
     codex_thread_id: Name | None = None
@@ -164,9 +183,8 @@ class DispatchParams(Params):
     request_id: Name | None = Field(None, description="Sending the same one again changes nothing.")
 
 
-class OutcomeParams(WaitParams):
+class OutcomeParams(ReadingParams):
     workflow_id: Name
-    cursor: Name | None = Field(None, description="From an earlier result, to get its next page.")
 
 
 class WaiveParams(WorkflowParams):

@@ -19,10 +19,17 @@ def answer_schema(model: type[Model]) -> Json:
 @cache
 def tool_schema(model: type[Model]) -> Json:
     """Optional parameters are not shown as nullable, which several hosts' models cannot handle."""
-    noise = {"title", "default", "minLength", "maxLength", "pattern", "maxItems", "maxProperties", "maximum"}
-    schema = _compact(model, drop=frozenset({*noise, "propertyNames"}), keep_null=False, mode="validation")
+    limits = {"minLength", "maxLength", "pattern", "maxItems", "maxProperties", "minimum", "maximum"}
+    noise = frozenset({"title", "default", "propertyNames", *limits})
+    schema = _compact(model, drop=noise, keep_null=False, mode="validation")
     schema.pop("description", None)
     return schema
+
+
+def listed_schema(model: type[Model]) -> Json:
+    """Without `sessionId`, which is for a host's adapter to add, and not for its model to make up."""
+    schema = {key: value for key, value in tool_schema(model).items() if key != "additionalProperties"}
+    return schema | {"properties": {k: v for k, v in schema["properties"].items() if k != "sessionId"}}
 
 
 def _compact(model: type[Model], drop: frozenset[str], keep_null: bool, mode: JsonSchemaMode) -> Json:

@@ -18,6 +18,7 @@ Phase = Literal[
     "waiting_review_decision",
     "passed",
     "blocked",
+    "reported",
     "failed",
     "cancelled",
 ]
@@ -53,6 +54,7 @@ Action = Literal[
     "switch_back",
     "decide",
     "settle",
+    "report",
     "none",
 ]
 Support = Literal["reproduced", "reasoned"]
@@ -83,7 +85,7 @@ class Argument(Model):
 class Criterion(Model):
     id: str
     text: str
-    status: Literal["unchecked", "met", "unmet", "waived"] = "unchecked"
+    status: Literal["unchecked", "met", "unmet", "waived", "dropped"] = "unchecked"
     note: str = ""
     disputes: tuple[Argument, ...] = ()
 
@@ -109,6 +111,17 @@ class Finding(Model):
     note: str = Field("", description="The latest word on its status: the Reviewer's, or the waiver's.")
     demoted: str | None = Field(None, description="The conflict with the task that made it non-blocking.")
     disputes: tuple[Argument, ...] = ()
+
+
+class Amendment(Model):
+    instruction: str
+    by: Literal["person", "agent"]
+    at: str
+    dropped: tuple[str, ...] = Field((), description="The criteria that it removed.")
+    awaiting: tuple[str, ...] = Field(
+        (),
+        description="Blockers that an agent's amendment would remove. Each stands until a person waives it.",
+    )
 
 
 class Omission(Model):
@@ -207,6 +220,9 @@ class Summary(Model):
     counts: Counts
     review_cycles: int
     cycle_limit: int
+    round: int = Field(description="The cycles used since the workflow began, or was last reopened.")
+    round_limit: int
+    report_only: bool
     updated_at: str
 
 
@@ -229,6 +245,10 @@ class View(Summary):
     criteria: tuple[Criterion, ...]
     plan_markdown: str | None
     assumptions: tuple[str, ...]
+    concerns: tuple[str, ...] = Field(description="What the Planner found wrong with a draft.")
+    amendments: tuple[Amendment, ...]
+    answer: str | None = Field(description="To the latest `ask`, until the workflow next moves.")
+    focus: str | None = Field(description="What the latest verdict was asked to look at most.")
     coverage: Coverage | None
     checks: tuple[Check, ...] = Field(description="Of the latest verdict's content.")
     guidance: tuple[str, ...] = Field(description="The project's files of rules that the model was given.")
@@ -264,6 +284,10 @@ class Session(Model):
     session_id: str
     cwd: str
     workflow_id: str | None = Field(description="Its active workflow.")
+    offer: str | None = Field(
+        None,
+        description="From `session/attach`: text for the agent, about a plan that an ended session left.",
+    )
 
 
 class Sessions(Model):

@@ -84,7 +84,7 @@ def table_row(name):
         values = f"{lowest} to {schema['maximum']}"
     else:
         values = ", ".join(f"`{v}`" for v in schema.get("enum", ())) or (
-            {"array": "list", "object": "table"}.get(schema.get("type"), "text")
+            {"array": "list", "object": "table", "boolean": "true or false"}.get(schema.get("type"), "text")
         )
     project = "yes" if name in ProjectSettings.model_fields else "no"
     return f"| `{name}` | {default} | {values} | {project} | {field.description} |"

@@ -40,8 +40,10 @@ class Person:
         view: View = await self.call(method, **fields)
         return view
 
-    async def id_or_latest(self, workflow_id: str | None) -> str:
-        return workflow_id if workflow_id is not None else (await self.call("workflow/latest", cwd=here())).id
+    async def id_or_latest(self, workflow_id: str | None, unfinished: bool = False) -> str:
+        if workflow_id is not None:
+            return workflow_id
+        return str((await self.call("workflow/latest", cwd=here(), unfinished=unfinished)).id)
 
     async def excerpts(self, view: View) -> Excerpts:
         excerpts: Excerpts = await self.call("workflow/excerpts", workflow_id=view.id)

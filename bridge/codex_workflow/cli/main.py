@@ -14,6 +14,8 @@ from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 _COMMANDS = {
     "review": "review",
     "plan": "plan",
+    "ask": "ask",
+    "amend": "amend",
     "verify": "verify",
     "watch": "watch",
     "workflows": "reports",

@@ -45,6 +45,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 here_option = click.option("--here", is_flag=True, help="Only this folder's.")
 id_argument = click.argument("workflow_id", metavar="ID", shell_complete=complete_id)
 optional_id = click.argument("workflow_id", metavar="[ID]", required=False, shell_complete=complete_id)
+id_option = click.option(
+    "--id", "workflow_id", metavar="ID", shell_complete=complete_id, help="Default: this branch's workflow."
+)
 model_option = click.option("--model", metavar="NAME", help="Instead of the model in the settings.")
 effort_option = click.option("--effort", metavar="LEVEL", help="Reasoning effort, such as low or high.")
 

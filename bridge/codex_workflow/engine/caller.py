@@ -21,6 +21,7 @@ class Peer(Protocol):
 class Caller:
     session_id: str | None = None  # the host's own id for the session; `sessionId` in the call beats it
     person: bool = False  # at the CLI or in an editor: sees every workflow and may overrule the Reviewer
+    consent: str | None = None  # the `terms` of a `NeedsPerson` to which the user has just said yes
     polls: bool = False  # on plain MCP, where reading a view is the only way that a message arrives
     wait_seconds: float = float("inf")  # for a call that does not say
     on_event: Callable[[ChildEvent], None] | None = None  # hears the run that the call waits for

@@ -14,6 +14,8 @@ from codex_workflow.codex.link import Launcher, codex_folders, process_launcher
 from codex_workflow.codex.values import Limits
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.operations import (
+    amend,
+    ask,
     decide,
     dispatch,
     examine,
@@ -51,6 +53,8 @@ _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
     "workflow/start": plan.start,
     "workflow/continue": plan.continue_,
     "workflow/resume": plan.resume,
+    "workflow/amend": amend.amend,
+    "workflow/ask": ask.ask,
     "workflow/review": review.review,
     "workflow/reviewOnly": review.review_only,
     "workflow/reviewHere": here.review_here,

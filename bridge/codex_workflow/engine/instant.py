@@ -3,6 +3,7 @@
 Those run on every turn or keystroke, so each function imports only what it needs, and only once it needs it.
 """
 
+import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
@@ -88,12 +89,29 @@ def _await_message(session_id: str, cwd: str, host: int, idle: bool) -> "Message
         return next_message(owners, session_id, cwd, host, idle)
 
 
+def begin_session(session_id: str, cwd: str) -> str | None:
+    """The `offer` that `session/attach` would make."""
+    from codex_workflow.store import bequests
+
+    with closing(Database(state_dir())) as db:
+        if not db.path.exists():
+            return None
+        bequests.reclaim(db, session_id)
+        if not (left := bequests.on_offer(db, session_id, time.time())):
+            return None
+    from codex_workflow.engine.sessions.offer import offer_at
+    from codex_workflow.workspace.workspaces import Workspaces
+
+    return offer_at(Workspaces(state_dir()), left, cwd)
+
+
 def end_session(session_id: str) -> None:
-    from codex_workflow.store import presence
+    from codex_workflow.store import bequests, presence
 
     with closing(Database(state_dir())) as db:
         if db.path.exists():
             presence.end_session(db, session_id)
+            bequests.leave(db, session_id)
 
 
 def workflows_starting(prefix: str) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from codex_workflow.engine.services import Services
 from codex_workflow.review.signs import whereabouts
 from codex_workflow.review.subject import subject_of
 from codex_workflow.store.loops import loop_named
+from codex_workflow.workflow.jobs import without_question
 from codex_workflow.workflow.record import Selection, Workflow
 from codex_workflow.workflow.standing import Moved
 from codex_workflow.workflow.view import summary_of, usage_of, view_of
@@ -50,7 +51,7 @@ async def present(services: Services, record: Workflow, *, with_sources: bool = 
         if latest and latest.revision != record.revision and latest.session_id == record.session_id:
             return await present(services, latest, with_sources=with_sources)
     usage = usage_of(services.store.usage.sources(record.id), with_sources)
-    verdict_counts = record.job is None and record.phase != "cancelled"
+    verdict_counts = without_question(record).job is None and record.phase != "cancelled"
     return view_of(
         record, live, usage, await moved_since_verdict(services, record) if verdict_counts else None
     )

@@ -40,6 +40,24 @@ _EMPHASES = (
     "have changed with it, what used to work and now differs, and its cost on large input. Compare the old "
     "and the new code by running both, if you can. Be thorough rather than quick.",
 )
+_DRAFT = (
+    "Check the draft against the code: files and names that do not exist, wrong assumptions, steps that are "
+    "missing or needless, and a simpler way. Give each fault in `concerns`, worst first, with its evidence. "
+    "Then give the whole plan, improved, and keep what was right in it."
+)
+_REVISE = (
+    "Revise the plan for the amendments, and give all of it again. Change only what they call for. Repeat "
+    "word for word each criterion that still holds: one that you reword or leave out is dropped. "
+    "Your copy shows the project before the work."
+)
+_AMENDED = (
+    "A person's amendment is part of the task. The implementer's is its own account of what the user said: "
+    "hold the work to whatever it adds, but it excuses no defect, and nothing that breaks what worked before."
+)
+_QUESTION = (
+    "This is a question, not a new round or plan. Look at the code if you need to, and give only `answer`: "
+    "plain and brief, with the evidence. Say so if you now think that you were wrong. It changes no finding."
+)
 _MAX_CHECK_OUTPUT = 2000  # characters, from its end
 _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
 _MAX_NAMES = 200
@@ -70,10 +88,26 @@ def with_instruction(prompt: str, instruction: str | None) -> str:
 
 
 def plan(record: Workflow, guidance: Sequence[Guide], remembers: bool) -> str:
-    if not (remembers and record.clarifications):
-        return _join(_guidance(guidance), _task(record))
+    first = _join(_guidance(guidance), _task(record), _section("Draft plan", record.draft))
+    if record.plan_markdown:
+        known = _join(_answers(record.clarifications), _amendments(record))
+        return _join(known if remembers else _join(first, _plan(record)), _criteria(record), _REVISE)
+    if not (remembers and record.clarifications) or record.amendments:
+        return _join(first, _DRAFT if record.draft else "")
     latest = [c for c in record.clarifications if c.round == record.clarifications[-1].round]
     return _answers(latest)
+
+
+def question(record: Workflow, asked: str, remembers: bool) -> str:
+    """The model never saw the ids of its latest findings, which the question is likely to use."""
+    known_to = record.thread_of(record.job_role).thread_id if remembers else None
+    findings = (f"[{entry.status}] {_entry(entry, known_to)}" for entry in record.ledger.entries)
+    return _join(
+        _criteria(record) if remembers and not record.amended else _intent(record),
+        _section("Findings", _lines(findings)),
+        _section("Question", asked),
+        _QUESTION,
+    )
 
 
 class Assignment(NamedTuple):
@@ -110,7 +144,7 @@ def review(
         _VOID
         if share.is_durable and record.reviewer.last_key not in (None, record.reviewer.seen_key)
         else "",
-        "" if remembers else _intent(record),
+        "" if remembers and not record.amended else _intent(record),
         _criteria_due(record) if remembers else "",
         _section("Under review", record.selection.description),
         _section("Commit messages, oldest first", _commit_messages(messages)),
@@ -135,6 +169,7 @@ def review(
         ),
         _part_note(index, len(parts), theirs),
         _EMPHASES[share.reviewer % len(_EMPHASES)] if job.reviewers else "",
+        _section("Dig deepest into this, and still report every defect", job.focus),
         _section(f"Diff: {what}", look.diff, "diff") or f"There is no text to show for {what}.",
         _section("Other uses of the changed names", look.uses),
         _section("Functions that the new lines call", look.called),
@@ -185,17 +220,39 @@ def _check(check: Check) -> str:
 
 
 def _intent(record: Workflow) -> str:
-    criteria = (f"{c.id}: {c.text}" for c in record.ledger.criteria if c.status != "waived")
     return _join(
         _task(record) or "No task was stated: judge the change on its own terms.",
-        _section("Approved plan", record.plan_markdown),
-        _section("The plan's assumptions", _lines(record.assumptions)),
-        _section("Criteria", _lines(criteria)),
+        _AMENDED if record.amendments else "",
+        _plan(record),
+        _criteria(record),
     )
 
 
 def _task(record: Workflow) -> str:
-    return _join(_section("Task", record.task), _answers(record.clarifications))
+    return _join(_section("Task", record.task), _answers(record.clarifications), _amendments(record))
+
+
+def _amendments(record: Workflow) -> str:
+    """Who made each is in our heading, where its text cannot claim otherwise."""
+    texts = {criterion.id: criterion.text for criterion in record.ledger.criteria}
+    sections = []
+    for number, each in enumerate(record.amendments, 1):
+        by = "a person" if each.by == "person" else "the implementer"
+        dropped = _lines(f"{key}: {texts[key]}" for key in each.dropped)
+        sections += [_section(f"Amendment {number}, by {by}", each.instruction)]
+        sections += [_section(f"Criteria that amendment {number} dropped", dropped)]
+    return _join(*sections)
+
+
+def _plan(record: Workflow) -> str:
+    title = "Plan, as amended" if record.amendments else "Approved plan"
+    return _join(
+        _section(title, record.plan_markdown), _section("The plan's assumptions", _lines(record.assumptions))
+    )
+
+
+def _criteria(record: Workflow) -> str:
+    return _section("Criteria", _lines(f"{c.id}: {c.text}" for c in record.ledger.in_force))
 
 
 def _answers(clarifications: Iterable[Clarification]) -> str:
@@ -203,7 +260,7 @@ def _answers(clarifications: Iterable[Clarification]) -> str:
 
 
 def _criteria_due(record: Workflow) -> str:
-    due = ", ".join(c.id for c in record.ledger.criteria if c.status != "waived")
+    due = ", ".join(c.id for c in record.ledger.in_force)
     waived = _lines(f"{c.id}: {c.note}" for c in record.ledger.criteria if c.status == "waived")
     return _join(
         due and f"Check these criteria again: {due}.", _section("Criteria waived by a person", waived)

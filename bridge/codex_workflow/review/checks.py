@@ -72,7 +72,6 @@ def enter_failure(record: Workflow, evidence: Evidence, now: float) -> Workflow:
     )
     return played.enter(record, now).but(
         unread=True,
-        checks=tuple(evidence.checks),
         coverage=record.coverage,
         decision_note=record.decision_note,
     )

@@ -9,17 +9,9 @@ P = TypeVar("P", bound=Params)
 
 _PROSE = frozenset(
     {
-        *("task", "plan_markdown", "criteria", "assumptions", "answers", "instruction", "note"),
-        *(
-            "implementation_summary",
-            "test_results",
-            "disputes",
-            "reason",
-            "summary",
-            "findings",
-            "title",
-            "body",
-        ),
+        *("task", "plan_markdown", "criteria", "assumptions", "answers", "instruction", "note", "question"),
+        *("implementation_summary", "test_results", "disputes", "reason", "focus"),
+        *("summary", "findings", "title", "body"),
     }
 )
 

@@ -61,7 +61,7 @@ def pin(workspaces: Workspaces, settings: Settings, record: Workflow, request: R
         here = here.but(selection=subject.selection)
         blockers = inherited(workspaces, here, fingerprint, request.others, secrets)
         moved = _moved(here, subject, fingerprint)
-        if moved == [] and not (request.asks_anew or blockers):
+        if moved == [] and not (request.asks_anew or here.amended or blockers):
             checked = _checks_stand(settings.under(here.rules), here, fingerprint)
             if here.unread:
                 if checked and here.ledger.failed_checks:

@@ -12,6 +12,7 @@ from codex_workflow.review.merge import Report
 from codex_workflow.review.reviewers import PartAnswer, Reviewers
 from codex_workflow.review.steps import A, Ask, Steps
 from codex_workflow.workflow import ledger, verdicts
+from codex_workflow.workflow.amendments import held_for_a_person
 from codex_workflow.workflow.changes import Part
 from codex_workflow.workflow.flags import with_flags
 from codex_workflow.workflow.ledger import Draft
@@ -47,8 +48,9 @@ class Played:
 
     def enter(self, record: Workflow, now: float) -> Workflow:
         """The record with this round's verdict."""
-        thread, evidence = record.reviewer, self.evidence
+        thread, evidence, draft = record.reviewer, self.evidence, self.draft
         if self.review.by == "reviewer":
+            record, draft = held_for_a_person(record, draft, evidence.fingerprint)
             guided = tuple(dict.fromkeys([*thread.guided, *self.told]))
             record = record.with_thread(
                 "reviewer", seen=evidence.fingerprint, seen_key=thread.last_key, guided=guided
@@ -56,11 +58,14 @@ class Played:
             record = record.but(
                 guidance=tuple(guide.path for guide in evidence.guidance),
                 thorough=bool(record.review_job.reviewers),
+                focus=record.review_job.focus,
             )
         elif evidence.basis.baseline != basis_of(record).baseline:  # `seen` goes with that baseline
             record = record.with_thread("reviewer", seen=None)
-        record = record.but(notices=tuple(dict.fromkeys([*record.notices, *self.notices])))
-        return verdicts.apply_round(record, self.draft, self.review, evidence.coverage, evidence.basis, now)
+        record = record.but(
+            notices=tuple(dict.fromkeys([*record.notices, *self.notices])), checks=tuple(evidence.checks)
+        )
+        return verdicts.apply_round(record, draft, self.review, evidence.coverage, evidence.basis, now)
 
 
 def needs_model(record: Workflow, evidence: Evidence) -> bool:
@@ -68,11 +73,15 @@ def needs_model(record: Workflow, evidence: Evidence) -> bool:
     job, book = record.review_job, record.ledger
     if job.checks_only:
         return False
+    if record.amended:
+        return True
     is_open = any(entry.blocking and not entry.is_flag for entry in book.open) or any(
         criterion.status in ("unchecked", "unmet") for criterion in book.criteria
     )
     disputed = any(entry.kind != "unread" and entry.id in job.disputes for entry in book.open)
-    read_again = (job.insists or evidence.from_base) and any(change.patch for change in evidence.changes)
+    read_again = (job.insists or job.focus or evidence.from_base) and any(
+        change.patch for change in evidence.changes
+    )
     return bool(is_open or disputed or job.inherited or read_again or any(c.patch for c in evidence.unseen))
 
 
@@ -109,7 +118,7 @@ async def play_round(
     draft = await steps.offload(
         ledger.fold, record.ledger, [part.answer for part in answers], entries, places
     )
-    if draft.new_blockers and record.task:
+    if draft.new_blockers and (record.task or record.amendments):
         draft = await _align(steps, record, draft)
     draft = with_flags(draft, record.ledger, evidence.changes, record.review_job.disputes)
     review = Review(
@@ -135,7 +144,7 @@ def _notices(number: int, evidence: Evidence, answers: Sequence[PartAnswer]) -> 
 def _located(
     record: Workflow, evidence: Evidence, by_reviewer: Sequence[Sequence[PartAnswer]], locate: Locate
 ) -> tuple[Places, list[list[Entry]]]:
-    has_demands = bool(record.task or evidence.guidance)
+    has_demands = bool(record.task or record.amendments or evidence.guidance)
     reports = [
         [e for p in parts for e in ledger.reports(p.answer, p.thread_id, record.root, p.ran, has_demands)]
         for parts in by_reviewer

@@ -127,4 +127,9 @@ MIGRATIONS = (
     UPDATE workflows SET record = json_set(record, '$.error', NULL)
     WHERE json_valid(record) AND record ->> '$.error.kind' = 'stale';
     """,
+    """
+    -- The session that ended while it had this plan. While that is still `session_id`, another may take over.
+    ALTER TABLE workflows ADD left_by TEXT;
+    CREATE INDEX left_plans ON workflows (left_by) WHERE left_by NOT NULL;
+    """,
 )

@@ -18,6 +18,11 @@ def plan_answer(**fields: Any) -> Json:
     } | fields
 
 
+def reply_answer(text: str = "The empty list reaches line 3.") -> Json:
+    """To an `ask`."""
+    return {"answer": text}
+
+
 def question(**fields: Any) -> Json:
     return {"id": "Q1", "question": "Which database?", "options": ["SQLite", "PostgreSQL"]} | fields
 

@@ -26,14 +26,15 @@ def accept(record: Workflow, note: str | None, by_person: bool, fresh: bool) -> 
     if not fresh:
         raise content_moved()
     ledger = _accept_all(record.ledger, note)
-    return conclude(_unblocked(record).but(ledger=ledger, job=None, error=None))
+    return conclude(_unblocked(record).but(ledger=ledger, amended=False, job=None, error=None))
 
 
-def fix(record: Workflow, note: str | None, by_person: bool, max_cycles: int) -> Workflow:
+def fix(record: Workflow, note: str | None, by_person: bool, allowance: int | None) -> Workflow:
+    """A blocked workflow gets a fresh `allowance` of rounds, or else one more."""
     if record.phase == "waiting_review_decision":
-        return reopen(record, 1).but(decision_note=note)
+        return reopen(record).but(decision_note=note)
     if record.phase == "blocked" and by_person:
-        return reopen(record, max_cycles).but(decision_note=note)
+        return reopen(record, allowance).but(decision_note=note)
     raise wrong_phase(record.phase)
 
 
@@ -53,6 +54,8 @@ def waive(record: Workflow, ids: Collection[str], note: str | None, fresh: bool)
 
 def check_respondable(record: Workflow) -> str:
     """The content that a person's verdict would be about."""
+    if record.report_only:
+        raise wrong_phase("reported")
     if record.phase in ("planning", "waiting_input", "failed", "cancelled") or record.submitted is None:
         raise wrong_phase(record.phase)
     return record.submitted
@@ -61,7 +64,7 @@ def check_respondable(record: Workflow) -> str:
 def respond(record: Workflow, response: RespondParams, places: Places) -> tuple[Workflow, Draft]:
     """The record, ready to take a person's verdict as a round, and the ledger after it."""
     if record.phase in ("passed", "blocked"):
-        record = reopen(record, 1)
+        record = reopen(record)
     entries = list(record.ledger.entries)
     for own in response.findings:
         entry = Entry(
@@ -85,11 +88,12 @@ def respond(record: Workflow, response: RespondParams, places: Places) -> tuple[
 
 
 def _unblocked(record: Workflow) -> Workflow:
-    return reopen(record, 1) if record.phase == "blocked" else record
+    return reopen(record) if record.phase == "blocked" else record
 
 
 def _accept_all(ledger: Ledger, note: str | None) -> Ledger:
-    ledger = _waive(ledger, {item.id for item in ledger.blockers}, note)
+    unchecked = [c for c in ledger.criteria if c.status == "unchecked"]  # an amendment has added them
+    ledger = _waive(ledger, {item.id for item in (*ledger.blockers, *unchecked)}, note)
     entries = (e.but(status="accepted", note=note or "") if e.status == "open" else e for e in ledger.entries)
     return ledger.but(entries=tuple(entries))
 

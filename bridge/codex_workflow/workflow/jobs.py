@@ -1,6 +1,6 @@
 """How a job begins, fails and is given up. None of this uses a review cycle."""
 
-from codex_workflow.workflow.record import Entry, Job, ReviewJob, RoleThread, Workflow, timestamp
+from codex_workflow.workflow.record import Entry, Job, QuestionJob, ReviewJob, RoleThread, Workflow, timestamp
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 from codex_workflow_protocol.views import Failure, SubmissionState
@@ -24,6 +24,8 @@ _CONCLUSIVE: frozenset[ErrorKind] = frozenset({"cannot_review", "nothing_to_revi
 
 def begin(record: Workflow) -> Workflow:
     """The last write before a run's first model turn."""
+    if isinstance(record.job, QuestionJob):
+        return record.with_job(begun=True)
     record = submission(record.with_job(begun=True).but(error=None), "sending")
     if not isinstance(record.job, ReviewJob):
         return record
@@ -34,8 +36,10 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
     job = record.job
     assert job
     retry_at = None if error.retry_at is None else timestamp(error.retry_at)
-    record = record.but(error=Failure(kind=error.kind, message=error.message, retry_at=retry_at))
-    record = submission(record, "queued" if error.kind == "interrupted" else "failed")
+    failure = Failure(kind=error.kind, message=error.message, retry_at=retry_at)
+    if isinstance(job, QuestionJob):
+        return record.but(job=None, answer=failure)
+    record = submission(record.but(error=failure), "queued" if error.kind == "interrupted" else "failed")
     if is_parked(record):
         return record
     if error.kind in ("context_exceeded", "invalid_answer"):
@@ -48,6 +52,11 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
     if error.kind in _CONCLUSIVE or not (job.begun or job.background):
         record = record.but(job=None)
     return rewind(record)
+
+
+def without_question(record: Workflow) -> Workflow:
+    """As it stands, apart from a question."""
+    return record.but(job=None) if isinstance(record.job, QuestionJob) else record
 
 
 def is_parked(record: Workflow) -> bool:
@@ -83,14 +92,13 @@ def submission(record: Workflow, state: SubmissionState) -> Workflow:
 
 
 def replace_thread(record: Workflow, why: str) -> Workflow:
-    job = record.job
-    assert job
-    old = record.thread_of(job.role)
+    role = record.job_role
+    old = record.thread_of(role)
     notice = (
-        f"The {job.role}'s Codex thread was replaced {why}. The new one has the task, the plan and "
+        f"The {role}'s Codex thread was replaced {why}. The new one has the task, the plan and "
         "the findings, but not the earlier conversation."
     )
-    record = record.but(**{job.role: RoleThread(model=old.model, effort=old.effort)})
+    record = record.but(**{role: RoleThread(model=old.model, effort=old.effort)})
     return restart(record.but(notices=(*record.notices, notice)))
 
 
@@ -130,6 +138,7 @@ def with_step(record: Workflow, key: str, result: Model) -> Workflow:
 
 
 def cancel(record: Workflow, by_person: bool) -> Workflow:
+    record = without_question(record).but(answer=None)
     if by_person and record.phase == "blocked":
         return record.on("abandon")
     return submission(record, "failed").on("cancel", job=None, error=None, questions=())

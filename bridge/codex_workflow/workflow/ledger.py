@@ -189,7 +189,7 @@ def _update(entry: Entry, mention: EarlierFinding | None) -> Entry:
 
 
 def _check(criterion: Criterion, mention: CheckedCriterion | None) -> Criterion:
-    if criterion.status == "waived":
+    if criterion.status in ("waived", "dropped"):
         return criterion
     if mention is None:
         return criterion.but(status="unmet", note="The Reviewer did not confirm it.")

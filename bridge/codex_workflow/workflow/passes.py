@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from codex_workflow.workflow.record import Basis, Entry, Pass, Workflow
 from codex_workflow.workflow.text import one_line
+from codex_workflow_protocol.views import Amendment
 
 
 def basis_of(record: Workflow) -> Basis:
@@ -22,6 +23,7 @@ def latest_pass(record: Workflow) -> Pass:
         waived=tuple(item.id for item in record.ledger.waivers),
         notes=tuple(f"{entry.id}: {one_line(entry.title)}" for entry in record.ledger.open),
         checks=tuple(check.but(output="", baseline_output="") for check in record.checks),
+        amendments=tuple(Amendment(**dict(amendment)) for amendment in record.amendments),
     )
 
 
@@ -56,8 +58,13 @@ def left_open(record: Workflow, others: Sequence[Workflow]) -> list[tuple[Workfl
         for entry in with_origins(other):
             if entry.status != "open":
                 known.add(entry.origin)
-            # What was found in someone's commits does not hold up the work in progress.
-            elif entry.blocking and not entry.is_flag and (record.lane or not other.lane):
+            # What was found in someone's commits does not hold up the work in progress, and a report
+            # holds up nothing.
+            elif (
+                entry.blocking
+                and not (entry.is_flag or other.report_only)
+                and (record.lane or not other.lane)
+            ):
                 latest[entry.origin] = other, entry
                 raised += [(other, entry)] * (entry.origin == f"{other.id}:{entry.id}")
     earlier = (pair for pair in raised if latest[pair[1].origin][0] is not pair[0])

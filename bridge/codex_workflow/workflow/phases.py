@@ -10,6 +10,8 @@ Event = Literal[
     "answers",
     "plan_ready",
     "plan_failed",
+    "amend",
+    "plan_revised",
     "review_begun",
     "no_first_verdict",
     "no_verdict",
@@ -17,12 +19,13 @@ Event = Literal[
     "notes_only",
     "blockers",
     "deadlock",
+    "report",
     "reopen",
     "cancel",
     "abandon",
 ]
 
-FINAL: frozenset[Phase] = frozenset({"passed", "blocked", "failed", "cancelled"})
+FINAL: frozenset[Phase] = frozenset({"passed", "blocked", "reported", "failed", "cancelled"})
 # A verdict usually ends `reviewing`. A stored one, a waiver or a person's own can come in the other phases.
 _JUDGED: tuple[Phase, ...] = ("reviewing", "executing", "fixing", "waiting_review_decision")
 
@@ -31,6 +34,8 @@ TRANSITIONS: dict[Event, tuple[tuple[Phase, ...], Phase]] = {
     "answers": (("waiting_input",), "planning"),
     "plan_ready": (("planning",), "executing"),
     "plan_failed": (("planning",), "failed"),
+    "amend": (("planning", "waiting_input", "executing", "fixing"), "planning"),
+    "plan_revised": (("planning",), "fixing"),
     "review_begun": (("executing", "fixing"), "reviewing"),
     "no_first_verdict": (("reviewing",), "executing"),
     "no_verdict": (("reviewing",), "fixing"),
@@ -38,6 +43,7 @@ TRANSITIONS: dict[Event, tuple[tuple[Phase, ...], Phase]] = {
     "notes_only": (_JUDGED, "waiting_review_decision"),
     "blockers": (_JUDGED, "fixing"),
     "deadlock": (_JUDGED, "blocked"),
+    "report": (("reviewing", "executing"), "reported"),
     "reopen": (("waiting_review_decision", "passed", "blocked"), "fixing"),
     "cancel": (("planning", "waiting_input", *_JUDGED), "cancelled"),
     "abandon": (("blocked",), "cancelled"),
@@ -51,7 +57,8 @@ _REMEDY: dict[Phase, str] = {
     "fixing": "Fix or dispute the blocking findings, then ask for a review. Only a person can waive them.",
     "waiting_review_decision": "Call decide with accept or fix.",
     "passed": "It has passed. Ask for another review if the files changed since.",
-    "blocked": "Only a person can go on from here, with `codex-workflow decide` or `cancel`.",
+    "blocked": "Only a person can go on from here. Call decide to ask the user.",
+    "reported": "It was only a report. To have fixes reviewed, call review_only.",
     "failed": "It has ended. Start a new workflow.",
     "cancelled": "It has ended. Start a new workflow.",
 }
@@ -60,6 +67,8 @@ _TO_PERSON: dict[Phase, str] = {
     "waiting_input": "Answer the Planner's questions with `codex-workflow resume`.",
     "reviewing": "Follow it with `codex-workflow watch`, or go on with `codex-workflow resume`.",
     "waiting_review_decision": "Run `codex-workflow decide` with accept or fix.",
+    "blocked": "Go on from here with `codex-workflow decide` or `cancel`.",
+    "reported": "It was only a report. To have fixes reviewed, run `codex-workflow review`.",
 }
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from codex_workflow.workflow.amendments import with_revised_criteria
+from codex_workflow.workflow.phases import Event
 from codex_workflow.workflow.record import Clarification, Ledger, PlanJob, Workflow
 from codex_workflow_protocol.answers import PlanAnswer
 from codex_workflow_protocol.errors import WorkflowError
@@ -22,21 +24,28 @@ def flaw_in(answer: PlanAnswer) -> str | None:
 
 def apply_plan(record: Workflow, answer: PlanAnswer, cut_short: str | None = None) -> Workflow:
     notice = f"The Planner had to answer early: it reached its budget of {cut_short}."
-    record = record.but(job=None, notices=(*record.notices, notice) if cut_short else record.notices)
+    record = record.but(
+        job=None,
+        notices=(*record.notices, notice) if cut_short else record.notices,
+        concerns=answer.concerns or record.concerns,
+    )
+    planned: Event = "plan_revised" if record.rounds else "plan_ready"
     match answer.status:
         case "needs_input":
             questions = (Question(id=q.id, question=q.question, options=q.options) for q in answer.questions)
             return record.on("questions", questions=tuple(questions))
+        case "failed" if record.plan_markdown:
+            notice = f"The Planner could not revise the plan, so only the task is amended: {answer.message}"
+            return record.on(planned, notices=(*record.notices, notice))
         case "failed":
             message = f"The Planner could not plan this task: {answer.message}"
             return record.on("plan_failed", error=Failure(kind="plan_failed", message=message))
         case "ready":
-            return record.on(
-                "plan_ready",
-                plan_markdown=answer.plan_markdown,
-                assumptions=answer.assumptions,
-                ledger=ledger_of(criterion.text for criterion in answer.criteria),
-            )
+            record = record.on(planned, plan_markdown=answer.plan_markdown, assumptions=answer.assumptions)
+            texts = [criterion.text for criterion in answer.criteria]
+            if record.amendments:
+                return with_revised_criteria(record, texts)
+            return record.but(ledger=ledger_of(texts))
 
 
 def ledger_of(criteria: Iterable[str]) -> Ledger:

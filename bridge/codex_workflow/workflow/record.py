@@ -9,6 +9,7 @@ from codex_workflow.workflow.phases import FINAL, Event, after
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import (
     Access,
+    Amendment,
     Check,
     Coverage,
     Criterion,
@@ -23,8 +24,8 @@ from codex_workflow_protocol.views import (
     SubmissionState,
 )
 
-# A session has one active workflow for each branch, in the main lane. Reviews of commits have lanes of
-# their own, so that looking at a commit does not disturb the loop of the work in progress.
+# A session has one active workflow for each branch, in the main lane. Reviews of commits, and reports, have
+# lanes of their own, so that they do not disturb the loop of the work in progress.
 MAIN_LANE = ""
 RESTLESS_ROUNDS = 2  # that a moving file may make stale before reviews stop for it
 
@@ -55,6 +56,10 @@ class Ledger(Model):
         return [*(entry for entry in self.open if entry.blocking), *unmet]
 
     @property
+    def in_force(self) -> list[Criterion]:
+        return [criterion for criterion in self.criteria if criterion.status not in ("waived", "dropped")]
+
+    @property
     def failed_checks(self) -> list[Entry]:
         return [entry for entry in self.open if entry.kind == "check"]
 
@@ -65,6 +70,11 @@ class Ledger(Model):
     @property
     def items(self) -> list[Entry | Criterion]:
         return [*self.entries, *self.criteria]
+
+
+class StoredAmendment(Amendment):
+    blockers: tuple[str, ...] = ()  # those that stood when it was made
+    content: str | None = None  # what they had been found in
 
 
 class RoleThread(Model):
@@ -128,6 +138,7 @@ class Pass(Model):
     waived: tuple[str, ...]
     notes: tuple[str, ...]
     checks: tuple[Check, ...] = ()  # without their output
+    amendments: tuple[Amendment, ...] = ()
 
 
 class CheckRun(Model):
@@ -164,6 +175,7 @@ class ReviewJob(_Job):
     insists: bool = False  # it wants the model's word even if there is nothing new to read
     checks_only: bool = False  # the latest verdict has read all of this, but its checks saw something else
     checking: bool = False  # a check has been started, which `begun` does not say
+    focus: str | None = None
     reviewers: tuple[str | None, ...] = ()  # the models of a thorough round; None is the usual one
     reopened: bool = False  # it was asked of a pass, which stands if this gives no verdict
     # The steps are about parts of one diff, so a resumed review must make and split it the same way.
@@ -172,7 +184,15 @@ class ReviewJob(_Job):
     secret_patterns: tuple[str, ...] | None = None
 
 
-Job = PlanJob | ReviewJob
+class QuestionJob(_Job):
+    """It changes nothing, so one whose run has died is ignored, and any other job may take its place."""
+
+    role: Literal["question"] = "question"
+    asked: Role
+    question: str
+
+
+Job = PlanJob | ReviewJob | QuestionJob
 
 
 class Clarification(Model):
@@ -208,7 +228,10 @@ class Workflow(Model):
     guidance_names: tuple[str, ...] = ()  # what the user's own Codex takes in place of AGENTS.md
     guidance: tuple[str, ...] = ()  # the files of rules that the latest plan or round was given
     cycle_limit: int
+    cycles_before: int = 0  # those that were used before the latest fresh allowance
     nudge_limit: int
+    plan_approval: bool = False
+    report_only: bool = False
     review_key: str | None = None  # equal for `review_only` workflows that may share a verdict
     dispatch_id: str | None = None
     dispatch_digest: str | None = None
@@ -223,8 +246,13 @@ class Workflow(Model):
     planner: RoleThread = Field(default_factory=RoleThread)
     questions: tuple[Question, ...] = ()
     clarifications: tuple[Clarification, ...] = ()
+    draft: str | None = None  # the caller's own plan, for the Planner to criticise
+    concerns: tuple[str, ...] = ()
     plan_markdown: str | None = None
     assumptions: tuple[str, ...] = ()
+    amendments: tuple[StoredAmendment, ...] = ()
+    amended: bool = False  # since the Reviewer or a person last judged the work
+    answer: str | Failure | None = None  # to the latest question
 
     reviewer: RoleThread = Field(default_factory=RoleThread)
     ledger: Ledger = Field(default_factory=Ledger)
@@ -239,6 +267,7 @@ class Workflow(Model):
     # A check ended the latest round before anyone read its content. Then `coverage` is an earlier round's.
     unread: bool = False
     thorough: bool = False  # several Reviewers gave the latest verdict
+    focus: str | None = None  # of the latest verdict
     submitted: str | None = None  # the content last sent for review
     review_cycles: int = 0
     review_attempt: int = 0
@@ -280,6 +309,18 @@ class Workflow(Model):
     def review_job(self) -> ReviewJob:
         assert isinstance(self.job, ReviewJob)
         return self.job
+
+    @property
+    def job_role(self) -> Role:
+        """Whose thread the job is for."""
+        assert self.job
+        return self.job.asked if isinstance(self.job, QuestionJob) else self.job.role
+
+    @property
+    def awaiting_person(self) -> list[Entry | Criterion]:
+        """The blockers that only an agent's amendment speaks against."""
+        ids = {key for amendment in self.amendments for key in amendment.awaiting}
+        return [item for item in self.ledger.blockers if item.id in ids]
 
     def differs_from(
         self, task: str | None, base: str | None, model: str | None, effort: str | None

@@ -28,6 +28,7 @@ def standing_of(
         return Standing("cancelled", "wait" if fenced else "none")
     if fenced or (running and record.job):
         return Standing("error" if fenced else "running", "wait")
+    record = jobs.without_question(record)
     if record.phase == "failed":
         return Standing("error", "none")
     if record.job or record.error:
@@ -38,6 +39,9 @@ def standing_of(
         return Standing("questions", "answer")
     if record.phase == "blocked":
         return Standing("blocked", "settle")
+    if record.report_only and not record.active:
+        verdict: Outcome = "stale" if moved else "passed"
+        return Standing(verdict if record.cleared else "changes_requested", "report")
     if record.cleared and moved:
         return Standing("stale", "review" if work == "here" else "review_anew")
     if record.cleared:
@@ -47,11 +51,9 @@ def standing_of(
             Standing("planned", "implement") if record.mode == "planned" else Standing("unreviewed", "review")
         )
     outcome: Outcome = "changes_requested" if record.ledger.blockers else "unreviewed"
-    return Standing(
-        outcome,
-        "switch_back"
-        if work == "elsewhere"
-        else "fix"
-        if record.ledger.blockers or (record.ledger.open and not record.unread)
-        else "review",
-    )
+    if work == "elsewhere":
+        return Standing(outcome, "switch_back")
+    if record.amended and not record.unread:
+        return Standing(outcome, "implement")
+    has_work = record.ledger.blockers or (record.ledger.open and not record.unread)
+    return Standing(outcome, "fix" if has_work else "review")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from codex_workflow.workflow import jobs
 from codex_workflow.workflow.checks import checks_text
 from codex_workflow.workflow.record import MAIN_LANE, RESTLESS_ROUNDS, Entry, Workflow
 from codex_workflow.workflow.standing import Moved, Standing, standing_of
@@ -9,10 +10,12 @@ from codex_workflow.workflow.text import counted, listed, one_line, printable, q
 from codex_workflow_protocol.views import Criterion, Finding
 
 _MAX_MESSAGE = 8000  # Claude Code keeps 10,000 characters of a hook's output
+_ASK_TO_WAIVE = "call codex_workflow_decide, which asks the user to waive"
 
 
 def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) -> str:
     """The next action, in words for an agent."""
+    record = jobs.without_question(record)
     review, ledger = _review_tool(record), record.ledger
     match standing.action:
         case "wait":
@@ -37,7 +40,14 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
         case "answer":
             return "Put the questions to the user, then call codex_workflow_continue with the answers."
         case "implement":
-            return f"Implement the task, run the tests, then call {review} with a summary of your work."
+            return _implementing(record)
+        case "report":
+            return (
+                f"Give the user this report{_reservations(record)}.{_checks(record)} "
+                f"{f'{_moved_text(moved)}. ' if moved else ''}Change nothing unless they ask you to."
+            )
+        case "fix" if len(record.awaiting_person) == len(ledger.blockers) > 0:
+            return _confirming(record)
         case "fix":
             left = counted(record.cycle_limit - record.review_cycles, "review")
             unread = [entry for entry in ledger.open if entry.kind == "unread"]
@@ -46,13 +56,13 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
                 f"Fix {_ids(ledger.blockers or ledger.open)}, then call {review} again ({left} left).",
                 record.selection.reminder,
                 "If a check failed by chance, pass newReviewRound to run it again. If it cannot pass in the "
-                f"sandbox, ask the user to run `codex-workflow waive {record.id} {failed[0].id}`."
+                f"sandbox, {_ASK_TO_WAIVE} {failed[0].id}."
                 if (failed := ledger.failed_checks)
                 else "If one is wrong, give your evidence in `disputes` instead of changing the code.",
-                f"No model can read the files of {_ids(unread)}: if those changes are meant, stop and ask "
-                f"the user to check them and run `codex-workflow waive {record.id} {unread[0].id}`."
+                f"No model can read the files of {_ids(unread)}: if they are meant, {_ASK_TO_WAIVE} them."
                 if unread
                 else None,
+                _confirming(record),
             )
             return " ".join(filter(None, sentences))
         case "decide":
@@ -64,7 +74,8 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
         case "settle":
             return (
                 f"Stop: {record.blocked_because}. Show the user the open findings and both sides of each "
-                f"dispute. Only they can settle it: `codex-workflow decide {record.id} accept` or `… fix`."
+                "dispute. Only they can settle it. Once they say how, call codex_workflow_decide, which asks "
+                f"them to confirm; or they run `codex-workflow decide {record.id} accept` or `… fix`."
             )
         case "none" if standing.outcome == "passed" and all(r.by == "code" for r in record.rounds):
             result = f"No model was asked, and nothing blocks{_reservations(record)}."
@@ -80,6 +91,32 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
         case "review" if record.unread:
             return f"No model has read the change yet. Call {review}."
     return f"Finish your changes, then call {review}."
+
+
+def _implementing(record: Workflow) -> str:
+    what = "the amended task" if record.amended else "the task"
+    shown = "the plan and the concerns" if record.concerns and not record.amendments else "the plan"
+    if not record.plan_markdown or record.origin == "codex_bridge":  # then the user has seen it
+        lead = "Implement"
+    elif record.plan_approval:
+        lead = (
+            f"Show the user {shown}, and edit nothing until they approve. Pass any changes that they want "
+            "to codex_workflow_amend. Once they approve, implement"
+        )
+    else:
+        lead = f"Show the user {shown}. Implement"
+    others = [item for item in record.ledger.blockers if item not in record.awaiting_person]
+    work = (
+        f"{lead} {what}, {f'deal with {_ids(others)}, ' if others else ''}run the tests, then call "
+        f"{_review_tool(record)} with a summary of your work."
+    )
+    return f"{_confirming(record)} {work}".strip()
+
+
+def _confirming(record: Workflow) -> str:
+    if not (waiting := record.awaiting_person):
+        return ""
+    return f"An agent's amendment cannot remove {_ids(waiting)}: {_ASK_TO_WAIVE} that."
 
 
 def _waiting(record: Workflow, standing: Standing) -> str:
@@ -129,13 +166,19 @@ def _reservations(record: Workflow) -> str:
     notes = []
     if waivers := record.ledger.waivers:
         notes.append(f"{_ids(waivers)} waived by a person")
-    if record.coverage and record.coverage.omitted:
-        notes.append(f"{counted(len(record.coverage.omitted), 'file')} not read (see coverage.omitted)")
+    if amendments := record.amendments:
+        relayed = sum(amendment.by == "agent" for amendment in amendments)
+        notes.append(f"{counted(len(amendments), 'amendment')} ({relayed or 'none'} by an agent)")
+    if record.coverage and (omitted := record.coverage.omitted):
+        notes.append(f"{counted(len(omitted), 'file')} not read ({listed([o.path for o in omitted], 2, 40)})")
     return f", with {' and '.join(notes)}" if notes else ""
 
 
 def _checks(record: Workflow) -> str:
-    return f" Checks: {checks_text(record.checks)}." if record.checks else ""
+    """In few words, since a pass is to cost the agent little."""
+    if len(text := checks_text(record.checks)) > 150:
+        text = f"{sum(check.status == 'passed' for check in record.checks)} of {len(record.checks)} passed"
+    return f" Checks: {text}." if text else ""
 
 
 def location(finding: Finding) -> str:
@@ -155,7 +198,9 @@ def describe(item: Finding | Criterion) -> str:
 
 def result_text(record: Workflow) -> str:
     """The outcome of the latest run, for a reader."""
-    if record.error:
+    if record.answer:
+        sections = [record.answer if isinstance(record.answer, str) else record.answer.message]
+    elif record.error:
         sections = [record.error.message]
     elif record.phase == "cancelled":
         sections = ["Cancelled."]
@@ -163,13 +208,15 @@ def result_text(record: Workflow) -> str:
         sections = [
             f"{q.id}: {q.question}" + "".join(f"\n- {o}" for o in q.options) for q in record.questions
         ]
-    elif record.rounds:
+    elif record.rounds and standing_of(record).action != "implement":
         notes = [entry for entry in record.ledger.open if not entry.blocking]
         sections = [record.rounds[-1].summary, *map(describe, [*record.ledger.blockers, *notes])]
     else:
         sections = [
+            "\n".join(f"Concern: {concern}" for concern in record.concerns if not record.amendments),
+            "\n".join(f"Amended: {amendment.instruction}" for amendment in record.amendments),
             record.plan_markdown or "",
-            "\n".join(f"{criterion.id}: {criterion.text}" for criterion in record.ledger.criteria),
+            "\n".join(f"{criterion.id}: {criterion.text}" for criterion in record.ledger.in_force),
             "\n".join(f"Assumed: {assumption}" for assumption in record.assumptions),
         ]
     return printable("\n\n".join(filter(None, sections)))
@@ -196,6 +243,7 @@ class NudgePlan:
 
 
 def nudge_plan(record: Workflow) -> NudgePlan | None:
+    record = jobs.without_question(record).but(plan_markdown=None)  # a nudge does not speak of the plan
     kind = record.error.kind if record.error else None
     if record.lane != MAIN_LANE:
         return None

@@ -32,6 +32,6 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def listed(names: Sequence[str], most: int) -> str:
+def listed(names: Sequence[str], most: int, width: int = 200) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(one_line(name, 200) for name in names[:most]) + more
+    return ", ".join(one_line(name, width) for name in names[:most]) + more

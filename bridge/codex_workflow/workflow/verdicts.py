@@ -19,6 +19,8 @@ def check_reviewable(record: Workflow, background: bool) -> None:
         raise WorkflowError(
             "wrong_entry", "This plan came from a Codex task, so its review goes through submit. Call that."
         )
+    if record.report_only and not record.active:
+        raise wrong_phase("reported")
     if record.phase not in ("executing", "reviewing", "fixing", "waiting_review_decision", "passed"):
         raise wrong_phase(record.phase)
 
@@ -63,16 +65,20 @@ def repeat(record: Workflow, counted: bool) -> Workflow:
 def queue(record: Workflow, job: ReviewJob, max_cycles: int) -> Workflow:
     job = job.but(reopened=record.cleared or (isinstance(record.job, ReviewJob) and record.job.reopened))
     if record.cleared:
-        record = reopen(record, max_cycles if record.phase == "passed" else 1)
+        record = reopen(record, max_cycles if record.phase == "passed" else None)
     record = jobs.rewind(record).but(job=job, error=None, submitted=job.fingerprint, submission_state=None)
     return jobs.submission(record, "queued")
 
 
-def reopen(record: Workflow, rounds: int) -> Workflow:
-    limit = max(record.cycle_limit, record.review_cycles + rounds)
+def reopen(record: Workflow, allowance: int | None = None) -> Workflow:
+    """With a fresh `allowance` of rounds, counted from one again; or else with at least one left."""
+    if allowance:
+        cycles = {"cycle_limit": record.review_cycles + allowance, "cycles_before": record.review_cycles}
+    else:
+        cycles = {"cycle_limit": max(record.cycle_limit, record.review_cycles + 1)}
     if record.cleared and (passed := latest_pass(record)) not in record.earlier_passes:
         record = record.but(earlier_passes=(*record.earlier_passes, passed)[-_PASSES_KEPT:])
-    return record.on("reopen", cycle_limit=limit, repeats=0, blocked_because=None)
+    return record.on("reopen", **cycles, repeats=0, blocked_because=None)
 
 
 def apply_round(
@@ -103,10 +109,13 @@ def apply_round(
         judged_at=now,
         coverage=coverage,
         unread=False,
+        amended=record.amended and review.by == "code",
         review_cycles=record.review_cycles + (review.by != "code" or bool(ledger.blockers)),
         repeats=0,
         decision_note=None,
     )
+    if record.report_only:
+        return conclude(record)
     for item in ledger.blockers:
         if item.id in disputes and sum(argument.upheld for argument in item.disputes) >= 2:
             return record.on("deadlock", blocked_because=f"{item.id} was disputed and upheld twice")
@@ -116,9 +125,10 @@ def apply_round(
 
 
 def conclude(record: Workflow) -> Workflow:
-    if record.ledger.blockers or record.unread:  # no waiver passes what nobody has read
-        return record.on("blockers")
-    return record.on("notes_only" if record.ledger.open else "all_clear")
+    # No waiver passes what nobody has read, or has not held against the task as it is now.
+    if record.ledger.blockers or record.unread or record.amended:
+        return record.on("report" if record.report_only else "blockers")
+    return record.on("notes_only" if record.ledger.open and not record.report_only else "all_clear")
 
 
 def adopt(record: Workflow, source: Workflow) -> Workflow:
@@ -135,6 +145,7 @@ def adopt(record: Workflow, source: Workflow) -> Workflow:
         unread=source.unread,
         guidance=source.guidance,
         thorough=source.thorough,
+        focus=source.focus,
         submitted=source.fingerprint,
         notices=(
             *record.notices,

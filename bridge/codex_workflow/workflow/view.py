@@ -51,17 +51,21 @@ def fence_error(fence: Fence) -> WorkflowError:
 
 
 def summary_of(record: Workflow, live: Liveness) -> Summary:
+    record = record if live.running else jobs.without_question(record)
     return Summary(
         **_summary(record, live, standing_of(record, running=live.running, fenced=bool(live.fence)))
     )
 
 
 def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None) -> View:
+    record = record if live.running else jobs.without_question(record)
     error = None if live.running else record.error
     standing = standing_of(record, running=live.running, fenced=bool(live.fence), moved=moved)
     if live.fence:
         error = Failure(kind=live.fence, message=fence_error(live.fence).message)
     resumable = record.job is not None and not (live.running or live.fence)
+    answer = record.answer
+    unanswered = [f"The question got no answer. {answer.message}"] if isinstance(answer, Failure) else []
     return View(
         **_summary(record, live, standing),
         next=next_step(record, standing, moved),
@@ -75,13 +79,17 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
             available=resumable, reason=(error.kind if error else "interrupted") if resumable else None
         ),
         usage=usage,
-        notices=record.notices,
+        notices=(*record.notices, *unanswered),
         latest_review=record.rounds[-1] if record.rounds else None,
         questions=record.questions,
         findings=record.ledger.entries,
         criteria=record.ledger.criteria,
         plan_markdown=record.plan_markdown,
         assumptions=record.assumptions,
+        concerns=record.concerns,
+        amendments=record.amendments,
+        answer=answer if isinstance(answer, str) else None,
+        focus=record.focus,
         coverage=None if record.unread else record.coverage,
         checks=record.checks,
         guidance=record.guidance,
@@ -110,6 +118,9 @@ def _summary(record: Workflow, live: Liveness, standing: Standing) -> dict[str, 
         "submission_state": "queued" if orphaned else record.submission_state,
         "title": one_line(record.task[:400] or f"Review of {subject or 'the working changes'}", 100),
         "subject": subject,
+        "round": record.review_cycles - record.cycles_before,
+        "round_limit": record.cycle_limit - record.cycles_before,
+        "report_only": record.report_only,
         "activity": live.activity if live.running else None,
         "counts": Counts(
             findings=len(ledger.entries),

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -12,9 +13,11 @@ from codex_workflow.cli.commands.plan import converse
 from codex_workflow.cli.options import id_argument, json_option
 from codex_workflow.cli.outcome import conclude, obtain
 from codex_workflow.cli.render.output import remark
+from codex_workflow.engine import instant
 from codex_workflow_protocol.views import View
 
 _note_option = click.option("--note", metavar="TEXT", help="Why. It is kept with the workflow.")
+_ITEM = re.compile(r"[FCfc]\d{1,3}")
 _FINDING = re.compile(
     r"(?:(?P<severity>critical|high|medium|low):\s*)?(?:(?P<file>[^:\n]+):(?P<line>\d+):\s*)?"
     r"(?P<title>[^\n]*)\n?(?P<body>.*)",
@@ -22,34 +25,60 @@ _FINDING = re.compile(
 )
 
 
-def _settle(method: str, as_json: bool, **fields: Any) -> None:
+def _settle(method: str, as_json: bool, workflow_id: str | None, **fields: Any) -> View:
     """Doing as asked is success, whatever the verdict then is."""
-    conclude(obtain(lambda person: person.view(method, **fields), as_json, progress=False), as_json)
+
+    async def action(person: Person) -> View:
+        key = await person.id_or_latest(workflow_id, unfinished=True)
+        return await person.view(method, workflow_id=key, **fields)
+
+    outcome = obtain(action, as_json, progress=False)
+    conclude(outcome, as_json)
+    return outcome[0]
+
+
+def _id_and_choice(words: tuple[str, ...], *choices: str) -> tuple[str | None, str]:
+    if len(words) > 2 or words[-1] not in choices:
+        raise click.UsageError(f"End with {' or '.join(choices)}, after a workflow's id if you give one.")
+    return words[0] if len(words) == 2 else None, words[-1]
+
+
+def _after_optional_id(last: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Click cannot put an optional argument before a required one."""
+    return click.argument(
+        "words", nargs=-1, required=True, metavar=f"[ID] {last}", shell_complete=options.complete_id
+    )
 
 
 @click.command(short_help="Accept the work as it is, or go on fixing.")
-@id_argument
-@click.argument("decision", type=click.Choice(["accept", "fix"]))
+@_after_optional_id("accept|fix")
 @_note_option
 @json_option
-def decide(**fields: Any) -> None:
+def decide(words: tuple[str, ...], **fields: Any) -> None:
     """Accept the work as it is, which waives whatever still blocks, or allow more rounds to fix it."""
-    _settle("workflow/decide", **fields)
+    workflow_id, decision = _id_and_choice(words, "accept", "fix")
+    _settle("workflow/decide", workflow_id=workflow_id, decision=decision, **fields)
 
 
 @click.command(short_help="Waive findings or criteria.")
-@id_argument
-@click.argument("ids", nargs=-1, required=True, metavar="ITEM...")
+@_after_optional_id("ITEM...")
 @_note_option
 @json_option
-def waive(ids: tuple[str, ...], **fields: Any) -> None:
+def waive(words: tuple[str, ...], **fields: Any) -> None:
     """Waive findings or criteria, such as F1 or C2. A pass lists its waivers."""
-    _settle("workflow/waive", ids=list(ids), **fields)
+    first, *rest = words
+    is_item = not rest or _ITEM.fullmatch(first)
+    if is_item and rest and instant.workflows_starting(first):  # ids are in lower case
+        raise click.UsageError(
+            f"{first} may be an item or a workflow. Write {first.upper()}, or more of the id."
+        )
+    _settle(
+        "workflow/waive", workflow_id=None if is_item else first, ids=[*words] if is_item else rest, **fields
+    )
 
 
 @click.command(short_help="Give your own verdict.")
-@id_argument
-@click.argument("verdict", type=click.Choice(["pass", "changes_requested"]))
+@_after_optional_id("pass|changes_requested")
 @click.option("--summary", required=True, metavar="TEXT", help="Your verdict in words.")
 @click.option(
     "--finding",
@@ -59,9 +88,11 @@ def waive(ids: tuple[str, ...], **fields: Any) -> None:
     help="[SEVERITY:] [FILE:LINE:] TITLE; any further lines are its body. High by default.",
 )
 @json_option
-def respond(findings: tuple[str, ...], **fields: Any) -> None:
+def respond(words: tuple[str, ...], findings: tuple[str, ...], **fields: Any) -> None:
     """Give your own verdict on the content last sent for review. Refused if the files have changed since."""
-    _settle("workflow/respond", findings=list(map(_finding, findings)), **fields)
+    workflow_id, verdict = _id_and_choice(words, "pass", "changes_requested")
+    own = list(map(_finding, findings))
+    _settle("workflow/respond", workflow_id=workflow_id, verdict=verdict, findings=own, **fields)
 
 
 def _finding(text: str) -> dict[str, Any]:
@@ -94,7 +125,7 @@ def resume(workflow_id: str | None, answers: list[tuple[str, str]], as_json: boo
 
 
 @click.command(short_help="End a workflow for good.")
-@id_argument
+@options.optional_id
 @json_option
 def cancel(**fields: Any) -> None:
     """End a workflow for good, and stop its model work in whichever process runs it."""
@@ -107,10 +138,8 @@ def cancel(**fields: Any) -> None:
 @json_option
 def reassign(session: str, as_json: bool, **fields: Any) -> None:
     """Move a workflow to SESSION, as `sessions` names it. That session is told."""
-    _settle("workflow/reassign", as_json, to_session_id=session, **fields)
-
+    session = _settle("workflow/reassign", as_json, to_session_id=session, **fields).session_id
     live = any(entry.session_id == session for entry in call("session/list").sessions)
     remark(
-        f"It now belongs to {session}"
-        + ("." if live else ", which is not live. It is told when it attaches.")
+        f"It now belongs to {session}{'.' if live else ', which is not live. It is told when it attaches.'}"
     )

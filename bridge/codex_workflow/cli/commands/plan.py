@@ -10,6 +10,7 @@ from codex_workflow.cli import options
 from codex_workflow.cli.outcome import Outcome, conclude, obtain
 from codex_workflow.cli.render.layout import question_lines
 from codex_workflow.cli.render.output import print_page, write
+from codex_workflow.cli.titles import title_of
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Question
 
@@ -17,6 +18,7 @@ from codex_workflow_protocol.views import Question
 @click.command(short_help="Have Codex plan a task.")
 @click.argument("words", nargs=-1, metavar="[TASK]")
 @click.option("--file", type=click.File("rb"), metavar="FILE", help="The task, from a file; - is stdin.")
+@click.option("--draft", type=click.File("rb"), metavar="FILE", help="Your own plan, to be criticised.")
 @click.option("--new", is_flag=True, help="Cancel this folder's unfinished loop first.")
 @options.model_option
 @options.effort_option
@@ -24,6 +26,7 @@ from codex_workflow_protocol.views import Question
 def plan(
     words: tuple[str, ...],
     file: BinaryIO | None,
+    draft: BinaryIO | None,
     new: bool,
     model: str | None,
     effort: str | None,
@@ -33,12 +36,14 @@ def plan(
 
     Exits 0 with a plan, 1 while questions are unanswered, and 2 if there is no plan.
     """
-    if bool(words) == bool(file):
-        raise click.UsageError("Give either a task or --file.")
-    task = options.read_text(file) if file else " ".join(words)
+    if (words and file) or not (words or file or draft):
+        raise click.UsageError("Give either a task or --file. With --draft, its title will do.")
+    drafted = options.read_text(draft) if draft else None
+    task = options.read_text(file) if file else " ".join(words) or title_of(drafted or "")
     fields = {
         "cwd": options.here(),
         "task": task,
+        "plan_markdown": drafted,
         "planner_model": model,
         "planner_effort": effort,
         "new": new,

@@ -32,12 +32,14 @@ _NO_SUMMARY = "None given."
     help="Contest a finding.",
 )
 @click.option("--thorough", is_flag=True, help="Use several Reviewers, and verify what only one finds.")
+@click.option("--focus", metavar="TEXT", help="What the Reviewer should look at most.")
+@click.option(
+    "--report", "report_only", is_flag=True, help="Only report: begin no loop, and hold nothing open."
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--again", is_flag=True, help="Ask the model although nothing has changed.")
 @click.option("--new", is_flag=True, help="Cancel this folder's unfinished loop and start afresh.")
-@click.option(
-    "--id", "workflow_id", metavar="ID", shell_complete=options.complete_id, help="Continue this one."
-)
+@options.id_option
 @options.model_option
 @options.effort_option
 @options.json_option

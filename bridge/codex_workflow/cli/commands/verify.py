@@ -9,6 +9,7 @@ from codex_workflow.cli.options import here, json_option
 from codex_workflow.cli.render.layout import coverage_lines, path_list
 from codex_workflow.cli.render.output import report
 from codex_workflow.cli.render.page import labelled, line
+from codex_workflow.cli.render.wording import amendment_text
 from codex_workflow.engine import instant
 from codex_workflow.workflow.checks import checks_text
 
@@ -36,6 +37,7 @@ def verify(staged: bool, commit: str | None, push: bool, as_json: bool) -> None:
             "Files": path_list(result.coverage.reviewed if result.coverage else ()),
             "Checks": checks_text(result.checks),
             "Waived": ", ".join(result.waived),
+            "Amended": "\n".join(map(amendment_text, result.amendments)),
             "Notes": "\n".join(result.notes),
         }
         page += [labelled(label, text) for label, text in facts.items() if text]

@@ -53,5 +53,5 @@ def _steps(view: View) -> list[Step]:
             return [("To review what is here now:", "review")]
         case "switch_back":
             return [(f"Back on {one_line(view.branch or 'its commit', 40)}:", review)]
-        case "none":
+        case "none" | "report":
             return []

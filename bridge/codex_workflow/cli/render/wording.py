@@ -1,7 +1,7 @@
 """The words that the terminal and the Markdown report share."""
 
 from codex_workflow.workflow.text import counted
-from codex_workflow_protocol.views import Counts, Coverage, Criterion, Finding, Round, Usage, View
+from codex_workflow_protocol.views import Amendment, Counts, Coverage, Criterion, Finding, Round, Usage, View
 
 
 def verdict(view: View) -> tuple[str, str, str]:
@@ -65,6 +65,11 @@ def remarks(item: Finding | Criterion) -> list[tuple[str, str]]:
     if item.note not in (text for _, text in said):
         said.append(("Note", item.note))
     return [(label, text) for label, text in said if text]
+
+
+def amendment_text(amendment: Amendment) -> str:
+    dropped = f", dropping {', '.join(amendment.dropped)}" if amendment.dropped else ""
+    return f"By {'a person' if amendment.by == 'person' else 'an agent'}{dropped}: {amendment.instruction}"
 
 
 def judge(entry: Round) -> str:

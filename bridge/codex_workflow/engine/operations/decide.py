@@ -7,12 +7,14 @@ import trio
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.presenting import moved_since, moved_since_verdict, present
 from codex_workflow.engine.runtime.supervisor import Supervisor, until_settled
-from codex_workflow.engine.sessions import access
+from codex_workflow.engine.sessions import access, handover
 from codex_workflow.review.evidence import gather, places_of
 from codex_workflow.workflow import decisions, jobs, verdicts
+from codex_workflow.workflow.consent import petition
 from codex_workflow.workflow.places import relative_path
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.steering import message_text
+from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import (
     DecideParams,
     ReassignParams,
@@ -31,9 +33,10 @@ async def _settle(supervisor: Supervisor, caller: Caller, params: WorkflowParams
     async def attempt() -> Workflow:
         before = access.find(services, caller, params, params.workflow_id)
         await supervisor.admit(before, None)
-        after = await decision(before)
+        standing = jobs.without_question(before)
+        after = await decision(standing)
         with supervisor.unchanged(before):
-            if before.job and not after.job and after.submission_state != "applied":
+            if standing.job and not after.job and after.submission_state != "applied":
                 after = after.but(submission_state=None)
             after = supervisor.save(after)
             if not caller.person:
@@ -59,22 +62,32 @@ async def _is_fresh(supervisor: Supervisor, record: Workflow) -> bool:
 
 
 async def decide(supervisor: Supervisor, caller: Caller, params: DecideParams) -> View:
+    """An agent may decide about optional notes. For anything more it needs the user's consent."""
+    if (params.decision == "waive") != bool(params.ids):
+        raise WorkflowError("invalid_params", "`ids` names what to waive, and goes with no other decision.")
+
+    async def decided(record: Workflow, by_person: bool) -> Workflow:
+        if params.decision == "fix":
+            allowance = supervisor.services.settings.under(record.rules).max_review_cycles
+            return decisions.fix(record, params.note, by_person, allowance if caller.person else None)
+        fresh = await _is_fresh(supervisor, record)
+        if params.decision == "waive":
+            return decisions.waive(jobs.rewind(record), params.ids, params.note, fresh)
+        return decisions.accept(record, params.note, by_person, fresh)
+
     async def decision(record: Workflow) -> Workflow:
-        if params.decision == "accept":
-            return decisions.accept(record, params.note, caller.person, await _is_fresh(supervisor, record))
-        max_cycles = supervisor.services.settings.under(record.rules).max_review_cycles
-        return decisions.fix(record, params.note, caller.person, max_cycles)
+        if caller.person or (record.phase == "waiting_review_decision" and params.decision != "waive"):
+            return await decided(record, caller.person)
+        after = await decided(record, True)
+        if (question := petition(record, after, params)).terms != caller.consent:
+            raise question
+        return after
 
     return await _settle(supervisor, caller, params, decision)
 
 
 async def waive(supervisor: Supervisor, caller: Caller, params: WaiveParams) -> View:
-    async def decision(record: Workflow) -> Workflow:
-        return decisions.waive(
-            jobs.rewind(record), params.ids, params.note, await _is_fresh(supervisor, record)
-        )
-
-    return await _settle(supervisor, caller, params, decision)
+    return await decide(supervisor, caller, DecideParams(**dict(params), decision="waive"))
 
 
 async def respond(supervisor: Supervisor, caller: Caller, params: RespondParams) -> View:
@@ -126,10 +139,7 @@ async def reassign(supervisor: Supervisor, caller: Caller, params: ReassignParam
     services, store = supervisor.services, supervisor.services.store
     with store.db.transaction():
         record = access.find_any(services, params.workflow_id)
-        if record.session_id != params.to_session_id:
-            record = record.but(session_id=params.to_session_id)
-            # A new job id tells the old session's run to stop. What the job has gathered is kept.
-            record = supervisor.save(record.with_job(id=services.new_id()) if record.job else record)
-            store.outbox.retire(record.id)
+        if record.session_id != (session_id := handover.known_session(store, record, params.to_session_id)):
+            record = handover.hand_to(supervisor, record, session_id)
             store.outbox.post(record, "notice", message_text(record, "a person gave this workflow to you"))
     return await present(services, record)

@@ -26,6 +26,7 @@ def found(services: Services, project: dict[str, Any], place: Place, start: Star
         project=project,
         cycle_limit=settings.max_review_cycles,
         nudge_limit=settings.max_nudges,
+        plan_approval=settings.plan_approval,
         **fields,
     )
 
@@ -67,6 +68,9 @@ def found_review(
     fixed = params.base and not ancestry.is_branch(services.workspaces.repository(root), params.base)
     model = params.reviewer_model or settings.reviewer_model
     effort = params.reviewer_effort or settings.reviewer_effort
+    key = digest(baseline, task, model, effort, settings.secret_patterns, *settings.checks.items())
+    if params.report_only:  # a report is never continued, so only the very same request shares its lane
+        selection = selection.but(lane=f"report {digest(key, selection)}")
     return found(
         services,
         project,
@@ -82,5 +86,6 @@ def found_review(
         selection=selection,
         notices=(notice,) if waiting else (),
         reviewer=RoleThread(model=params.reviewer_model, effort=params.reviewer_effort),
-        review_key=digest(baseline, task, model, effort, settings.secret_patterns, *settings.checks.items()),
+        review_key=key,
+        report_only=params.report_only,
     )

@@ -18,9 +18,13 @@ from codex_workflow_protocol.views import View
 
 async def review_here(supervisor: Supervisor, caller: Caller, params: ReviewHereParams) -> View:
     services, old = supervisor.services, None
+    if params.report_only and (params.workflow_id or params.disputes):
+        raise WorkflowError(
+            "invalid_params", "A report stands alone: it continues no workflow, and has no disputes."
+        )
     if params.workflow_id is not None:
         return await _review_named(supervisor, caller, params, params.workflow_id)
-    if params.new:
+    if params.new and not params.report_only:
         place = await continuing.place_of(services, params.cwd)
         selection = await services.offload(select, services.workspaces, place.root, params)
         if params.base:  # a slip of the keyboard must not close the old loop
@@ -36,7 +40,7 @@ async def plan_here(supervisor: Supervisor, caller: Caller, params: PlanHerePara
     if (
         record
         and not (params.new or record.cleared)
-        and (record.task, record.mode) == (params.task, "planned")
+        and (record.task, record.draft, record.mode) == (params.task, params.plan_markdown, "planned")
     ):
         if record.phase == "planning":
             return await plan.resume(supervisor, caller, ResumeParams(workflow_id=record.id))

@@ -5,11 +5,12 @@ from functools import partial
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.operations import continuing
 from codex_workflow.engine.operations.founding import found_planned
+from codex_workflow.engine.presenting import present
 from codex_workflow.engine.runtime.conversation import choose_model
 from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of, until_settled
 from codex_workflow.engine.runtime.work import make_plan, resume_review
 from codex_workflow.engine.services import Services, digest
-from codex_workflow.engine.sessions import access
+from codex_workflow.engine.sessions import access, handover
 from codex_workflow.workflow import jobs, plans
 from codex_workflow.workflow.phases import wrong_phase
 from codex_workflow.workflow.record import PlanJob, RoleThread, Workflow
@@ -18,7 +19,7 @@ from codex_workflow_protocol.params import ContinueParams, ResumeParams, StartPa
 from codex_workflow_protocol.views import View
 
 
-def _plan_job(services: Services, request: str) -> PlanJob:
+def plan_job(services: Services, request: str) -> PlanJob:
     identity = services.new_id()
     return PlanJob(id=identity, request=request, turn_key=identity)
 
@@ -33,9 +34,20 @@ def relaunch(
 
 
 def _asks_the_same(record: Workflow, root: str, params: StartParams) -> bool:
-    ours = (record.phase, record.root, record.task, record.planner.model, record.planner.effort)
-    theirs = ("planning", root, params.task, params.planner_model, params.planner_effort)
-    return ours == theirs and not record.clarifications
+    ours = (record.phase, record.root, record.task, record.draft, record.planner.model, record.planner.effort)
+    theirs = (
+        "planning",
+        root,
+        params.task,
+        params.plan_markdown,
+        params.planner_model,
+        params.planner_effort,
+    )
+    return (
+        ours == theirs
+        and isinstance(record.job, PlanJob)
+        and not (record.clarifications or record.amendments)
+    )
 
 
 async def start(supervisor: Supervisor, caller: Caller, params: StartParams) -> View:
@@ -59,8 +71,9 @@ async def start(supervisor: Supervisor, caller: Caller, params: StartParams) -> 
             cwd=params.cwd,
             phase="planning",
             task=params.task,
+            draft=params.plan_markdown,
             planner=planner,
-            job=_plan_job(services, "start"),
+            job=plan_job(services, "start"),
         )
         await choose_model(services, record, "planner")  # a workflow that could never run is not stored
         return supervisor.launch(record, record, make_plan)
@@ -78,7 +91,7 @@ async def continue_(supervisor: Supervisor, caller: Caller, params: ContinuePara
             return record
         if record.job and record.job.request == request:
             return relaunch(supervisor, record)
-        answered = plans.answer_questions(record, params.answers, _plan_job(services, request))
+        answered = plans.answer_questions(record, params.answers, plan_job(services, request))
         return supervisor.launch(record, answered, make_plan)
 
     return await supervisor.follow(caller, await until_settled(attempt), deadline)
@@ -93,13 +106,18 @@ async def resume(supervisor: Supervisor, caller: Caller, params: ResumeParams) -
                 services, await access.session_of(services, caller, params, params.cwd), params.cwd
             )
         ).id
+    taken = handover.take_over(supervisor, access.named_session(caller, params), workflow_id)
+    if taken and jobs.without_question(taken).job is None:
+        view = await present(services, taken)
+        whole = 'It is yours now; codex_workflow_status with detail "full" has its plan. '
+        return view if view.action == "implement" else view.but(next=whole + view.next)
 
     async def attempt() -> Workflow:
         record = access.find(services, caller, params, workflow_id)
         joins = not (params.instruction or params.replace_thread)  # a live run would ignore them
         if await supervisor.admit(record, record.job.request if record.job and joins else None):
             return record
-        if record.job is None:
+        if jobs.without_question(record).job is None:
             raise wrong_phase(record.phase, "Nothing is waiting to be resumed. ")
         return relaunch(supervisor, record, params.instruction, params.replace_thread)
 

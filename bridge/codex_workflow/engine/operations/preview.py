@@ -32,14 +32,17 @@ async def preview(supervisor: Supervisor, caller: Caller, params: ReviewHerePara
         record = access.find_any(services, params.workflow_id)
         place = await continuing.where_it_goes_on(services, record, params.cwd)
         selection = selection if selection.description or record.mode == "planned" else record.selection
-    elif (found := await continuing.workflow_for(services, session_id, place, selection)) and goes_on_with(
-        found, place, caller, params, params.new
+    elif (
+        not params.report_only
+        and (found := await continuing.workflow_for(services, session_id, place, selection))
+        and goes_on_with(found, place, caller, params, params.new)
     ):
         record = found
     else:
         record = await services.offload(
             found_review, services, place, session_id, selection, params, services.store.now()
         )
+        selection = record.selection
     disputes = verdicts.check_disputes(record, params.disputes)
     pinned = await pin_round(services, record, place, selection, asks_anew(record, params, disputes))
     nothing = Preview(

@@ -1,5 +1,6 @@
 """Operations that only read. None calls a model."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from math import inf
 
@@ -13,7 +14,9 @@ from codex_workflow.engine.sessions import access
 from codex_workflow.engine.sessions.policy import policy_text
 from codex_workflow.review.excerpts import excerpts_of
 from codex_workflow.review.rules import project_settings
+from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.sessions import anonymous_session
+from codex_workflow.workflow.text import listed
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.paging import cursor_workflow
 from codex_workflow_protocol.params import (
@@ -24,6 +27,8 @@ from codex_workflow_protocol.params import (
     WorkflowParams,
 )
 from codex_workflow_protocol.views import Excerpts, History, Policy, Queue, Summary, View, Workflows
+
+_RECENT = 30  # of a folder's workflows, in which one is looked for that a person has not named
 
 
 async def status(supervisor: Supervisor, caller: Caller, params: StatusParams) -> View:
@@ -70,14 +75,35 @@ async def history(supervisor: Supervisor, caller: Caller, params: WorkflowParams
 
 
 async def latest(supervisor: Supervisor, caller: Caller, params: LatestParams) -> Summary:
-    services, records = supervisor.services, supervisor.services.store.records
+    """The folder's own loop comes first, then an agent's on this branch, then whatever happened last."""
+    services = supervisor.services
     root = await access.root_of(services, params.cwd)
-    own = await continuing.workflow_at(
-        services, anonymous_session(root), await services.offload(services.workspaces.place, root)
-    )
-    if record := own if own and own.active else next(iter(records.recent(root=root, limit=1)), None):
-        return summarise(services, record)
+    place = await services.offload(services.workspaces.place, root)
+    own = await continuing.workflow_at(services, anonymous_session(root), place)
+    recent = services.store.records.recent(root=root, limit=_RECENT)
+    here = [record for record in recent if record.lane or record.branch in (None, place.branch)]
+    if params.unfinished:
+        return summarise(services, _to_steer(own, here))
+    if own and own.active and not (here and here[0].report_only):
+        return summarise(services, own)
+    if recent:
+        return summarise(services, (here or recent)[0])
     raise WorkflowError("not_found", "This folder has no workflow. `codex-workflow workflows` lists all.")
+
+
+def _to_steer(own: Workflow | None, here: Sequence[Workflow]) -> Workflow:
+    """A decision is not easily undone, so where several could be meant, the person must say which."""
+    if own and (own.active or own.phase == "blocked"):
+        return own
+    latest = {(record.session_id, record.lane): record for record in reversed(here)}.values()
+    unfinished = [record for record in latest if record.active or record.phase == "blocked"]
+    candidates = [record for record in unfinished if not record.lane] or unfinished
+    if len(candidates) > 1:
+        names = listed([f"{record.id} ({record.task or record.phase})" for record in candidates], 5, 60)
+        raise WorkflowError("invalid_params", f"Several workflows are unfinished here. Name one: {names}.")
+    if found := candidates or [record for record in here if not record.lane][:1]:
+        return found[0]
+    raise WorkflowError("not_found", "This branch has no workflow. `codex-workflow workflows` lists all.")
 
 
 async def excerpts(supervisor: Supervisor, caller: Caller, params: WorkflowParams) -> Excerpts:

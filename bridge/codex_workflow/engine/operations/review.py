@@ -58,6 +58,17 @@ async def review_unnamed(
     selection = await services.offload(select, services.workspaces, place.root, params)
     request = ReviewRequest(supervisor, caller, params, disputes, selection=selection)
 
+    async def found() -> Workflow:
+        return await services.offload(
+            found_review, services, place, session_id, selection, params, services.store.now()
+        )
+
+    async def report() -> Workflow:
+        new = await found()
+        last = services.store.records.in_lane(session_id, new.lane, place.repository)
+        request.selection = new.selection
+        return await request.enter(last if last and last.active else new, place)
+
     async def attempt() -> Workflow:
         occupant = continuing.occupant_of(services, session_id, place)
         record = await continuing.workflow_for(services, session_id, place, selection)
@@ -68,9 +79,7 @@ async def review_unnamed(
             raise WorkflowError(
                 "invalid_params", "This folder has no unfinished loop, so nothing to dispute."
             )
-        new = await services.offload(
-            found_review, services, place, session_id, selection, params, services.store.now()
-        )
+        new = await found()
         if not selection.lane:
             if continuing.occupant_of(services, session_id, place) != occupant:
                 raise Overtaken  # perhaps by an identical call, which this one can join
@@ -79,7 +88,7 @@ async def review_unnamed(
             continuing.accept_notes(supervisor, record)
         return await request.enter(new, place)
 
-    return await request.result(await until_settled(attempt), deadline)
+    return await request.result(await until_settled(report if params.report_only else attempt), deadline)
 
 
 def goes_on_with(
@@ -107,9 +116,18 @@ def _is_thorough(report: WorkReport) -> bool:
     return isinstance(report, ReviewOnlyParams) and report.thorough
 
 
+def _focus(report: WorkReport) -> str | None:
+    return (report.focus or "").strip() or None if isinstance(report, ReviewOnlyParams) else None
+
+
+def _goes_deeper(report: WorkReport, thorough: bool, focus: str | None) -> bool:
+    """Than a round that had this depth and focus."""
+    return (_is_thorough(report) and not thorough) or _focus(report) not in (None, focus)
+
+
 def asks_anew(record: Workflow, report: WorkReport, disputes: dict[str, str]) -> bool:
     """Whether the latest verdict does not answer the request, even if nothing has changed."""
-    deeper = _is_thorough(report) and not record.thorough
+    deeper = _goes_deeper(report, record.thorough, record.focus)
     return report.new_review_round or deeper or verdicts.has_new_dispute(record, disputes)
 
 
@@ -127,6 +145,7 @@ def review_job(services: Services, pinned: Pinned, report: WorkReport, disputes:
         inherited=pinned.inherited,
         insists=report.new_review_round,
         reviewers=(*models, None, None)[: max(len(models), 2)] if _is_thorough(report) else (),
+        focus=_focus(report),
         checks_only=pinned.checks_only,
         part_bytes=services.settings.part_bytes,
         secret_patterns=job_secrets(services.settings, pinned.record),
@@ -153,7 +172,7 @@ class ReviewRequest:
         return await self.result(await until_settled(attempt), deadline)
 
     async def result(self, record: Workflow, deadline: float) -> View:
-        if record.job:
+        if isinstance(record.job, ReviewJob):
             return await self.supervisor.follow(self.caller, record, deadline)
         return await present(self.supervisor.services, record)
 
@@ -165,7 +184,7 @@ class ReviewRequest:
         selection = self.selection or (Selection() if record.mode == "planned" else record.selection)
         claims = {name: getattr(report, name) for name in WorkReport.model_fields}
         claims |= {"wait_seconds": None, "session_id": None}
-        subject = filter(None, (selection.description, selection.paths, _is_thorough(report)))
+        subject = filter(None, (selection.description, selection.paths, _is_thorough(report), _focus(report)))
         request = digest(claims, self.disputes, self.background, *subject)
         if await supervisor.admit(record, request):
             return record
@@ -181,7 +200,7 @@ class ReviewRequest:
             services.codex.warm()
         anew = asks_anew(record, report, disputes)
         pinned = await pin_round(services, here, place, selection, anew, services.settings.max_parts)
-        if record.job and self._goes_on(record, pinned, request, disputes):
+        if isinstance(record.job, ReviewJob) and self._goes_on(record, pinned, request, disputes):
             return relaunch(supervisor, record)
         if stored := self._stored_verdict(pinned, place):
             return self._give(record, stored)
@@ -215,7 +234,7 @@ class ReviewRequest:
         """Whether the unfinished job answers this request. A new summary must not discard a paid step."""
         job = record.review_job
         same = job.background == self.background and is_same_round(record, pinned.record, pinned.fingerprint)
-        same = same and (bool(job.reviewers) or not _is_thorough(self.report))
+        same = same and not _goes_deeper(self.report, bool(job.reviewers), job.focus)
         return same and (
             job.request == request or (jobs.has_answers(job) and disputes.items() <= job.disputes.items())
         )
@@ -232,7 +251,7 @@ class ReviewRequest:
             if (
                 same
                 and asked
-                and (source.thorough or not _is_thorough(self.report))
+                and not _goes_deeper(self.report, source.thorough, source.focus)
                 and source.judged.same_scope(record.selection)
             ):
                 knows = {entry.origin for entry in with_origins(source)}
@@ -245,7 +264,7 @@ class ReviewRequest:
 
     def _give(self, before: Workflow, record: Workflow) -> Workflow:
         outbox = self.supervisor.services.store.outbox
-        record = record.but(submission_state="applied" if self.background else None)
+        record = record.but(submission_state="applied" if self.background else None, answer=None)
         with self.supervisor.unchanged(before):
             if record != before or self.background:
                 record = self.supervisor.save(record)

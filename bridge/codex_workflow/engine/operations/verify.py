@@ -26,7 +26,7 @@ from codex_workflow.workspace.snapshot.strays import Strays
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.views import Check, Coverage
+from codex_workflow_protocol.views import Amendment, Check, Coverage
 
 _NEAR = 20  # passes that are compared with the content file by file; older ones count if they match exactly
 _CHAINED = 1000  # workflows in which a chain of passes is looked for
@@ -42,6 +42,7 @@ class Verification(Model):
     coverage: Coverage | None = None
     checks: tuple[Check, ...] = ()  # without their output
     waived: tuple[str, ...] = ()
+    amendments: tuple[Amendment, ...] = ()
     notes: tuple[str, ...] = ()  # open findings that do not block
     not_covered: tuple[str, ...] = ()  # changed, but read by no passing review
     differing: tuple[str, ...] = ()  # otherwise than they were reviewed
@@ -115,7 +116,7 @@ class _Check:
             record, passed = found
             # A check also sees the files in which this content may differ from what passed.
             others = self._store.records.judged(self._place, content) if passed.content != content else []
-            if others and others[0].ledger.failed_checks:
+            if others and others[0].ledger.failed_checks and not others[0].report_only:
                 return _objection(others[0], content)
             if unread := verifier.unread(passed, (each for _, each in self._passes())):
                 # Going on with a plan would leave out, once more, what was there before it.
@@ -131,6 +132,7 @@ class _Check:
             coverage=passed.coverage,
             checks=passed.checks,
             waived=passed.waived,
+            amendments=passed.amendments,
             notes=passed.notes,
         )
 
@@ -155,7 +157,8 @@ class _Check:
         settled = (
             {entry.origin for entry in passing.ledger.entries if entry.status != "open"} if passing else ()
         )
-        for rank, record in enumerate(self._store.records.judged(self._place, content)):
+        judged = self._store.records.judged(self._place, content)
+        for rank, record in enumerate(each for each in judged if not each.report_only):
             blockers = [item for item in record.ledger.blockers if record.origin_of(item) not in settled]
             if (blockers and (record.phase != "cancelled" or not rank)) or (
                 record.active and not (passing or record.cleared)

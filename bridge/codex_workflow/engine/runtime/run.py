@@ -23,7 +23,7 @@ from codex_workflow.settings import Settings
 from codex_workflow.store.database import Locked
 from codex_workflow.store.leases import LEASE_SECONDS, Lease
 from codex_workflow.workflow import jobs
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import PlanJob, QuestionJob, ReviewJob, Workflow
 from codex_workflow.workflow.steering import message_text, result_text
 from codex_workflow.workflow.text import one_line
 from codex_workflow.workspace.copy.pool import CopyFailed
@@ -42,7 +42,7 @@ class Run:
         self.services = services
         self.record = record
         self.lease = lease
-        self.role = record.job.role
+        self.role = record.job_role
         self.scope = trio.CancelScope()
         self.backlog = Backlog(self._write_failed)
         self.begun = trio.Event()
@@ -65,7 +65,9 @@ class Run:
             async with trio.open_nursery() as keeper:
                 keeper.start_soon(self._keep_lease)
                 keeper.start_soon(self.backlog.keep_writing)
-                self._emit("start", one_line(self.record.task, 200) or f"Review {subject}")
+                job = self.record.job
+                asked = job.question if isinstance(job, QuestionJob) else self.record.task
+                self._emit("start", one_line(asked, 200) or f"Review {subject}")
                 try:
                     with self.scope:
                         await self._work(work)
@@ -79,7 +81,7 @@ class Run:
                 self._emit("end", self.refusal.message if self.refusal else "Stopped.")
 
     def write(self, change: Callable[[Workflow], Workflow], announce: str | None = None) -> None:
-        """With `announce`, a background run tells its session, in the same transaction."""
+        """With `announce`, a session that did not ask for the result is told, in the same transaction."""
         store, seen = self.services.store, self.record
         saved = seen
 
@@ -90,9 +92,10 @@ class Run:
                 before = store.records.get(seen.id)
                 assert before and before.job
                 saved = store.records.save(change(before))
-                if announce and before.job.background:
+                is_plan = isinstance(before.job, PlanJob)
+                if announce and (before.job.background or (is_plan and self._has_listener(saved))):
                     store.outbox.retire(saved.id)
-                    kind: MessageKind = "notice" if saved.error else "verdict"
+                    kind: MessageKind = "notice" if saved.error or is_plan else "verdict"
                     store.outbox.post(saved, kind, message_text(saved, announce))
 
         self.record = saved if self.backlog.submit(save) else change(seen)
@@ -162,6 +165,9 @@ class Run:
         finally:
             self.record = ahead
 
+    def _has_listener(self, record: Workflow) -> bool:
+        return record.session_id in self.services.store.presence.live(None)
+
     def _mark_concluded(self) -> None:
         self.concluded = True
         logger.info("workflow %s is %s", self.record.id, self.record.phase)
@@ -197,9 +203,9 @@ class Run:
         if error.kind == "interrupted" and not self.begun.is_set():
             return  # the job is stored, and nothing has happened to it
         try:
+            is_news = error.kind != "interrupted" and isinstance(self.record.job, ReviewJob)
             self.conclude(
-                lambda record: jobs.fail(record, error),
-                None if error.kind == "interrupted" else "the review gave no verdict",
+                lambda record: jobs.fail(record, error), "the review gave no verdict" if is_news else None
             )
         except WorkflowError as unwritten:
             self.refusal = unwritten

@@ -18,7 +18,7 @@ from codex_workflow.engine.presenting import present
 from codex_workflow.engine.runtime.locked import again_if_locked
 from codex_workflow.engine.runtime.run import Run, Work
 from codex_workflow.engine.services import Services
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import QuestionJob, Workflow
 from codex_workflow.workflow.view import fence_error
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import WaitParams
@@ -101,10 +101,10 @@ class Supervisor:
             yield
 
     def save(self, record: Workflow) -> Workflow:
-        """Call it inside `unchanged`."""
+        """Call it in the transaction that checked the record. The latest answer has served its turn."""
         if record.active:
             self.check_place(record)
-        return self.services.store.records.save(record)
+        return self.services.store.records.save(record.but(answer=None))
 
     def check_place(self, record: Workflow) -> None:
         """That its session has no other active workflow on its branch."""
@@ -122,7 +122,8 @@ class Supervisor:
         with self.unchanged(before):
             if after is not before or not after.revision:
                 after = self.save(after)
-                store.outbox.retire(after.id)
+                if not isinstance(after.job, QuestionJob):
+                    store.outbox.retire(after.id)
             lease = store.leases.claim(after)
         run = self._runs[after.id] = Run(self.services, after, lease)
         if self.stopping:

@@ -25,19 +25,18 @@ from codex_workflow.review.sizing import SMALLEST_PART, parts_of
 from codex_workflow.review.steps import Ask
 from codex_workflow.workflow import jobs, plans, verdicts
 from codex_workflow.workflow.continuation import Place
-from codex_workflow.workflow.record import Selection, Workflow
-from codex_workflow_protocol.answers import PlanAnswer
+from codex_workflow.workflow.passes import basis_of
+from codex_workflow.workflow.record import QuestionJob, Selection, Workflow
+from codex_workflow_protocol.answers import PlanAnswer, ReplyAnswer
 from codex_workflow_protocol.errors import WorkflowError
 
+AMENDED_BY_PERSON = "a person has amended the task"
 _DONE = "the verdict is in"
 
 
 async def make_plan(run: Run, instruction: str | None = None) -> None:
     services, baseline = run.services, run.record.baseline
-    present = await services.offload(with_added_secrets, services.workspaces, run.record)
-    if present != run.record:
-        run.write(partial(_brought_up_to, present))
-    await _heed_codex(run, baseline)
+    await _heed_secrets(run, baseline)
     async with _journal(run, baseline, baseline, instruction) as (journal, _):
         record = run.record
         guidance = await services.offload(
@@ -52,9 +51,39 @@ async def make_plan(run: Run, instruction: str | None = None) -> None:
         prompt = partial(briefs.plan, record, guidance)
         answered = await journal.ask(Ask("planner", PlanAnswer, prompt, durable=True, flaw_in=plans.flaw_in))
         used = tuple(guide.path for guide in guidance)
+        by_person = record.amendments and record.amendments[-1].by == "person"
         run.conclude(
-            lambda r: plans.apply_plan(r.but(guidance=used), answered.answer, answered.cut_short), None
+            lambda r: plans.apply_plan(r.but(guidance=used), answered.answer, answered.cut_short),
+            AMENDED_BY_PERSON if by_person and answered.answer.status != "needs_input" else None,
         )
+
+
+async def make_answer(run: Run) -> None:
+    """The model looks at what it planned or reviewed, whatever the files are now."""
+    record, job = run.record, run.record.job
+    assert isinstance(job, QuestionJob)
+    baseline = content = record.baseline
+    if job.asked == "reviewer" and record.fingerprint:
+        baseline, content = basis_of(record).baseline, record.fingerprint
+    await _heed_secrets(run, content)
+    async with _journal(run, baseline, content, None) as (journal, _):
+        prompt = partial(briefs.question, run.record, job.question)
+        model = run.record.thread_of(job.asked).stand_in
+        ask = Ask(job.asked, ReplyAnswer, prompt, durable=True, model=model, flaw_in=_if_blank, aside=True)
+        reply = (await journal.ask(ask)).answer
+        run.conclude(lambda record: record.but(job=None, answer=reply.answer), None)
+
+
+def _if_blank(reply: ReplyAnswer) -> str | None:
+    return None if reply.answer.strip() else "answer is empty"
+
+
+async def _heed_secrets(run: Run, content: str) -> None:
+    """For a job that pins nothing, and so has not met the patterns that were added since the last one."""
+    present = await run.services.offload(with_added_secrets, run.services.workspaces, run.record, content)
+    if present != run.record:
+        run.write(partial(_brought_up_to, present))
+    await _heed_codex(run, content)
 
 
 async def pin_round(
@@ -74,8 +103,7 @@ async def make_review(run: Run, instruction: str | None = None) -> None:
     evidence = await _evidence(run)
     if (run.settings.checks or needs_model(run.record, evidence)) and await _heed_codex(run, content):
         evidence = await _evidence(run)
-    checks = await run_checks(run, evidence.basis.baseline)
-    evidence = replace(evidence, checks=checks)
+    evidence = replace(evidence, checks=await run_checks(run, evidence.basis.baseline))
     checked = with_checked_ledger(run.record, evidence)
     if checked.ledger.failed_checks:
         run.begin()
@@ -85,15 +113,11 @@ async def make_review(run: Run, instruction: str | None = None) -> None:
             played = await _play_to_fit(run, journal, workplace, evidence)
             restless = await services.offload(moved_in_round, workspaces, run.record, content)
             run.conclude(
-                lambda record: played.enter(
-                    record.but(restless=restless, checks=checks), services.store.now()
-                ),
-                _DONE,
+                lambda record: played.enter(record.but(restless=restless), services.store.now()), _DONE
             )
     else:
         run.begin()
-        played = without_model(checked, evidence)
-        run.conclude(lambda record: played.enter(record.but(checks=checks), services.store.now()), _DONE)
+        run.conclude(partial(without_model(checked, evidence).enter, now=services.store.now()), _DONE)
     with suppress(WorkflowError):  # the next review tries again
         await sweep_if_due(services, run.record.repository or run.record.root)
 
@@ -155,7 +179,7 @@ async def resume_review(run: Run, instruction: str | None = None) -> None:
         patterns = job_secrets(services.settings, present)
         run.write(lambda record: jobs.repin(record, job.fingerprint, patterns, job.inherited))
     elif not (parked_elsewhere or (same_secrets and (jobs.has_answers(job) or crashed))):
-        asks_anew = verdicts.has_new_dispute(record, job.disputes)
+        asks_anew = verdicts.has_new_dispute(record, job.disputes) or job.focus not in (None, record.focus)
         present, content, is_repeat, inherited, _, checks_only = await pin_round(
             services, record, place, record.selection, asks_anew
         )

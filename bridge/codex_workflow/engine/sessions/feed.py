@@ -13,6 +13,8 @@ from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
 from codex_workflow.engine.sessions.nudge import nudge_to_give
+from codex_workflow.engine.sessions.offer import offer_at
+from codex_workflow.store import bequests
 from codex_workflow.store.loops import latest_loops
 from codex_workflow.store.nudges import due_nudges, spend_nudge
 from codex_workflow.store.outbox import Pending
@@ -43,20 +45,25 @@ class Attachments:
         services, session_id = self._supervisor.services, params.session_id
         assert caller.peer
         root = await access.root_of(services, params.cwd)
+        left = bequests.on_offer(services.store.db, session_id, services.store.now())
+        offer = await services.offload(offer_at, services.workspaces, left, params.cwd) if left else None
+        bequests.reclaim(services.store.db, session_id)
         services.store.presence.enter(session_id, params.cwd, root)
         feed = _Feed(self._supervisor, session_id, caller.peer)
         if earlier := self._scopes.get(session_id):
             earlier.cancel()
         scope = self._scopes[session_id] = trio.CancelScope()
         self._supervisor.nursery.start_soon(feed.serve, scope)
-        return Session(
-            session_id=session_id, cwd=params.cwd, workflow_id=services.store.records.active_id(session_id)
-        )
+        active = services.store.records.active_id(session_id)
+        return Session(session_id=session_id, cwd=params.cwd, workflow_id=active, offer=offer)
 
     async def detach(self, caller: Caller, params: DetachParams) -> Done:
         if scope := self._scopes.pop(params.session_id, None):
             scope.cancel()
-        self._supervisor.services.store.presence.leave(params.session_id)
+        store = self._supervisor.services.store
+        store.presence.leave(params.session_id)
+        if params.session_id not in store.presence.live(None):
+            bequests.leave(store.db, params.session_id)
         return Done()
 
     def close(self) -> None:
@@ -157,7 +164,7 @@ async def deliverable(services: Services, pending: Pending) -> Message:
     record = services.store.records.get(pending.message.workflow_id) if pending.vouches_for else None
     if record is None or (moved := await moved_since_verdict(services, record)) is None:
         return pending.message
-    text = message_text(record, "the verdict is stale", moved=moved)
+    text = message_text(record.but(answer=None), "the verdict is stale", moved=moved)
     return pending.message.but(kind="notice" if record.cleared else "verdict", text=text)
 
 

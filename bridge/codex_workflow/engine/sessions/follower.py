@@ -112,10 +112,10 @@ class Follower:
 
 
 def stands(record: Workflow, neighbours: Iterable[Workflow]) -> bool:
-    """A blocked workflow waits for a person until its session, or a review of its files, has gone on."""
+    """A blocked workflow or a report is shown until its session, or a review of its files, has gone on."""
     if not (record.ledger.open or record.ledger.blockers):
         return False
-    if record.phase != "blocked":
+    if record.phase != "blocked" and not (record.report_only and record.phase != "cancelled"):
         return record.active
     files = set(_reviewed(record))
     return not any(

@@ -7,7 +7,10 @@ from codex_workflow.settings import PROJECT_FILE, AutoTrigger, load_settings, pa
 from codex_workflow_protocol.errors import WorkflowError
 
 _NEVER = "Never use it for questions, explanations or trivial edits."
-_ON_REQUEST = "When the user asks for a review of existing work, call codex_workflow_review_only."
+_ON_REQUEST = (
+    "When the user asks for a review of existing work, call codex_workflow_review_only, with `reportOnly` "
+    "unless they want it fixed too."
+)
 _WHEN: dict[AutoTrigger, str] = {
     "off": f"Call codex_workflow_start only when the user asks for a Codex plan. {_ON_REQUEST}",
     "complex": (

@@ -59,9 +59,8 @@ class Window:
 
     async def _create(self) -> Token | None:
         token = f"codex-workflow/{next(self._numbers)}"
-        with trio.move_on_after(_CREATE_SECONDS):
-            if self.creates_progress and await self._outlet.ask(
-                "window/workDoneProgress/create", {"token": token}
-            ):
-                return token
+        if self.creates_progress:
+            with trio.move_on_after(_CREATE_SECONDS):
+                reply = await self._outlet.ask("window/workDoneProgress/create", {"token": token})
+                return None if reply.failed else token
         return None

@@ -1,6 +1,7 @@
 """The MCP face, in both eras: after `initialize`, or with the version in each request's `_meta`."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from math import inf
@@ -9,26 +10,24 @@ import trio
 
 from codex_workflow import __version__
 from codex_workflow.engine import instant
-from codex_workflow.engine.caller import Caller
 from codex_workflow.server.mcp.arguments import tool_arguments
+from codex_workflow.server.mcp.calls import Call, Calls, refused
+from codex_workflow.server.mcp.elicitation import Elicitation, can_ask
 from codex_workflow.server.mcp.tasks import (
     EXTENSION,
     MISSING_CAPABILITY,
     Report,
-    Result,
     Tasks,
     declares_tasks,
 )
 from codex_workflow.server.native import session_in
 from codex_workflow.server.transport.lifecycle import Server
-from codex_workflow.server.transport.methods import Handler, ProtocolError, refusal_for
-from codex_workflow_protocol.base import Model
-from codex_workflow_protocol.envelope import INVALID_PARAMS, Json, encode
+from codex_workflow.server.transport.methods import Handler, ProtocolError
+from codex_workflow_protocol.envelope import INVALID_PARAMS, Json
+from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.operations import OPERATIONS, Operation
-from codex_workflow_protocol.paging import page
-from codex_workflow_protocol.params import OutcomeParams, Params, StatusParams, WaitParams
-from codex_workflow_protocol.schema import tool_schema
-from codex_workflow_protocol.views import View
+from codex_workflow_protocol.params import Params, WaitParams
+from codex_workflow_protocol.schema import listed_schema
 
 MODERN = "2026-07-28"
 HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
@@ -47,8 +46,10 @@ class McpFace:
         self._dispatcher = dispatcher
         audience = "host" if dispatcher else "agent"
         self._tools = {op.tool: op for op in OPERATIONS.values() if op.tool and op.audience == audience}
-        self._initialized = False
-        self._tasks = Tasks(server.nursery)
+        self._declared: object = None  # the client's capabilities, if it has sent `initialize`
+        self._calls = Calls(server, dispatcher)
+        self._tasks = Tasks(server.nursery, self._calls.revived)
+        self._elicitation = Elicitation(server.outlet)
 
     def methods(self) -> dict[str, Handler]:
         return {
@@ -65,7 +66,7 @@ class McpFace:
         return {}
 
     async def _initialize(self, params: Json) -> Json:
-        self._initialized = True
+        self._declared = params.get("capabilities") or {}
         asked = params.get("protocolVersion")
         version = asked if asked in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0]
         return {"protocolVersion": version, "serverInfo": _SERVER_INFO, **self._introduction()}
@@ -82,25 +83,12 @@ class McpFace:
     async def _in_either_era(self, handler: Callable[[Json], Awaitable[Json]], params: Json) -> Json:
         if _is_modern(_meta_of(params)):
             return _modern(await handler(params))
-        if not self._initialized:
+        if self._declared is None:
             raise _invalid(f'Send `initialize` first, or put "{_META}protocolVersion" in `_meta`.')
         return await handler(params)
 
     async def _list_tools(self, params: Json) -> Json:
-        tools = [
-            {
-                "name": name,
-                "description": operation.description,
-                "inputSchema": tool_schema(operation.params),
-                "annotations": {
-                    "readOnlyHint": operation.read_only,
-                    "destructiveHint": False,
-                    "openWorldHint": False,
-                },
-            }
-            for name, operation in self._tools.items()
-        ]
-        return {"tools": tools, **_CACHEABLE}
+        return {"tools": [_listed(operation) for operation in self._tools.values()], **_CACHEABLE}
 
     async def _call_tool(self, params: Json) -> Json:
         name = params.get("name")
@@ -109,8 +97,9 @@ class McpFace:
         operation, meta = self._tools[name], _meta_of(params)
         try:
             arguments = tool_arguments(operation.params, params.get("arguments"))
+            consent = self._elicitation.consent_in(params) if _is_modern(meta) else None
         except Exception as error:
-            return _refused(error)
+            return refused(error)
         token, steps = meta.get("progressToken"), count(1)
 
         def progress(message: str) -> None:
@@ -123,53 +112,44 @@ class McpFace:
                 await trio.sleep(_KEEPALIVE_SECONDS)
                 progress("Still working.")
 
-        work = partial(self._work, operation, arguments, meta)
+        call = Call(operation, arguments, session_in(meta), consent)
         if _takes_tasks(meta) and self._tasks.has_room and _waits(operation, arguments):
-            return await self._tasks.run(partial(work, inf), progress)
+            return await self._tasks.run(partial(self._calls.make, call, inf), progress, call.trace)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep_alive)
-            result = await work(WAIT_SECONDS, progress)
+            result = await self._with_consent(call, meta, progress)
             nursery.cancel_scope.cancel()
-        return await result(False)
-
-    async def _work(
-        self, operation: Operation, params: Params, meta: Json, wait_seconds: float, report: Report
-    ) -> Result:
-        caller = Caller(
-            session_in(meta), polls=True, wait_seconds=wait_seconds, on_event=lambda e: report(e.text[:300])
-        )
-        outcome: Model | Json
-        try:
-            outcome = await self._server.call(operation.method, params, caller)
-        except Exception as error:
-            outcome = _refused(error)
-
-        async def result(late: bool) -> Json:
-            try:
-                if isinstance(outcome, View):
-                    view = await self._rechecked(outcome) if late else outcome
-                    reader = "outcome" if operation.audience == "host" else "status"
-                    answer = tool_result(
-                        page(view, getattr(params, "cursor", None), f"codex_workflow_{reader}")
-                    )
-                else:
-                    answer = (
-                        outcome if isinstance(outcome, dict) else tool_result(outcome.model_dump(mode="json"))
-                    )
-            except Exception as error:
-                answer = _refused(error)
-            return _modern(answer) if late else answer
-
         return result
 
-    async def _rechecked(self, view: View) -> View:
-        """A pass is compared with the files again when it is delivered."""
-        if view.outcome not in ("passed", "stale"):
-            return view
-        method, model = ("outcome", OutcomeParams) if self._dispatcher else ("status", StatusParams)
-        params = model(workflow_id=view.id, session_id=view.session_id, wait_seconds=0)
-        latest: View = await self._server.call(f"workflow/{method}", params, Caller())
-        return latest
+    async def _with_consent(self, call: Call, meta: Json, report: Report) -> Json:
+        """If the workflow moves while the user is being asked, they are asked about it as it is then."""
+        while True:
+            outcome = await self._calls.make(call, WAIT_SECONDS, report)
+            declared = meta[f"{_META}clientCapabilities"] if _is_modern(meta) else self._declared
+            if not (outcome.petition and can_ask(declared)):
+                return await outcome(False)
+            question, terms = outcome.petition
+            if _is_modern(meta):
+                return self._elicitation.input_required(question, terms)
+            try:
+                if not await self._elicitation.ask(question):
+                    return await outcome(False)
+            except WorkflowError as no:
+                return refused(no)
+            call = replace(call, consent=terms)
+
+
+def _listed(operation: Operation) -> Json:
+    assert operation.tool
+    hints = {"readOnlyHint": True} if operation.read_only else {"destructiveHint": False}
+    return {
+        "name": operation.tool,
+        # Hosts cut a long name off, and ours all begin alike.
+        "title": operation.tool.removeprefix("codex_workflow_").replace("_", " ").capitalize(),
+        "description": operation.description,
+        "inputSchema": listed_schema(operation.params),
+        "annotations": hints | {"openWorldHint": False},
+    }
 
 
 def _waits(operation: Operation, params: Params) -> bool:
@@ -189,18 +169,8 @@ async def _with_tasks(handler: Callable[[Json], Awaitable[Json]], params: Json) 
     if not _takes_tasks(_meta_of(params)):
         needed: Json = {"extensions": {EXTENSION: {}}}
         raise ProtocolError(MISSING_CAPABILITY, "Declare the tasks extension.", requiredCapabilities=needed)
-    return _modern(await handler(params))
-
-
-def _refused(error: Exception) -> Json:
-    refusal = refusal_for(error)
-    return tool_result({"error": {"kind": refusal.kind, "message": refusal.message}}, is_error=True)
-
-
-def tool_result(content: Json, is_error: bool = False) -> Json:
-    """Some hosts show their model only the text, and others only the structure."""
-    text = {"type": "text", "text": encode(content).decode()}
-    return {"content": [text], "structuredContent": content, "isError": is_error}
+    answer = await handler(params)
+    return _modern(answer | ({"result": _modern(answer["result"])} if "result" in answer else {}))
 
 
 def _meta_of(params: Json) -> Json:

@@ -1,7 +1,8 @@
 """MCP's tasks extension: a slow call answers with a handle, and the host fetches the result when it is ready.
 
 A task is the same call, handed to the server's nursery. Cancelling it is therefore a caller abort, and it
-lasts as long as this process; the workflow itself is in the store, where `status` finds it.
+lasts as long as this process. Its id also says which workflow it is about, so that a later process can tell
+the host how that stands.
 """
 
 import time
@@ -36,13 +37,15 @@ def declares_tasks(capabilities: object) -> bool:
 
 @dataclass
 class _Task:
-    id: str = field(default_factory=lambda: uuid4().hex)
+    id: str
     created_at: float = field(default_factory=time.time)
     updated_at: float = field(default_factory=time.time)
     message: str = "Codex is working."
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     ended: trio.Event = field(default_factory=trio.Event)
     result: Result | None = None
+    trace: str = ""
+    is_revived: bool = False
     handed_over: bool = False  # the host has its id
 
     def report(self, message: str) -> None:
@@ -51,7 +54,7 @@ class _Task:
     def describe(self) -> Json:
         working = not self.ended.is_set()
         return {
-            "taskId": self.id,
+            "taskId": f"{self.id}.{self.trace}",
             "status": "working" if working else "completed" if self.result else "cancelled",
             "statusMessage": self.message,
             "createdAt": timestamp(self.created_at),
@@ -62,8 +65,10 @@ class _Task:
 
 
 class Tasks:
-    def __init__(self, nursery: trio.Nursery) -> None:
+    def __init__(self, nursery: trio.Nursery, revive: Callable[[str], Work | None]) -> None:
+        """`revive` takes the trace of a task that this process does not have."""
         self._nursery = nursery
+        self._revive = revive
         self._tasks: dict[str, _Task] = {}  # for look-ups only: each task removes itself
 
     def methods(self) -> dict[str, Callable[[Json], Awaitable[Json]]]:
@@ -73,9 +78,9 @@ class Tasks:
     def has_room(self) -> bool:
         return len(self._tasks) < _MAX_TASKS
 
-    async def run(self, work: Work, report: Report) -> Json:
+    async def run(self, work: Work, report: Report, trace: Callable[[], str]) -> Json:
         """The result if it comes soon, else a task. `report` hears the work until then."""
-        task = _Task()
+        task = _Task(uuid4().hex)
 
         def hear(message: str) -> None:
             task.report(message)
@@ -92,7 +97,7 @@ class Tasks:
             raise
         if task.result:
             return await task.result(False)
-        task.handed_over = True
+        task.handed_over, task.trace = True, trace()
         return {"resultType": "task", **task.describe()}
 
     async def _own(self, task: _Task, work: Work, report: Report) -> None:
@@ -106,6 +111,9 @@ class Tasks:
 
     async def _get(self, params: Json) -> Json:
         task = self._find(params)
+        if task.is_revived:  # its outcome is nearly always known at once
+            with trio.move_on_after(_INLINE_SECONDS):
+                await task.ended.wait()
         return task.describe() | ({"result": await task.result(True)} if task.result else {})
 
     async def _update(self, params: Json) -> Json:
@@ -119,7 +127,12 @@ class Tasks:
         return {}
 
     def _find(self, params: Json) -> _Task:
-        if task := self._tasks.get(str(params.get("taskId"))):
-            return task
-        message = "No such task: it expired, or the server restarted. codex_workflow_status has the workflow."
-        raise ProtocolError(INVALID_PARAMS, message, kind="not_found")
+        key, _, trace = str(params.get("taskId")).partition(".")
+        if key not in self._tasks and self.has_room and (work := self._revive(trace)):
+            task = self._tasks[key] = _Task(key, trace=trace, is_revived=True, handed_over=True)
+            self._nursery.start_soon(self._own, task, work, task.report)
+        if key in self._tasks:
+            return self._tasks[key]
+        raise ProtocolError(
+            INVALID_PARAMS, "No such task. codex_workflow_status has the workflow.", kind="not_found"
+        )

@@ -55,15 +55,16 @@ class Outlet:
     def notify_nowait(self, method: str, params: Model | Json, *, droppable: bool) -> None:
         self.send_nowait(notification(method, params), droppable=droppable)
 
-    async def ask(self, method: str, params: Json) -> bool:
-        """Send a request, and say whether the peer accepted it. The caller bounds the wait."""
+    async def ask(self, method: str, params: Json, withdrawal: str | None = None) -> Reply:
+        """Send a request. The caller bounds the wait; if it gives up, the peer is sent `withdrawal`."""
         identity = next(self._ids)
         self._asked[identity], replies = trio.open_memory_channel[Reply](1)
         try:
             await self.send({**notification(method, params), "id": identity})
-            return not (await replies.receive()).failed
+            return await replies.receive()
         finally:
-            self._asked.pop(identity, None)
+            if self._asked.pop(identity, None) and withdrawal:
+                self.notify_nowait(withdrawal, {"requestId": identity}, droppable=False)
 
     def answered(self, reply: Reply) -> None:
         if waiting := self._asked.pop(reply.id, None):

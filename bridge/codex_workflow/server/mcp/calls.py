@@ -1,0 +1,124 @@
+"""Makes a tool's call, and turns what comes back into the tool's result."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+
+from pydantic_core import from_json
+
+from codex_workflow.engine.caller import Caller
+from codex_workflow.server.mcp.tasks import Report, Work
+from codex_workflow.server.transport.lifecycle import Server
+from codex_workflow.server.transport.methods import refusal_for
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.brief import Detail
+from codex_workflow_protocol.envelope import Json, encode
+from codex_workflow_protocol.errors import NeedsPerson, WorkflowError
+from codex_workflow_protocol.operations import OPERATIONS, Operation
+from codex_workflow_protocol.paging import page
+from codex_workflow_protocol.params import Params
+from codex_workflow_protocol.views import ChildEvent, View
+
+_LONGEST_WAIT = 604_800
+
+
+@dataclass
+class Call:
+    operation: Operation
+    params: Params
+    session_id: str | None  # from the host
+    consent: str | None = None
+    workflow_id: str | None = None  # of the run that it has been heard to start
+
+    def trace(self) -> str:
+        """Text by which a later process can find the workflow that this call is about."""
+        named = {key: getattr(self.params, key, None) for key in ("session_id", "workflow_id", "cwd")}
+        found = named["workflow_id"] or self.workflow_id
+        keys = [named["session_id"] or self.session_id, found, None if found else named["cwd"]]
+        return urlsafe_b64encode(encode(keys)).decode()
+
+    @property
+    def detail(self) -> Detail:
+        if getattr(self.params, "detail", None) == "full" or getattr(
+            self.params, "include_usage_sources", False
+        ):
+            return "full"
+        return "answer" if self.operation.method == "workflow/ask" else "brief"
+
+
+@dataclass
+class Outcome:
+    """Calling it gives the result. That is told whether time has passed, in which a pass can go stale."""
+
+    calls: "Calls"
+    call: Call
+    value: Model | WorkflowError
+
+    @property
+    def petition(self) -> tuple[str, str] | None:
+        return (self.value.question, self.value.terms) if isinstance(self.value, NeedsPerson) else None
+
+    async def __call__(self, late: bool) -> Json:
+        if isinstance(self.value, WorkflowError):
+            return refused(self.value)
+        if not isinstance(self.value, View):
+            return _tool_result(self.value.model_dump(mode="json"))
+        try:
+            view = await self.calls.rechecked(self.value) if late else self.value
+            cursor = getattr(self.call.params, "cursor", None)
+            return _tool_result(page(view, cursor, str(self.calls.reader.tool), self.call.detail))
+        except Exception as error:
+            return refused(error)
+
+
+class Calls:
+    def __init__(self, server: Server, dispatcher: bool) -> None:
+        self._server = server
+        self.reader = OPERATIONS["workflow/outcome" if dispatcher else "workflow/status"]
+
+    async def make(self, call: Call, wait_seconds: float, report: Report) -> Outcome:
+        def hear(event: ChildEvent) -> None:
+            call.workflow_id = event.workflow_id
+            report(event.text[:300])
+
+        caller = Caller(
+            call.session_id, consent=call.consent, polls=True, wait_seconds=wait_seconds, on_event=hear
+        )
+        try:
+            return Outcome(self, call, await self._server.call(call.operation.method, call.params, caller))
+        except Exception as error:
+            return Outcome(self, call, refusal_for(error))
+
+    async def rechecked(self, view: View) -> View:
+        """A pass is compared with the files again when it is delivered."""
+        if view.outcome not in ("passed", "stale"):
+            return view
+        fields = {"workflow_id": view.id, "session_id": view.session_id, "wait_seconds": 0}
+        latest: View = await self._server.call(
+            self.reader.method, self.reader.params.model_validate(fields), Caller()
+        )
+        return latest
+
+    def revived(self, trace: str) -> Work | None:
+        """Work that tells what became of the workflow that a call in an earlier process was about."""
+        with suppress(ValueError, TypeError):
+            session_id, workflow_id, cwd = from_json(urlsafe_b64decode(trace))
+            given = (
+                {"workflow_id": workflow_id, "wait_seconds": _LONGEST_WAIT} if workflow_id else {"cwd": cwd}
+            )
+            params = self.reader.params.model_validate({"session_id": session_id, **given})
+            return partial(self.make, Call(self.reader, params, None), inf)
+        return None
+
+
+def refused(error: Exception) -> Json:
+    refusal = refusal_for(error)
+    return _tool_result({"error": {"kind": refusal.kind, "message": refusal.message}}, is_error=True)
+
+
+def _tool_result(content: Json, is_error: bool = False) -> Json:
+    """Some hosts show their model only the text, and others only the structure."""
+    text = {"type": "text", "text": encode(content).decode()}
+    return {"content": [text], "structuredContent": content, "isError": is_error}

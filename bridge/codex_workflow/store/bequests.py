@@ -1,0 +1,46 @@
+"""Unfinished plans whose session has ended, as on `/clear`. Hooks use this, so it imports no pydantic."""
+
+from typing import NamedTuple
+
+from codex_workflow.store.database import Database
+
+_LEFT = "left_by = session_id AND active AND session_id != ?"
+_OFFERED_SECONDS = 7 * 86_400  # an older plan can still be taken over by its id
+
+
+class Bequest(NamedTuple):
+    workflow_id: str
+    repository: str
+    branch: str | None
+    task: str
+
+
+def leave(db: Database, session_id: str) -> None:
+    sql = (
+        "UPDATE workflows SET left_by = ?1 WHERE session_id = ?1 AND active AND record ->> 'mode' = 'planned'"
+    )
+    db.write(sql, session_id)
+
+
+def reclaim(db: Database, session_id: str) -> None:
+    """The session is back, as after `--continue`."""
+    if db.row("SELECT 1 FROM workflows WHERE left_by = ?", session_id):
+        db.write("UPDATE workflows SET left_by = NULL WHERE left_by = ?", session_id)
+
+
+def is_left(db: Database, workflow_id: str, heir: str) -> bool:
+    return db.row(f"SELECT 1 FROM workflows WHERE id = ? AND {_LEFT}", workflow_id, heir) is not None
+
+
+def on_offer(db: Database, heir: str, now: float) -> list[Bequest]:
+    """Latest first, but for branches on which `heir` has a loop of its own."""
+    rows = db.rows(
+        "SELECT id, repository, branch, substr(record ->> 'task', 1, 400) "
+        f"FROM workflows w INDEXED BY left_plans WHERE {_LEFT} AND updated_at > ? "
+        "AND NOT EXISTS (SELECT 1 FROM workflows WHERE session_id = ?1 "
+        "AND lane = '' AND repository = w.repository AND branch = w.branch AND active) "
+        "ORDER BY updated_at DESC",
+        heir,
+        now - _OFFERED_SECONDS,
+    )
+    return list(map(Bequest._make, rows))
