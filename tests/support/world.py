@@ -22,7 +22,7 @@ from codex_workflow.engine.engine import open_engine
 from codex_workflow.settings import Settings
 from codex_workflow.store.database import Database
 from codex_workflow.store.store import Store
-from codex_workflow.testing.answers import met, plan_answer, resolved, review_answer
+from codex_workflow.testing.answers import met, plan_answer, reply_answer, resolved, review_answer
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.operations import OPERATIONS
 from tests.support.memory_codex import MemoryCodex
@@ -41,6 +41,7 @@ def agreeable(turn):
         "review": review_answer(summary=turn.id, criteria=met("C1"), earlierFindings=earlier),
         "alignment": {"conflicts": []},
         "reconciliation": {"rulings": []},
+        "question": reply_answer(turn.id),
     }[turn.kind]
 
 

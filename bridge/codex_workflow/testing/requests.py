@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 from codex_workflow.testing.replies import Json
 
-TurnKind = Literal["plan", "review", "alignment", "reconciliation", "verification"]
+TurnKind = Literal["plan", "review", "alignment", "reconciliation", "verification", "question"]
 _KINDS: dict[str, TurnKind] = {
     "planMarkdown": "plan",
     "verdict": "review",
     "conflicts": "alignment",
     "rulings": "reconciliation",
+    "answer": "question",
 }
 
 
