@@ -45,14 +45,13 @@ _TABLE = (
         "resume",
         "resume",
         p.ResumeParams,
-        "Go on with a run that was interrupted or failed, or take over a plan that you were offered.",
+        "Go on with an interrupted or failed run, or take over an offered plan.",
     ),
     _tool(
         "review",
         "review",
         p.ReviewParams,
-        "Have Codex review everything changed since the workflow began, and wait for the verdict. "
-        "Call it again after fixing findings.",
+        "Have Codex review all changes since the workflow began. Call it again after fixing findings.",
     ),
     _tool(
         "review_only",
@@ -65,7 +64,7 @@ _TABLE = (
         "submit",
         "submit",
         p.ReviewParams,
-        "Queue a review to run in the background. The verdict arrives later, as a message or through status.",
+        "Review in the background. The verdict comes as a message, or through status.",
     ),
     _tool(
         "decide",
@@ -78,8 +77,8 @@ _TABLE = (
         "status",
         "status",
         p.StatusParams,
-        "Show this session's workflow and its next step. With `waitSeconds`, wait for a run to end "
-        "or a dispatched plan to arrive. Calls no model.",
+        "Show this session's workflow and its next step. With `waitSeconds`, wait for a run "
+        "or a dispatched plan. Calls no model.",
         read_only=True,
     ),
     _tool("cancel", "cancel", p.WorkflowParams, "End a workflow for good and stop its model work."),
