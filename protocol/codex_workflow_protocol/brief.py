@@ -7,10 +7,10 @@ from codex_workflow_protocol.views import View
 
 Detail = Literal["full", "brief", "answer"]
 
-_ALWAYS = ("id", "phase", "outcome", "processState", "stale", "next")
+_ALWAYS = ("id", "phase", "outcome", "processState", "stale", "next", "error", "cursor")
 _IF_ANY = (
-    *("error", "activity", "submissionState", "notices", "answer", "questions"),
-    *("concerns", "planMarkdown", "assumptions", "findings", "criteria", "cursor"),
+    *("activity", "submissionState", "notices", "answer", "questions"),
+    *("concerns", "planMarkdown", "assumptions", "findings", "criteria"),
 )
 _USUAL = {"kind": "defect", "place": "in_change", "support": "reasoned"}
 _NOTICES_OF_A_PASS, _NOTICE_WIDTH = 2, 160

@@ -195,6 +195,9 @@ class WaiveParams(WorkflowParams):
 class ReassignParams(Params):
     workflow_id: Name
     to_session_id: Name
+    must_exist: bool = Field(
+        False, description="Refuse an unknown session, and take the start of a live one's id."
+    )
 
 
 class OwnFinding(Params):

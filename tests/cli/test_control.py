@@ -40,7 +40,7 @@ def test_reassign_tells_the_new_session(command, bridge, repo, fixing):
     bridge.call("session/attach", sessionId="agent", cwd=str(repo.path))
     assert command("reassign", fixing, "agent").stderr == "It now belongs to agent.\n"
     assert bridge.notification("session/message")["workflowId"] == fixing
-    assert "not live" in command("reassign", fixing, "agnet").stderr
+    assert "not live" in command("reassign", fixing, "later", "--force").stderr
 
 
 def test_watch_follows_a_run_that_another_command_cancels(begin, command, model, repo):

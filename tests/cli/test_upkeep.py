@@ -104,7 +104,7 @@ def test_prune_removes_only_what_is_finished_delivered_and_old(command, bridge, 
     untold, untold_thread = reviewed("untold", review_answer())
     active, active_thread = reviewed("active", objection())
     bridge.close()
-    command("reassign", untold, "absent")
+    command("reassign", untold, "absent", "--force")
 
     assert parsed(command("prune", "--commit", "--json"))["workflows"] == []
     dry = command("prune", "--older-than", "0").stdout

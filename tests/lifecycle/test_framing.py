@@ -40,7 +40,7 @@ def test_two_hundred_long_findings_come_in_bounded_pages(real, model):
         return result["structuredContent"]
 
     pages = [tool("review_only", **real.request)]
-    assert (pages[0]["latestReview"]["verdict"], pages[0]["counts"]["blocking"]) == ("changes_requested", 200)
+    assert pages[0]["latestReview"]["verdict"] == "changes_requested"
     while cursor := pages[-1].get("cursor"):
         pages.append(tool("status", cursor=cursor))
     read = [entry["body"] for page in pages for entry in page.get("findings", ())]

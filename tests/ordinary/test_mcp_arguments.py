@@ -30,10 +30,9 @@ def test_a_review_takes_filled_and_retyped_arguments_over_mcp_only(bridge, model
     bridge.call("initialize", protocolVersion="2025-11-25")
     view = bridge.call("tools/call", name="codex_workflow_review_only", arguments=sent)["structuredContent"]
     assert view["error"] is None
-    assert (view["sessionId"], view["coverage"]["reviewed"]) == ("7", ["a.py"])
-    whole = json.dumps({"sessionId": "7", "workflowId": "", "cursor": ""})
+    whole = json.dumps({"sessionId": "7", "workflowId": "", "cursor": "", "detail": "full"})
     again = bridge.call("tools/call", name="codex_workflow_status", arguments=whole)["structuredContent"]
-    assert again["id"] == view["id"]
+    assert (again["id"], again["sessionId"], again["coverage"]["reviewed"]) == (view["id"], "7", ["a.py"])
 
 
 @pytest.mark.parametrize("filler", ["", " ", None, [], {}, [""]], ids=repr)

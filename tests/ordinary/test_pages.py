@@ -46,13 +46,13 @@ def test_every_page_of_a_submitted_verdict_can_be_read_until_there_is_another(to
     assert "".join(found["body"] for page in pages for found in page["findings"]).strip() == LONG.strip()
 
     repo.write("stats.py", "x = 2\n")
-    model.enqueue(review_answer(criteria=met("C1")))
-    assert tool("review", waitSeconds=200)["reviewCycles"] != first["reviewCycles"]
+    model.enqueue(review_answer(criteria=met("C1"), summary="Another verdict."))
+    assert tool("review", waitSeconds=200)["latestReview"]["summary"] == "Another verdict."
     assert "cursor" in tool("status", cursor=first["cursor"])["error"]["message"]
 
 
 def test_a_plan_can_be_read_on_while_a_review_begins(tool, model):
-    first = tool("status")
+    first = tool("status", detail="full")
     model.enqueue(hold := Hold(verdict()))
     tool("submit")
     assert "".join(page["planMarkdown"] for page in pages_from(tool, first)).strip() == LONG.strip()
@@ -68,8 +68,10 @@ def test_a_dispatcher_reads_on_with_a_tool_that_it_has(bridge, env, repo):
             result = dispatcher.call("tools/call", name=f"codex_workflow_{name}", arguments=arguments)
             return result["structuredContent"]
 
-        first = tool("dispatch", cwd=str(repo.path), task="Add mean", planMarkdown=LONG)
+        sent = tool("dispatch", cwd=str(repo.path), task="Add mean", planMarkdown=LONG)
+        assert "planMarkdown" not in sent
+        ours = {"workflowId": sent["id"], "waitSeconds": 0}
+        first = tool("outcome", detail="full", **ours)
         assert "call codex_workflow_outcome with `cursor`" in first["next"]
-        ours = {"workflowId": first["id"], "waitSeconds": 0}
         pages = pages_from(lambda _, cursor: tool("outcome", cursor=cursor, **ours), first)
     assert "".join(page["planMarkdown"] for page in pages).strip() == LONG.strip()

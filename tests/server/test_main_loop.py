@@ -30,14 +30,15 @@ async def run_the_loop(call, model, repo):
 
     repo.write("stats.py", BUGGY)
     view = await call("review", **ours, implementationSummary="Added mean")
-    assert (view["phase"], view["reviewCycles"]) == ("fixing", 1)
-    assert [(f["id"], f["blocking"], f["place"]) for f in view["findings"]] == [("F1", True, "in_change")]
+    assert [(f["id"], f["blocking"], f["line"]) for f in view["findings"]] == [("F1", True, 2)]
+    assert view["phase"] == "fixing"
     assert "F1" in view["next"]
 
     repo.write("stats.py", FIXED)
     view = await call("review", **ours, implementationSummary="Handled the empty list")
-    assert (view["phase"], view["stale"], view["reviewCycles"]) == ("passed", False, 2)
-    assert view["findings"][0]["status"] == "resolved"
+    assert (view["phase"], view["stale"]) == ("passed", False)
+    view = await call("status", **ours, detail="full")
+    assert (view["reviewCycles"], view["findings"][0]["status"]) == (2, "resolved")
     assert view["coverage"] == {"reviewed": ["stats.py"], "omitted": []}
 
     asked, answered, first, _, second = model.requests
@@ -77,7 +78,7 @@ async def test_official_mcp_client(env, model, repo, mode):
         return result.structured_content
 
     async with mcp.Client(server, mode=mode) as client:
-        assert len((await client.list_tools()).tools) == 9
+        assert len((await client.list_tools()).tools) == 11
         await run_the_loop(partial(call, client), model, repo)
     assert (2, "Reviewing 1 file.") in progress
 
@@ -89,8 +90,7 @@ async def test_a_subject_over_mcp(env, model, repo):
     model.enqueue(review_answer())
     async with mcp.Client(mcp.StdioServerParameters(command=SERVE[0], args=[*SERVE[1:]], env=env)) as client:
         subject = {"cwd": str(repo.path), "commit": "HEAD", "paths": ["stats.py"]}
-        result = await client.call_tool(
-            "codex_workflow_review_only", subject | {"implementationSummary": "."}
-        )
+        await client.call_tool("codex_workflow_review_only", subject | {"implementationSummary": "."})
+        result = await client.call_tool("codex_workflow_status", {"cwd": str(repo.path), "detail": "full"})
     view = result.structured_content
     assert (view["phase"], view["coverage"]["reviewed"], view["access"]) == ("passed", ["stats.py"], "run")

@@ -52,6 +52,16 @@ def test_the_command_gates_and_a_clean_report_is_a_pass(command, model, repo):
     assert command("verify").returncode == 0
 
 
+def test_a_report_reads_the_change_although_a_check_fails(agent, env, repo):
+    env["CODEX_WORKFLOW_CHECKS"] = '{tests = "git diff --quiet HEAD"}'
+    env["CODEX_WORKFLOW_CHECKS_WITHOUT_SANDBOX"] = "run"
+    repo.write("stats.py", FIXED)
+    repo.commit()
+    repo.write("stats.py", BUGGY)
+    view = agent.review_only(objection(), reportOnly=True)
+    assert [(f["kind"], f["status"]) for f in view["findings"]] == [("check", "open"), ("defect", "open")]
+
+
 def test_a_focus_is_a_new_question_once(agent, model, repo):
     repo.write("stats.py", FIXED)
     agent.review_only(review_answer())

@@ -105,7 +105,8 @@ class Engine:
             raise (
                 WorkflowError(error.kind, error.to_person, error.retry_at) if caller.person else error
             ) from None
-        if caller.polls and isinstance(result, View) and OPERATIONS[method].audience == "agent":
+        tells_all = OPERATIONS[method].audience == "agent" and method != "workflow/ask"
+        if caller.polls and isinstance(result, View) and tells_all:
             with suppress(WorkflowError):  # the call has taken effect; at worst its news is told again
                 await when_unlocked(partial(self._count_as_delivered, result))
         return result

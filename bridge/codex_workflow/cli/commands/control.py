@@ -135,10 +135,13 @@ def cancel(**fields: Any) -> None:
 @click.command(short_help="Move a workflow to another session.")
 @id_argument
 @click.argument("session")
+@click.option("--force", is_flag=True, help="Although no such session is known yet.")
 @json_option
-def reassign(session: str, as_json: bool, **fields: Any) -> None:
+def reassign(session: str, force: bool, as_json: bool, **fields: Any) -> None:
     """Move a workflow to SESSION, as `sessions` names it. That session is told."""
-    session = _settle("workflow/reassign", as_json, to_session_id=session, **fields).session_id
+    session = _settle(
+        "workflow/reassign", as_json, to_session_id=session, must_exist=not force, **fields
+    ).session_id
     live = any(entry.session_id == session for entry in call("session/list").sessions)
     remark(
         f"It now belongs to {session}{'.' if live else ', which is not live. It is told when it attaches.'}"

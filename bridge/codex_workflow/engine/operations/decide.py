@@ -139,7 +139,10 @@ async def reassign(supervisor: Supervisor, caller: Caller, params: ReassignParam
     services, store = supervisor.services, supervisor.services.store
     with store.db.transaction():
         record = access.find_any(services, params.workflow_id)
-        if record.session_id != (session_id := handover.known_session(store, record, params.to_session_id)):
+        session_id = params.to_session_id
+        if params.must_exist:
+            session_id = handover.known_session(store, record, session_id)
+        if record.session_id != session_id:
             record = handover.hand_to(supervisor, record, session_id)
             store.outbox.post(record, "notice", message_text(record, "a person gave this workflow to you"))
     return await present(services, record)

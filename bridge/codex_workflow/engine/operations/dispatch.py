@@ -77,7 +77,7 @@ async def outcome(supervisor: Supervisor, caller: Caller, params: OutcomeParams)
 
 
 async def _for_dispatcher(services: Services, record: Workflow) -> View:
-    """`next` is otherwise addressed to the implementer."""
+    """`next` and `action` are otherwise addressed to the implementer."""
     view = await present(services, record)
     if record.active:
         step = (
@@ -87,7 +87,7 @@ async def _for_dispatcher(services: Services, record: Workflow) -> View:
         step = "The work passed its review. Tell the user, with any waivers and omitted files."
     else:
         step = "The work has no passing review. Tell the user why."
-    return view.but(next=step)
+    return view.but(next=step, action="wait" if record.active else view.action)
 
 
 def _already_sent(services: Services, params: DispatchParams, body: str) -> Workflow | None:

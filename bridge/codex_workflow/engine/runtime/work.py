@@ -105,7 +105,7 @@ async def make_review(run: Run, instruction: str | None = None) -> None:
         evidence = await _evidence(run)
     evidence = replace(evidence, checks=await run_checks(run, evidence.basis.baseline))
     checked = with_checked_ledger(run.record, evidence)
-    if checked.ledger.failed_checks:
+    if checked.ledger.failed_checks and not checked.report_only:  # a report has no next round to be read in
         run.begin()
         run.conclude(partial(enter_failure, evidence=evidence, now=services.store.now()), _DONE)
     elif needs_model(checked, evidence):

@@ -37,6 +37,5 @@ def known_session(store: Store, record: Workflow, typed: str) -> str:
         return matches[0]
     if matches:
         raise WorkflowError("ambiguous_session", f"Several sessions start that way: {listed(matches, 10)}.")
-    raise WorkflowError(
-        "no_session", f"There is no such session. Live ones: {listed([*live], 10) or 'none'}."
-    )
+    cause = f"There is no such session. Live ones: {listed([*live], 10) or 'none'}."
+    raise WorkflowError("no_session", f"{cause} For one that has yet to start, add --force.")
