@@ -11,7 +11,7 @@ from codex_workflow.store.store import Store
 from tests.store.stored_project import other_rows, restore
 from tests.workflow.loop import new_workflow
 
-FORMATS = [f"format-{version}" for version in range(1, len(MIGRATIONS))]  # all that have a migration
+FORMATS = [f"format-{version}" for version in range(1, len(MIGRATIONS) + 1)]
 
 
 def holds(new, old):
