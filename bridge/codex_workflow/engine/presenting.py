@@ -29,7 +29,7 @@ async def moved_since(
 
 
 async def moved_since_verdict(services: Services, record: Workflow) -> Moved | None:
-    """With what has become of the work, if the files have moved."""
+    """None if the verdict is fresh. Otherwise it also says whether the work is committed, or elsewhere."""
     if (fingerprint := record.fingerprint) is None:
         return None
     # A worktree that has been removed may have left its work in the repository's first one.

@@ -1,1 +1,4 @@
-"""What a review is about, and how a round goes. Nothing here knows of the store, leases or sessions."""
+"""What is reviewed, what the model is shown, and how one round is played.
+
+Plain functions here may read files and run git, so the engine calls them in a worker thread.
+"""

@@ -36,13 +36,13 @@ class Output:
 
 
 def shown(output: bytes, copy: Copy) -> str:
-    """It blocks."""
+    """The start and the end of the output, with credentials masked."""
     text = _readable(output, copy).strip()
     return text if len(text) <= _START + _END else f"{text[:_START]}\n[…]\n{text[-_END:]}"
 
 
 def latest_line(output: bytes, copy: Copy) -> str:
-    """Of those that are finished, since half a credential would not be known for one. It blocks."""
+    """The last finished line. An unfinished one may hold half a credential, which no rule would recognise."""
     finished = output[: max(output.rfind(b"\n"), output.rfind(b"\r"), 0)]
     return _UNFINISHED_KEY.sub("", _readable(finished, copy)).rstrip().rpartition("\n")[2].strip()
 

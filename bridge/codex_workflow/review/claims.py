@@ -1,4 +1,4 @@
-"""What callers write, such as a task or test output, is masked before it is stored or sent. It blocks."""
+"""What callers write, such as a task or test output, is masked before it is stored or sent."""
 
 from typing import Any, TypeVar
 

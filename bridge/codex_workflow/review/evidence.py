@@ -1,4 +1,4 @@
-"""Everything that a round shows the model, gathered from a pinned snapshot. These functions block."""
+"""Everything that a round shows the model, gathered from a pinned snapshot."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Open blockers outlive their workflow: those whose code stands are open in the next review. It blocks."""
+"""Open blockers outlive their workflow: those whose code stands are open in the next review."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress

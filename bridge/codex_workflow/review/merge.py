@@ -1,4 +1,4 @@
-"""Puts together what several Reviewers have reported of one change. Pure."""
+"""Puts together what several Reviewers have reported of one change."""
 
 import re
 from collections.abc import Iterable, Sequence

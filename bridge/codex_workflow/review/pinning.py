@@ -1,4 +1,4 @@
-"""Freezes a subject for one round. It blocks."""
+"""Takes the snapshot of a subject that one round will read, and decides whether that needs a round at all."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

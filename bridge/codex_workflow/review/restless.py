@@ -1,4 +1,4 @@
-"""Ends the rounds that one moving file, such as a log, would make stale for ever. It blocks."""
+"""Ends the rounds that one moving file, such as a log, would make stale for ever."""
 
 from collections.abc import Sequence
 from contextlib import suppress

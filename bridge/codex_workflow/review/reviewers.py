@@ -36,7 +36,7 @@ def shares_of(record: Workflow, parts: Sequence[Part]) -> list[Assignment]:
 def prompt_for(
     record: Workflow, evidence: Evidence, share: Assignment, copy: Copy | None
 ) -> Callable[[bool], str]:
-    """It blocks. What it returns does not."""
+    """This reads the copy, so it needs a worker thread. The function that it returns only joins text."""
     room = int(record.review_job.part_bytes * FIRST_LOOK_GROWTH)
     look = first_look(copy, share.parts[share.part], evidence.unseen, room)
     return partial(briefs.review, record, evidence, share, copy, look)

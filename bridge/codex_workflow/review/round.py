@@ -29,7 +29,7 @@ from codex_workflow_protocol.answers import (
 )
 from codex_workflow_protocol.views import Review
 
-Locate = Callable[[Iterable[str | None]], Places]  # reads these files of the content; it blocks
+Locate = Callable[[Iterable[str | None]], Places]  # reads these files of the content, in a worker thread
 _MAX_VERIFIED_DIFF = 30_000  # characters; past that, the verifying turn fetches what it needs
 
 

@@ -1,4 +1,4 @@
-"""Which of a project's settings govern a review. These functions block.
+"""Which of a project's settings govern a review.
 
 What loosens a review comes from its baseline, so that a change cannot rewrite its own rules. A secret pattern
 only ever keeps something back, so a new one applies at once; but a change that it hides waits for a person.

@@ -25,6 +25,7 @@ def part_bytes(record: Workflow, evidence: Evidence, most: int, window: int | No
 
 
 def parts_of(changes: Sequence[FileChange], size: int, max_parts: int) -> list[Part]:
+    """Refuses a diff that needs more than `max_parts`."""
     parts = split(changes, size)
     if len(parts) <= max_parts:
         return parts

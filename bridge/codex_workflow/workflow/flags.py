@@ -59,6 +59,7 @@ def flags_for(changes: Sequence[FileChange]) -> Iterator[Entry]:
 def with_flags(
     draft: Draft, before: Ledger, changes: Sequence[FileChange], disputed: Collection[str]
 ) -> Draft:
+    """Raise, keep or resolve each flag by its cause, and undo whatever else the model said of it."""
     entries = {entry.id: entry for entry in draft.ledger.entries}
     entries |= {entry.id: entry for entry in before.entries if entry.kind == "check"}
     raised = [key for key in draft.raised if not entries[key].is_flag]

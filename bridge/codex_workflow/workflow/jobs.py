@@ -81,34 +81,38 @@ def is_queued(record: Workflow) -> bool:
 
 
 def rewind(record: Workflow) -> Workflow:
-    """Back to the phase before the review."""
+    """Go back to the phase that the workflow had before its review began."""
     if record.phase != "reviewing":
         return record
     return record.on("no_verdict" if record.rounds else "no_first_verdict")
 
 
 def submission(record: Workflow, state: SubmissionState) -> Workflow:
+    """Only a background job has a submission state."""
     return record.but(submission_state=state) if record.job and record.job.background else record
 
 
 def replace_thread(record: Workflow, why: str) -> Workflow:
-    role = record.job_role
-    old = record.thread_of(role)
     notice = (
-        f"The {role}'s Codex thread was replaced {why}. The new one has the task, the plan and "
+        f"The {record.job_role}'s Codex thread was replaced {why}. The new one has the task, the plan and "
         "the findings, but not the earlier conversation."
     )
-    record = record.but(**{role: RoleThread(model=old.model, effort=old.effort)})
-    return restart(record.but(notices=(*record.notices, notice)))
+    return _on_a_new_thread(record.but(notices=(*record.notices, notice)))
 
 
 def after_overflow(record: Workflow, part_bytes: int | None) -> Workflow:
-    """The old thread holds the prompt that did not fit, so whatever were added to it would not either."""
-    why = "because it outgrew the model's context"
-    record = replace_thread(record, why)
+    """The old thread holds the prompt that did not fit, so whatever were added to it would not either.
+
+    `part_bytes` is given if the diff was too large, and not a thread that has had earlier rounds.
+    """
     if part_bytes is None:
-        return record
-    return record.but(notices=record.notices[:-1], part_limit=part_bytes).with_job(part_bytes=part_bytes)
+        return replace_thread(record, "because it outgrew the model's context")
+    return _on_a_new_thread(record).but(part_limit=part_bytes).with_job(part_bytes=part_bytes)
+
+
+def _on_a_new_thread(record: Workflow) -> Workflow:
+    old = record.thread_of(record.job_role)
+    return restart(record.but(**{record.job_role: RoleThread(model=old.model, effort=old.effort)}))
 
 
 def restart(record: Workflow) -> Workflow:

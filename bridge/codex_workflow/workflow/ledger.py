@@ -93,7 +93,7 @@ def findings_for(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entr
 
 
 def within(answer: ReviewAnswer, entries: Iterable[Entry]) -> ReviewAnswer:
-    """Without its word that findings which it was never shown are settled."""
+    """The answer, less any claim that a finding which it was never shown is settled."""
     shown = {entry.id for entry in entries}
     heard = (m for m in answer.earlier_findings if m.status == "open" or canonical(m.id) in shown)
     return answer.but(earlier_findings=tuple(heard))

@@ -8,7 +8,7 @@ from codex_workflow_protocol.views import Amendment
 
 
 def basis_of(record: Workflow) -> Basis:
-    """Of the latest verdict. In format 1 a baseline never moved, so none was noted."""
+    """What the latest verdict was compared with. In format 1 a baseline never moved, so none was noted."""
     return record.basis or Basis(baseline=record.baseline, head=record.head)
 
 
@@ -28,7 +28,7 @@ def latest_pass(record: Workflow) -> Pass:
 
 
 def passes_of(record: Workflow) -> list[Pass]:
-    """Those that stand, latest first. Cancelling a loop undoes no verdict, but a second look does."""
+    """The passes that stand, latest first. Cancelling a loop undoes none; reviewing its content again does."""
     was_clear = record.rounds and not (record.ledger.blockers or record.unread)
     stands = record.cleared or (record.phase == "cancelled" and was_clear)
     verdicts = {entry.fingerprint: entry.verdict for entry in record.rounds}

@@ -14,7 +14,7 @@ from codex_workflow_protocol.errors import WorkflowError
 
 
 async def place_of(services: Services, cwd: str) -> Place:
-    """Of a request that may begin a workflow."""
+    """Where a request is made. It is refused if no workflow may begin there, as in a home folder."""
     return await services.offload(services.workspaces.project_at, cwd)
 
 

@@ -56,7 +56,7 @@ def found_review(
     params: ReviewOnlyParams,
     now: float,
 ) -> Workflow:
-    """It blocks."""
+    """A workflow with no plan. This runs git, so it needs a worker thread."""
     root, first = place.root, first_commit(services.workspaces, place, selection, params.base)
     baseline = services.workspaces.commit_tree(root, first)
     project, waiting = rules_for(services.workspaces, root, baseline)

@@ -121,7 +121,7 @@ def _focus(report: WorkReport) -> str | None:
 
 
 def _goes_deeper(report: WorkReport, thorough: bool, focus: str | None) -> bool:
-    """Than a round that had this depth and focus."""
+    """Whether the request asks for more than a round that had this depth and focus."""
     return (_is_thorough(report) and not thorough) or _focus(report) not in (None, focus)
 
 

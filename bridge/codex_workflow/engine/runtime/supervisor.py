@@ -107,7 +107,7 @@ class Supervisor:
         return self.services.store.records.save(record.but(answer=None))
 
     def check_place(self, record: Workflow) -> None:
-        """That its session has no other active workflow on its branch."""
+        """Refuses a workflow whose session has another active one on the same branch."""
         if rival := self.services.store.records.rival_of(record):
             if not record.revision:
                 raise Overtaken  # perhaps by an identical call, which this one can join

@@ -15,9 +15,9 @@ from codex_workflow_protocol.errors import WorkflowError
 def nudge_to_give(
     workspaces: Workspaces, due: Sequence[DueNudge], loops: Sequence[Loop], cwd: str | None
 ) -> DueNudge | None:
-    """That of the loop whose work is at `cwd`, or else where the session last worked. It blocks.
+    """The nudge of the loop whose work is at `cwd`, or else where the session last worked.
 
-    `loops` are all of the session's that may go on, latest first.
+    `loops` are all of the session's that may go on, latest first. This runs git, so it needs a worker thread.
     """
     roots = [due[0].root]
     with suppress(WorkflowError):  # the agent may have deleted the folder that it is in

@@ -1,4 +1,4 @@
-"""A piece of a patch as rows that know their line numbers. Pure."""
+"""A piece of a patch as rows that know their line numbers."""
 
 import re
 from collections.abc import Iterable, Sequence

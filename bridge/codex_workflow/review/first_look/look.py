@@ -1,4 +1,4 @@
-"""One part of a diff as the Reviewer gets it. It blocks."""
+"""One part of a diff as the Reviewer gets it."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Where a file's functions and types are, by ast-grep's parsers. It blocks."""
+"""Where a file's functions and types are, by ast-grep's parsers."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""An edit that is repeated across files, shown once. Pure.
+"""An edit that is repeated across files, shown once.
 
 Nothing goes unread by this: where the lines differ in any other way, each new line is still shown.
 """

@@ -1,4 +1,4 @@
-"""Widens hunks to the functions that they are in, and finds the names that a change is about. Pure."""
+"""Widens hunks to the functions that they are in, and finds the names that a change is about."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -58,7 +58,7 @@ class Source:
         self.shown |= new
 
     def names(self) -> Iterator[str]:
-        """Of what the change edits or removes."""
+        """The names of the functions and types that the change edits or removes."""
         for around in self._around.values():
             yield from [each.name for each in around if each.name][-1:]
         for row in self.piece.changed:

@@ -1,4 +1,4 @@
-"""What uses the changed names, and what the changed lines call, by `git grep` in the copy. It blocks."""
+"""What uses the changed names, and what the changed lines call, by `git grep` in the copy."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
