@@ -328,6 +328,10 @@ class SourceLine(Model):
 
 class Excerpts(Model):
     findings: dict[str, tuple[SourceLine, ...]] = Field(description="The lines around each, by its id.")
+    anchors: dict[str, str] = Field(
+        default_factory=dict,
+        description="A hash of the code that each points at, by its id. It holds when that code moves.",
+    )
 
 
 class Diagnosis(Model):

@@ -20,7 +20,12 @@ def test_a_blocker_then_a_committed_fix_is_one_loop(command, model, repo):
     first = command("review")
     assert first.returncode == 1
     assert "Reading the callers." in first.stderr
-    for expected in ("high, blocking  stats.py:2", "> 2 |     return sum(", "1 file reviewed", "1 turn"):
+    for expected in (
+        "F1  high  Empty input crashes\n    stats.py:2",
+        "> 2 |     return sum(",
+        "1 file reviewed",
+        "1 turn",
+    ):
         assert expected in first.stdout
 
     assert (command("review").returncode, len(model.requests)) == (1, 1)
@@ -104,7 +109,7 @@ def test_a_blocked_loop_waits_for_a_decision(command, model, repo, env):
     repo.write("stats.py", FIXED)
     again = command("review")
     assert (again.returncode, len(model.requests)) == (1, 1)
-    assert f"decide {blocked['id']} fix" in again.stdout and "files have changed" in again.stdout
+    assert "workflow decide fix" in again.stdout and "files have changed" in again.stdout
 
     assert command("decide", blocked["id"], "fix").returncode == 0
     assert parsed(command("review", "--json"))["id"] == blocked["id"]

@@ -1,29 +1,51 @@
 """From an operation that returns a view to what is printed, and the exit code."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import NamedTuple
 
 from codex_workflow.cli.calls import Person, act
-from codex_workflow.cli.render.hints import next_steps
+from codex_workflow.cli.render.hints import Implied, next_steps
 from codex_workflow.cli.render.layout import outcome_page
 from codex_workflow.cli.render.output import report
 from codex_workflow.cli.render.page import paragraphs
+from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Excerpts, View
 
 Action = Callable[[Person], Awaitable[View]]
-Outcome = tuple[View, Excerpts]
+
+
+class Outcome(NamedTuple):
+    view: View
+    excerpts: Excerpts
+    implied: Implied = Implied()
 
 
 def obtain(action: Action, as_json: bool, progress: bool = True) -> Outcome:
-    async def with_excerpts(person: Person) -> Outcome:
+    async def for_the_page(person: Person) -> Outcome:
         view = await action(person)
-        return view, await person.excerpts(view)
+        return Outcome(
+            view, await person.excerpts(view), Implied() if as_json else await implied(person, view)
+        )
 
-    return act(with_excerpts, progress and not as_json)
+    return act(for_the_page, progress and not as_json)
 
 
-def conclude(outcome: Outcome, as_json: bool) -> int:
-    view, excerpts = outcome
-    report(view, [] if as_json else paragraphs(outcome_page(view, excerpts), next_steps(view)), as_json)
+async def implied(person: Person, view: View) -> Implied:
+    """The engine is asked just as a command would ask it, so a hint cannot lead to another workflow."""
+
+    async def is_default(unfinished: bool) -> bool:
+        with suppress(WorkflowError):  # there is no default here, or several could be meant
+            return await person.id_or_latest(None, unfinished) == view.id
+        return False
+
+    return Implied() if view.action == "none" else Implied(await is_default(False), await is_default(True))
+
+
+def conclude(outcome: Outcome | tuple[View, Excerpts], as_json: bool) -> int:
+    view, excerpts, defaults = Outcome(*outcome)
+    page = [] if as_json else paragraphs(outcome_page(view, excerpts), next_steps(view, defaults))
+    report(view, page, as_json)
     return exit_code(view)
 
 

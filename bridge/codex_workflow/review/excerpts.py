@@ -1,7 +1,8 @@
 """The code around each finding."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
+from codex_workflow.workflow.record import Entry
 from codex_workflow.workflow.spelling import visible
 from codex_workflow_protocol.views import Excerpts, Finding, SourceLine
 
@@ -9,7 +10,7 @@ _CONTEXT = 2  # lines on each side
 _LONGEST = 200  # a minified file is one line
 
 
-def excerpts_of(findings: Iterable[Finding], sources: Mapping[str, bytes]) -> Excerpts:
+def excerpts_of(findings: Sequence[Finding], sources: Mapping[str, bytes]) -> Excerpts:
     lines = {
         path: data.removesuffix(b"\n").split(b"\n") for path, data in sources.items() if b"\0" not in data
     }
@@ -18,8 +19,14 @@ def excerpts_of(findings: Iterable[Finding], sources: Mapping[str, bytes]) -> Ex
             finding.id: _around(lines[finding.file], finding.line)
             for finding in findings
             if finding.file in lines and finding.line and 0 < finding.line <= len(lines[finding.file])
-        }
+        },
+        anchors={f.id: anchor for f in findings if isinstance(f, Entry) and (anchor := _anchor(f))},
     )
+
+
+def _anchor(entry: Entry) -> str | None:
+    """A credential's mark ends in a hash of its value."""
+    return entry.cause if entry.kind == "credential" else entry.anchor
 
 
 def _around(lines: list[bytes], middle: int) -> tuple[SourceLine, ...]:

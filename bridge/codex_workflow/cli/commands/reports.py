@@ -7,11 +7,14 @@ import click
 
 from codex_workflow.cli import options
 from codex_workflow.cli.calls import Person, act, call
-from codex_workflow.cli.render.hints import next_steps
+from codex_workflow.cli.outcome import implied
+from codex_workflow.cli.render.annotations import annotations_of
+from codex_workflow.cli.render.hints import Implied, next_steps
 from codex_workflow.cli.render.layout import history_page
 from codex_workflow.cli.render.markdown import markdown_report
-from codex_workflow.cli.render.output import remark, report, write
+from codex_workflow.cli.render.output import print_json, remark, report, write
 from codex_workflow.cli.render.page import line, paragraphs
+from codex_workflow.cli.render.sarif import sarif_log
 from codex_workflow.cli.render.tables import workflow_table
 from codex_workflow_protocol.views import Excerpts, History
 
@@ -34,20 +37,37 @@ def workflows(here: bool, active: bool, limit: int, as_json: bool) -> None:
 @click.command(short_help="Show a workflow, round by round.")
 @options.optional_id
 @click.option("--markdown", is_flag=True, help="Print a report for a pull request.")
+@click.option("--sarif", is_flag=True, help="Print the findings as SARIF 2.1.0, for code scanning.")
+@click.option("--annotations", is_flag=True, help="Print the findings as GitHub Actions annotations.")
 @options.json_option
-def show(workflow_id: str | None, markdown: bool, as_json: bool) -> None:
+def show(workflow_id: str | None, as_json: bool, **formats: bool) -> None:
     """Show a workflow, round by round. Without ID, the current one in this folder."""
-    if markdown and as_json:
-        raise click.UsageError("Give --markdown or --json, not both.")
+    chosen = [name for name, wanted in formats.items() if wanted]
+    if len(chosen) + as_json > 1:
+        raise click.UsageError("Give only one of --markdown, --sarif, --annotations and --json.")
 
-    async def read(person: Person) -> tuple[History, Excerpts]:
+    async def read(person: Person) -> tuple[History, Excerpts, Implied]:
         history = await person.call("workflow/history", workflow_id=await person.id_or_latest(workflow_id))
-        return history, await person.excerpts(history.workflow)
+        view = history.workflow
+        return (
+            history,
+            await person.excerpts(view),
+            Implied() if chosen or as_json else await implied(person, view),
+        )
 
-    history, excerpts = act(read)
-    if not markdown:
-        report(history, paragraphs(history_page(history, excerpts), next_steps(history.workflow)), as_json)
+    history, excerpts, defaults = act(read)
+    if not chosen:
+        page = paragraphs(
+            history_page(history, excerpts), next_steps(history.workflow, defaults, in_full=True)
+        )
+        report(history, page, as_json)
         return
     if isinstance(sys.stdout, TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # Windows would write a file in its own code page
-    write(markdown_report(history, excerpts))
+    match chosen[0]:
+        case "markdown":
+            write(markdown_report(history, excerpts))
+        case "sarif":
+            print_json(sarif_log(history.workflow, excerpts))
+        case "annotations":
+            write(annotations_of(history.workflow))

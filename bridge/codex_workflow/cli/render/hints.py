@@ -1,6 +1,10 @@
 """What a person can do next. A view's own `next` is addressed to an agent and names its tools."""
 
+from typing import NamedTuple
+
+from codex_workflow.cli.render.items import only_lists_notes
 from codex_workflow.cli.render.page import Line, dim, line
+from codex_workflow.cli.render.wording import awaiting, worst_first
 from codex_workflow.workflow.sessions import ANONYMOUS
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.views import View
@@ -8,50 +12,69 @@ from codex_workflow_protocol.views import View
 Step = tuple[str, str]  # what for, and the command's arguments
 
 
-def next_steps(view: View) -> list[Line]:
-    steps = _steps(view)
+class Implied(NamedTuple):
+    """Which commands would take this workflow if they were given no id."""
+
+    latest: bool = False  # `ask`, `resume` and `show`
+    unfinished: bool = False  # `amend`, `cancel`, `decide` and `waive`
+
+
+def next_steps(view: View, implied: Implied, in_full: bool = False) -> list[Line]:
+    """`in_full` says that the page above has left nothing out."""
+    steps = _steps(view, implied)
+    if only_lists_notes(view) and not (in_full or view.error):
+        steps = [("To read all:", "show" if implied.latest else f"show {view.id}"), *steps]
     width = max((len(purpose) for purpose, _ in steps), default=0) + 2
     return [line((f"codex-workflow {words}", "cyan"), lead=[dim(why.ljust(width))]) for why, words in steps]
 
 
-def _steps(view: View) -> list[Step]:
-    ours = view.session_id.startswith(ANONYMOUS)
-    review = "review" if ours and not view.subject else f"review --id {view.id}"
-    resume = ("To go on:", f"resume {view.id}")
+def _steps(view: View, implied: Implied) -> list[Step]:
+    own_loop = view.session_id.startswith(ANONYMOUS) and not view.subject
+    review = "review" if own_loop and implied.unfinished else f"review --id {view.id}"
+    resume = "resume" if implied.latest else f"resume {view.id}"
+    amend = "amend" if implied.unfinished else f"amend --id {view.id}"
+    cancel, decide, waive = (
+        name if implied.unfinished else f"{name} {view.id}" for name in ("cancel", "decide", "waive")
+    )
+    first = next((item.id for item in worst_first(view)), None)
+    question = f"Why {first}?" if first else "Why this way?"
+    ask = ("To ask:", f'ask{"" if implied.latest else f" --id {view.id}"} "{question}"')
+    confirm = [("To agree:", f"{waive} {' '.join(ids)}")] if (ids := awaiting(view)) else []
     match view.action:
         case "wait":
-            return [("To follow it:", "watch"), ("To end it:", f"cancel {view.id}")]
+            return [("To follow it:", "watch"), ("To end it:", cancel)]
         case "resume":
-            return [resume]
+            return [("To go on:", resume)]
         case "replace_thread":
-            return [resume, ("If its thread is gone:", f"resume {view.id} --replace-thread")]
+            return [("To go on:", resume), ("If its thread is gone:", f"{resume} --replace-thread")]
         case "settle":
-            accept = [] if view.stale else [("To waive what blocks:", f"decide {view.id} accept")]
+            accept = [] if view.stale else [("To waive what blocks:", f"{decide} accept")]
             afresh = [("To start afresh:", "review --new")] if review == "review" else []
-            return [("To allow more rounds:", f"decide {view.id} fix"), *accept, *afresh]
+            return [*confirm, ("To allow more rounds:", f"{decide} fix"), *accept, *afresh, ask]
         case "answer":
-            return [("To answer:", f"resume {view.id}")]
+            return [("To answer:", resume)]
         case "decide":
-            return [("To accept the notes:", f"decide {view.id} accept"), ("After fixing them:", review)]
+            return [("To accept the notes:", f"{decide} accept"), ("After fixing them:", review), ask]
         case "fix" if view.counts.blocking:
             failed = (f.id for f in view.findings if f.status == "open" and f.kind == "check")
             if check := next(failed, None):
                 again = ("To run it again:", f"{review} --again")
-                return [("After a fix:", review), again, ("To waive:", f"waive {view.id} {check}")]
-            findings = (f.id for f in view.findings if f.status == "open" and f.blocking)
-            first = next(findings, None) or next(c.id for c in view.criteria if c.status == "unmet")
-            return [
-                ("After a fix:", review),
-                ("To dispute:", f'{review} --dispute "{first}=why"'),
-                ("To waive:", f"waive {view.id} {first}"),
-            ]
-        case "fix" | "implement":
+                return [*confirm, ("After a fix:", review), again, ("To waive:", f"{waive} {check}")]
+            dispute = ("To dispute:", f'{review} --dispute "{first}=why"')
+            return [("After a fix:", review), ask, dispute, *(confirm or [("To waive:", f"{waive} {first}")])]
+        case "implement":
+            return [*confirm, ("When the work is done:", review), ask, ("To change the task:", amend)]
+        case "fix":
             return [("When the work is done:", review)]
         case "review":
             return [("To review again:", review)]
         case "review_anew":
             return [("To review what is here now:", "review")]
         case "switch_back":
-            return [(f"Back on {one_line(view.branch or 'its commit', 40)}:", review)]
-        case "none" | "report":
+            return [
+                (f"Back on {one_line(view.branch or 'its commit', 40)}:", "review" if own_loop else review)
+            ]
+        case "report":
+            return [ask] if first else []
+        case "none":
             return []

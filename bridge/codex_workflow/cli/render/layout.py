@@ -2,43 +2,38 @@
 
 from collections.abc import Sequence
 
-from codex_workflow.cli.render.page import Line, Span, dim, labelled, line, paragraphs
+from codex_workflow.cli.render import items
+from codex_workflow.cli.render.page import Line, dim, labelled, line, paragraphs
 from codex_workflow.cli.render.wording import (
+    amendment_text,
+    awaiting_text,
     coverage_text,
     judge,
-    remarks,
     round_changes,
     usage_text,
     verdict,
-    weight,
 )
 from codex_workflow.workflow.checks import checks_text
-from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import counted, listed, one_line
-from codex_workflow_protocol.views import (
-    Coverage,
-    Criterion,
-    Excerpts,
-    Finding,
-    History,
-    Preview,
-    Question,
-    SourceLine,
-    View,
-)
+from codex_workflow_protocol.views import Coverage, Excerpts, History, Preview, Question, View
 
-_SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "blue"}
-_STATUS_STYLES = {"met": "green", "unmet": "red", "resolved": "green", "waived": "yellow"}
 _MAX_PATHS, _MAX_FILES = 10, 40
 _READ_ONLY = "Codex could read but not run the code; `codex-workflow doctor` says why."
 
 
 def outcome_page(view: View, excerpts: Excerpts) -> list[Line]:
-    """What a run has just produced. The verdict comes last, where the eye is after a long list."""
+    """What a run has just produced. What matters most comes last, since the top may have scrolled away."""
     if view.error:
-        return _footer(view)
-    body = _review(view, excerpts) if view.latest_review else _plan(view)
-    return paragraphs(body, _footer(view))
+        return [*_result(view), *_facts(view, of_review=False)]
+    if view.latest_review is None or view.action in ("implement", "answer"):
+        concerns = [] if view.amendments else _concerns(view)  # they are about the draft, which is history
+        return paragraphs(concerns, _plan(view), *_ending(view, of_review=False))
+    summary = view.latest_review.summary.strip()
+    return paragraphs(
+        items.details(view, excerpts, in_full=False),
+        [labelled("Summary", summary)] if summary else [],
+        *_ending(view, of_review=True),
+    )
 
 
 def history_page(history: History, excerpts: Excerpts) -> list[Line]:
@@ -49,11 +44,13 @@ def history_page(history: History, excerpts: Excerpts) -> list[Line]:
     for number, entry in enumerate(history.rounds, 1):
         outcome = ("pass", "green") if entry.verdict == "pass" else ("changes requested", "red")
         by = judge(entry)
-        block = [line((f"Round {number}: ", "bold"), outcome, dim(f"{by}  {entry.at}"))]
+        name = [("Report", "bold")] if view.report_only else [(f"Round {number}: ", "bold"), outcome]
+        block = [line(*name, dim(f"{by}  {entry.at}"))]
         block += [line(text, indent=4) for text in (entry.summary, round_changes(entry)) if text]
         rounds.append(block)
-    findings = _findings(view, excerpts, in_full=True)
-    return paragraphs(head, _plan(view), *rounds, findings, _footer(view))
+    findings = items.details(view, excerpts, in_full=True)
+    ending = _ending(view, of_review=not view.error)
+    return paragraphs(head, _concerns(view), _plan(view), *rounds, findings, *ending)
 
 
 def preview_page(preview: Preview) -> list[Line]:
@@ -98,78 +95,17 @@ def coverage_lines(coverage: Coverage) -> list[Line]:
     return lines
 
 
+def _concerns(view: View) -> list[Line]:
+    return [line(text, lead=[("Concern".ljust(10), "yellow")]) for text in view.concerns]
+
+
 def _plan(view: View) -> list[Line]:
     return paragraphs(
         [line(view.plan_markdown.strip())] if view.plan_markdown else [],
-        _criteria(view.criteria),
+        items.criteria(view.criteria),
         [labelled("Assumed", assumption) for assumption in view.assumptions],
         *map(question_lines, view.questions),
     )
-
-
-def _review(view: View, excerpts: Excerpts) -> list[Line]:
-    assert view.latest_review
-    summary = view.latest_review.summary.strip()
-    return paragraphs(
-        [labelled("Summary", summary)] if summary else [],
-        _findings(view, excerpts, in_full=False),
-        _criteria(view.criteria),
-    )
-
-
-def _findings(view: View, excerpts: Excerpts, in_full: bool) -> list[Line]:
-    order = list(_SEVERITY_STYLES)
-    ranked = sorted(view.findings, key=lambda f: (not f.blocking, order.index(f.severity)))
-    settled = []
-    for finding in view.findings:
-        if finding.status != "open":
-            settled.append(line(one_line(finding.title), lead=[_id(finding), _status(finding.status)]))
-            if in_full:
-                settled += [line(dim(text), indent=4) for text in (location(finding), finding.body) if text]
-            if in_full or finding.status in ("waived", "withdrawn"):
-                settled += _remarks(finding)
-    return paragraphs(
-        *(_open_finding(f, excerpts.findings.get(f.id, ())) for f in ranked if f.status == "open"), settled
-    )
-
-
-def _open_finding(finding: Finding, excerpt: Sequence[SourceLine]) -> list[Line]:
-    style = _SEVERITY_STYLES[finding.severity]
-    where = {"outside_change": " (outside the change)", "not_found": " (no such place)"}.get(
-        finding.place or "", ""
-    )
-    lines = [
-        line((one_line(finding.title), "bold"), lead=[_id(finding)]),
-        line((weight(finding), style), "  ", (location(finding), "cyan"), dim(where), indent=4),
-    ]
-    digits = len(str(excerpt[-1].number)) if excerpt else 0
-    for number, text in ((row.number, row.text) for row in excerpt):
-        marked = number == finding.line
-        gutter = [("> " if marked else "  ", style), dim(f"{number:>{digits}} | ")]
-        lines.append(line(text if marked else dim(text), lead=gutter, indent=4, clip=True))
-    lines += [line(finding.body.strip(), indent=4)] if finding.body.strip() else []
-    return lines + _remarks(finding)
-
-
-def _criteria(criteria: Sequence[Criterion]) -> list[Line]:
-    lines = []
-    for criterion in criteria:
-        status = [] if criterion.status == "unchecked" else [_status(criterion.status)]
-        lines.append(line(criterion.text, lead=[_id(criterion), *status]))
-        lines += _remarks(criterion) if criterion.status != "met" else []
-    return lines
-
-
-def _remarks(item: Finding | Criterion) -> list[Line]:
-    return [line(text, lead=[dim(f"{label}: ")], indent=4) for label, text in remarks(item)]
-
-
-def _id(item: Finding | Criterion) -> Span:
-    return item.id.ljust(3) + " ", "bold"
-
-
-def _status(status: str) -> Span:
-    return status.ljust(5) + "  ", _STATUS_STYLES.get(status, "dim")
 
 
 def _checks(view: View) -> list[Line]:
@@ -178,18 +114,28 @@ def _checks(view: View) -> list[Line]:
     return lines + [line(dim(reason), indent=12) for reason in reasons]
 
 
-def _footer(view: View) -> list[Line]:
-    word, style, detail = verdict(view)
-    lines = [labelled("Result", (f"{word}. ", f"bold {style}"), detail)]
-    lines += (
-        [labelled("Changed", f"{path_list(view.moved_files)}, since the verdict")] if view.moved_files else []
-    )
-    lines += [labelled("Subject", view.subject)] if view.subject else []
+def _ending(view: View, of_review: bool) -> tuple[list[Line], ...]:
+    return _facts(view, of_review), items.shortlist(view), _result(view)
+
+
+def _facts(view: View, of_review: bool) -> list[Line]:
+    lines = [labelled("Subject", view.subject)] if view.subject else []
+    lines += [labelled("Focus", view.focus)] if view.focus and of_review else []
+    lines += [labelled("Amended", amendment_text(amendment)) for amendment in view.amendments]
     lines += [labelled("Access", _READ_ONLY)] if view.access == "read" and not view.error else []
     lines += [labelled("Note", notice) for notice in view.notices]
-    lines += [] if view.error else _checks(view)
-    lines += coverage_lines(view.coverage) if view.coverage and not view.error else []
+    lines += _checks(view) if of_review else []
+    lines += coverage_lines(view.coverage) if view.coverage and of_review else []
     lines += [labelled("Guidance", path_list(view.guidance))] if view.guidance and not view.error else []
     lines += [labelled("Tokens", usage_text(view.usage))] if view.usage.turns else []
-    rounds = f", round {view.review_cycles} of {view.cycle_limit}" if view.review_cycles else ""
+    rounds = f", round {view.round} of {view.round_limit}" if view.round and not view.report_only else ""
     return [*lines, labelled("Workflow", view.id + rounds)]
+
+
+def _result(view: View) -> list[Line]:
+    word, style, detail = verdict(view)
+    lines = [labelled("Result", (f"{word}. ", f"bold {style}"), detail)]
+    lines += [labelled("Awaiting", text)] if (text := awaiting_text(view)) else []
+    if view.moved_files:
+        lines.append(labelled("Changed", f"{path_list(view.moved_files)}, since the verdict"))
+    return lines

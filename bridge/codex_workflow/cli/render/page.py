@@ -17,7 +17,7 @@ class Line(NamedTuple):
 
     lead: tuple[Span, ...]
     spans: tuple[Span, ...]
-    clip: bool  # on a screen, cut at the edge instead of wrapping
+    clip: bool  # on a screen, a row that is too long keeps only its first span, cut at the edge
 
     @property
     def plain(self) -> str:

@@ -33,6 +33,8 @@ class Sheet:
             lead, text = Text.assemble(*entry.lead), Text.assemble(*entry.spans)
             if entry.clip:
                 row = lead + text
+                if row.cell_len > options.max_width:
+                    row = Text.assemble(*entry.lead, *entry.spans[:1])
                 row.truncate(options.max_width, overflow="crop" if options.ascii_only else "ellipsis")
                 yield row
                 continue

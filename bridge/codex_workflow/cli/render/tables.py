@@ -25,6 +25,8 @@ _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 
 
 def state(summary: Summary) -> Span:
+    if summary.action == "report":
+        return "report", ""
     if summary.action == "decide":
         return "notes", "green"
     return (summary.phase, "cyan") if summary.outcome == "running" else _STATES[summary.outcome]
@@ -40,13 +42,20 @@ def workflow_table(summaries: Iterable[Summary]) -> list[Line]:
     head, *rows = table(("ID", "STATE", "ROUND", "BLOCKS", "AGE", "TASK"), map(_row, summaries))
     lines = [head]
     for summary, row in zip(summaries, rows, strict=True):
-        lines += [row, line(dim(summary.activity), indent=14, clip=True)] if summary.activity else [row]
+        below = filter(None, (_reviewed(summary), summary.activity))
+        lines += [row, *(line(dim(text), indent=14, clip=True) for text in below)]
     return lines
 
 
+def _reviewed(summary: Summary) -> str | None:
+    """With no task, the title names the subject already."""
+    text = f"Review of {summary.subject}"
+    return one_line(text) if summary.subject and one_line(text, len(summary.title)) != summary.title else None
+
+
 def _row(summary: Summary) -> tuple[str | Span, ...]:
-    rounds = f"{summary.review_cycles}/{summary.cycle_limit}"
-    blocks = str(summary.counts.blocking or "-")
+    rounds = "-" if summary.report_only else f"{summary.round}/{summary.round_limit}"
+    blocks = "-" if summary.report_only else str(summary.counts.blocking or "-")
     return summary.id, state(summary), rounds, blocks, dim(_age(summary.updated_at)), subject(summary)
 
 

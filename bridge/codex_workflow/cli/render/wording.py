@@ -1,12 +1,33 @@
-"""The words that the terminal and the Markdown report share."""
+"""The words, and the order of findings, that the terminal and the reports share."""
+
+from typing import get_args
 
 from codex_workflow.workflow.text import counted
-from codex_workflow_protocol.views import Amendment, Counts, Coverage, Criterion, Finding, Round, Usage, View
+from codex_workflow_protocol.views import (
+    Amendment,
+    Counts,
+    Coverage,
+    Criterion,
+    Finding,
+    Round,
+    Severity,
+    Usage,
+    View,
+)
+
+Item = Finding | Criterion
 
 
 def verdict(view: View) -> tuple[str, str, str]:
     """A headline, its colour, and a sentence."""
     notes = sum(finding.status == "open" and not finding.blocking for finding in view.findings)
+    since = " The files have changed since." if view.stale else ""
+    if view.action == "report":
+        colour = "red" if view.counts.blocking else "yellow" if view.stale else "green"
+        return "Report", colour, _found(view, notes) + since
+    if view.action == "implement" and view.latest_review:
+        still = f" Still open: {_tally(view.counts, notes)}" if view.counts.blocking else ""
+        return "Amended", "yellow", f"The new task has not been reviewed yet.{still}"
     match view.outcome:
         case "running":
             return "Running", "cyan", view.activity or "Codex is working."
@@ -20,18 +41,12 @@ def verdict(view: View) -> tuple[str, str, str]:
         case "questions":
             return "Waiting", "yellow", f"The Planner has {counted(len(view.questions), 'question')}."
         case "blocked":
-            since = " The files have changed since." if view.stale else ""
-            spent = view.review_cycles >= view.cycle_limit
+            spent = view.round >= view.round_limit
             why = "Every round is used" if spent else "The implementer and the Reviewer do not agree"
             return "Blocked", "red", f"{_tally(view.counts)} {why}, so a person must settle it.{since}"
         case "stale":
             return "Stale", "yellow", "The files have changed since the verdict."
-        case "passed" if (
-            view.coverage
-            and not view.coverage.reviewed
-            and view.latest_review
-            and view.latest_review.by == "code"
-        ):
+        case "passed" if _read_nothing(view):
             return "Nothing to read", "green", _tally(view.counts, notes)
         case "passed":
             return "Passed", "green", _tally(view.counts, notes)
@@ -45,6 +60,28 @@ def verdict(view: View) -> tuple[str, str, str]:
             return "Waiting", "yellow", "The change has not been reviewed yet."
 
 
+def no_verdict(view: View) -> str | None:
+    """Why no verdict stands, if none does. An error's own words are left out: they may name a folder."""
+    if view.error:
+        return f"The last run gave no verdict ({view.error.kind})."
+    if view.outcome in ("passed", "changes_requested", "blocked") and view.action != "implement":
+        return None
+    return "The review is still running." if view.outcome == "running" else verdict(view)[2]
+
+
+def _read_nothing(view: View) -> bool:
+    by_code = view.latest_review is not None and view.latest_review.by == "code"
+    return by_code and view.coverage is not None and not view.coverage.reviewed
+
+
+def _found(view: View, minor: int) -> str:
+    if serious := view.counts.blocking:
+        return counted(serious, "serious finding") + (f" and {minor} minor." if minor else ".")
+    if minor:
+        return f"{counted(minor, 'minor finding')}."
+    return "There was nothing to read." if _read_nothing(view) else "No findings."
+
+
 def _tally(counts: Counts, notes: int = 0) -> str:
     parts = [counted(counts.blocking, "blocking item") if counts.blocking else "Nothing blocks"]
     parts += [counted(notes, "optional note")] if notes else []
@@ -52,12 +89,59 @@ def _tally(counts: Counts, notes: int = 0) -> str:
     return "; ".join(parts) + "."
 
 
-def weight(finding: Finding) -> str:
-    kind = ", test gap" if finding.kind == "test_gap" else ""
-    return f"{finding.severity}, {'blocking' if finding.blocking else 'optional'}{kind}"
+def worst_first(view: View, statuses: tuple[str, ...] = ("open", "unmet")) -> list[Item]:
+    """The findings and criteria that have one of the statuses. A criterion weighs as a high finding does."""
+    items: list[Item] = [*view.findings, *view.criteria]
+
+    def rank(item: Item) -> tuple[bool, int]:
+        severity = item.severity if isinstance(item, Finding) else "high"
+        return not is_blocker(item), get_args(Severity).index(severity)
+
+    return sorted((item for item in items if item.status in statuses), key=rank)
 
 
-def remarks(item: Finding | Criterion) -> list[tuple[str, str]]:
+def is_blocker(item: Item) -> bool:
+    return isinstance(item, Criterion) or item.blocking
+
+
+def awaiting(view: View) -> list[str]:
+    """The blockers that an agent's amendment would remove, and that stand until a person waives them."""
+    named = {key for amendment in view.amendments for key in amendment.awaiting}
+    return [item.id for item in worst_first(view) if item.id in named and is_blocker(item)]
+
+
+def awaiting_text(view: View) -> str:
+    ids = ", ".join(awaiting(view))
+    return ids and f"An agent's amendment would remove {ids}. Only a person's waiver can."
+
+
+def title(item: Item) -> str:
+    return item.title if isinstance(item, Finding) else item.text
+
+
+def grade(item: Item) -> str:
+    return item.severity if isinstance(item, Finding) else "unmet"
+
+
+def group(item: Item, view: View) -> str:
+    """Nothing blocks in a report, which holds nothing open."""
+    if view.report_only:
+        return "Serious" if is_blocker(item) else "Minor"
+    return "Blocking" if is_blocker(item) else "Optional"
+
+
+def aside(finding: Finding) -> str:
+    """What follows its place."""
+    places = {"outside_change": "outside the change", "not_found": "no such place"}
+    facts = (
+        places.get(finding.place or ""),
+        "test gap" if finding.kind == "test_gap" else None,
+        "reproduced" if finding.support == "reproduced" else None,
+    )
+    return f"({text})" if (text := ", ".join(filter(None, facts))) else ""
+
+
+def remarks(item: Item) -> list[tuple[str, str]]:
     """What has been said about it, each with its label."""
     said = [("Demoted", item.demoted or "")] if isinstance(item, Finding) else []
     for argument in item.disputes:

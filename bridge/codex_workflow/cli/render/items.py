@@ -1,0 +1,106 @@
+"""Findings and criteria at the terminal. The worst comes last, nearest the verdict."""
+
+import posixpath
+from collections.abc import Sequence
+
+from codex_workflow.cli.render.page import Line, Span, dim, labelled, line, paragraphs
+from codex_workflow.cli.render.wording import Item, aside, grade, group, remarks, title, worst_first
+from codex_workflow.workflow.steering import location
+from codex_workflow.workflow.text import one_line
+from codex_workflow_protocol.views import Criterion, Excerpts, Finding, SourceLine, View
+
+_FEW = 3  # open findings; with more, each is told in fewer lines
+_STYLES = {
+    "critical": "bold red",
+    "high": "red",
+    "medium": "yellow",
+    "low": "blue",
+    "unmet": "red",
+    "met": "green",
+    "resolved": "green",
+    "waived": "yellow",
+}
+
+
+def shortlist(view: View) -> list[Line]:
+    """One row for each thing that is open."""
+    lines, above = [], None
+    for item in reversed(worst_first(view)):
+        label, word = group(item, view), grade(item)
+        place = posixpath.basename(location(item)) if isinstance(item, Finding) else ""
+        lead = [dim((label if label != above else "").ljust(10)), _id(item), (word.ljust(9), _STYLES[word])]
+        lines.append(line(one_line(title(item), 200), dim(f"  {place}"), lead=lead, clip=True))
+        above = label
+    return lines
+
+
+def details(view: View, excerpts: Excerpts, in_full: bool) -> list[Line]:
+    """`in_full` leaves the criteria to the plan above it."""
+    blocks = [_settled(view.findings, in_full), [] if in_full else _judged(view.criteria)]
+    crowded = not in_full and view.counts.open > _FEW
+    for item in reversed(worst_first(view)):
+        if isinstance(item, Finding) and (in_full or item.blocking or not only_lists_notes(view)):
+            excerpt = excerpts.findings.get(item.id, ())
+            blocks.append(_finding(item, [row for row in excerpt if row.number == item.line or not crowded]))
+    return paragraphs(*blocks)
+
+
+def only_lists_notes(view: View) -> bool:
+    """Among many findings, only the blockers are spelled out. `show` has the rest."""
+    weights = {finding.blocking for finding in view.findings if finding.status == "open"}
+    return view.counts.open > _FEW and weights == {True, False}
+
+
+def criteria(entries: Sequence[Criterion]) -> list[Line]:
+    lines, words = [], [criterion.status.replace("unchecked", "") for criterion in entries]
+    for criterion, word in zip(entries, words, strict=True):
+        status = [_status(word, max(map(len, words)))] if any(words) else []
+        text = dim(criterion.text) if word == "dropped" else criterion.text
+        lines.append(line(text, lead=[_id(criterion), *status]))
+        lines += _remarks(criterion) if word != "met" else []
+    return lines
+
+
+def _judged(entries: Sequence[Criterion]) -> list[Line]:
+    """Beside a criterion that is unmet, those that are met need only be named."""
+    if not any(criterion.status == "unmet" for criterion in entries):
+        return criteria(entries)
+    met = ", ".join(criterion.id for criterion in entries if criterion.status == "met")
+    return ([labelled("Met", met)] if met else []) + criteria([c for c in entries if c.status != "met"])
+
+
+def _settled(findings: Sequence[Finding], in_full: bool) -> list[Line]:
+    lines = []
+    for finding in (f for f in findings if f.status != "open"):
+        lines.append(line(one_line(finding.title), lead=[_id(finding), _status(finding.status)]))
+        if in_full:
+            lines += [line(dim(text), indent=4) for text in (location(finding), finding.body) if text]
+        if in_full or finding.status in ("waived", "withdrawn"):
+            lines += _remarks(finding)
+    return lines
+
+
+def _finding(finding: Finding, excerpt: Sequence[SourceLine]) -> list[Line]:
+    style = _STYLES[finding.severity]
+    lines = [line((one_line(finding.title), "bold"), lead=[_id(finding), (f"{finding.severity}  ", style)])]
+    if place := f"{location(finding)} {aside(finding)}".strip():
+        lines.append(line((place, "cyan"), indent=4))
+    digits = len(str(excerpt[-1].number)) if excerpt else 0
+    for number, text in ((row.number, row.text) for row in excerpt):
+        marked = number == finding.line
+        gutter = [("> " if marked else "  ", style), dim(f"{number:>{digits}} | ")]
+        lines.append(line(text if marked else dim(text), lead=gutter, indent=4, clip=True))
+    lines += [line(finding.body.strip(), indent=4)] if finding.body.strip() else []
+    return lines + _remarks(finding)
+
+
+def _remarks(item: Item) -> list[Line]:
+    return [line(text, lead=[dim(f"{label}: ")], indent=4) for label, text in remarks(item)]
+
+
+def _id(item: Item) -> Span:
+    return item.id.ljust(3) + " ", "bold"
+
+
+def _status(status: str, width: int = 0) -> Span:
+    return status.ljust(width) + "  ", _STYLES.get(status, "dim")
