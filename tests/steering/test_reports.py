@@ -62,6 +62,21 @@ def test_a_report_reads_the_change_although_a_check_fails(agent, env, repo):
     assert [(f["kind"], f["status"]) for f in view["findings"]] == [("check", "open"), ("defect", "open")]
 
 
+def test_a_report_on_a_branch_leaves_out_what_the_local_base_lacks(command, model, repo, tmp_path):
+    repo.git("init", "-q", "--bare", str(tmp_path / "origin"))
+    repo.git("remote", "add", "origin", str(tmp_path / "origin"))
+    repo.write("theirs.py", FIXED)
+    repo.commit()
+    repo.git("push", "-qu", "origin", "main")
+    repo.git("reset", "-q", "--hard", "HEAD~")
+    repo.git("switch", "-qc", "topic", "--no-track", "origin/main")
+    repo.write("stats.py", BUGGY)
+    repo.commit()
+    model.enqueue(review_answer())
+    view = parsed(command("review", "--report", "--base", "main", "--json"))
+    assert (view["branch"], view["coverage"]["reviewed"]) == ("topic", ["stats.py"])
+
+
 def test_a_focus_is_a_new_question_once(agent, model, repo):
     repo.write("stats.py", FIXED)
     agent.review_only(review_answer())

@@ -42,8 +42,8 @@ async def implied(person: Person, view: View) -> Implied:
     return Implied() if view.action == "none" else Implied(await is_default(False), await is_default(True))
 
 
-def conclude(outcome: Outcome | tuple[View, Excerpts], as_json: bool) -> int:
-    view, excerpts, defaults = Outcome(*outcome)
+def conclude(outcome: Outcome, as_json: bool) -> int:
+    view, excerpts, defaults = outcome
     page = [] if as_json else paragraphs(outcome_page(view, excerpts), next_steps(view, defaults))
     report(view, page, as_json)
     return exit_code(view)

@@ -51,7 +51,10 @@ def pin(workspaces: Workspaces, settings: Settings, record: Workflow, request: R
     def take() -> Pinned:
         found = with_added_secrets(workspaces, record.but(root=place.root))
         rules = settings.under((here := found.but(root=record.root)).rules)
-        here = here.but(root=place.root) if here.lane else moved_to(workspaces, here, place, rules.secrets)
+        if here.lane and not here.branch:  # commits have a fixed baseline
+            here = here.but(root=place.root)
+        else:
+            here = moved_to(workspaces, here, place, rules.secrets)
         subject = subject_of(workspaces, here, request.selection.but(exclude=rules.exclude))
         fingerprint = subject.pin(rules.secrets)
         here = with_added_secrets(workspaces, here, fingerprint)

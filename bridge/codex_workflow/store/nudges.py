@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from codex_workflow.store.database import Database
 
+_HAS_JOB = "w.job_id NOT NULL AND w.record ->> '$.job.role' != 'question'"  # a question changes nothing
+
 
 class DueNudge(NamedTuple):
     workflow_id: str
@@ -22,7 +24,7 @@ def due_nudges(db: Database, session_id: str, turn: str | None) -> list[DueNudge
         "LEFT JOIN leases l ON l.workflow_id = w.id "
         f"WHERE w.id IN ({ours} AND lane = '' AND active = 1 "
         f"UNION SELECT * FROM ({ours} AND +lane = '' ORDER BY updated_at DESC LIMIT 1)) "
-        "AND w.nudge NOT NULL AND (w.job_id IS NULL OR l.owner IS NULL) "
+        f"AND w.nudge NOT NULL AND NOT ({_HAS_JOB} AND l.owner NOT NULL) "
         "AND (?2 IS NULL OR n.turn IS NOT ?2) "
         "AND iif(n.review_cycles = w.review_cycles, n.count, 0) < w.nudge_limit ORDER BY w.updated_at DESC",
         session_id,
@@ -35,7 +37,7 @@ def news_is_coming(db: Database, session_id: str) -> bool:
     """Whether the session has a message waiting, or a job that may end in one."""
     sql = (
         "SELECT 1 FROM messages WHERE session_id = ?1 AND pending "
-        "UNION ALL SELECT 1 FROM workflows WHERE session_id = ?1 AND active AND job_id NOT NULL"
+        f"UNION ALL SELECT 1 FROM workflows w WHERE session_id = ?1 AND active AND {_HAS_JOB}"
     )
     return db.row(sql, session_id) is not None
 

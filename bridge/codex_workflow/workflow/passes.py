@@ -29,7 +29,7 @@ def latest_pass(record: Workflow) -> Pass:
 
 def passes_of(record: Workflow) -> list[Pass]:
     """The passes that stand, latest first. A new review of the same content undoes one; not a cancel."""
-    was_clear = record.rounds and not (record.ledger.blockers or record.unread)
+    was_clear = record.rounds and not (record.ledger.blockers or record.unread or record.amended)
     stands = record.cleared or (record.phase == "cancelled" and was_clear)
     verdicts = {entry.fingerprint: entry.verdict for entry in record.rounds}
     doubted = record.submitted if record.active and not record.cleared else None

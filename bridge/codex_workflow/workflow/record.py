@@ -253,6 +253,7 @@ class Workflow(Model):
     amendments: tuple[StoredAmendment, ...] = ()
     amended: bool = False  # since the Reviewer or a person last judged the work
     answer: str | Failure | None = None  # to the latest question
+    last_question: str | None = None  # its `request`
 
     reviewer: RoleThread = Field(default_factory=RoleThread)
     ledger: Ledger = Field(default_factory=Ledger)

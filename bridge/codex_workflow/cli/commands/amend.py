@@ -53,7 +53,7 @@ def amend(words: tuple[str, ...], file: BinaryIO | None, workflow_id: str | None
             remark(f"You wrote:\n{instruction}")
         raise
     code = conclude(outcome, as_json)
-    sys.exit(0 if outcome[0].action == "implement" else code)
+    sys.exit(0 if outcome.view.action == "implement" else code)
 
 
 def _from_editor(history: History) -> str:

@@ -34,7 +34,7 @@ def _settle(method: str, as_json: bool, workflow_id: str | None, **fields: Any) 
 
     outcome = obtain(action, as_json, progress=False)
     conclude(outcome, as_json)
-    return outcome[0]
+    return outcome.view
 
 
 def _id_and_choice(words: tuple[str, ...], *choices: str) -> tuple[str | None, str]:

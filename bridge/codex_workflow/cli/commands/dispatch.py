@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_snake
 
 from codex_workflow.cli import options
 from codex_workflow.cli.calls import Person, call
-from codex_workflow.cli.outcome import conclude, obtain
+from codex_workflow.cli.outcome import Outcome, conclude, obtain
 from codex_workflow.cli.render.output import remark, report
 from codex_workflow.cli.render.page import labelled, line, paragraphs, table
 from codex_workflow.cli.render.tables import subject
@@ -47,7 +47,8 @@ def dispatch(plan: BinaryIO, wait: bool, as_json: bool, **given: Any) -> None:
     view = call("workflow/dispatch", **_payload(options.read_text(plan), given))
     if wait:
         remark(f"Waiting for workflow {view.id}. Ctrl-C stops only the wait.")
-        sys.exit(conclude((call("workflow/outcome", workflow_id=view.id), Excerpts(findings={})), as_json))
+        ended = call("workflow/outcome", workflow_id=view.id)
+        sys.exit(conclude(Outcome(ended, Excerpts(findings={})), as_json))
     page = [
         line(f"to session {view.session_id}", lead=[("Sent      ", "bold green")]),
         labelled("Workflow", view.id),

@@ -54,8 +54,8 @@ def plan(
 
 def converse(outcome: Outcome, as_json: bool) -> Outcome:
     """Ask at the prompt until there is a plan, or the input ends."""
-    while outcome[0].action == "answer" and not as_json:
-        view = outcome[0]
+    while outcome.view.action == "answer" and not as_json:
+        view = outcome.view
         try:
             answers = {question.id: _ask(question) for question in view.questions}
         except EOFError:

@@ -24,12 +24,14 @@ async def ask(supervisor: Supervisor, caller: Caller, params: AskParams) -> View
             return supervisor.launch(record, record, make_answer)
         key, role = services.new_id(), _who_answers(record, params.role)
         job = QuestionJob(id=key, request=request, turn_key=key, asked=role, question=params.question)
-        return supervisor.launch(record, record.but(job=job), make_answer)
+        return supervisor.launch(record, record.but(job=job, last_question=request), make_answer)
 
     view = await supervisor.follow(caller, await until_settled(attempt), deadline)
-    if (record := services.store.records.get(view.id)) and isinstance(record.answer, Failure):
+    if not (record := services.store.records.get(view.id)) or record.last_question != request:
+        raise WorkflowError("superseded", "Another question has been put since. Ask yours again.")
+    if isinstance(record.answer, Failure):
         raise WorkflowError(record.answer.kind, f"The question got no answer. {record.answer.message}")
-    return view
+    return view if view.answer is None else view.but(answer=record.answer)  # the view may be older
 
 
 def _who_answers(record: Workflow, wanted: Role | None) -> Role:

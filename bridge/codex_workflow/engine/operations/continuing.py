@@ -56,6 +56,12 @@ def occupant_of(services: Services, session_id: str, place: Place) -> Workflow |
     return loop and services.store.records.get(loop.id)
 
 
+async def await_occupant(supervisor: Supervisor, session_id: str, place: Place) -> None:
+    """Before `make_room`, which cannot wait. Even a workflow with only notes may be answering a question."""
+    if (record := occupant_of(supervisor.services, session_id, place)) and record.cleared:
+        await supervisor.admit(record, None)
+
+
 def make_room(supervisor: Supervisor, session_id: str, place: Place) -> None:
     """For a new workflow on this branch. Undecided notes hold nothing up."""
     if (record := occupant_of(supervisor.services, session_id, place)) is None:

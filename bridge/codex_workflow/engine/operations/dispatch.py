@@ -6,7 +6,7 @@ from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.operations import continuing
 from codex_workflow.engine.operations.founding import found_planned
 from codex_workflow.engine.presenting import present
-from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of
+from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of, until_settled
 from codex_workflow.engine.services import Services, digest
 from codex_workflow.engine.sessions import access
 from codex_workflow.workflow.plans import ledger_of
@@ -52,14 +52,19 @@ async def dispatch(supervisor: Supervisor, caller: Caller, params: DispatchParam
         dispatch_id=params.request_id,
         dispatch_digest=body,
     )
-    with store.db.transaction():
-        if not (record := _already_sent(services, params, body)):
-            continuing.make_room(supervisor, new.session_id, place)
-            record = store.records.save(new)
-            store.outbox.post(
-                record, "plan", message_text(record, "a Codex task sent you a plan to implement")
-            )
-    return await _for_dispatcher(services, record)
+
+    async def attempt() -> Workflow:
+        await continuing.await_occupant(supervisor, new.session_id, place)
+        with store.db.transaction():
+            if not (record := _already_sent(services, params, body)):
+                continuing.make_room(supervisor, new.session_id, place)
+                record = store.records.save(new)
+                store.outbox.post(
+                    record, "plan", message_text(record, "a Codex task sent you a plan to implement")
+                )
+        return record
+
+    return await _for_dispatcher(services, await until_settled(attempt))
 
 
 async def outcome(supervisor: Supervisor, caller: Caller, params: OutcomeParams) -> View:

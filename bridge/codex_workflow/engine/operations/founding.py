@@ -76,7 +76,7 @@ def found_review(
         project,
         place,
         Start(baseline=baseline, commit=first, at=now, asked=place.commit if fixed else None),
-        branch="" if selection.lane else place.branch,
+        branch="" if selection.commit else place.branch,
         session_id=session_id,
         cwd=params.cwd,
         mode="review_only",

@@ -62,6 +62,7 @@ async def start(supervisor: Supervisor, caller: Caller, params: StartParams) -> 
             return (
                 record if await supervisor.admit(record, record.job.request) else relaunch(supervisor, record)
             )
+        await continuing.await_occupant(supervisor, session_id, place)
         continuing.make_room(supervisor, session_id, place)
         services.codex.warm()
         record = await found_planned(

@@ -81,7 +81,7 @@ async def latest(supervisor: Supervisor, caller: Caller, params: LatestParams) -
     place = await services.offload(services.workspaces.place, root)
     own = await continuing.workflow_at(services, anonymous_session(root), place)
     recent = services.store.records.recent(root=root, limit=_RECENT)
-    here = [record for record in recent if record.lane or record.branch in (None, place.branch)]
+    here = [record for record in recent if record.branch in (None, "", place.branch)]
     if params.unfinished:
         return summarise(services, _to_steer(own, here))
     if own and own.active and not (here and here[0].report_only):

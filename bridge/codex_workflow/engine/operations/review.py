@@ -83,8 +83,10 @@ async def review_unnamed(
         if not selection.lane:
             if continuing.occupant_of(services, session_id, place) != occupant:
                 raise Overtaken  # perhaps by an identical call, which this one can join
+            await continuing.await_occupant(supervisor, session_id, place)
             continuing.make_room(supervisor, session_id, place)
         elif record and record.cleared and record.active:
+            await supervisor.admit(record, None)
             continuing.accept_notes(supervisor, record)
         return await request.enter(new, place)
 

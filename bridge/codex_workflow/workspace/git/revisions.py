@@ -48,8 +48,10 @@ def span_of(repo: Repository, revisions: str) -> Span:
 def commit_named(repo: Repository, name: str, what: str) -> str:
     if commit := repo.resolve(name):
         return commit
-    message = f"{what} {name[:100]!r} is not a commit in this workspace. Give a branch, a tag or a commit id."
-    raise WorkflowError("invalid_params", message)
+    cure = "Give a branch, a tag or a commit id."
+    if repo.versioned and repo.git.run("rev-parse", "--is-shallow-repository").strip() == b"true":
+        cure = "The clone is shallow: fetch that commit and its history, as with `git fetch --unshallow`."
+    raise WorkflowError("invalid_params", f"{what} {name[:100]!r} is not a commit in this workspace. {cure}")
 
 
 def commit_messages(repo: Repository, since: str | None, last: str) -> dict[str, str]:
