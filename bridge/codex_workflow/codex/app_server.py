@@ -9,17 +9,19 @@
 
 import logging
 import math
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import trio
 
 from codex_workflow import __version__
+from codex_workflow.codex import catalog
 from codex_workflow.codex.link import Exit, Launcher, Link, flags, output_of
 from codex_workflow.codex.rpc import Answer, Refused, Reply, Wire
-from codex_workflow.codex.values import FileEntry, Json, Limits, Proof, Sandbox
+from codex_workflow.codex.values import FileEntry, Json, Limits, Login, Proof, Sandbox
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
 
 log = logging.getLogger(__name__)
@@ -50,16 +52,17 @@ class Pin:
 
 
 class AppServer:
-    def __init__(self, launcher: Launcher, limits: Limits) -> None:
-        self._launcher, self.limits = launcher, limits
+    def __init__(self, launcher: Launcher, limits: Limits, overrides: Sequence[str] = ()) -> None:
+        self._launcher, self.limits, self.overrides = launcher, limits, overrides
         self.wire = Wire(self._notify, self._take_call)
         self.slots = trio.Semaphore(limits.requests_in_flight)
         self.subscribers: dict[str, Subscriber] = {}
         self.hello: Json = {}  # the reply to `initialize`
         self.rejected_file: str | None = None  # of settings that Codex could not load as it started
         self.rate_limits: Json = {}
-        self.models: list[Json] | None = None  # kept once the login has been checked
-        self.sizes: dict[str, Json] = {}  # each model's context limits, kept with `models`
+        self.login: Login | None = None  # once it has been checked
+        self.models: list[Json] | None = None
+        self.sizes: dict[str, Json] = {}  # each model's context limits
         self.managed: dict[str | None, list[FileEntry]] = {}  # an administrator's rules, by profile
         self.proofs: dict[Sandbox, Proof] = {}  # trusted for as long as this process lives
         self.on_output: Callable[[Json], None] = lambda params: None  # of a streamed `command/exec`
@@ -77,11 +80,13 @@ class AppServer:
     def usable(self) -> bool:
         return not (self._retired or self._lifetime.cancel_called)
 
-    async def run(self, *overrides: str) -> None:
+    async def run(self, serves_threads: bool, catalogs: Path | None) -> None:
+        """`catalogs` is the folder for edited model catalogs."""
         try:
             with self._lifetime:
+                lean = await self._read_catalog(catalogs) if serves_threads else ()
                 async with (
-                    self._launcher("app-server", *flags(overrides)) as link,
+                    self._launcher("app-server", *flags((*self.overrides, *lean))) as link,
                     trio.open_nursery() as nursery,
                 ):
                     for job in (self.wire.read, self.wire.write, self._watch):
@@ -98,6 +103,11 @@ class AppServer:
                 event.set()
             for subscriber in self.subscribers.values():
                 subscriber.process_exited()
+
+    async def _read_catalog(self, folder: Path | None) -> tuple[str, ...]:
+        printed = await self.output_of("debug", "models", *flags(self.overrides))
+        self.sizes = catalog.sizes_in(printed)
+        return catalog.lean_overrides(printed, folder) if folder else ()
 
     async def _greet(self) -> None:
         self.hello = await self.call("initialize", _HELLO, urgent=True)

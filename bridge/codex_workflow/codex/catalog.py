@@ -7,15 +7,14 @@ for its own, and is started with an edited one. A model keeps the style of tool 
 import json
 import os
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from codex_workflow.codex.link import Launcher, Link, flags, output_of
 from codex_workflow.codex.values import Json
 from codex_workflow.system.paths import private_dir
 
+_SIZES = ("context_window", "max_context_window", "auto_compact_token_limit")
 _KEPT_SECONDS = 7 * 86_400  # another bridge's Codex may still be reading an older one
 _UNUSED = {"description": "Unused.", "parameters": '{"type":"object","properties":{}}'}
 _EXEC = (  # Codex's own text is mostly about images, audio, timers and stored values
@@ -37,20 +36,19 @@ _TOOL_TEXTS = {
 }
 
 
-def with_lean_catalog(launcher: Launcher, folder: Path, seconds: float) -> Launcher:
-    """Only for the process that serves threads. A Codex that prints no catalog keeps all its tools."""
+def sizes_in(printed: bytes) -> dict[str, Json]:
+    """`model/list` leaves the sizes out. A Codex that cannot print its catalog has only unknown models."""
+    with suppress(ValueError, LookupError, TypeError):
+        models = json.loads(printed)["models"]
+        return {entry["slug"]: {size: entry.get(size) for size in _SIZES} for entry in models}
+    return {}
 
-    @asynccontextmanager
-    async def launch(*arguments: str) -> AsyncIterator[Link]:
-        if arguments == ("app-server",):
-            printed = await output_of(launcher, seconds, "debug", "models")
-            with suppress(OSError, ValueError, LookupError, TypeError):
-                file = _stored(folder, printed)
-                arguments += (*flags([f"model_catalog_json={json.dumps(str(file), ensure_ascii=False)}"]),)
-        async with launcher(*arguments) as link:
-            yield link
 
-    return launch
+def lean_overrides(printed: bytes, folder: Path) -> tuple[str, ...]:
+    """A Codex that prints no catalog keeps all its tools."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return (f"model_catalog_json={json.dumps(str(_stored(folder, printed)), ensure_ascii=False)}",)
+    return ()
 
 
 def _stored(folder: Path, printed: bytes) -> Path:

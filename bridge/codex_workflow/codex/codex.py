@@ -3,16 +3,27 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import trio
 
-from codex_workflow.codex import checking, denials, lockdown, models, probe, profiles, threads
+from codex_workflow.codex import checking, denials, lockdown, login, models, probe, profiles, threads
 from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import setup_failure
 from codex_workflow.codex.link import Launcher
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.threads import Thread
-from codex_workflow.codex.values import CodexInfo, Ending, Limits, ModelChoice, Proof, Sandbox, ThreadSpec
+from codex_workflow.codex.values import (
+    CodexInfo,
+    Ending,
+    Limits,
+    Login,
+    ModelChoice,
+    Proof,
+    Sandbox,
+    ThreadSpec,
+)
 from codex_workflow.system.paths import GLOB
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -22,12 +33,16 @@ _UNNAMEABLE = "Codex cannot open a state folder with one of * ? [ ] in its path.
 
 @asynccontextmanager
 async def open_codex(
-    launcher: Launcher, limits: Limits, own_folders: tuple[str, ...] = ()
+    launcher: Launcher,
+    limits: Limits,
+    own_folders: tuple[str, ...] = (),
+    catalogs: Path | None = None,
+    key: login.ApiKey | None = None,
 ) -> AsyncIterator["Codex"]:
     """Starts no process until one is needed, and leaves none behind."""
     error = None
     async with trio.open_nursery() as nursery:
-        codex = Codex(nursery, launcher, limits, own_folders)
+        codex = Codex(nursery, launcher, limits, own_folders, catalogs, key)
         try:
             yield codex
         except BaseException as raised:  # raised again outside, where the nursery cannot wrap it
@@ -40,10 +55,16 @@ async def open_codex(
 
 class Codex:
     def __init__(
-        self, nursery: trio.Nursery, launcher: Launcher, limits: Limits, own_folders: tuple[str, ...]
+        self,
+        nursery: trio.Nursery,
+        launcher: Launcher,
+        limits: Limits,
+        own_folders: tuple[str, ...],
+        catalogs: Path | None,
+        key: login.ApiKey | None,
     ) -> None:
         self._nursery, self._launcher, self._limits = nursery, launcher, limits
-        self._own_folders = own_folders
+        self._own_folders, self._catalogs, self._key = own_folders, catalogs, key
         self._probes = trio.Semaphore(_PROBES_AT_ONCE)
         self._servers: list[AppServer] = []  # at most one is usable; the others are on their way out
         self._stopping = False
@@ -61,17 +82,18 @@ class Codex:
 
     async def check(self, model: str | None, effort: str | None, preferred_effort: str) -> ModelChoice:
         """Check the login and settle the model and effort. None is the user's default model."""
-        # A process that was already running may have started before the user logged in.
-        for _ in range(2 if any(server.usable and server.hello for server in self._servers) else 1):
-            async with self._asking(self._current()) as server:
-                config = await lockdown.user_config(server)  # first: a rejected one looks like no login
-                if await models.check_login(server):
-                    return models.choose(server, config, model, effort, preferred_effort)
-        raise WorkflowError("not_logged_in", "Codex is not logged in. Run `codex-workflow login`.")
+        running = self._running()
+        async with self._asking(self._current()) as server:
+            config = await lockdown.user_config(server)  # first: a rejected one looks like no login
+        found = await self._log_in(running)
+        async with self._asking(self._current()) as server:
+            return replace(await models.choose(server, config, model, effort, preferred_effort), login=found)
 
     @asynccontextmanager
     async def thread(self, spec: ThreadSpec, resume: str | None = None) -> AsyncIterator[Thread]:
         await trio.lowlevel.checkpoint_if_cancelled()
+        if spec.choice.login:  # the process that had it may have gone
+            await self._log_in(self._running())
         server = self._current()
         async with _pinned(server) as pin:
             # The caller's proof may have died with another process.
@@ -114,54 +136,82 @@ class Codex:
         async with self._asking(self._current()) as server:
             sandbox, user = await _narrowed(server, sandbox), await lockdown.user_config(server)
             names, home = checking.profile_names(user), server.hello["codexHome"]
-            found = probe.Outcome(
-                _UNNAMEABLE if GLOB.search(sandbox.cwd) else await checking.network_flaw(server, user)
-            )
-        sandbox = probe.completed(sandbox, self._own_folders, home)
-        for _ in range(0 if found.flaw else 2):  # as in `_prove`, the first probe may find folders to close
-            sandbox = replace(sandbox, denied=(*sandbox.denied, *found.open_folders))
-            server = self._launch(*checking.overrides(names, sandbox))
-            try:
-                async with self._asking(server):
-                    if not (found := await probe.attempt(server, names[1], sandbox, home)).flaw:
-                        return await checking.execute(server, names[0], sandbox, command, seconds, on_output)
-            finally:
-                if server.hello:  # with no pin left, it is being killed with all that it started
-                    with trio.CancelScope(shield=True):
-                        await server.gone.wait()
-            if not found.open_folders:
-                break
-        return Ending(flaw=found.flaw, unproven=True)
+            flaw = _UNNAMEABLE if GLOB.search(sandbox.cwd) else await checking.network_flaw(server, user)
+        if not flaw:
+            sandbox = probe.completed(sandbox, self._own_folders, home)
+            async with self._probed(sandbox, names[1], partial(checking.overrides, names)) as (server, proof):
+                if not (flaw := proof.flaw):
+                    return await checking.execute(
+                        server, names[0], proof.sandbox, command, seconds, on_output
+                    )
+        return Ending(flaw=flaw, unproven=True)
+
+    async def _log_in(self, running: list[AppServer]) -> Login:
+        """The processes in `running` may have started before the user logged in."""
+        with_key = False
+        while True:
+            async with self._asking(self._current(with_key)) as server:
+                if found := await login.find(server, self._key):
+                    return found
+                if server not in running:
+                    if not self._key:
+                        raise login.missing()
+                    if await login.has_lapsed(server):  # the key would quietly bill another account
+                        raise login.lapsed()
+                    with_key = True
 
     async def _prove(self, server: AppServer, sandbox: Sandbox) -> Proof:
         async with self._asking(server):
             if sandbox not in server.proofs:
                 name = lockdown.unused_profile_name(await lockdown.user_config(server))
                 whole = probe.completed(sandbox, self._own_folders, server.hello["codexHome"])
-                found = await self._probe(name, whole, server.hello["codexHome"])
-                if found.open_folders:  # Codex lets every command read the system's folders
-                    whole = replace(whole, denied=(*whole.denied, *found.open_folders))
-                    found = await self._probe(name, whole, server.hello["codexHome"])
-                server.proofs[sandbox] = server.proofs[whole] = Proof(whole, found.flaw)
+                if GLOB.search(sandbox.cwd):
+                    return Proof(whole, _UNNAMEABLE)
+                async with (
+                    self._probes,
+                    self._probed(whole, name, partial(probe.overrides, name)) as (_, proof),
+                ):
+                    server.proofs[sandbox] = server.proofs[proof.sandbox] = proof
             return server.proofs[sandbox]
 
-    async def _probe(self, name: str, sandbox: Sandbox, codex_home: str) -> probe.Outcome:
-        if GLOB.search(sandbox.cwd):
-            return probe.Outcome(_UNNAMEABLE)
-        async with self._probes, self._asking(self._launch(*probe.overrides(name, sandbox))) as server:
-            return await probe.attempt(server, name, sandbox, codex_home)
+    @asynccontextmanager
+    async def _probed(
+        self, sandbox: Sandbox, name: str, overrides: Callable[[Sandbox], list[str]]
+    ) -> AsyncIterator[tuple[AppServer, Proof]]:
+        """A process of its own, and what the probe found in it.
 
-    def _current(self) -> AppServer:
-        return next((server for server in self._servers if server.usable), None) or self._launch()
+        Codex lets every command read the system's folders. If private ones lie among them, they are closed,
+        and the probe runs again.
+        """
+        for is_last in (False, True):
+            server = self._launch([*overrides(sandbox), lockdown.FEW_VARIABLES], serves_threads=False)
+            try:
+                async with self._asking(server):
+                    found = await probe.attempt(server, name, sandbox, server.hello["codexHome"])
+                    if is_last or not found.open_folders:
+                        yield server, Proof(sandbox, found.flaw)
+                        return
+            finally:
+                if sandbox.for_check and server.hello:  # with no pin, it is being killed with all it started
+                    with trio.CancelScope(shield=True):
+                        await server.gone.wait()
+            sandbox = replace(sandbox, denied=(*sandbox.denied, *found.open_folders))
 
-    def _launch(self, *overrides: str) -> AppServer:
+    def _running(self) -> list[AppServer]:
+        return [server for server in self._servers if server.hello]
+
+    def _current(self, with_key: bool = False) -> AppServer:
+        usable = (server for server in self._servers if server.usable)
+        return next(usable, None) or self._launch([login.IN_MEMORY] * with_key, serves_threads=True)
+
+    def _launch(self, overrides: list[str], serves_threads: bool) -> AppServer:
         if self._stopping:
             raise WorkflowError("interrupted", "The bridge is shutting down. Resume once it is back.")
-        server = AppServer(self._launcher, self._limits)
-        if overrides:
+        server = AppServer(self._launcher, self._limits, overrides)
+        if not serves_threads:
             server.retire()  # it serves one caller
         self._servers = [*(other for other in self._servers if not other.exited), server]
-        self._nursery.start_soon(server.run, *overrides, name="codex app-server")
+        self._nursery.start_soon(server.run, serves_threads, self._catalogs, name="codex app-server")
         return server
 
     @asynccontextmanager

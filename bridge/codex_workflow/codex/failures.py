@@ -47,24 +47,31 @@ _OVERFLOW = re.compile(
     r"|input token count.{0,40}exceeds|exceeded model token limit|reduce the length of the messages",
     re.IGNORECASE,
 )
+# Before it does anything else with a ChatGPT login, Codex asks the service for the account and its policies.
+_SIGNED_OUT = re.compile(r"sign in again|routing discovery unauthorized|missing from routing discovery")
+_UNREACHED = re.compile(
+    r"routing discovery (?:failed|timed out)|(?:load|waiting for) cloud config bundle|cloud config: request"
+)
 _UPGRADE = (
     "This model needs a newer Codex than the one that codex-workflow runs, which is its own. Upgrade "
     "codex-workflow, set `codex_command` to a newer Codex, or choose another model."
 )
 _ADVICE: dict[ErrorKind, str] = {
-    "not_logged_in": "The service rejected Codex's login. Run `codex-workflow login`.",
+    "not_logged_in": "The service rejected Codex's login or API key. Run `codex-workflow login`.",
     "invalid_model": "The service does not offer this model. Choose another.",
     "context_exceeded": "The thread outgrew the model's context. Resume, or review a smaller change.",
     "quota_exceeded": "The Codex quota is spent. Resume when it resets.",
     "rate_limited": "The service is limiting requests. Try again later.",
     "overloaded": "The service is overloaded. Try again later.",
-    "connection_lost": "The connection to the model was lost. Check the network and try again.",
+    "connection_lost": "The connection to the service failed. Check the network and try again.",
     "model_error": "The model request failed.",
 }
 
 
 def turn_failure(error: Json, rate_limits: Json) -> WorkflowError:
     kind, said = _kind(error), error.get("message", "nothing")
+    if failure := _account_failure(said):
+        return failure
     if _OUTDATED.search(said):  # not quoted: its advice, to upgrade the user's own Codex, would not help
         return WorkflowError("invalid_model", _UPGRADE)
     if kind in ("model_error", "connection_lost", "overloaded") and _OVERFLOW.search(said):
@@ -83,12 +90,21 @@ def start_failure(refusal: Refused) -> WorkflowError:
 
 def setup_failure(refusal: Refused) -> WorkflowError:
     advice = "Codex refused a request. Check its config.toml, or run `codex-workflow doctor`."
-    return WorkflowError("codex_unavailable", f"{advice} {quote(refusal.message)}")
+    return _account_failure(refusal.message) or WorkflowError(
+        "codex_unavailable", f"{advice} {quote(refusal.message)}"
+    )
 
 
 def config_failure(refusal: Refused, file: str) -> WorkflowError:
     advice = f"Codex rejects its settings, so nothing was sent. Correct {file}."
-    return WorkflowError("codex_unavailable", f"{advice} {quote(' '.join(refusal.message.split()))}")
+    said = " ".join(refusal.message.split())
+    return _account_failure(said) or WorkflowError("codex_unavailable", f"{advice} {quote(said)}")
+
+
+def _account_failure(said: str) -> WorkflowError | None:
+    kind: ErrorKind = "not_logged_in" if _SIGNED_OUT.search(said) else "connection_lost"
+    known = kind == "not_logged_in" or _UNREACHED.search(said)
+    return WorkflowError(kind, f"{_ADVICE[kind]} {quote(said)}") if known else None
 
 
 def quote(message: str) -> str:

@@ -6,6 +6,7 @@ rather than replace, so what the user has defined is read first, each time, and 
 """
 
 import itertools
+import json
 import os
 
 from codex_workflow.codex.app_server import AppServer
@@ -44,6 +45,8 @@ _FEATURES_OFF = (
 )
 # An allow list, because a secret's variable can have any name.
 _VARIABLES = ("PATH", "HOME", "SHELL", "TERM", "TMPDIR", "PSMODULEPATH", *INHERITED)
+# For the probe and the checks. A check can read the variables of the sandbox's own processes, too.
+FEW_VARIABLES = f"shell_environment_policy.include_only={json.dumps(_VARIABLES)}"
 _SETTINGS: Json = {
     **{f"features.{name}": False for name in _FEATURES_OFF},
     **NEEDED,

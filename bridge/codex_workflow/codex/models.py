@@ -1,39 +1,10 @@
-"""Login, model and effort, checked before a turn: Codex itself accepts anything and fails later."""
-
-import json
-from contextlib import suppress
-
-import trio
+"""Model and effort, checked before a turn: Codex itself accepts anything and fails later."""
 
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.values import Json, ModelChoice
-from codex_workflow_protocol.errors import WorkflowError, sole_cause
+from codex_workflow_protocol.errors import WorkflowError
 
-_SIZES = ("context_window", "max_context_window", "auto_compact_token_limit")
 _UNKNOWN_MODEL: Json = {"max_context_window": 272_000}  # what Codex assumes of a model not in its catalog
-
-
-async def check_login(server: AppServer) -> bool:
-    if server.models is None:
-        account = await server.call("account/read", {})
-        if account["requiresOpenaiAuth"] and not account.get("account"):
-            server.retire()  # a process reads the login once, as it starts
-            return False
-        try:
-            async with trio.open_nursery() as nursery:  # either may ask the service, so neither waits
-                nursery.start_soon(_read_sizes, server)
-                models = await server.call_pages("model/list", {"includeHidden": True})
-        except ExceptionGroup as group:
-            raise sole_cause(group) from None
-        server.models = models
-    return True
-
-
-async def _read_sizes(server: AppServer) -> None:
-    """`model/list` leaves the sizes out. A Codex that cannot print its catalog has only unknown models."""
-    with suppress(ValueError, LookupError, TypeError):
-        catalog = json.loads(await server.output_of("debug", "models"))["models"]
-        server.sizes = {entry["slug"]: {size: entry.get(size) for size in _SIZES} for entry in catalog}
 
 
 def _window(sizes: dict[str, Json], name: str, config: Json) -> int | None:
@@ -46,10 +17,12 @@ def _window(sizes: dict[str, Json], name: str, config: Json) -> int | None:
     return min(filter(None, (context * 9 // 10, limit)), default=None)
 
 
-def choose(
+async def choose(
     server: AppServer, config: Json, model: str | None, effort: str | None, preferred: str
 ) -> ModelChoice:
-    catalog: dict[str, Json] = {entry["model"]: entry for entry in server.models or ()}
+    if server.models is None:
+        server.models = await server.call_pages("model/list", {"includeHidden": True})
+    catalog: dict[str, Json] = {entry["model"]: entry for entry in server.models}
     default = next((name for name, entry in catalog.items() if entry["isDefault"]), None)
     name = model or config.get("model") or default
     if name not in catalog:

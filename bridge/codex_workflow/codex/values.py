@@ -1,7 +1,7 @@
 """What goes into the Codex client and what comes out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from codex_workflow_protocol.errors import Fence
@@ -24,10 +24,17 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Login:
+    description: str
+    fault: str | None = None  # why the service could not confirm it
+
+
+@dataclass(frozen=True)
 class ModelChoice:
     model: str
     effort: str | None
     window: int | None = None  # tokens that a thread can hold before Codex summarises it
+    login: Login | None = field(default=None, compare=False)  # None if the provider needs none
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 import trio
 
-from codex_workflow.codex.catalog import with_lean_catalog
 from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.link import Launcher, codex_folders, process_launcher
+from codex_workflow.codex.login import key_in_environment
 from codex_workflow.codex.values import Limits
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.operations import (
@@ -166,9 +166,8 @@ async def open_engine(
     store = store or Store(state_dir())
     store.db.waits_for_lock = False
     folder = store.db.path.parent
-    launcher = launcher or with_lean_catalog(
-        process_launcher(settings.codex_command or None), folder / "catalog", settings.rpc_seconds
-    )
+    catalogs, key = (None, None) if launcher else (folder / "catalog", key_in_environment())
+    launcher = launcher or process_launcher(settings.codex_command or None)
     workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)
     copies = copies or Copies(folder, workspaces)
     wakeups = Wakeups(store.db)
@@ -178,7 +177,9 @@ async def open_engine(
     try:
         with closing(store):
             async with (
-                open_codex(launcher, limits_of(settings), codex_folders(settings.codex_command)) as codex,
+                open_codex(
+                    launcher, limits_of(settings), codex_folders(settings.codex_command), catalogs, key
+                ) as codex,
                 trio.open_nursery() as polling,
             ):
                 polling.start_soon(wakeups.poll, pause)

@@ -102,11 +102,14 @@ class _Examination:
 
     async def _login(self) -> tuple[State, str]:
         try:
-            await self._services.codex.check(None, None, "high")
+            login = (await self._services.codex.check(None, None, "high")).login
         except WorkflowError as error:
             if error.kind != "invalid_model":  # that is for the next checks to report
                 raise
-        return "ok", "logged in, or the provider needs no login"
+            return "ok", "logged in, or the provider needs no login"
+        if login and login.fault:
+            return "failed", login.fault
+        return "ok", login.description if login else "the provider needs no login"
 
     async def _model(self, role: Role) -> tuple[State, str]:
         names = (f"{role}_model", f"{role}_effort")

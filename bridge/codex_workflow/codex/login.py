@@ -1,0 +1,81 @@
+"""Whether a process is logged in. With no login stored, an API key from the environment stands in for one.
+
+`codex app-server` reads no key from the environment. It is handed one over its pipe, having been started so
+that it keeps logins only in memory. Such a process cannot see a stored login, so another looks for one first.
+"""
+
+import os
+from dataclasses import dataclass, field
+
+from codex_workflow.codex.app_server import AppServer
+from codex_workflow.codex.failures import quote, setup_failure
+from codex_workflow.codex.lockdown import user_config
+from codex_workflow.codex.rpc import Refused
+from codex_workflow.codex.values import Login
+from codex_workflow_protocol.errors import WorkflowError
+
+IN_MEMORY = 'cli_auth_credentials_store="ephemeral"'
+_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
+_STORED = {"chatgpt": "a ChatGPT login", "apiKey": "the API key that Codex has stored"}
+
+
+@dataclass(frozen=True)
+class ApiKey:
+    variable: str
+    secret: str = field(repr=False)
+
+
+def key_in_environment() -> ApiKey | None:
+    keys = (ApiKey(name, os.environ.get(name, "").strip()) for name in _VARIABLES)
+    return next((key for key in keys if key.secret), None)
+
+
+async def find(server: AppServer, key: ApiKey | None) -> Login | None:
+    if not server.login:
+        server.login = await (
+            _hand_over(server, key) if key and IN_MEMORY in server.overrides else _read(server)
+        )
+    return server.login
+
+
+async def has_lapsed(server: AppServer) -> bool:
+    """`account/read` reports a login that could not be renewed as no login at all."""
+    return bool((await server.call("getAuthStatus", {}))["authMethod"])
+
+
+def missing() -> WorkflowError:
+    advice = f"Run `codex-workflow login`, or put an API key in {_VARIABLES[0]}."
+    return WorkflowError("not_logged_in", f"Codex is not logged in. {advice}")
+
+
+def lapsed() -> WorkflowError:
+    return WorkflowError("not_logged_in", "Codex's login has expired. Run `codex-workflow login`.")
+
+
+async def _read(server: AppServer) -> Login | None:
+    try:
+        reply = await server.call("account/read", {})
+    except Refused as refusal:
+        failure = setup_failure(refusal)
+        if failure.kind == "connection_lost":  # the turn will meet the same fault, and turns are retried
+            return Login(_STORED["chatgpt"], failure.message)
+        server.retire()
+        raise failure from None
+    if reply["requiresOpenaiAuth"] and not reply.get("account"):
+        server.retire()  # a process reads the login once, as it starts
+        return None
+    return Login(_STORED.get((reply.get("account") or {}).get("type", ""), "Codex's login"))
+
+
+async def _hand_over(server: AppServer, key: ApiKey) -> Login:
+    why = "Its policy sets `cli_auth_credentials_store`, so it would write the key to disk."
+    if (await user_config(server)).get("cli_auth_credentials_store") == "ephemeral":
+        try:
+            await server.call("account/login/start", {"type": "apiKey", "apiKey": key.secret})
+            return Login(f"the API key in {key.variable}")
+        except Refused as refusal:
+            why = quote(refusal.message)
+    server.retire()
+    raise WorkflowError(
+        "not_logged_in", f"Codex cannot use the key in {key.variable}. Run `codex-workflow login`. {why}"
+    )
