@@ -56,7 +56,7 @@ class ProjectSettings(BaseModel):
 
     planner_model: Name | None = Field(None, description="The Planner's model. Unset: Codex's default.")
     planner_effort: Name | None = Field(None, description="Unset: `high`, if the model has it.")
-    reviewer_model: Name | None = Field(None, description="The Reviewer's model. Unset: Codex's default.")
+    reviewer_model: Name | None = Field(None, description="Unset: Codex's `review_model`, or its default.")
     reviewer_effort: Name | None = Field(None, description="Unset: `high`, if the model has it.")
     reviewers: Names = Field(
         (), max_length=4, description="The models of `--thorough`. Unset: the Reviewer's, twice."
@@ -72,6 +72,11 @@ class ProjectSettings(BaseModel):
 
 class Settings(ProjectSettings):
     codex_command: Names = Field((), description="Another Codex: a path, or a list with arguments.")
+    # These decide where code is sent, so a project cannot set them.
+    planner_provider: Name | None = Field(None, description="A provider in Codex's `config.toml`.")
+    reviewer_provider: Name | None = Field(None, description="A provider in Codex's `config.toml`.")
+    planner_profile: Name | None = Field(None, description="A Codex profile, for its model and provider.")
+    reviewer_profile: Name | None = Field(None, description="A Codex profile, for its model and provider.")
     readable: Names = Field((), description="More files and folders that Codex's commands may read.")
     checks_without_sandbox: Literal["skip", "run"] = Field(
         "skip", description="What becomes of checks where no sandbox works."

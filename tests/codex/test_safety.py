@@ -45,8 +45,9 @@ hooks = [{{type = "command", command = "touch {workspace}/by-hook"}}]
 
 @pytest.mark.parametrize("model", TOOL_STYLES)
 async def test_control_codexs_own_read_only_mode_lets_all_of_it_through(hostile, monkeypatch, model):
-    async def plain(server, spec):
-        return {"cwd": spec.sandbox.cwd, "model": model, "sandbox": "read-only", "approvalPolicy": "never"}
+    async def plain(server, spec, user, approval):
+        params = {"cwd": spec.sandbox.cwd, "model": model, "config": {}}
+        return params | {"sandbox": "read-only", "approvalPolicy": "never"}
 
     monkeypatch.setattr(lockdown, "thread_params", plain)
     monkeypatch.setattr(lockdown, "confirm", lambda params, reply, spec: None)

@@ -30,6 +30,7 @@ _LAST_OUTPUT_SECONDS = 0.25  # between the first sign of death and the kill, to 
 _OVERLOAD_PAUSE_SECONDS = 0.25
 _LONGEST_REST_SECONDS = 90  # a thread between turns for longer than any backoff is waiting on a stuck one
 _ON_DEFAULTS = "Invalid configuration"
+_NO_PROFILES = "--profile only applies to"
 _HELLO = {
     "clientInfo": {"name": "codex_workflow", "version": __version__},
     "capabilities": {"experimentalApi": True},  # for our tools, and thread/backgroundTerminals/clean
@@ -148,6 +149,9 @@ class AppServer:
     def exit_error(self) -> WorkflowError:
         if self.hello:
             return WorkflowError("codex_exited", f"Codex stopped ({self._cause}). Resume to go on.")
+        if _NO_PROFILES in self._cause:  # only Codex can tell its own option from that of a wrapper
+            advice = "Take it out of `codex_command`, and set `planner_profile` and `reviewer_profile`."
+            return WorkflowError("invalid_settings", f"`codex app-server` takes no `--profile`. {advice}")
         return WorkflowError(
             "codex_unavailable",
             f"Codex could not start ({self._cause}). "

@@ -8,11 +8,21 @@ from pathlib import Path
 
 import trio
 
-from codex_workflow.codex import checking, denials, lockdown, login, models, probe, profiles, threads
+from codex_workflow.codex import (
+    checking,
+    denials,
+    lockdown,
+    login,
+    models,
+    policy,
+    probe,
+    profiles,
+    routes,
+    threads,
+)
 from codex_workflow.codex.app_server import AppServer, Pin
-from codex_workflow.codex.failures import setup_failure
+from codex_workflow.codex.failures import as_setup_failure
 from codex_workflow.codex.link import Launcher
-from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.threads import Thread
 from codex_workflow.codex.values import (
     CodexInfo,
@@ -20,6 +30,7 @@ from codex_workflow.codex.values import (
     Limits,
     Login,
     ModelChoice,
+    Preference,
     Proof,
     Sandbox,
     ThreadSpec,
@@ -27,6 +38,7 @@ from codex_workflow.codex.values import (
 from codex_workflow.system.paths import GLOB
 from codex_workflow_protocol.errors import WorkflowError
 
+_NO_PREFERENCE = Preference()
 _PROBES_AT_ONCE = 2  # each is a Codex process of its own
 _UNNAMEABLE = "Codex cannot open a state folder with one of * ? [ ] in its path."
 
@@ -66,7 +78,7 @@ class Codex:
         self._nursery, self._launcher, self._limits = nursery, launcher, limits
         self._own_folders, self._catalogs, self._key = own_folders, catalogs, key
         self._probes = trio.Semaphore(_PROBES_AT_ONCE)
-        self._servers: list[AppServer] = []  # at most one is usable; the others are on their way out
+        self._servers: list[AppServer] = []  # one of each kind is usable; the others are leaving
         self._stopping = False
 
     def warm(self) -> None:
@@ -80,21 +92,26 @@ class Codex:
         for server in self._servers:
             server.stop(trio.current_time() + self._limits.stop_seconds)
 
-    async def check(self, model: str | None, effort: str | None, preferred_effort: str) -> ModelChoice:
-        """Check the login and settle the model and effort. None is the user's default model."""
+    async def check(
+        self, model: str | None, effort: str | None, preferred_effort: str, role: Preference = _NO_PREFERENCE
+    ) -> ModelChoice:
+        """Check the login and settle the provider, model and effort. None is the user's default model."""
         running = self._running()
         async with self._asking(self._current()) as server:
-            config = await lockdown.user_config(server)  # first: a rejected one looks like no login
-        found = await self._log_in(running)
-        async with self._asking(self._current()) as server:
-            return replace(await models.choose(server, config, model, effort, preferred_effort), login=found)
+            user = await lockdown.user_config(server)  # first: a rejected one looks like no login
+        config, route = routes.resolve(user, role, server.hello["codexHome"])
+        found = await self._log_in(route.apart, running) if route.needs_login else None
+        async with self._asking(self._current(route.apart)) as server:
+            choice = await models.choose(server, config, model, effort, preferred_effort)
+        return replace(choice, route=route, login=found)
 
     @asynccontextmanager
     async def thread(self, spec: ThreadSpec, resume: str | None = None) -> AsyncIterator[Thread]:
         await trio.lowlevel.checkpoint_if_cancelled()
-        if spec.choice.login:  # the process that had it may have gone
-            await self._log_in(self._running())
-        server = self._current()
+        route = spec.choice.route
+        if route.needs_login:  # the process that had it may have gone
+            await self._log_in(route.apart, self._running())
+        server = self._current(route.apart)
         async with _pinned(server) as pin:
             # The caller's proof may have died with another process.
             if spec.shell and (await self._prove(server, spec.sandbox)).flaw:
@@ -134,9 +151,10 @@ class Codex:
     ) -> Ending:
         """Run a check, if its own process proves the sandbox just before. Nothing of it outlasts the call."""
         async with self._asking(self._current()) as server:
-            sandbox, user = await _narrowed(server, sandbox), await lockdown.user_config(server)
+            sandbox, (user, rules) = await _narrowed(server, sandbox), await policy.read(server)
             names, home = checking.profile_names(user), server.hello["codexHome"]
-            flaw = _UNNAMEABLE if GLOB.search(sandbox.cwd) else await checking.network_flaw(server, user)
+            flaw = _UNNAMEABLE if GLOB.search(sandbox.cwd) else rules.variables_flaw
+            flaw = flaw or await checking.network_flaw(server, user)
         if not flaw:
             sandbox = probe.completed(sandbox, self._own_folders, home)
             async with self._probed(sandbox, names[1], partial(checking.overrides, names)) as (server, proof):
@@ -146,11 +164,11 @@ class Codex:
                     )
         return Ending(flaw=flaw, unproven=True)
 
-    async def _log_in(self, running: list[AppServer]) -> Login:
+    async def _log_in(self, apart: bool, running: list[AppServer]) -> Login:
         """The processes in `running` may have started before the user logged in."""
         with_key = False
         while True:
-            async with self._asking(self._current(with_key)) as server:
+            async with self._asking(self._current(apart, with_key)) as server:
                 if found := await login.find(server, self._key):
                     return found
                 if server not in running:
@@ -163,10 +181,11 @@ class Codex:
     async def _prove(self, server: AppServer, sandbox: Sandbox) -> Proof:
         async with self._asking(server):
             if sandbox not in server.proofs:
-                name = lockdown.unused_profile_name(await lockdown.user_config(server))
+                user, rules = await policy.read(server)
+                name = lockdown.unused_profile_name(user)
                 whole = probe.completed(sandbox, self._own_folders, server.hello["codexHome"])
-                if GLOB.search(sandbox.cwd):
-                    return Proof(whole, _UNNAMEABLE)
+                if flaw := _UNNAMEABLE if GLOB.search(sandbox.cwd) else rules.shell_flaw:
+                    return Proof(whole, flaw)
                 async with (
                     self._probes,
                     self._probed(whole, name, partial(probe.overrides, name)) as (_, proof),
@@ -200,9 +219,11 @@ class Codex:
     def _running(self) -> list[AppServer]:
         return [server for server in self._servers if server.hello]
 
-    def _current(self, with_key: bool = False) -> AppServer:
-        usable = (server for server in self._servers if server.usable)
-        return next(usable, None) or self._launch([login.IN_MEMORY] * with_key, serves_threads=True)
+    def _current(self, apart: bool = False, with_key: bool = False) -> AppServer:
+        for server in self._servers:
+            if server.usable and (routes.APART in server.overrides) == apart:
+                return server
+        return self._launch([routes.APART] * apart + [login.IN_MEMORY] * with_key, serves_threads=True)
 
     def _launch(self, overrides: list[str], serves_threads: bool) -> AppServer:
         if self._stopping:
@@ -217,10 +238,8 @@ class Codex:
     @asynccontextmanager
     async def _asking(self, server: AppServer) -> AsyncIterator[AppServer]:
         async with _pinned(server):
-            try:
+            with as_setup_failure():
                 yield server
-            except Refused as refusal:
-                raise setup_failure(refusal) from None
 
 
 async def _narrowed(server: AppServer, sandbox: Sandbox) -> Sandbox:

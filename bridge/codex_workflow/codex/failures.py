@@ -2,7 +2,8 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.values import Json
@@ -52,6 +53,8 @@ _SIGNED_OUT = re.compile(r"sign in again|routing discovery unauthorized|missing 
 _UNREACHED = re.compile(
     r"routing discovery (?:failed|timed out)|(?:load|waiting for) cloud config bundle|cloud config: request"
 )
+# A rate limit that this one request exceeds by itself, so waiting cannot help.
+_TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
 _UPGRADE = (
     "This model needs a newer Codex than the one that codex-workflow runs, which is its own. Upgrade "
     "codex-workflow, set `codex_command` to a newer Codex, or choose another model."
@@ -61,7 +64,7 @@ _ADVICE: dict[ErrorKind, str] = {
     "invalid_model": "The service does not offer this model. Choose another.",
     "context_exceeded": "The thread outgrew the model's context. Resume, or review a smaller change.",
     "quota_exceeded": "The Codex quota is spent. Resume when it resets.",
-    "rate_limited": "The service is limiting requests. Try again later.",
+    "rate_limited": "The service is limiting requests. Try again later, or with a lower `part_bytes`.",
     "overloaded": "The service is overloaded. Try again later.",
     "connection_lost": "The connection to the service failed. Check the network and try again.",
     "model_error": "The model request failed.",
@@ -74,10 +77,16 @@ def turn_failure(error: Json, rate_limits: Json) -> WorkflowError:
         return failure
     if _OUTDATED.search(said):  # not quoted: its advice, to upgrade the user's own Codex, would not help
         return WorkflowError("invalid_model", _UPGRADE)
-    if kind in ("model_error", "connection_lost", "overloaded") and _OVERFLOW.search(said):
+    if is_too_large(error) or (
+        kind in ("model_error", "connection_lost", "overloaded") and _OVERFLOW.search(said)
+    ):
         kind = "context_exceeded"
     message = f"{_ADVICE[kind]} {quote(said)}"
     return WorkflowError(kind, message, _reset_time(rate_limits) if kind == "quota_exceeded" else None)
+
+
+def is_too_large(error: Json) -> bool:
+    return bool(_TOO_LARGE.search(f"{error.get('message')} {error.get('additionalDetails')}"))
 
 
 def start_failure(refusal: Refused) -> WorkflowError:
@@ -93,6 +102,14 @@ def setup_failure(refusal: Refused) -> WorkflowError:
     return _account_failure(refusal.message) or WorkflowError(
         "codex_unavailable", f"{advice} {quote(refusal.message)}"
     )
+
+
+@contextmanager
+def as_setup_failure() -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        raise setup_failure(refusal) from None
 
 
 def config_failure(refusal: Refused, file: str) -> WorkflowError:

@@ -10,7 +10,7 @@ import json
 import os
 
 from codex_workflow.codex.app_server import AppServer
-from codex_workflow.codex.failures import config_failure, setup_failure
+from codex_workflow.codex.failures import config_failure
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.values import NEEDED, Json, Sandbox, ThreadSpec
 from codex_workflow.system.paths import GLOB
@@ -19,8 +19,8 @@ from codex_workflow_protocol.errors import WorkflowError
 
 PROFILE = "codex_workflow_read_only"
 
-_FEATURES_OFF = (
-    # These run programs outside the sandbox, or reach other machines.
+# These run programs or write files outside the sandbox, or reach other machines.
+_FEATURES_UNSAFE = (
     "plugins",
     "apps",
     "hooks",
@@ -29,10 +29,12 @@ _FEATURES_OFF = (
     "browser_use",
     "computer_use",
     "image_generation",
-    # These start other agents, carry content between threads, or widen permissions.
+    "memories",
+)
+FEATURES_UNWANTED = (
+    # These start other agents in the same sandbox, prolong a turn, or ask for what we would decline.
     "multi_agent",
     "multi_agent_v2",
-    "memories",
     "goals",
     "request_permissions_tool",
     "exec_permission_approvals",
@@ -48,9 +50,10 @@ _VARIABLES = ("PATH", "HOME", "SHELL", "TERM", "TMPDIR", "PSMODULEPATH", *INHERI
 # For the probe and the checks. A check can read the variables of the sandbox's own processes, too.
 FEW_VARIABLES = f"shell_environment_policy.include_only={json.dumps(_VARIABLES)}"
 _SETTINGS: Json = {
-    **{f"features.{name}": False for name in _FEATURES_OFF},
+    **{f"features.{name}": False for name in (*_FEATURES_UNSAFE, *FEATURES_UNWANTED)},
     **NEEDED,
     "agents.enabled": False,
+    "analytics.enabled": False,
     "notify": [],
     "web_search": "disabled",
     "tools.experimental_request_user_input.enabled": False,
@@ -70,28 +73,30 @@ _SETTINGS: Json = {
 
 async def user_config(server: AppServer, project: str | None = None) -> Json:
     """The settings in force in a project, or outside any."""
-    try:
-        config: Json = (await server.call("config/read", {"cwd": project} if project else {}))["config"]
-    except Refused as refusal:
-        file = server.rejected_file or os.path.join(server.hello["codexHome"], "config.toml")
-        if project:
-            await user_config(server)  # raises if the fault is not the project's
-            file = os.path.join(project, ".codex", "config.toml")
-        raise config_failure(refusal, file) from None
+    config: Json = (await read_config(server, {"cwd": project} if project else {}))["config"]
     return config
 
 
-async def thread_params(server: AppServer, spec: ThreadSpec) -> Json:
-    cwd = spec.sandbox.cwd
-    user = await user_config(server)
+async def read_config(server: AppServer, params: Json) -> Json:
     try:
-        skills = await server.call("skills/list", {"cwds": [cwd], "forceReload": True})
+        return await server.call("config/read", params)
     except Refused as refusal:
-        raise setup_failure(refusal) from None
+        file = server.rejected_file or os.path.join(server.hello["codexHome"], "config.toml")
+        if project := params.get("cwd"):
+            await user_config(server)  # raises if the fault is not the project's
+            file = os.path.join(project, ".codex", "config.toml")
+        raise config_failure(refusal, file) from None
+
+
+async def thread_params(server: AppServer, spec: ThreadSpec, user: Json, approval: str | Json) -> Json:
+    cwd, route = spec.sandbox.cwd, spec.choice.route
+    skills = await server.call("skills/list", {"cwds": [cwd], "forceReload": True})
     name = unused_profile_name(user)
     # A top-level bash whose stdin is a socket runs ~/.bashrc, and SHLVL tells it that it is not top-level.
     variables = {**dict(spec.sandbox.environment), "SHLVL": "1"}
-    config = _SETTINGS | {
+    config = {
+        **route.settings,
+        **_SETTINGS,
         "default_permissions": name,
         f"permissions.{name}": {"filesystem": file_rules(spec.sandbox, spec.shell)},
         "shell_environment_policy.include_only": (*_VARIABLES, *variables),
@@ -104,14 +109,19 @@ async def thread_params(server: AppServer, spec: ThreadSpec) -> Json:
             {"path": skill["path"], "enabled": False} for entry in skills["data"] for skill in entry["skills"]
         ],
         "features.shell_tool": spec.shell,
+        # A script that is still running after this costs a request to wait for.
+        "features.code_mode.default_exec_yield_time_ms": int(server.limits.idle_turn_seconds * 1000 / 2),
     }
     if spec.choice.effort:
         config["model_reasoning_effort"] = spec.choice.effort
     return {
         "cwd": cwd,
         "model": spec.choice.model,
+        "modelProvider": route.provider,
+        "serviceTier": route.service_tier,
         "baseInstructions": spec.instructions,
-        "approvalPolicy": "never",
+        "approvalPolicy": approval,
+        "approvalsReviewer": "user",  # that is us, and we decline everything
         "config": config,
     }
 
@@ -136,7 +146,10 @@ def confirm(params: Json, reply: Json, spec: ThreadSpec) -> None:
     only_scratch = spec.shell and sandbox.get("writableRoots") == [spec.sandbox.scratch]
     if not (
         (reply.get("activePermissionProfile") or {}).get("id") == params["config"]["default_permissions"]
-        and reply.get("approvalPolicy") == "never"
+        and reply.get("approvalPolicy") == params["approvalPolicy"]
+        and (
+            params["approvalPolicy"] == "never" or reply.get("approvalsReviewer") == "user" or not spec.shell
+        )
         and (sandbox.get("type") == "readOnly" or (sandbox.get("type") == "workspaceWrite" and only_scratch))
         and not sandbox.get("networkAccess")
     ):

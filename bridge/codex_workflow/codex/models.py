@@ -25,11 +25,12 @@ async def choose(
     catalog: dict[str, Json] = {entry["model"]: entry for entry in server.models}
     default = next((name for name, entry in catalog.items() if entry["isDefault"]), None)
     name = model or config.get("model") or default
+    effort = effort or config.get("model_reasoning_effort")
     if name not in catalog:
         # The catalog is OpenAI's. It says nothing of another provider, or against the user's own default.
         other_provider = config.get("model_provider") not in (None, "openai") or config.get("openai_base_url")
         if name and (other_provider or name == config.get("model")):
-            return ModelChoice(name, effort or None, _window(server.sizes, name, config))
+            return ModelChoice(name, effort, _window(server.sizes, name, config))
         offered = ", ".join(name for name, entry in catalog.items() if not entry["hidden"])
         raise WorkflowError("invalid_model", f"Codex has no model {name!r}. Choose one of: {offered}.")
     entry = catalog[name]

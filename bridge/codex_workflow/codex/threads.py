@@ -13,9 +13,9 @@ from pathlib import Path
 
 import trio
 
-from codex_workflow.codex import lockdown
+from codex_workflow.codex import lockdown, policy
 from codex_workflow.codex.app_server import AppServer, Pin
-from codex_workflow.codex.failures import quote, setup_failure
+from codex_workflow.codex.failures import as_setup_failure, quote, setup_failure
 from codex_workflow.codex.rollouts import ARCHIVED, undo_half_move
 from codex_workflow.codex.rpc import Answer, Refused
 from codex_workflow.codex.transcript import Transcript
@@ -39,12 +39,17 @@ _GONE = ("no rollout found", "thread not found", "invalid thread id", "invalid s
 async def open_thread(
     server: AppServer, pin: Pin, spec: ThreadSpec, resume: str | None
 ) -> AsyncIterator["Thread"]:
-    params = await lockdown.thread_params(server, spec)
+    with as_setup_failure():
+        user, rules = await policy.read(server)
+        params = await lockdown.thread_params(server, spec, user, rules.approval)
+    notices = rules.judge(params["config"], spec.shell)
     thread = Thread(server, pin, spec, resumed=resume is not None)
     try:
         reply = await (thread._start(params) if resume is None else thread._resume(resume, params))
         await trio.lowlevel.checkpoint_if_cancelled()
         lockdown.confirm(params, reply, spec)
+        with as_setup_failure():
+            thread.notices = (*notices, *await rules.judge_features(server, thread.id, params["config"]))
         server.set_working(pin, False)
         yield thread
     finally:
@@ -63,6 +68,7 @@ async def delete_thread(server: AppServer, thread_id: str) -> None:
 class Thread:
     def __init__(self, server: AppServer, pin: Pin, spec: ThreadSpec, resumed: bool) -> None:
         self.id = ""
+        self.notices: tuple[str, ...] = ()  # what a policy has changed in the lock-down
         self._server, self._pin, self._spec = server, pin, spec
         self._resumed = resumed
         self._loaded = False
@@ -155,10 +161,8 @@ class Thread:
             params["dynamicTools"] = [{"type": "function", **tool} for tool in tools.declarations]
         async with self._server.slots:
             with trio.CancelScope(shield=True):
-                try:
+                with as_setup_failure():
                     reply = await self._server.call("thread/start", params, urgent=True)
-                except Refused as refusal:
-                    raise setup_failure(refusal) from None
                 self._subscribe(reply["thread"]["id"])
                 self._loaded = True
         return reply

@@ -19,7 +19,7 @@ from typing import Literal
 import trio
 
 from codex_workflow.codex.app_server import AppServer, Pin
-from codex_workflow.codex.failures import start_failure, turn_failure
+from codex_workflow.codex.failures import is_too_large, start_failure, turn_failure
 from codex_workflow.codex.meter import Meter
 from codex_workflow.codex.rpc import Answer, Refused, Reply
 from codex_workflow.codex.transcript import Transcript, activity, activity_line
@@ -55,7 +55,7 @@ class Turn:
         self._id: str | None = None
         self._started = False
         self._interrupting = False
-        self._last_error: Json | None = None  # one that Codex will not retry
+        self._last_error: Json | None = None  # one that ends the turn
         self._deadline = trio.current_time() + server.limits.rpc_seconds
         self._news: deque[Callable[[], None]] = deque()
         self._tools = tools
@@ -193,6 +193,9 @@ class Turn:
                 self._on_item(params["item"], completed=method == "item/completed")
             case "thread/tokenUsage/updated":
                 self._meter.response_ended(self._transcript.has_last_word)
+            case "error" if params.get("willRetry") and is_too_large(error := params["error"]):
+                self._last_error = error | {"message": error.get("additionalDetails") or error["message"]}
+                self._deadline = -math.inf  # Codex would send the same request five more times
             case "error" if params.get("willRetry"):
                 self._say(activity_line(params["error"]["message"]))
             case "error":

@@ -30,10 +30,30 @@ class Login:
 
 
 @dataclass(frozen=True)
+class Preference:
+    """What our settings say of a role, besides its model and effort."""
+
+    profile: str | None = None
+    provider: str | None = None
+    reviews: bool = False  # then Codex's `review_model` is its default
+
+
+@dataclass(frozen=True)
+class Route:
+    provider: str | None = None
+    settings: Json = field(default_factory=dict, repr=False)  # for each thread; they may hold a credential
+    service_tier: str = "default"
+    needs_login: bool = False
+    # A process whose default provider needs no login tells nothing about one, so the route needs another.
+    apart: bool = False
+
+
+@dataclass(frozen=True)
 class ModelChoice:
     model: str
     effort: str | None
     window: int | None = None  # tokens that a thread can hold before Codex summarises it
+    route: Route = field(default_factory=Route, compare=False)
     login: Login | None = field(default=None, compare=False)  # None if the provider needs none
 
 

@@ -22,6 +22,7 @@ from typing import Any, Self
 
 from codex_workflow.testing.replies import (
     Commentary,
+    Compaction,
     Dropped,
     Hold,
     HttpError,
@@ -39,6 +40,7 @@ from codex_workflow.testing.requests import ModelRequest, strictness_faults
 
 __all__ = [
     "Commentary",
+    "Compaction",
     "Dropped",
     "Hold",
     "HttpError",

@@ -30,6 +30,11 @@ class Reasoning:
 
 
 @dataclass(frozen=True)
+class Compaction:
+    """How OpenAI's service summarises a thread. Another provider is asked for an ordinary message."""
+
+
+@dataclass(frozen=True)
 class Shell:
     """A command, in the tool style the request offers. Codex runs it and then asks the model again."""
 
@@ -45,7 +50,7 @@ class ToolCall:
     arguments: str | Json
 
 
-Item = str | Json | Message | Commentary | Reasoning | Shell | ToolCall
+Item = str | Json | Message | Commentary | Reasoning | Compaction | Shell | ToolCall
 Output = Item | Sequence[Item]
 
 
@@ -111,6 +116,8 @@ def events(output: Output, code_mode: bool) -> Iterator[Json]:
             case Reasoning(text):
                 summary = [{"type": "summary_text", "text": text}]
                 yield _done({"type": "reasoning", "id": _new_id("rs"), "summary": summary})
+            case Compaction():
+                yield _done({"type": "compaction", "encrypted_content": "A summary."})
             case Shell(command, options):
                 arguments = {"cmd": command, **options}
                 script = f"text((await tools.exec_command({json.dumps(arguments)})).output)"

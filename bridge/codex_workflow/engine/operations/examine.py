@@ -5,11 +5,12 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.metadata import version
-from typing import Literal
+from typing import Literal, get_args
 
 from codex_workflow.codex.values import ModelChoice, ThreadSpec
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.runtime.checking import Trial
+from codex_workflow.engine.runtime.conversation import preference_of
 from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
@@ -27,6 +28,7 @@ from codex_workflow_protocol.views import Checkup, Diagnosis, Role
 
 State = Literal["ok", "warning", "failed", "skipped"]
 _OLDEST_GIT = (2, 31)  # for `rev-parse --path-format` and GIT_CONFIG_COUNT
+_OF_A_ROLE = ("invalid_model", "invalid_effort", "invalid_settings")
 _LINES_OF_A_FAILURE = 12
 _IF_IT_PASSES_OUTSIDE = (
     "If it passes in your shell, it needs something that its sandbox lacks: the network, your variables, "
@@ -101,24 +103,30 @@ class _Examination:
         return "ok", f"{info.version}, with its home in {info.home}"
 
     async def _login(self) -> tuple[State, str]:
-        try:
-            login = (await self._services.codex.check(None, None, "high")).login
-        except WorkflowError as error:
-            if error.kind != "invalid_model":  # that is for the next checks to report
-                raise
-            return "ok", "logged in, or the provider needs no login"
-        if login and login.fault:
-            return "failed", login.fault
-        return "ok", login.description if login else "the provider needs no login"
+        logins = []
+        for role in get_args(Role):
+            try:
+                logins.append((await self._choose(role, None, None)).login)
+            except WorkflowError as error:
+                if error.kind not in _OF_A_ROLE:  # those are for the next checks to report
+                    raise
+        if login := next(filter(None, logins), None):
+            return ("failed", login.fault) if login.fault else ("ok", login.description)
+        return "ok", "logged in, or the provider needs no login"
 
     async def _model(self, role: Role) -> tuple[State, str]:
         names = (f"{role}_model", f"{role}_effort")
         model, effort = (getattr(self._settings, name) for name in names)
         try:
-            self._choice = await self._services.codex.check(model, effort, "high")
+            choice = self._choice = await self._choose(role, model, effort)
         except WorkflowError as error:
-            return "failed", f"{error.message} The settings are {' and '.join(names)}."
-        return "ok", f"{self._choice.model}, effort {self._choice.effort or 'as the provider sets it'}"
+            *others, last = (*names, f"{role}_provider", f"{role}_profile")
+            return "failed", f"{error.message} The settings are {', '.join(others)} and {last}."
+        effort = choice.effort or "as the provider sets it"
+        return "ok", f"{choice.model}, effort {effort}, from the provider {choice.route.provider}"
+
+    async def _choose(self, role: Role, model: str | None, effort: str | None) -> ModelChoice:
+        return await self._services.codex.check(model, effort, "high", preference_of(self._settings, role))
 
     async def _in_a_copy(
         self, test: Callable[[Workplace], Awaitable[tuple[State, str]]]
@@ -134,7 +142,9 @@ class _Examination:
         shell = workplace.access == "run"
         tools = None if shell else workplace.tools
         spec = ThreadSpec(workplace.proof.sandbox, self._choice, "No turn runs.", False, shell, tools)
-        async with self._services.codex.thread(spec):
+        async with self._services.codex.thread(spec) as thread:
+            if thread.notices:
+                return "warning", "\n".join(thread.notices)
             return "ok", "Codex opened a thread and confirmed the read-only profile"
 
     async def _sandbox(self, workplace: Workplace) -> tuple[State, str]:

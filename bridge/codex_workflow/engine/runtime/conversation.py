@@ -11,13 +11,14 @@ from typing import Generic
 import trio
 
 from codex_workflow.codex.threads import Thread
-from codex_workflow.codex.values import ModelChoice, ThreadSpec, Tokens
+from codex_workflow.codex.values import ModelChoice, Preference, ThreadSpec, Tokens
 from codex_workflow.engine.runtime.inquiry import Inquiry, Prompt
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import Workplace
 from codex_workflow.engine.services import Services
 from codex_workflow.review import briefs
 from codex_workflow.review.steps import A, Answered, Ask
+from codex_workflow.settings import Settings
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import RoleThread, Workflow
 from codex_workflow_protocol.errors import Fence, WorkflowError
@@ -33,9 +34,15 @@ async def choose_model(
     """Raises if there is no login, or no such model or effort."""
     own, settings = record.thread_of(role), services.settings.under(record.rules)
     model = model or own.model or getattr(settings, f"{role}_model")
-    if light:
-        return await services.codex.check(model, None, "low")
-    return await services.codex.check(model, own.effort or getattr(settings, f"{role}_effort"), "high")
+    effort = None if light else own.effort or getattr(settings, f"{role}_effort")
+    return await services.codex.check(
+        model, effort, "low" if light else "high", preference_of(settings, role)
+    )
+
+
+def preference_of(settings: Settings, role: Role) -> Preference:
+    profile, provider = getattr(settings, f"{role}_profile"), getattr(settings, f"{role}_provider")
+    return Preference(profile, provider, reviews=role == "reviewer")
 
 
 async def consult(
@@ -114,6 +121,10 @@ class _Conversation(Generic[A]):
         async with run.services.codex.thread(spec, resume) as thread:
             await self._checkpoint()
             self._thread_id, self._total = thread.id, None
+            if not set(thread.notices) <= set(run.record.notices):
+                run.write(
+                    lambda record: record.but(notices=tuple(dict.fromkeys(record.notices + thread.notices)))
+                )
             if self._ask.durable:
                 save = run.write if run.begun.is_set() else run.begin
                 opened = {

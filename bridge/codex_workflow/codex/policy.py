@@ -1,0 +1,142 @@
+"""What an administrator forces on Codex, and what that means for the lock-down.
+
+Requirements and a managed config beat the settings that we send. Where the danger lies only in running
+commands, the model gets no shell. Any other setting that is overruled stops the run, unless it is known to
+be harmless.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from codex_workflow.codex import lockdown
+from codex_workflow.codex.app_server import AppServer
+from codex_workflow.codex.values import Json
+from codex_workflow_protocol.errors import WorkflowError
+
+Key = tuple[str, ...]
+
+_REQUIREMENTS = "requirements.toml, or your workspace's"
+_MANAGED_LAYERS = ("legacyManagedConfigTomlFromFile", "legacyManagedConfigTomlFromMdm")
+# Each entry stands for the keys that begin with it.
+_HARMLESS = (
+    *(f"features.{name}" for name in lockdown.FEATURES_UNWANTED),
+    "features.use_legacy_landlock",  # the probe finds out whether commands still run
+    "features.code_mode.",
+    "agents.",
+    "allow_login_shell",
+    "analytics.",
+    "developer_instructions",
+    "include_",
+    "model_auto_compact_token_limit",
+    "model_context_window",
+    "project_doc_max_bytes",
+    "skills.",
+    "tools.",
+)
+# A turn names its own effort, no project is opened, and `shell_flaw` answers for the shell.
+_MOOT = ("model_reasoning_effort", "projects.", "features.shell_tool", "shell_environment_policy.")
+
+
+@dataclass(frozen=True)
+class Policy:
+    requirements: Json
+    layers: Sequence[tuple[str, Json]]  # where each comes from, and its settings
+
+    @property
+    def approval(self) -> str | Json:
+        """Under any of them, we decline whatever Codex asks."""
+        allowed = self.requirements.get("allowedApprovalPolicies") or ["never"]
+        return next((each for each in ("never", "on-request") if each in allowed), allowed[0])
+
+    @property
+    def variables_flaw(self) -> str | None:
+        """Either key replaces our list of the variables that a command may see."""
+        for name in ("filters", "include_only"):
+            for source, _ in self._forced(("shell_environment_policy", name)):
+                key = f"shell_environment_policy.{name}"
+                return f"{_sets(source, key)}, which would show your variables to commands."
+        return None
+
+    @property
+    def shell_flaw(self) -> str | None:
+        reviewers = self.requirements.get("allowedApprovalsReviewers") or ["user"]
+        if self.approval not in ("never", "on-request"):
+            return f"{_sets(_REQUIREMENTS, 'allowed_approval_policies')}, so commands would need approval."
+        if self.approval != "never" and "user" not in reviewers:
+            risk = "so a model could let a command out of the sandbox"
+            return f"{_sets(_REQUIREMENTS, 'allowed_approvals_reviewers')}, {risk}."
+        for source, value in self._forced(("features", "shell_tool")):
+            if not value:
+                return f"{_sets(source, 'features.shell_tool')}, so there is no shell."
+        return self.variables_flaw
+
+    def judge(self, config: Json, shell: bool) -> list[str]:
+        """The notices for a thread with these settings. Raises if it must not start."""
+        if self.requirements.get("allowedPermissionProfiles") is not None:
+            raise _refusal(f"{_sets(_REQUIREMENTS, 'allowed_permission_profiles')}, which shuts out ours.")
+        if shell and self.shell_flaw:  # the policy is newer than the probe's result
+            raise _refusal(self.shell_flaw)
+        notices = [f"{self.shell_flaw} The model can only read and search."] if self.shell_flaw else []
+        for key, ours in _leaves(config):
+            if not (name := ".".join(key)).startswith(_MOOT):
+                notices += [_overruled(source, name) for source, value in self._forced(key) if value != ours]
+        return notices
+
+    async def judge_features(self, server: AppServer, thread_id: str, config: Json) -> list[str]:
+        """A requirement may call a feature by an older name, so only the thread can say what is on."""
+        if not self.requirements.get("featureRequirements"):
+            return []
+        features = await server.call_pages("experimentalFeature/list", {"threadId": thread_id})
+        on = (f"features.{feature['name']}" for feature in features if feature["enabled"])
+        unjudged = (name for name in on if not any(self._forced(tuple(name.split(".")))))
+        return [_overruled(_REQUIREMENTS, name) for name in unjudged if config.get(name) is False]
+
+    def _forced(self, key: Key) -> Iterator[tuple[str, object]]:
+        for source, settings in self.layers:
+            value: object = settings
+            for step in key:
+                value = value.get(step) if isinstance(value, dict) else None
+            if key[0] == "features" and isinstance(value, dict):
+                value = value.get("enabled")
+            if value is not None:
+                yield source, value
+
+
+async def read(server: AppServer) -> tuple[Json, Policy]:
+    """The user's settings and the policy, as they are now."""
+    reply = await lockdown.read_config(server, {"includeLayers": True})
+    required = (await server.call("configRequirements/read", {})).get("requirements") or {}
+    pinned = {
+        "features": required.get("featureRequirements"),
+        "allow_login_shell": required.get("allowLoginShell"),
+        "model_provider": required.get("modelProvider"),
+        "model_providers": required.get("modelProviders"),
+    }
+    managed = [
+        (layer["name"].get("file", "the device's managed preferences"), layer["config"])
+        for layer in reply.get("layers") or ()
+        if layer["name"]["type"] in _MANAGED_LAYERS
+    ]
+    return reply["config"], Policy(required, [(_REQUIREMENTS, pinned), *managed])
+
+
+def _leaves(table: Json, above: Key = ()) -> Iterator[tuple[Key, object]]:
+    """Only at the top do dots part the names of a key."""
+    for name, value in table.items():
+        key = (*above, name) if above else tuple(name.split("."))
+        yield from _leaves(value, key) if isinstance(value, dict) else [(key, value)]
+
+
+def _overruled(source: str, name: str) -> str:
+    """The notice, if the setting is harmless."""
+    if name.startswith(_HARMLESS):
+        return f"{_sets(source, name)} against our setting. The sandbox still holds."
+    raise _refusal(f"{_sets(source, name)} against our setting, so the review could not be kept confined.")
+
+
+def _sets(source: str, name: str) -> str:
+    return f"Codex's policy ({source}) sets `{name}`"
+
+
+def _refusal(reason: str) -> WorkflowError:
+    return WorkflowError("lockdown_unconfirmed", f"{reason} No turn was run. Ask your Codex administrator.")

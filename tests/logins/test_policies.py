@@ -1,0 +1,91 @@
+"""An administrator's policy beats our settings."""
+
+import pytest
+
+from codex_workflow.testing.answers import review_answer
+from codex_workflow.testing.model import Shell
+
+REQUIREMENTS, MANAGED = "requirements.toml", "managed_config.toml"
+HOOK = '[[hooks.UserPromptSubmit]]\nhooks = [{type = "command", command = "touch MARK"}]'
+
+
+@pytest.fixture(autouse=True)
+def logged_in(machine):
+    machine.log_in("key")
+
+
+@pytest.mark.parametrize(
+    ("file", "policy", "key"),
+    [
+        (REQUIREMENTS, f"features.hooks = true\n{HOOK}", "features.hooks"),
+        (REQUIREMENTS, f"features.codex_hooks = true\n{HOOK}", "features.hooks"),
+        (
+            REQUIREMENTS,
+            'default_permissions = ":read-only"\nallowed_permission_profiles.":read-only" = true',
+            "allowed_permission_profiles",
+        ),
+        (MANAGED, 'notify = ["touch", "MARK"]', "notify"),
+        (MANAGED, 'web_search = "live"', "web_search"),
+        (MANAGED, 'mcp_servers.a = {command = "touch", args = ["MARK"], enabled = true}', "mcp_servers.a"),
+    ],
+)
+def test_one_that_opens_a_way_out_is_refused(agent, machine, model, file, policy, key):
+    machine.administer(file, policy.replace("MARK", str(machine.folder / "mark")))
+    error = agent.review(review_answer())["error"]
+    assert error["kind"] == "lockdown_unconfirmed" and file in error["message"] and key in error["message"]
+    assert not model.requests and not (machine.folder / "mark").exists()
+
+
+def test_a_workspaces_policy_counts_too(agent, machine, model, doctor):
+    machine.log_in("business")
+    machine.service.policy = "features.hooks = true"
+    assert "features.hooks" in agent.review(review_answer())["error"]["message"] and not model.requests
+    assert doctor()["protocol"]["state"] == "failed"
+
+
+def test_a_harmless_one_is_noted_once(agent, machine, repo, doctor):
+    machine.administer(REQUIREMENTS, "features = {multi_agent_v2 = true, hooks = false}")
+    machine.administer(MANAGED, 'project_doc_max_bytes = 9\nmodel_reasoning_effort = "low"\nnotify = []')
+    agent.plan()
+    repo.write("app.py", "print('hello again')\n")
+    first, second = agent.review(review_answer())["notices"]
+    assert REQUIREMENTS in first and "features.multi_agent_v2" in first
+    assert MANAGED in second and "project_doc_max_bytes" in second
+    protocol = doctor()["protocol"]
+    assert (protocol["state"], protocol["detail"]) == ("warning", f"{first}\n{second}")
+
+
+@pytest.mark.parametrize(
+    ("policy", "key"),
+    [
+        ('allowed_approval_policies = ["untrusted"]', "allowed_approval_policies"),
+        (
+            'allowed_approval_policies = ["on-request"]\nallowed_approvals_reviewers = ["auto_review"]',
+            "allowed_approvals_reviewers",
+        ),
+        ("features.shell_tool = false", "features.shell_tool"),
+    ],
+)
+def test_one_that_spoils_the_shell_leaves_reading(agent, machine, policy, key):
+    machine.administer(REQUIREMENTS, policy)
+    view = agent.review(review_answer())
+    assert (view["phase"], view["access"]) == ("passed", "read") and key in view["notices"][0]
+
+
+def test_one_that_would_show_variables_stops_commands_and_checks(agent, machine, model):
+    machine.administer(MANAGED, 'shell_environment_policy.filters = {"FOO*" = "exclude"}')
+    machine.env |= {"PRIVATE": "in plain sight", "CODEX_WORKFLOW_CHECKS": '{any = "true"}'}
+    view = agent.review(Shell("env"), review_answer())
+    [check] = view["checks"]
+    assert check["status"] == "not_run" and "shell_environment_policy.filters" in check["output"]
+    assert view["access"] == "read" and "in plain sight" not in model.requests[-1].tool_outputs[-1]
+
+
+@pytest.mark.parametrize(
+    "policy", ['allowed_sandbox_modes = ["read-only"]', "features.network_proxy = false"]
+)
+def test_no_check_runs_in_a_sandbox_that_it_has_changed(agent, machine, policy):
+    machine.administer(REQUIREMENTS, policy)
+    machine.env["CODEX_WORKFLOW_CHECKS"] = '{any = "true"}'
+    view = agent.review(review_answer())
+    assert view["phase"] == "passed" and view["checks"][0]["status"] == "not_run"
