@@ -82,10 +82,25 @@ def test_one_that_would_show_variables_stops_commands_and_checks(agent, machine,
 
 
 @pytest.mark.parametrize(
-    "policy", ['allowed_sandbox_modes = ["read-only"]', "features.network_proxy = false"]
+    ("file", "key", "value", "access"),
+    [
+        (REQUIREMENTS, "allowed_sandbox_modes", '["read-only"]', "read"),
+        (MANAGED, "sandbox_mode", '"read-only"', "read"),
+        (REQUIREMENTS, "features.network_proxy", "false", "run"),
+    ],
 )
-def test_no_check_runs_in_a_sandbox_that_it_has_changed(agent, machine, policy):
-    machine.administer(REQUIREMENTS, policy)
+def test_one_that_stops_checks_is_named(agent, machine, file, key, value, access):
+    machine.administer(file, f"{key} = {value}")
     machine.env["CODEX_WORKFLOW_CHECKS"] = '{any = "true"}'
     view = agent.review(review_answer())
-    assert view["phase"] == "passed" and view["checks"][0]["status"] == "not_run"
+    [check] = view["checks"]
+    assert (view["phase"], view["access"], check["status"]) == ("passed", access, "not_run")
+    assert file in check["output"] and key in check["output"]
+
+
+def test_a_new_one_counts_at_once(agent, machine, repo):
+    machine.administer(REQUIREMENTS, "")
+    agent.plan()
+    machine.administer(REQUIREMENTS, "features.hooks = true")
+    repo.write("app.py", "print('hello again')\n")
+    assert agent.review(review_answer())["error"]["kind"] == "lockdown_unconfirmed"

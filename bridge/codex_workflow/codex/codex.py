@@ -153,7 +153,7 @@ class Codex:
         async with self._asking(self._current()) as server:
             sandbox, (user, rules) = await _narrowed(server, sandbox), await policy.read(server)
             names, home = checking.profile_names(user), server.hello["codexHome"]
-            flaw = _UNNAMEABLE if GLOB.search(sandbox.cwd) else rules.variables_flaw
+            flaw = _UNNAMEABLE if GLOB.search(sandbox.cwd) else rules.check_flaw
             flaw = flaw or await checking.network_flaw(server, user)
         if not flaw:
             sandbox = probe.completed(sandbox, self._own_folders, home)

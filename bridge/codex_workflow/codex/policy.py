@@ -49,15 +49,6 @@ class Policy:
         return next((each for each in ("never", "on-request") if each in allowed), allowed[0])
 
     @property
-    def variables_flaw(self) -> str | None:
-        """Either key replaces our list of the variables that a command may see."""
-        for name in ("filters", "include_only"):
-            for source, _ in self._forced(("shell_environment_policy", name)):
-                key = f"shell_environment_policy.{name}"
-                return f"{_sets(source, key)}, which would show your variables to commands."
-        return None
-
-    @property
     def shell_flaw(self) -> str | None:
         reviewers = self.requirements.get("allowedApprovalsReviewers") or ["user"]
         if self.approval not in ("never", "on-request"):
@@ -65,10 +56,28 @@ class Policy:
         if self.approval != "never" and "user" not in reviewers:
             risk = "so a model could let a command out of the sandbox"
             return f"{_sets(_REQUIREMENTS, 'allowed_approvals_reviewers')}, {risk}."
-        for source, value in self._forced(("features", "shell_tool")):
-            if not value:
-                return f"{_sets(source, 'features.shell_tool')}, so there is no shell."
-        return self.variables_flaw
+        return self._turned_off("shell_tool", "there is no shell") or self._command_flaw
+
+    @property
+    def check_flaw(self) -> str | None:
+        return self._turned_off("network_proxy", "a check would have the real network") or self._command_flaw
+
+    @property
+    def _command_flaw(self) -> str | None:
+        for name in ("filters", "include_only"):  # either replaces our list of variables
+            for source, _ in self._forced(("shell_environment_policy", name)):
+                key = f"shell_environment_policy.{name}"
+                return f"{_sets(source, key)}, which would show your variables to commands."
+        if self.requirements.get("allowedSandboxModes") == ["read-only"]:
+            # Codex reports a managed config's mode as a requirement.
+            managed = (_sets(source, "sandbox_mode") for source, _ in self._forced(("sandbox_mode",)))
+            sets = next(managed, _sets(_REQUIREMENTS, "allowed_sandbox_modes"))
+            return f"{sets}, so commands would have no scratch folder."
+        return None
+
+    def _turned_off(self, feature: str, result: str) -> str | None:
+        sources = (source for source, value in self._forced(("features", feature)) if not value)
+        return next((f"{_sets(source, f'features.{feature}')}, so {result}." for source in sources), None)
 
     def judge(self, config: Json, shell: bool) -> list[str]:
         """The notices for a thread with these settings. Raises if it must not start."""
