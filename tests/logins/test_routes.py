@@ -55,7 +55,7 @@ def test_a_profile_gives_its_model_and_provider(agent, machine, service, repo, l
     assert plan_and_review(agent, repo) == [("plan", "gpt-5.5"), ("review", "mine")]
     plan, review = (request.body for request in agent.model.requests)
     assert plan["service_tier"] == "priority" and review["reasoning"]["effort"] == "medium"
-    assert len(service.served) == 1
+    assert len(service.served) == 1 and "service_tier" not in review
 
 
 @pytest.mark.parametrize("text", [None, "model = 5"])

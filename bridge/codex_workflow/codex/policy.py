@@ -140,7 +140,7 @@ def _overruled(source: str, name: str) -> str:
     """The notice, if the setting is harmless."""
     if name.startswith(_HARMLESS):
         return f"{_sets(source, name)} against our setting. The sandbox still holds."
-    raise _refusal(f"{_sets(source, name)} against our setting, so the review could not be kept confined.")
+    raise _refusal(f"{_sets(source, name)} against our setting, so the model could not be kept confined.")
 
 
 def _sets(source: str, name: str) -> str:
