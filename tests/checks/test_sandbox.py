@@ -2,7 +2,6 @@
 
 import shlex
 import socket
-import sys
 import uuid
 from pathlib import Path
 
@@ -16,10 +15,11 @@ from codex_workflow.testing.model import Shell
 from tests.checks.kit import SOUND, declare, findings, statuses
 from tests.codex.real import RealCodex, command_of
 from tests.lifecycle.processes import eventually
+from tests.support.limits import needs_linux_sandbox
 from tests.support.namespaces import as_user
 
 pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="Only Linux gives a command namespaces of its own"),
+    needs_linux_sandbox,
     pytest.mark.usefixtures("sandbox"),
 ]
 TOKEN = "ghp_" + "1eB7xQp0Lk9ZsW3vYt6RnM2cHd8JfA4uGi5o"

@@ -1,13 +1,11 @@
 """Seeing and steering workflows from the terminal, whichever process runs them."""
 
 import json
-import sys
-
-import pytest
 
 from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.model import Commentary, Hold
 from tests.cli.kit import BUGGY, FIXED, on_terminal, parsed
+from tests.support.limits import needs_terminal
 
 
 def test_lists_and_history(command, fixing, tmp_path):
@@ -57,7 +55,7 @@ def test_watch_follows_a_run_that_another_command_cancels(begin, command, model,
     assert next(summary for summary in changes if summary["phase"] != "reviewing")["phase"] == "cancelled"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@needs_terminal
 def test_watch_gives_the_terminal_back(env, repo, fixing):
     code, screen = on_terminal(["watch"], env, repo.path, until=fixing)
     assert code == 0 and "\x1b[?1049l" in screen and "Traceback" not in screen

@@ -1,9 +1,7 @@
 """Other people's text stays text, on any kind of output."""
 
 import re
-import sys
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -14,13 +12,13 @@ from codex_workflow.cli.render.page import line
 from codex_workflow.cli.render.screen import Sheet
 from codex_workflow.testing.answers import finding, review_answer
 from tests.cli.kit import BUGGY, objection, on_terminal, parsed
+from tests.support.limits import CAN_LINK, needs_terminal
 
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 MARKUP = "[bold]x[/] :smile: <img src=x> ![a](b) **b** ``` \x1b]0;title\x07\x1b[2J"
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
-@posix
+@needs_terminal
 def test_markup_and_escapes_stay_text(command, model, repo, env):
     name = "[red]*统计*.py"
     repo.write(name, f"# {MARKUP}\n````\n")
@@ -52,7 +50,8 @@ def test_excerpts_are_the_reviewed_content_and_never_a_secret(command, model, re
     repo.commit()
     repo.write(".env", "PRIVATE=1\n")
     repo.write("stats.py", BUGGY)
-    (repo.path / "link").symlink_to(outside)
+    if CAN_LINK:
+        (repo.path / "link").symlink_to(outside)
     files = ["stats.py", ".env", "old.vault", "link", "../outside.txt", str(outside)]
     model.enqueue(review_answer(findings=[finding(title=f"In {file}", file=file, line=1) for file in files]))
     outputs = [command("review").stdout]

@@ -2,7 +2,6 @@
 
 import re
 import signal
-import sys
 
 import psutil
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from codex_workflow.testing.answers import met, plan_answer, question, resolved, review_answer, statuses
 from codex_workflow.testing.model import Commentary, Hold, HttpError
 from tests.cli.kit import BUGGY, FIXED, NO_CONFLICTS, objection, parsed
+from tests.support.limits import needs_signals
 
 
 def test_a_blocker_then_a_committed_fix_is_one_loop(command, model, repo):
@@ -154,7 +154,7 @@ def test_a_plan_file_saved_the_windows_way(command, model, repo, tmp_path):
     assert parsed(command("show", "--json"))["task"] == "# 计划\nAdd mean.\n"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+@needs_signals
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_model_and_says_how_to_resume(begin, command, model, repo, number):
     repo.write("stats.py", BUGGY)

@@ -16,6 +16,7 @@ from codex_workflow.testing import demo
 from codex_workflow.testing.answers import plan_answer, resolved, review_answer
 from codex_workflow.testing.model import Commentary, HttpError, Shell
 from tests.cli.kit import FIXED, NO_CONFLICTS, objection, parsed
+from tests.support.limits import WINDOWS
 
 
 def checks_of(done, code):
@@ -25,6 +26,7 @@ def checks_of(done, code):
 def test_doctor_passes_a_sound_machine_without_a_model_call(command, model):
     checks = checks_of(command("doctor", "--json"), 0)
     assert {"git", "store", "codex", "login", "reviewer", "protocol", "sandbox"} <= checks.keys()
+    assert not WINDOWS or "WSL" in checks.pop("sandbox")[1]
     assert {state for state, _ in checks.values()} == {"ok"}
     assert not model.requests
 
@@ -35,7 +37,10 @@ def test_doctor_goes_on_past_broken_settings(command, home, repo):
     checks = checks_of(command("doctor", "--offline", "--json"), 1)
     assert checks["settings"][0] == "failed" and "reviewer_model" in checks["settings"][1]
     assert checks["project"][0] == "failed" and "only be set by the user" in checks["project"][1]
-    assert (checks["login"], checks["sandbox"][0]) == (("skipped", "--offline"), "ok")
+    assert (checks["login"], checks["sandbox"][0]) == (
+        ("skipped", "--offline"),
+        "warning" if WINDOWS else "ok",
+    )
 
 
 def test_doctor_names_each_fix(command, home, env):

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -12,6 +11,9 @@ from codex_workflow.codex.link import codex_folders
 from codex_workflow.testing.model import Shell, ToolCall
 from tests.codex.kit import TOOL_STYLES, ask, ask_once
 from tests.codex.real import write
+from tests.support.limits import needs_linux_sandbox, needs_sandbox
+
+pytestmark = needs_sandbox
 
 
 def mcp_server(real, name):
@@ -186,7 +188,7 @@ async def test_the_probe_notices_a_network(real, monkeypatch):
         assert "network" in (await client.prove(real.sandbox())).flaw
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the folders that Codex opens differ")
+@needs_linux_sandbox
 async def test_a_private_folder_among_the_systems_own_is_closed(real):
     """As a project in /usr/src would be."""
     folder = "/usr/share"

@@ -15,8 +15,9 @@ import pytest
 from tests.copy.kit import Lender, all_bytes, copies_in, git_objects
 from tests.copy.project import Project, files_in, is_secret, make_room
 from tests.support.git import Repo
+from tests.support.limits import needs_any_name
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a file system that takes any name")
+pytestmark = needs_any_name
 SEEDS = range(int(os.environ.get("COPY_TEST_SEEDS", "4")))
 DISTURBANCES = ("edit", "chmod", "delete", "add", "link", "clone", "commit", "remote", "pack", "empty", "all")
 

@@ -13,8 +13,8 @@ from codex_workflow.workspace.copy.reading import MAX_RESULT
 from codex_workflow_protocol.errors import WorkflowError
 from tests.copy.kit import MARK, Lender
 from tests.support.git import Repo
+from tests.support.limits import needs_posix_names
 
-POSIX = pytest.mark.skipif(os.name != "posix", reason="needs links, and any character in a name")
 NUMBERS = "".join(f"line {number}\n" for number in range(1, 10_001))
 MINIFIED = "汉" * 4000 + "needle" + "字" * 4000
 FILES = {
@@ -217,7 +217,7 @@ def test_a_mistake_is_answered_with_what_to_do(tools, name, arguments, words):
     assert not succeeded and words in text
 
 
-@POSIX
+@needs_posix_names
 def test_any_name_that_is_listed_can_be_read_and_searched(tools_of, repo):
     for name in ("new\nline", "back\\slash", ":!x", "-n", "{a,b}", " "):
         repo.write(f"odd/{name}", "found\n")
@@ -229,7 +229,7 @@ def test_any_name_that_is_listed_can_be_read_and_searched(tools_of, repo):
         assert tools("search", pattern="found", path=name) == f"{name}:\n1:found"
 
 
-@POSIX
+@needs_posix_names
 def test_no_path_link_or_pattern_leads_out_of_the_copy_or_into_its_git(tools_of, repo, tmp_path):
     outside = repo.write("../outside/notes.txt", f"private {MARK}\n").parent.resolve()
     repo.write("was-folder/notes.txt", "tracked\n")

@@ -8,6 +8,7 @@ import pytest
 from codex_workflow.testing.answers import finding, review_answer
 from codex_workflow.testing.model import Shell
 from tests.support.git import Repo
+from tests.support.limits import needs_sandbox
 
 SHAPES = {
     "py": ("def {}():\n", "    {}\n", ""),
@@ -104,13 +105,16 @@ def test_an_edit_that_is_repeated_is_shown_once_with_its_places(agent, repo):
     assert numbers_are_true(repo, agent.prompt) > 40
 
 
-@pytest.mark.parametrize(("calls", "support"), [([Shell("true")], "reproduced"), ([], "reasoned")])
+@pytest.mark.parametrize(
+    ("calls", "support"), [pytest.param([Shell("true")], "reproduced", marks=needs_sandbox), ([], "reasoned")]
+)
 def test_a_finding_is_reproduced_only_if_a_command_ran(calls, support, agent, repo):
     repo.write("a.py", "x = 1\n")
     view = agent.review(*calls, review_answer(findings=[finding(support="reproduced")]))
     assert view["findings"][0]["support"] == support
 
 
+@needs_sandbox
 def test_the_request_names_the_system_and_lacks_the_tools_that_a_reviewer_never_uses(agent, repo, model):
     repo.write("a.py", "x = 1\n")
     agent.review(review_answer())

@@ -15,8 +15,9 @@ from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.model import Shell
 from tests.support.git import Repo
 from tests.support.hosts import missing
+from tests.support.limits import needs_linux_sandbox, needs_sandbox
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Codex gets no shell on Windows")
+pytestmark = needs_sandbox
 
 
 def need(program):
@@ -79,7 +80,7 @@ def test_pytest_imports_the_reviewed_code_through_an_editable_install(outputs, r
     assert "NAME" not in live
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux mounts a folder through a link")
+@needs_linux_sandbox
 def test_an_environment_is_usable_although_codex_cannot_name_its_path(outputs, tmp_path, env):
     python_project(repo := Repo.create(tmp_path / "[work] project"), env)
     (output,) = outputs(repo, "python -m pytest -s")

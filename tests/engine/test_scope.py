@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 
 import pytest
 
@@ -11,6 +10,7 @@ from codex_workflow.testing.answers import finding, met, resolved, review_answer
 from codex_workflow.testing.client import SERVE, Client
 from codex_workflow.testing.model import HttpError, Shell
 from tests.support.git import Repo
+from tests.support.limits import needs_linux_sandbox, needs_sh
 
 
 @pytest.mark.parametrize("shape", ["subfolder", "worktree", "no commits", "no git"])
@@ -77,7 +77,7 @@ def test_a_part_gets_and_settles_only_what_is_its_own(agent, env, model, repo):
     assert "F1" not in agent.prompt
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there does Codex scan the workspace")
+@needs_linux_sandbox
 def test_a_folder_that_may_not_be_listed_blinds_nobody(env, model, repo):
     repo.write(".gitignore", "volume/\n")
     repo.commit()
@@ -126,6 +126,7 @@ def test_many_long_findings_come_in_bounded_pages(bridge, model, repo):
     assert bodies == [found["body"] for found in findings]
 
 
+@needs_sh
 def test_neither_we_nor_codex_run_the_users_git_filters(agent, model, repo, tmp_path):
     repo.write(".gitattributes", "*.py filter=spy\n")
     repo.write("a.py", "x = 1\n")

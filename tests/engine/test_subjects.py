@@ -7,6 +7,8 @@ import pytest
 from codex_workflow.testing.answers import finding, resolved, review_answer
 from codex_workflow.testing.model import Shell
 from tests.support.git import Repo
+from tests.support.limits import WINDOWS, needs_sandbox
+from tests.support.looking import cat
 
 PASS = review_answer()
 OBJECTION = review_answer(findings=[finding(file="a.py", line=1)])
@@ -28,7 +30,7 @@ def test_the_index_is_reviewed_without_what_is_not_staged(agent, model, repo, co
     repo.git("add", "a.py")
     repo.write("a.py", "only saved\n")
     repo.write("b.py", "untracked\n")
-    view = agent.review(Shell("cat *.py"), PASS, staged=True)
+    view = agent.review(cat("a.py", "b.py"), PASS, staged=True)
     assert (reviewed(view), view["stale"], view["subject"]) == (["a.py"], False, "the staged changes")
     sent = json.dumps(model.requests[-1].body)
     assert "+staged" in sent and "only saved" not in sent and "untracked" not in sent
@@ -76,12 +78,12 @@ def test_a_past_commit_is_reviewed_with_its_message_and_nothing_of_the_users_cha
     repo.commit("A later message")
     repo.write("a.py", "uncommitted\n")
     before = everything_in(repo.path)
-    view = agent.review(Shell("cat a.py; git diff"), PASS, commit=past[:8])
+    view = agent.review(cat("a.py") if WINDOWS else Shell("cat a.py; git diff"), PASS, commit=past[:8])
     assert everything_in(repo.path) == before
     assert (reviewed(view), view["stale"]) == (["a.py"], False)
     assert view["latestReview"]["fingerprint"] == repo.git("rev-parse", f"{past}^{{tree}}")
     assert "````\nAdd a\n\nBecause ``` it is needed.\n````" in agent.prompt
-    assert model.requests[-1].tool_outputs[-1].count("then") == 2
+    assert model.requests[-1].tool_outputs[-1].count("then") == (1 if WINDOWS else 2)
     assert "later" not in agent.prompt and "uncommitted" not in agent.prompt
 
 
@@ -152,7 +154,7 @@ def test_a_review_since_a_base_has_the_branchs_messages(agent, repo):
 def test_a_pass_on_some_paths_covers_only_those(agent, model, repo, command):
     for name in ("src/a.py", "src/deep/b.py", "src2/c.py", "d.py"):
         repo.write(name, f"text of {name}\n")
-    view = agent.review(Shell("cat d.py"), PASS, cwd=str(repo.path / "src"), paths=["./deep/", "a.py"])
+    view = agent.review(cat("d.py"), PASS, cwd=str(repo.path / "src"), paths=["./deep/", "a.py"])
     assert reviewed(view) == ["src/a.py", "src/deep/b.py"] and "text of d.py" not in agent.prompt
     assert [omission["path"] for omission in view["coverage"]["omitted"]] == ["d.py", "src2/c.py"]
     assert "text of d.py" in model.requests[-1].tool_outputs[-1]  # the rest is there to be looked at
@@ -194,6 +196,7 @@ def test_excluded_paths_are_named_not_read_and_make_nothing_stale(agent, repo, c
     assert [command("verify", *flag).returncode for flag in ([], ["--staged"])] == [0, 0]
 
 
+@needs_sandbox
 def test_paths_in_an_answer_are_the_projects_and_not_the_copys(agent, model, repo):
     def answer(request):
         copy = request.tool_outputs[-1].split()[-1]

@@ -7,6 +7,7 @@ import pytest
 
 from codex_workflow.testing.answers import finding, met, resolved, review_answer, statuses
 from codex_workflow.testing.model import HttpError, Message, Shell
+from tests.support.looking import cat
 
 PASS = review_answer(criteria=met("C1"))
 NO_CONFLICTS = {"conflicts": []}
@@ -58,7 +59,7 @@ def test_a_verdict_is_kept_when_a_file_is_saved_during_the_review(
     def save_then_look(request):
         repo.write("a.py", "x = 2\n")
         model.enqueue(review_answer(findings=findings))
-        return Shell("cat a.py")
+        return cat("a.py")
 
     model.script = save_then_look
     view = agent.review()
@@ -147,7 +148,7 @@ def test_settings_that_can_be_in_no_baseline_still_guard_secrets(agent, model, r
     (folder / ".codex-workflow.toml").write_text('secret_patterns = ["*.vault"]\n')
     (folder / "prod.vault").write_text("hunter2\n")
     (folder / "app.py").write_text("x = 1\n")
-    view = agent.review_only(Shell("cat prod.vault"), review_answer(), cwd=str(folder))
+    view = agent.review_only(cat("prod.vault"), review_answer(), cwd=str(folder))
     assert (view["phase"], view["notices"]) == ("passed", []) and "hunter2" not in json.dumps(
         model.requests[-1].body
     )
@@ -229,7 +230,7 @@ def test_a_new_secret_pattern_applies_at_once_and_what_it_hides_waits_for_a_pers
         repo.git("switch", "-qc", "other")
         subject = {"commit": repo.commit()}
         repo.git("switch", "-q", "main")
-    view = agent.review(Shell("cat a.py"), review_answer(), **subject)
+    view = agent.review(cat("a.py"), review_answer(), **subject)
     assert [(f["kind"], f["file"], f["blocking"]) for f in view["findings"]] == [("unread", "a.py", True)]
     view = agent.review(review_answer(earlierFindings=resolved("F1")), newReviewRound=True)
     assert (view["phase"], view["counts"]["blocking"]) == ("fixing", 1)
@@ -242,11 +243,9 @@ def test_a_secret_is_in_no_prompt_log_or_stored_state(agent, env, model, repo):
     agent.plan()
     secret = repo.write(".env", "TOKEN=s3cr3t-value\n")
     repo.write("a.py", "x = 1\n")
-    view = agent.review(
-        Shell("cat .env"), PASS | {"findings": [finding(severity="low", file=".env", line=1)]}
-    )
+    view = agent.review(cat(".env"), PASS | {"findings": [finding(severity="low", file=".env", line=1)]})
     assert [o["path"] for o in view["coverage"]["omitted"]] == [".env"]
-    assert "No such file" in str(model.requests[-1].tool_outputs)
+    assert "no such file" in str(model.requests[-1].tool_outputs).lower()
     assert not any("s3cr3t" in json.dumps(request.body) for request in model.requests)
     secret.write_text("TOKEN=s3cr3t-other\n")
     assert agent.do("status")["stale"]

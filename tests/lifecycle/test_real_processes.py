@@ -21,8 +21,9 @@ from codex_workflow.testing.model import Hold
 from tests.codex.kit import spec
 from tests.lifecycle.kit import PASS, state
 from tests.lifecycle.processes import codex_of, eventually, happened, kill, processes_under
+from tests.support.limits import needs_signals
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
+pytestmark = needs_signals
 PASSED = ("passed", "completed", None)
 
 

@@ -10,8 +10,9 @@ from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.model import Hold
 from tests.cli.kit import BUGGY, PROGRAM, objection
 from tests.lifecycle.processes import happened
+from tests.support.limits import needs_signals
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="POSIX signals and redirections")
+pytestmark = needs_signals
 
 
 @pytest.fixture

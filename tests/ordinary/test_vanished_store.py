@@ -1,6 +1,5 @@
 """A bridge whose store has been taken from under it says so, and leaves the next store alone."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -10,8 +9,9 @@ from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.client import Refused
 from codex_workflow.testing.model import Hold
 from tests.lifecycle.processes import happened
+from tests.support.limits import needs_deleting_open_files
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="Windows does not let an open file go")
+pytestmark = needs_deleting_open_files
 WORDS = "deleted or replaced.*Restart"
 
 

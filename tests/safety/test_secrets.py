@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -11,9 +10,10 @@ from codex_workflow.testing.answers import review_answer, statuses
 from codex_workflow.testing.model import Shell
 from tests.safety.kit import flags, noise, omitted, token, traces
 from tests.support.git import Repo
+from tests.support.limits import needs_links
+from tests.support.looking import cat
 
 MARK = "hunter2"
-posix = pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
 HOME_FILES = [".bash_history", ".config/gh/hosts.yml", ".npmrc", ".cargo/credentials.toml", ".newtool/login"]
 
 
@@ -55,7 +55,7 @@ def test_secret_names(review, repo, env, model):
     assert MARK.encode() not in traces(model, env)
 
 
-@posix
+@needs_links
 @pytest.mark.parametrize("link", ["project/.env", "project/.aws", "home/.netrc"])
 def test_what_a_secret_name_leads_to_is_secret(link, review, repo, env, model, tmp_path):
     target = repo.write("conf/live.txt", f"{MARK}\n")
@@ -78,7 +78,7 @@ def test_a_pattern_added_between_rounds_applies_at_once(source, review, repo, en
         repo.git("commit", "-m", "Hide the records")
     repo.write("records/a.txt", f"{MARK} new\n")
     repo.write("app.py", "x = 2\n")
-    model.enqueue(Shell("cat records/a.txt; git show HEAD:records/a.txt"))
+    model.enqueue(cat("records/a.txt", baseline=["records/a.txt"]))
     assert flags(review()) == [("unread", "records/a.txt")]
     assert MARK.encode() not in traces(model, env)
 
@@ -93,7 +93,7 @@ def test_what_the_users_codex_profile_denies_stays_denied(rule, review, repo, en
     repo.commit()
     repo.write("records/new.rec", f"{MARK} new\n")
     repo.write("app.py", "x = 1\n")
-    model.enqueue(Shell("cat records/*"))
+    model.enqueue(cat("records/old.rec", "records/new.rec"))
     view = review()
     assert (view["outcome"], omitted(view)) == ("passed", {"records/new.rec": "secret"})
     assert MARK.encode() not in traces(model, env)
@@ -126,7 +126,7 @@ PASTED = {
 @pytest.mark.parametrize("name", PASTED)
 def test_a_pasted_credential_is_masked_and_blocks(name, review, repo, env, model):
     repo.write(name, PASTED[name])
-    model.enqueue(Shell(f"cat {name}"))
+    model.enqueue(cat(name))
     view = review()
     assert (view["outcome"], flags(view)) == ("changes_requested", [("credential", name)])
     assert "MASKED-" in model.requests[0].prompt and "MASKED-" in model.requests[1].tool_outputs[0]
@@ -152,10 +152,10 @@ def test_a_credential_that_was_there_before_is_masked_but_is_not_this_changes_fa
     repo.write("app.py", f'B = "{token(2)}"\nx = 1\n')
     repo.commit()
     repo.write("app.py", f'B = "{token(2)}"\nx = 2\n')
-    model.enqueue(Shell("cat old.py; git show HEAD:app.py; git status --short"))
+    model.enqueue([cat("old.py", baseline=["app.py"]), Shell("git status --short")])
     assert review()["outcome"] == "passed"
     assert model.requests[1].tool_outputs[0].count("MASKED-github-pat") == 2
-    assert "M old.py" not in model.requests[1].tool_outputs[0]
+    assert "M old.py" not in model.requests[1].tool_outputs[1]
     assert b"ghp_" + noise(1, 8).encode() not in traces(model, env) and token(2).encode() not in traces(
         model, env
     )

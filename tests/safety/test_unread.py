@@ -1,14 +1,12 @@
 """What can run is read, or waits for a person. What is inert costs nothing."""
 
 import json
-import os
 
 import pytest
 
 from codex_workflow.testing.answers import finding, plan_answer, review_answer
 from tests.safety.kit import ELF, PNG, flags, noise, omitted, table
-
-posix = pytest.mark.skipif(os.name != "posix", reason="needs the executable bit")
+from tests.support.limits import needs_modes
 
 
 def lock(packages, host="registry.example.com", version="1.0.0"):
@@ -80,7 +78,7 @@ def test_what_can_run_and_cannot_be_read_waits_for_a_person(name, review, comman
     assert flags(review()) == [("unread", name)]  # the waiver was for the other content
 
 
-@posix
+@needs_modes
 def test_an_executable_secret_waits(review, repo):
     repo.write("deploy.env", "rm -rf data\n").chmod(0o755)
     assert flags(review()) == [("unread", "deploy.env")]

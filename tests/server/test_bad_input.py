@@ -1,7 +1,6 @@
 """Bad input gets an error that names its cause. The server stays up, and nothing stored changes."""
 
 import json
-import os
 import stat
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pytest
 from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.client import Refused
 from codex_workflow_protocol.framing import MAX_FRAME_BYTES
+from tests.support.limits import needs_modes
 
 
 def request(method, **params):
@@ -120,7 +120,7 @@ def test_starting_only_answers(env, bridge):
     assert not psutil.Process(bridge.process.pid).children()
 
 
-@pytest.mark.skipif(os.name != "posix", reason="file modes are POSIX")
+@needs_modes
 def test_state_is_private(env, bridge):
     bridge.call("workflow/list")
     state = Path(env["CODEX_WORKFLOW_HOME"])

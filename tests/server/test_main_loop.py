@@ -8,6 +8,7 @@ import pytest
 
 from codex_workflow.testing.answers import finding, met, plan_answer, question, resolved, review_answer
 from codex_workflow.testing.client import SERVE
+from tests.support.limits import ACCESS
 
 BUGGY = "def mean(values):\n    return sum(values) / len(values)\n"
 FIXED = "def mean(values):\n    return sum(values) / len(values) if values else 0\n"
@@ -93,4 +94,4 @@ async def test_a_subject_over_mcp(env, model, repo):
         await client.call_tool("codex_workflow_review_only", subject | {"implementationSummary": "."})
         result = await client.call_tool("codex_workflow_status", {"cwd": str(repo.path), "detail": "full"})
     view = result.structured_content
-    assert (view["phase"], view["coverage"]["reviewed"], view["access"]) == ("passed", ["stats.py"], "run")
+    assert (view["phase"], view["coverage"]["reviewed"], view["access"]) == ("passed", ["stats.py"], ACCESS)

@@ -15,10 +15,11 @@ import pytest
 from codex_workflow.store.database import Database
 from codex_workflow.testing.answers import finding, met, plan_answer, resolved, review_answer
 from codex_workflow.testing.client import Client, Refused
-from codex_workflow.testing.model import HttpError, ScriptedModel, Shell
+from codex_workflow.testing.model import HttpError, ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
 from tests.store.stored_project import DRAFT, clean, commit, create_project, fill_tables, restore, work
 from tests.support.git import Repo
+from tests.support.looking import cat
 
 PLAN_MET = review_answer(criteria=met("C1"))
 FIXED = review_answer(earlierFindings=resolved("F1"))
@@ -100,7 +101,7 @@ def two(format_2):
 
 
 def test_a_parked_planner_reads_a_baseline_that_only_the_old_snapshot_has(one):
-    view = one.on_a_new_thread("resume", "planning", Shell("cat draft.txt"), plan_answer())
+    view = one.on_a_new_thread("resume", "planning", cat("draft.txt"), plan_answer())
     assert view["phase"] == "executing"
     assert DRAFT.strip() in one.model.requests[-1].tool_outputs[0]
     work(one.repo, "planning")

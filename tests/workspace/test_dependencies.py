@@ -12,8 +12,9 @@ import pytest
 from codex_workflow.workspace.copy.pool import Copies
 from codex_workflow_protocol.errors import WorkflowError
 from tests.support.git import Repo
+from tests.support.limits import needs_sandbox
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Codex gets no shell on Windows")
+pytestmark = needs_sandbox
 
 SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
 

@@ -10,8 +10,7 @@ import pytest
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 from tests.support.git import Repo
-
-posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or a shell")
+from tests.support.limits import needs_any_name, needs_modes, needs_sh
 
 
 def refusal(call, *args):
@@ -168,7 +167,7 @@ def test_a_nested_repository_is_reviewed(make, options, repo, reviewer):
     assert "+inner" in reviewer.changes()["vendor/inner/code.py"].patch
 
 
-@posix
+@needs_modes
 def test_links_and_modes(repo, reviewer, tmp_path):
     repo.write("folder/file", "tracked\n")
     repo.commit()
@@ -195,7 +194,7 @@ def test_readable_names_and_a_rename(repo, reviewer):
     assert change.patch.startswith("--- a/old name.txt\n+++ b/新 名字.txt\n@@")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@needs_any_name
 def test_awkward_names_are_escaped_and_can_be_read_back(repo, reviewer):
     names = {
         b"\xd6\xd0.c": r"\xd6\xd0.c",
@@ -272,7 +271,7 @@ def test_staged_leaves_out_what_will_not_be_committed(repo, reviewer):
     assert paths == ["README.md", "promised"]
 
 
-@posix
+@needs_sh
 @pytest.mark.parametrize("how", [("-a",), ("README.md",)])
 def test_staged_inside_a_pre_commit_hook(how, repo, state, tmp_path):
     code = "import os, pathlib, sys; from codex_workflow.workspace.workspaces import Workspaces as W; "

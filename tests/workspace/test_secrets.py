@@ -5,9 +5,9 @@ import os
 import pytest
 
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
+from tests.support.limits import needs_links, needs_modes, needs_sh
 
 SECRET = "TOKEN=hunter2-hunter2-hunter2\n"
-posix = pytest.mark.skipif(os.name != "posix", reason="needs links or a shell")
 
 
 @pytest.mark.parametrize("path", [".env", "deep/.ENV.local", ".aws/credentials", "mine/notes.txt"])
@@ -61,7 +61,7 @@ def test_templates_and_empty_files_are_not_copies_of_secrets(repo, reviewer):
     ]
 
 
-@posix
+@needs_sh
 def test_a_file_that_the_repository_encrypts_is_secret(repo, reviewer, stored):
     repo.git("config", "filter.git-crypt.clean", "tr a-z b-za")
     repo.write(".gitattributes", "vault/* filter=git-crypt\n")
@@ -72,7 +72,7 @@ def test_a_file_that_the_repository_encrypts_is_secret(repo, reviewer, stored):
     assert b"hunter2" not in stored()
 
 
-@posix
+@needs_modes
 @pytest.mark.parametrize("working", [True, False])
 def test_read_gives_only_files_of_the_workspace(working, repo, reviewer):
     outside = repo.write("../outside/file", "outside")
@@ -100,7 +100,7 @@ def test_read_gives_only_files_of_the_workspace(working, repo, reviewer):
     assert found == {"./src/a.py": b"a", "README.md": b"# Example\n"}
 
 
-@posix
+@needs_links
 def test_guidance_comes_from_the_baseline(repo, reviewer):
     repo.write("CLAUDE.md", b"\xef\xbb\xbfroot\r\n")
     repo.write(".env", SECRET)

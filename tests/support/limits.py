@@ -1,0 +1,54 @@
+"""What a system cannot do, as marks that skip a test there and say why."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+WINDOWS = sys.platform == "win32"
+ACCESS = "read" if WINDOWS else "run"
+
+
+def make_junction(path, target):
+    import _winapi
+
+    _winapi.CreateJunction(str(target), str(path))
+
+
+def _can_make(make):
+    """Wine reports success for a symbolic link, and makes nothing."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.mkdir(target := Path(folder, "target"))
+        try:
+            make(Path(folder, "link"), target)
+        except (OSError, ImportError):
+            return False
+        return Path(folder, "link").exists()
+
+
+def _git_takes_long_paths():
+    return not WINDOWS or b".windows." in subprocess.check_output(["git", "version"])
+
+
+def _needs(present, limit):
+    return pytest.mark.skipif(not present, reason=limit)
+
+
+CAN_LINK = _can_make(Path.symlink_to)
+
+needs_links = _needs(CAN_LINK, "Wine makes no symbolic links, and Windows only with a special right")
+needs_junctions = _needs(_can_make(make_junction), "only Windows has junctions, and Wine makes none")
+needs_long_paths = _needs(_git_takes_long_paths(), "on Windows, only Git for Windows has core.longpaths")
+needs_modes = _needs(not WINDOWS, "Windows has no file modes or named pipes on disk")
+needs_sh = _needs(not WINDOWS, "Windows has no /bin/sh for scripts, hooks and filters")
+needs_signals = _needs(not WINDOWS, "Windows has no POSIX signals")
+needs_terminal = _needs(not WINDOWS, "Windows has no pseudo-terminal")
+needs_sandbox = _needs(not WINDOWS, "Codex's sandbox for Windows fails the probe, so models get no shell")
+needs_posix_names = _needs(not WINDOWS, "Windows refuses such file names")
+needs_any_name = _needs(sys.platform == "linux", "Windows and macOS refuse such file names")
+needs_linux_sandbox = _needs(sys.platform == "linux", "only on Linux is Codex's sandbox made of mounts")
+needs_deleting_open_files = _needs(not WINDOWS, "Windows does not let an open file go")
+needs_windows = _needs(WINDOWS, "only Windows does this")
