@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 
 from codex_workflow.testing.client import SERVE, Client
+from codex_workflow.workspace.git.process import NO_FILE
 from tests.copy.kit import Lender
 
 
 @pytest.fixture(autouse=True)
 def no_git_settings(tmp_path, monkeypatch):
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", NO_FILE)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", os.fspath(tmp_path / "xdg"))
 

@@ -5,8 +5,10 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from codex_workflow.workspace.git.process import NO_FILE
+
 _ISOLATED = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_GLOBAL": NO_FILE,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_AUTHOR_NAME": "Test",
     "GIT_AUTHOR_EMAIL": "test@example.com",
@@ -35,10 +37,12 @@ class Repo:
         repo.git("init", "-q", "--template=", "--initial-branch=main", *init_options)
         return repo
 
-    def git(self, *args) -> str:
+    def git(self, *args, stdin=None) -> str:
         """Git's output without its last newline. The machine's git settings do not apply."""
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        done = subprocess.run(["git", *args], cwd=self.path, env=env | _ISOLATED, capture_output=True)
+        done = subprocess.run(
+            ["git", *args], cwd=self.path, env=env | _ISOLATED, input=stdin, capture_output=True
+        )
         assert done.returncode == 0, f"git {args}: {done.stderr.decode(errors='replace')}"
         return done.stdout.decode(errors="surrogateescape").removesuffix("\n")
 

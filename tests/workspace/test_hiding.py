@@ -10,8 +10,8 @@ import pytest
 from codex_workflow.workspace.diff import differ
 from codex_workflow_protocol.errors import WorkflowError
 from tests.support.git import Repo
+from tests.support.limits import needs_posix_names, needs_sh
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs a shell")
 NOISE = random.Random(0).randbytes(4096)
 
 
@@ -53,7 +53,7 @@ def test_an_edit_of_the_same_size_and_time(repo, reviewer):
 
 def test_a_new_name_that_differs_only_in_case(repo, reviewer):
     if (repo.path / "readme.md").exists():
-        pytest.skip("this file system has one file for both names")
+        pytest.skip("this disk ignores case, as those of Windows and macOS do")
     repo.git("config", "core.ignoreCase", "true")
     repo.write("readme.md", "other\n")
     assert list(reviewer.changes()) == ["readme.md"]
@@ -80,7 +80,7 @@ def test_attributes_added_by_the_change_hide_nothing(attribute, repo, reviewer):
     assert "+# $Id: payload $" in reviewer.changes()["a.py"].patch
 
 
-@posix
+@needs_sh
 def test_a_filter_added_by_the_change_hides_nothing(repo, reviewer):
     repo.git("config", "filter.hide.clean", "echo '# Example'")
     repo.write(".gitattributes", "README.md filter=hide\n")
@@ -90,7 +90,7 @@ def test_a_filter_added_by_the_change_hides_nothing(repo, reviewer):
     assert "+payload" in reviewer.changes()["README.md"].patch
 
 
-@posix
+@needs_sh
 def test_a_filtered_repository_compares_with_its_commits(repo, reviewer):
     repo.git("config", "filter.up.clean", "tr a-z A-Z")
     repo.write(".gitattributes", "*.txt filter=up\n")
@@ -103,7 +103,7 @@ def test_a_filtered_repository_compares_with_its_commits(repo, reviewer):
     assert (reviewer.fingerprint(), reviewer.changes()) == (reviewed, {})
 
 
-@posix
+@needs_sh
 def test_a_large_lfs_file_counts_by_its_pointer(repo, reviewer, tmp_path):
     data = NOISE * 300
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{hashlib.sha256(data).hexdigest()}\n"
@@ -128,7 +128,7 @@ def test_line_endings_count_as_git_commits_them(rule, repo, reviewer):
         "committed with crlf": "a\r\nb\r\n",
         "new": "a\r\n",
         "cr": "a\rb\r\n",
-        "nul": "\0\r\n",
+        "zero": "\0\r\n",
     }.items():
         repo.write(name, data)
     reviewed = reviewer.snapshot()
@@ -163,7 +163,9 @@ def test_replace_refs_are_not_followed(repo, reviewer):
     repo.write("README.md", "payload\n")
     repo.git("add", "-A")
     repo.git("replace", head, repo.git("commit-tree", "-m", "same", repo.git("write-tree")))
-    repo.git("replace", repo.git("rev-parse", ":README.md"), repo.git("hash-object", "-w", os.devnull))
+    repo.git(
+        "replace", repo.git("rev-parse", ":README.md"), repo.git("hash-object", "-w", "--stdin", stdin=b"")
+    )
     assert "-# Example\n+payload" in reviewer.changes()["README.md"].patch
 
 
@@ -215,7 +217,7 @@ def test_a_binary_that_became_text_is_shown_whole(repo, reviewer):
     assert reviewer.changes()["data"].patch.endswith("(binary)]\n@@ -0,0 +1 @@\n+text\n")
 
 
-@posix
+@needs_sh
 def test_user_settings_change_nothing_and_run_nothing(repo, reviewer, tmp_path, user_config, monkeypatch):
     repo.write("中 a", "".join(f"{n}\n\n" for n in range(30)))
     repo.write("touched", "same\n")
@@ -264,6 +266,7 @@ def test_a_repository_in_place_of_a_tracked_file(make, flag, repo, reviewer):
     assert reviewer.fingerprint() != reviewed
 
 
+@needs_posix_names
 def test_a_summary_of_ignored_paths_displaces_no_file(repo, reviewer, monkeypatch):
     monkeypatch.setattr(differ, "_MAX_NAMED", 1)
     for name in ("a.log", "b.log", "..."):

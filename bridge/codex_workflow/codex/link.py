@@ -2,7 +2,7 @@
 
 import json
 import os
-import shutil
+import re
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -12,11 +12,13 @@ from typing import Protocol
 import trio
 
 from codex_workflow.codex.values import NEEDED
+from codex_workflow.system.executables import find_program
 from codex_workflow.system.processes import open_contained
 
 # These act at start-up, before any thread's settings: both would contact outside services.
 _PRIVATE = {"features.plugins": False, "analytics.enabled": False}
 _OVERRIDES = [f"{key}={json.dumps(value)}" for key, value in (_PRIVATE | NEEDED).items()]
+_SPECIAL_TO_CMD = re.compile("[&|<>^%!]")
 _DRAIN_SECONDS = 2  # after an exit; a wrapper's child may hold the pipe open
 _STDERR_KEPT = 2000  # bytes; enough for the reason a start failed
 
@@ -47,8 +49,17 @@ class Launcher(Protocol):
 
 
 def flags(overrides: Iterable[str]) -> list[str]:
-    """The arguments for these `key=value` settings."""
-    return [word for override in overrides for word in ("-c", override)]
+    """The arguments for these `key=value` settings.
+
+    A `.cmd` shim, such as npm's, has cmd.exe parse them again, and a folder's name could then run a command.
+    So what is special to cmd.exe, which TOML allows only in a string, goes as an escape.
+    """
+    pairs = (override.split("=", 1) for override in overrides)
+    return [word for key, value in pairs for word in ("-c", f"{key}={_SPECIAL_TO_CMD.sub(_escape, value)}")]
+
+
+def _escape(character: re.Match[str]) -> str:
+    return f"\\u{ord(character[0]):04x}"
 
 
 async def output_of(launcher: Launcher, seconds: float, *arguments: str) -> bytes:
@@ -75,9 +86,9 @@ def codex_command(command: Sequence[str] | None) -> list[str]:
         import codex_cli_bin
 
         return [str(codex_cli_bin.bundled_codex_path())]
-    if not (program := shutil.which(os.path.expanduser(command[0]))):
+    if not (program := find_program(os.path.expanduser(command[0]))):
         raise FileNotFoundError(f"{command[0]} is not an executable program")
-    return [os.path.abspath(program), *command[1:]]
+    return [program, *command[1:]]
 
 
 def codex_folders(command: Sequence[str] | None) -> tuple[str, ...]:
@@ -85,7 +96,7 @@ def codex_folders(command: Sequence[str] | None) -> tuple[str, ...]:
     import codex_cli_bin
 
     folders = [codex_cli_bin.bundled_package_dir()]  # a wrapper may well run the bundled one
-    if command and (found := shutil.which(os.path.expanduser(command[0]))):
+    if command and (found := find_program(os.path.expanduser(command[0]))):
         program = Path(found).resolve()
         packaged = program.parent.name == "bin" and (
             program.parents[1].name == "codex" or (program.parents[1] / "codex-package.json").exists()

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from codex_workflow.system.disk import is_link, long_form
+
 _NAME = "codex-workflow"
 
 GLOB = re.compile(r"[*?\[\]]")  # Codex takes such a path for a pattern, and then refuses the profile
@@ -40,14 +42,18 @@ def remove_tree(path: Path) -> None:
     """Remove a file or a folder of ours, also one that a command has made read-only. No link is followed."""
     import shutil  # hooks never need it
 
-    if path.is_symlink() or not path.is_dir():
+    path = Path(long_form(str(path)))
+    if is_link(path) or not path.is_dir():
         path.unlink(missing_ok=True)
         return
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        path.chmod(0o700)
-        for folder, folders, files in os.walk(path):
-            for name in (*folders, *files):
-                if not os.path.islink(inner := os.path.join(folder, name)):
-                    os.chmod(inner, 0o700)
+        _unlock(path)
         shutil.rmtree(path)
+
+
+def _unlock(path: Path) -> None:
+    if not is_link(path):
+        path.chmod(0o700)
+        for inner in path.iterdir() if path.is_dir() else ():
+            _unlock(inner)

@@ -13,11 +13,10 @@ from typing import NamedTuple
 _MAC = sys.platform == "darwin"
 
 # What Codex's `:minimal` lets every command read.
-ALWAYS_READABLE = (
-    ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/share")
-    if _MAC
-    else ("/bin", "/sbin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/usr")
-)
+ALWAYS_READABLE = {
+    "darwin": ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/share"),
+    "win32": (),
+}.get(sys.platform, ("/bin", "/sbin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/usr"))
 # Apple's /usr/bin/git and its like only look for these, and print errors in a sandbox as they do.
 DEVELOPER_PROGRAMS = (
     "/Applications/Xcode.app/Contents/Developer/usr/bin",
@@ -32,8 +31,9 @@ SYSTEM_TOOLCHAINS = (
 PROGRAM_FOLDERS = ("bin", "sbin", "shims")
 # On PATH these are often links to an installation somewhere else.
 RUNTIMES = ("python", "python3", "node", "go", "java", "mvn", "ruby", "php", "rustc")
+ENVIRONMENT_PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
 # An environment's own pip.conf, etc/ and conda-meta/ can hold an index's password or exported variables.
-ENVIRONMENT_PARTS = ("pyvenv.cfg", "bin", "lib", "lib64", "libexec", "include", "share")
+ENVIRONMENT_PARTS = ("pyvenv.cfg", ENVIRONMENT_PROGRAMS, "lib", "lib64", "libexec", "include", "share")
 
 # An installation is known by its program and by a file that only such an installation has.
 _INSTALLATIONS = (

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from codex_workflow.system.disk import is_link
 from codex_workflow.workflow.secrets import HOME_CREDENTIALS
 
 
@@ -34,6 +35,6 @@ def credential_patterns(root: str) -> tuple[str, ...]:
 def _entries(folder: Path) -> list[Path]:
     """Dotfile managers link single files."""
     try:
-        return [entry for entry in folder.iterdir() if entry.is_symlink()]
+        return [entry for entry in folder.iterdir() if is_link(entry)]
     except OSError:
         return []

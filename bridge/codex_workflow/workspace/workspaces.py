@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from codex_workflow.system.disk import on_disk
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.spelling import named_path, path_name
 from codex_workflow.workspace.git import revisions
@@ -409,7 +410,7 @@ class Workspaces:
             )
 
     def _working(self, root: str, path: bytes) -> bytes | None:
-        location = os.path.join(os.fsencode(root), *path.split(b"/"))
+        location = on_disk(root, path)
         with suppress(OSError):
             # The real path is spelled otherwise if a link, or a Windows alias of a name, leads there.
             direct = os.path.realpath(location) == location and not is_within(path, self._private(root))

@@ -1,12 +1,13 @@
 """How a host starts us."""
 
 import os
-import shutil
 import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from codex_workflow.system.executables import find_program
 
 NAME = "codex-workflow"
 
@@ -22,7 +23,7 @@ class Launch:
 
     @classmethod
     def here(cls) -> "Launch":
-        script = shutil.which(os.path.join(sysconfig.get_path("scripts"), NAME))
+        script = find_program(os.path.join(sysconfig.get_path("scripts"), NAME))
         # Without -P, Python would import from the project that the host has open.
         command = (script,) if script else (sys.executable, "-P", "-m", "codex_workflow")
         return cls(command, {name: str(path) for name in CARRIED if (path := folder_in(name))})

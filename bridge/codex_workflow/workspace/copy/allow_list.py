@@ -18,7 +18,7 @@ from codex_workflow.system.toolchains import ALWAYS_READABLE
 
 def is_inside(path: str, folder: str) -> bool:
     """Also true of the folder itself."""
-    return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
+    return (os.path.normcase(path) + os.sep).startswith(os.path.normcase(folder).rstrip(os.sep) + os.sep)
 
 
 def make_link(path: str, target: str) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from codex_workflow.system.toolchains import ENVIRONMENT_PARTS, toolchain_variables
+from codex_workflow.system.toolchains import ENVIRONMENT_PARTS, ENVIRONMENT_PROGRAMS, toolchain_variables
 from codex_workflow.workspace.copy.allow_list import AllowList, is_inside
 from codex_workflow.workspace.copy.installed import Installed, is_environment
 from codex_workflow.workspace.copy.node_links import node_links
@@ -85,7 +85,7 @@ class _Project:
         for name in self._installed.nested_environments():
             self._add_environment(name)
         if usable:
-            self._programs.append(os.path.join(usable[0], "bin"))
+            self._programs.append(os.path.join(usable[0], ENVIRONMENT_PROGRAMS))
             is_venv = os.path.exists(os.path.join(usable[0], "pyvenv.cfg"))
             self.variables["VIRTUAL_ENV" if is_venv else "CONDA_PREFIX"] = usable[0]
 

@@ -8,11 +8,14 @@ the user's history, settings or remotes. The change is in the working files, whe
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import closing
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
+from codex_workflow.system.disk import can_check_out, folded, ignores_case
 from codex_workflow.workspace.git.blobs import blob_sizes, borrowing
 from codex_workflow.workspace.git.packs import Pack, temporary_pack
 from codex_workflow.workspace.git.patterns import Ignored
@@ -20,7 +23,7 @@ from codex_workflow.workspace.git.process import Git
 from codex_workflow.workspace.git.trees import SUBMODULE, Difference, Edit, object_id
 from codex_workflow.workspace.kinds import MAX_FILE_BYTES
 from codex_workflow.workspace.masking.files import masked_file
-from codex_workflow.workspace.snapshot.archive import Archive
+from codex_workflow.workspace.snapshot.archive import Archive, all_folders_above
 from codex_workflow.workspace.snapshot.secrecy import touched_by
 from codex_workflow.workspace.snapshot.snapshot_file import snapshot_lost
 
@@ -37,7 +40,7 @@ class Shown(NamedTuple):
     source: bytes  # the snapshot's tree
     tree: bytes  # the same without `secret` and `absent`, and with `masked`
     secret: frozenset[bytes]
-    absent: frozenset[bytes]  # too large, or never stored or fetched
+    absent: frozenset[bytes]  # too large, never stored or fetched, or with a name that this disk cannot hold
     masked: Mapping[bytes, bytes]  # the id of what is shown in place of each file that has a credential
     size: int  # of every file that was ever added on the way here, so at least that of the tree
 
@@ -64,6 +67,8 @@ class Filler:
         config += "[core]\nfilemode=false\nsymlinks=false\nlongpaths=true\n" if os.name == "nt" else ""
         for name in ("objects/pack", "refs/heads", "info"):
             (self._folder / ".git" / name).mkdir(parents=True)
+        # Otherwise `git clean` removes a/y, which such a disk has put into the folder of A/x.
+        config += "[core]\nignorecase=true\n" if ignores_case(str(self._folder)) else ""
         files = {"config": config, "info/attributes": _NO_CONVERSIONS, "HEAD": "ref: refs/heads/baseline\n"}
         for name, text in files.items():
             (self._folder / ".git" / name).write_bytes(text.encode())
@@ -122,11 +127,20 @@ class Filler:
                 files[path] = entry[1]
         sizes = self._sizes({*files.values()})
         absent = {path for path, oid in files.items() if oid not in sizes or _RESERVED.search(path)}
+        absent |= {*filterfalse(can_check_out, files), *self._clashing(source)} - secret
         size = known.size + sum(sizes[oid] for path, oid in files.items() if path not in absent)
-        masked = {path: oid for path, oid in known.masked.items() if path not in entries}
+        masked = {path: known.masked[path] for path in known.masked.keys() - entries.keys() - absent}
         masked |= self._mask({path: oid for path, oid in files.items() if path not in absent})
         tree = self._tree(source, secret | absent, masked)
         return Shown(source, tree, frozenset(secret), frozenset(absent), masked, size)
+
+    def _clashing(self, source: bytes) -> list[bytes]:
+        """The files that share their place on this disk with another, so that one would pass for both."""
+        if not ignores_case(str(self._folder)):
+            return []
+        places = {path: folded(path) for path, _, _ in self._trees.compare(self._trees.empty, source)}
+        taken = Counter([*places.values(), *(folder[:-1] for folder in all_folders_above(places.values()))])
+        return [path for path, place in places.items() if taken[place] > 1]
 
     def _mask(self, files: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
         """Unchanged files too: a credential that was committed long ago is no less one."""

@@ -96,7 +96,7 @@ class _Redirection:
 
 
 def _is_inside(path: str, folder: str) -> bool:
-    return (path + os.sep).startswith(folder + os.sep)
+    return os.path.normcase(path + os.sep).startswith(os.path.normcase(folder + os.sep))
 
 
 def _read(path: str) -> str:

@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from codex_workflow.system.disk import long_form, on_disk
 from codex_workflow.workflow.spelling import named_path, path_name, visible
 from codex_workflow.workspace.copy.slot import Copy
 from codex_workflow.workspace.forms.encodings import as_utf8
@@ -27,6 +28,10 @@ _MAX_FOUND_LINE = 300
 _MAX_LISTED = 300
 _MAX_LOOKED_UP = 500_000  # bytes of matches, for a first request
 _MAX_GREP_OUTPUT = 100 * MAX_RESULT
+_NO_SUCH_FILE = (
+    "The project has no such file, or it is secret. `list_files` shows what there is, "
+    "and baseline=true reads a file that the change removed."
+)
 # Only a matching line has a column. A name can hold a newline, so the output is not split into lines.
 _GREP_ROW = re.compile(
     rb"(?:--\n)*(?:Binary file (?P<binary>[^\0\n]*) matches"
@@ -173,7 +178,7 @@ def _inside(copy: Copy, name: str) -> bytes:
 
 def _pathspecs(copy: Copy, name: str) -> list[str]:
     """A file, a folder, or a glob. As with ripgrep, a glob without a slash applies in every folder."""
-    if not (path := os.fsdecode(_inside(copy, name))):
+    if not (path := _argument(_inside(copy, name))):
         return []
     choice = re.fullmatch(r"(.*)\{([^{}]*)\}([^{}]*)", path)
     globs = [choice[1] + word + choice[3] for word in choice[2].split(",")[:20]] if choice else [path]
@@ -185,29 +190,32 @@ def _pathspecs(copy: Copy, name: str) -> list[str]:
     ]
 
 
+def _argument(path: bytes) -> str:
+    try:
+        return os.fsdecode(path)
+    except UnicodeDecodeError:  # Windows has only Unicode names
+        raise BadRequest(_NO_SUCH_FILE) from None
+
+
 def _current(copy: Copy, path: bytes) -> bytes:
-    location = os.path.join(copy.folder, os.fsdecode(path))
-    real = Path(os.path.realpath(location))
-    inside = real.is_relative_to(copy.folder) and ".git" not in map(
-        str.lower, real.relative_to(copy.folder).parts
-    )
+    if path_name(path) in copy.absent:  # first, because on some disks its name opens another file
+        raise BadRequest("The project has that file, but it is too large or could not be copied.")
+    if not (location := os.fsdecode(on_disk(copy.folder, path))):
+        raise BadRequest(_NO_SUCH_FILE)
+    real, top = Path(os.path.realpath(location)), long_form(copy.folder)
+    inside = real.is_relative_to(top) and ".git" not in map(str.lower, real.relative_to(top).parts)
     if inside and os.path.isfile(real):
         return read_file(os.fsencode(real))
     if inside and os.path.isdir(real):
         raise BadRequest("That is a folder. `list_files` shows what is in it.")
-    if path_name(path) in copy.absent:
-        raise BadRequest("The project has that file, but it is too large or was not available to copy.")
-    if str(real) != location or os.path.islink(location):
+    if real != Path(location) or os.path.islink(location):
         raise BadRequest("That path goes by a symbolic link, which leads to no file of the project.")
-    raise BadRequest(
-        "The project has no such file, or it is secret. `list_files` shows what there is, "
-        "and baseline=true reads a file that the change removed."
-    )
+    raise BadRequest(_NO_SUCH_FILE)
 
 
 def _committed(copy: Copy, path: bytes) -> bytes:
     try:
-        return copy.git.run("cat-file", "blob", f"HEAD:{os.fsdecode(path)}")
+        return copy.git.run("cat-file", "blob", f"HEAD:{_argument(path)}")
     except GitRefused:
         raise BadRequest("There was no such file before the change, or it is secret.") from None
 

@@ -22,6 +22,7 @@ from typing import Literal, NamedTuple
 
 from filelock import FileLock
 
+from codex_workflow.system.disk import long_form
 from codex_workflow.system.paths import remove_tree
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.copy.dependencies import Dependencies, find_dependencies
@@ -34,6 +35,7 @@ from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
 Side = Literal["content", "baseline"]
+_FORMAT = 2  # of a copy and its manifest; one of another format is built again
 _MAX_PACKS = 16  # each new baseline adds one, and leaves the objects of the last behind
 
 
@@ -45,16 +47,16 @@ class Copy:
     private: tuple[str, ...]  # the project, the home folder and our state: no command may see into them
     guard: str  # a file of ours that always exists, for the one `deny` entry that a sandbox needs
     dependencies: Dependencies
-    absent: tuple[str, ...]  # files that are not secret, but too large or not to be had
+    absent: tuple[str, ...]  # files that are not secret, but could not be put there
     git: Git
     masked: tuple[str, ...] = ()  # files in which credentials are masked
 
     def as_project_paths(self, json_text: str) -> str:
         """An answer with the paths of this copy, or of an earlier round's, turned into the project's."""
-        pool, root = (
-            json.dumps(p, ensure_ascii=False)[1:-1] for p in (str(Path(self.folder).parents[1]), self.root)
-        )
-        return re.sub(rf"{re.escape(pool)}[/\\]+\d+[/\\]+project\b", lambda _: root, json_text)
+        folders = Path(self.folder).parents[1].as_posix(), self.root
+        pool, root = (json.dumps(folder, ensure_ascii=False)[1:-1] for folder in folders)
+        steps = (*map(re.escape, pool.split("/")), r"\d+", r"project\b")
+        return re.sub(r"[/\\]+".join(steps), lambda _: root, json_text, flags=re.IGNORECASE)
 
 
 class Use(NamedTuple):
@@ -153,7 +155,8 @@ class Slot:
             shutil.copy2(source, target)
 
         folder, part = self._scratch / "project", "" if side == "content" else ".git"
-        shutil.copytree(self._project / part, folder / part, symlinks=True, copy_function=copy_file)
+        source, target = (long_form(str(each / part)) for each in (self._project, folder))
+        shutil.copytree(source, target, symlinks=True, copy_function=copy_file)
         if side == "baseline":
             (folder / ".git/index").unlink()
             repos.isolated(folder).run("read-tree", "--reset", "-u", "HEAD")
@@ -167,22 +170,23 @@ class Slot:
     def _seal(self, rules: str) -> str:
         files = (Path(folder, name) for folder, _, names in os.walk(self._project / ".git") for name in names)
         stamps = sorted((str(file), (info := file.lstat()).st_size, info.st_mtime_ns) for file in files)
-        return sha256(repr((rules, stamps)).encode()).hexdigest()
+        return sha256(repr((_FORMAT, rules, stamps)).encode()).hexdigest()
 
     def _read_manifest(self, rules: str) -> Shown | None:
         try:
             theirs, source, tree, secret, absent, masked, size = json.loads(self._manifest.read_bytes())
         except (OSError, ValueError):
             return None
-        paths = (frozenset(map(os.fsencode, names)) for names in (secret, absent))
-        ids = {os.fsencode(name): bytes.fromhex(oid) for name, oid in masked.items()}
-        shown = Shown(bytes.fromhex(source), bytes.fromhex(tree), next(paths), next(paths), ids, size)
-        return shown if theirs == self._seal(rules) else None
+        if theirs != self._seal(rules):
+            return None
+        paths = (frozenset(map(bytes.fromhex, names)) for names in (secret, absent))
+        ids = {bytes.fromhex(name): bytes.fromhex(oid) for name, oid in masked.items()}
+        return Shown(bytes.fromhex(source), bytes.fromhex(tree), next(paths), next(paths), ids, size)
 
     def _write_manifest(self, rules: str, shown: Shown) -> None:
         """Half of one is not JSON, and so counts as none."""
-        secret, absent = (list(map(os.fsdecode, paths)) for paths in (shown.secret, shown.absent))
-        masked = {os.fsdecode(path): oid.hex() for path, oid in shown.masked.items()}
+        secret, absent = (list(map(bytes.hex, paths)) for paths in (shown.secret, shown.absent))
+        masked = {path.hex(): oid.hex() for path, oid in shown.masked.items()}
         fields = [self._seal(rules), shown.source.hex(), shown.tree.hex(), secret, absent, masked, shown.size]
         self._manifest.write_text(json.dumps(fields))
 

@@ -9,13 +9,14 @@ from contextlib import closing, suppress
 from queue import Empty, Queue
 from typing import IO
 
-from codex_workflow.system.git_platform import CREATION_FLAGS, find_git
+from codex_workflow.system.executables import CREATION_FLAGS, GIT, find_program
 from codex_workflow.workflow.spelling import visible
 from codex_workflow_protocol.errors import WorkflowError
 
 DEADLINE_SECONDS = 120.0  # a cold `status` of a very large repository on a network drive fits
 POLL_SECONDS = 0.04
 _MAX_LISTING_BYTES = 256 << 20  # about two million paths
+NO_FILE = "/dev/null"  # git knows this name on every system, and some builds for Windows refuse `nul`
 
 # These only say where the user's settings are. Any other inherited GIT_* could redirect or alter a call.
 _INHERITED = (
@@ -36,10 +37,11 @@ _FORCED = {
 }
 _FORCED_CONFIG = {
     "core.fsmonitor": "",
-    "core.hooksPath": os.devnull,
+    "core.hooksPath": os.devnull,  # as a folder, NO_FILE would be one that any user of Windows can create
+    "core.longpaths": "true",  # or Git for Windows passes over a path of more than 260 characters
     "core.trustctime": "true",
     "core.checkStat": "default",
-    "diff.orderFile": os.devnull,  # `status` fails if it names a missing file
+    "diff.orderFile": NO_FILE,  # `status` fails if it names a missing file
 }
 
 
@@ -53,7 +55,7 @@ class GitRefused(WorkflowError):
 
 
 def require_git() -> str:
-    if program := find_git():
+    if program := find_program(GIT):
         return program
     raise WorkflowError("git_unavailable", "git was not found. Install git 2.31 or later and put it on PATH.")
 

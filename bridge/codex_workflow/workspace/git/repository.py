@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from codex_workflow.system.disk import ignores_case, on_disk
 from codex_workflow.system.paths import private_dir
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.listings import Listing, Status, unexpected
-from codex_workflow.workspace.git.process import Git, GitRefused, require_git
+from codex_workflow.workspace.git.process import NO_FILE, Git, GitRefused, require_git
 from codex_workflow.workspace.recent import Recent
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -97,7 +99,9 @@ class Repositories:
             for name, text in files.items():
                 draft = folder / os.urandom(8).hex()
                 draft.write_bytes(text.encode())
-                draft.replace(folder / name)
+                with suppress(FileExistsError):  # on Windows, where another process may have it open by now
+                    draft.rename(folder / name)
+                draft.unlink(missing_ok=True)
         return self._unconfigured(folder, {"GIT_DIR": str(folder)}, {"core.bare": "true"})
 
     def isolated(self, work_tree: Path) -> Git:
@@ -105,9 +109,9 @@ class Repositories:
         return self._unconfigured(work_tree, {"GIT_DIR": ".git", "GIT_WORK_TREE": "."}, {})
 
     def _unconfigured(self, folder: Path, env: dict[str, str], config: dict[str, str]) -> Git:
-        env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        env |= {"GIT_CONFIG_GLOBAL": NO_FILE, "GIT_CONFIG_NOSYSTEM": "1"}
         env |= {"GIT_CONFIG_COUNT": "0", "GIT_ATTR_NOSYSTEM": "1"}
-        return Git(str(folder), self.checkpoint, env, config | {"core.attributesFile": os.devnull})
+        return Git(str(folder), self.checkpoint, env, config | {"core.attributesFile": NO_FILE})
 
     def _git(self, folder: str) -> Git:
         # The ceiling stops git from passing over a damaged repository to the one around it.
@@ -143,17 +147,20 @@ class Repository:
         self.objects_dir = os.path.join(layout.common_dir, "objects")
         self.index_file = os.path.join(layout.git_dir, "index")
         self._config: dict[str, str] | None = None
-        self._prefix = os.path.join(os.fsencode(self.folder), b"")
 
     def at(self, path: bytes) -> bytes:
-        return self._prefix + path
+        return on_disk(self.folder, path)
+
+    def folder_at(self, path: bytes) -> str:
+        """In the usual spelling, which git needs."""
+        return os.path.join(self.folder, *os.fsdecode(path).split("/"))
 
     def nested(self, path: bytes) -> "Repository":
-        return self.owner.open(os.fsdecode(self.at(path)), self.algorithm)
+        return self.owner.open(self.folder_at(path), self.algorithm)
 
     def is_our_worktree(self, path: bytes) -> bool:
         """Read from its `.git` file, which says so even after the worktree has been pruned."""
-        folder = os.fsdecode(self.at(path))
+        folder = self.folder_at(path)
         named = os.fsdecode(read_optional(os.path.join(folder, ".git")).strip().removeprefix(b"gitdir: "))
         worktrees = os.path.dirname(os.path.realpath(os.path.join(folder, named)))
         return bool(named) and worktrees == os.path.realpath(
@@ -212,7 +219,7 @@ class Repository:
             if key.startswith("filter.") and key.count(".") > 1
             for setting, value in (("clean", ""), ("process", ""), ("required", "false"))
         }
-        if self.versioned and not self._disk_ignores_case():
+        if self.versioned and not ignores_case(self.folder):
             config["core.ignoreCase"] = "false"  # or a new `A` hides behind a tracked `a`
         git = self.git.using({"GIT_INDEX_FILE": self.index_file}, config)
         for _ in range(5):
@@ -244,9 +251,6 @@ class Repository:
         except GitRefused:
             return None
         return found.decode().strip() if found.strip().isalnum() else None
-
-    def _disk_ignores_case(self) -> bool:
-        return os.path.lexists(self.at(b".GIT")) and b".GIT" not in os.listdir(self._prefix)
 
     def _index_version(self) -> Hashable:
         """A value that changes with the index: git replaces the file, and ends it with a checksum."""

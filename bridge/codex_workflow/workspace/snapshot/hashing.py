@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import IO, NamedTuple
 
-from codex_workflow.system.git_platform import open_in_place
+from codex_workflow.system.disk import change_time_ns, is_junction, link_target, open_in_place
 from codex_workflow.workspace.git.patterns import Attributes
 from codex_workflow.workspace.git.repository import Repository, read_optional
 from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, TreeEntry, algorithm_of, object_id
@@ -37,7 +37,7 @@ class WorkingFile(NamedTuple):
     def reread(self, location: bytes) -> bytes | None:
         """The content that was hashed, unless the file has changed since."""
         try:
-            data = os.readlink(location) if self.mode == LINK else read_file(location)
+            data = link_target(location) if self.mode == LINK else read_file(location)
         except OSError:
             return None
         data = data.replace(b"\r\n", b"\n") if self.normalised else data
@@ -90,8 +90,8 @@ class Hasher:
         location = self._repo.at(path)
         try:
             info = os.lstat(location)
-            if stat.S_ISLNK(info.st_mode):
-                return self._whole(LINK, os.readlink(location))
+            if stat.S_ISLNK(info.st_mode) or is_junction(info):
+                return self._whole(LINK, link_target(location))
             if not stat.S_ISREG(info.st_mode):
                 return None
         except (FileNotFoundError, NotADirectoryError):
@@ -103,8 +103,9 @@ class Hasher:
                 if info.st_size > SMALL_BYTES and (why := self._why_not_held(path, mode, info.st_size, file)):
                     lfs = self._in_lfs(path)
                     stream = partial(self._streamed, file, info.st_size, lfs)
-                    settled = time.time_ns() - max(info.st_ctime_ns, info.st_mtime_ns) > _SETTLED_NS
-                    key = (location, version, lfs, self._repo.algorithm)
+                    changed = change_time_ns(file.fileno())
+                    settled = time.time_ns() - max(changed, info.st_mtime_ns) > _SETTLED_NS
+                    key = (location, version, changed, lfs, self._repo.algorithm)
                     oid = self._repo.owner.large_file_ids.get(key, stream) if settled else stream()
                     return WorkingFile(mode, oid, info.st_size, None, why)
                 data = file.read()

@@ -51,7 +51,7 @@ class RecordedTrees:
         self.listings.append((prefix, listing))
         self.trees.objects.update(listing.objects)
         for path, commit in listing.submodules.items():
-            if has_git(os.fsdecode(repo.at(path))) and not repo.is_our_worktree(path):
+            if repo.at(path) and has_git(repo.folder_at(path)) and not repo.is_our_worktree(path):
                 inner = repo.nested(path)
                 if inner.versioned and inner.resolve(commit.hex()):
                     edits.append((path, (FOLDER, self.commit(inner, commit.hex(), prefix + path + b"/"))))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from stat import S_ISDIR
 
-from codex_workflow.system.git_platform import open_in_place
+from codex_workflow.system.disk import is_junction, open_in_place, unvouched
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.repository import Repository, has_git
@@ -41,7 +41,13 @@ class Survey:
         # Staged files are read too: nothing protects their blobs from the user's `git gc`.
         self.suspects = {*self.status.edited, *self.status.staged, *self.index.unwatched, *self.converted}
         self._crlf: dict[bytes, bool] | None = None
+        self._junctions: set[bytes] = set()
         self.is_real_folder = cache(self._is_real_folder)
+        self.suspects |= self._overlooked()
+        # Git lists what lies behind a junction. That is left out, and the junction counts as a link.
+        for path in self.suspects:
+            self.is_real_folder(path.rpartition(b"/")[0])
+        self.suspects |= self._junctions
 
     def indexed(self, path: bytes) -> TreeEntry | None:
         entry = self._trees.find(self.index.tree, path)
@@ -59,19 +65,35 @@ class Survey:
     def is_closed_to_git(self, path: bytes) -> bool:
         """A submodule or a repository. Of one that replaces a tracked file, git reports just a deletion."""
         return self.is_real_folder(path) and (
-            path in self.index.submodules or has_git(os.fsdecode(self.repo.at(path)))
+            path in self.index.submodules or has_git(self.repo.folder_at(path))
         )
 
     def _is_real_folder(self, folder: bytes) -> bool:
         """A link in place of a tracked folder must not lead us out of the workspace."""
         if not folder:
             return True
+        if not self.is_real_folder(folder.rpartition(b"/")[0]):
+            return False
         try:
-            return self.is_real_folder(folder.rpartition(b"/")[0]) and S_ISDIR(
-                os.lstat(self.repo.at(folder)).st_mode
-            )
+            info = os.lstat(self.repo.at(folder))
         except (FileNotFoundError, NotADirectoryError):
             return False
+        if is_junction(info):
+            self._junctions.add(folder)
+        return S_ISDIR(info.st_mode) and folder not in self._junctions
+
+    def _overlooked(self) -> set[bytes]:
+        """Edits that git did not report. Files that were merely copied or touched need not be stored."""
+        # This spares reading the indexed blobs. At worst, a file with CRLF becomes a suspect for nothing.
+        hasher = Hasher(self.repo, lambda oid: False)
+        unreported = (path for path, _ in self.index.files() if path not in self.suspects)
+        found = set()
+        for path in unvouched(self.repo.folder, unreported):
+            self.repo.git.checkpoint()
+            file = self.is_real_folder(path.rpartition(b"/")[0]) and hasher.hash(path, self.indexed(path))
+            if not file or file[:2] != self.indexed(path):
+                found.add(path)
+        return found
 
     def _crlf_in_index(self, oid: bytes) -> bool:
         if self._crlf is None:  # one git call for all the files that may ask

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
+from codex_workflow.system.disk import is_link, on_disk
 from codex_workflow.workspace.git.blobs import Blob, read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.trees import FOLDER, LINK, Difference, Trees, object_id
@@ -30,7 +31,7 @@ def secret_ids(scan: Scan, is_secret: Ignored, trees: Trees, tree: bytes) -> set
             oids = {entry[1] for path, entry in repo.commit_listing(head).files() if path in removed}
             removed_texts += [blob.data for blob in read_blobs(repo.owner, [repo.objects_dir], oids)]
             found |= oids
-    root = os.fsencode(scan.surveys[b""].repo.folder)
+    root = scan.surveys[b""].repo.folder
     for target in _targets(root, (name for name in links if is_secret(name) or is_secret(name + b"/"))):
         found |= {*_content_at(trees, tree, target), *_content_at(scan.trees, scan.tree, target)}
     texts = (Blob(file.oid, file.size, file.data) for file in scan.files.values() if file.data)
@@ -48,10 +49,10 @@ def touched_by(archive: Archive, differences: Sequence[Difference], is_secret: I
     return found - {object_id(archive.trees.algorithm, b"blob", b"")}
 
 
-def _targets(root: bytes, names: Iterable[bytes]) -> Iterator[bytes]:
-    prefix = os.path.join(root, b"")
-    for location in (prefix + name for name in names):
-        if os.path.islink(location) and (real := os.path.realpath(location)).startswith(prefix):
+def _targets(root: str, names: Iterable[bytes]) -> Iterator[bytes]:
+    prefix = on_disk(root, b"")
+    for location in (on_disk(root, name.removesuffix(b"/")) for name in names):
+        if is_link(location) and (real := os.path.realpath(location)).startswith(prefix):
             yield real.removeprefix(prefix).replace(os.fsencode(os.sep), b"/")
 
 

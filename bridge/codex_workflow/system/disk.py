@@ -1,0 +1,108 @@
+"""What differs between file systems: the names that they hold, their links, and their clocks.
+
+A `path` is as git spells it: bytes, relative to some folder, with `/`.
+"""
+
+import os
+import re
+import stat
+import sys
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+_IN_PLACE = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+_JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
+_NOT_ON_WINDOWS = re.compile(rb'[\x00-\x1f<>:"|?*\\]')
+# Windows holds these, but most programs reach a device or another file by them, so git does not write them.
+_ALIAS_ON_WINDOWS = re.compile(
+    rb"(?i)(?:^|/)(?:aux|con|conin\$|conout\$|nul|prn|(?:com|lpt)(?:\d|\xc2[\xb2\xb3\xb9])) *(?:$|[./])"
+    rb"|[. ](?:$|/)"
+)
+
+
+def long_form(location: str) -> str:
+    """An absolute path in the form that Windows takes as it stands, and at over 260 characters."""
+    if sys.platform != "win32" or location.startswith("\\\\?\\"):
+        return location
+    return "\\\\?\\" + re.sub(r"^\\\\", r"UNC\\", os.path.normpath(location))
+
+
+def on_disk(folder: str, path: bytes) -> bytes:
+    """Where to open `path`. It is empty, which names nothing, if no file here can have that name."""
+    if not _can_exist(path):
+        return b""
+    return os.path.join(os.fsencode(long_form(folder)), b"") + path.replace(b"/", os.sep.encode())
+
+
+def can_check_out(path: bytes) -> bool:
+    return _can_exist(path) and not (sys.platform == "win32" and _ALIAS_ON_WINDOWS.search(path))
+
+
+def _can_exist(path: bytes) -> bool:
+    if sys.platform == "win32" and _NOT_ON_WINDOWS.search(path):
+        return False
+    return sys.platform not in ("win32", "darwin") or path.decode(errors="replace").encode() == path
+
+
+def folded(path: bytes) -> bytes:
+    """Equal for the paths that a disk which ignores case may take for one."""
+    text = unicodedata.normalize("NFD", path.decode(errors="surrogateescape"))
+    return text.casefold().encode(errors="surrogateescape")
+
+
+def ignores_case(repository: str) -> bool:
+    return os.path.lexists(os.path.join(repository, ".GIT")) and ".GIT" not in os.listdir(repository)
+
+
+def open_in_place(location: str | bytes, flags: int) -> int:
+    """An `opener` that neither follows a link nor waits on a pipe put where a file just was."""
+    return os.open(location, flags | _IN_PLACE)
+
+
+def is_junction(info: os.stat_result) -> bool:
+    """Windows' other kind of link, which any user may make. Both git and `lstat` call it a folder."""
+    return getattr(info, "st_reparse_tag", 0) == _JUNCTION
+
+
+def is_link(location: str | bytes | os.PathLike[str]) -> bool:
+    try:
+        info = os.lstat(location)
+    except OSError:
+        return False
+    return stat.S_ISLNK(info.st_mode) or is_junction(info)
+
+
+def link_target(location: bytes) -> bytes:
+    """As git stores it."""
+    return os.readlink(location).replace(os.sep.encode(), b"/")
+
+
+def change_time_ns(descriptor: int) -> int:
+    """It moves with every edit, and no ordinary program sets it back. Windows' `st_ctime` is not that."""
+    if sys.platform == "win32":
+        from codex_workflow.system import win32
+
+        return win32.change_time_ns(descriptor)
+    return os.fstat(descriptor).st_ctime_ns
+
+
+def unvouched(folder: str, paths: Iterable[bytes]) -> list[bytes]:
+    """Those of the tracked `paths` for which git could overlook an edit.
+
+    On Windows git compares only the size and the times of creation and of writing, and a program may put the
+    last of these back. That shows, as a change that came later than the last write.
+    """
+    found: list[bytes] = []
+    if sys.platform == "win32":
+        from codex_workflow.system import win32
+
+        names = defaultdict[bytes, set[bytes]](set)
+        for path in paths:
+            start = path.rfind(b"/") + 1
+            names[path[:start]].add(path[start:])
+        for prefix, tracked in names.items():
+            times = win32.times_in(os.fsdecode(on_disk(folder, prefix)))
+            plain = {os.fsencode(name) for name, written, changed in times if written == changed}
+            found += (prefix + name for name in tracked - plain)
+    return found
