@@ -3,8 +3,7 @@
 import logging
 import sys
 import traceback
-from io import TextIOWrapper
-from logging.handlers import RotatingFileHandler
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -26,10 +25,24 @@ class _Console(logging.StreamHandler[TextIO]):
             silence(self.stream)
 
 
-class _File(RotatingFileHandler):
-    def _open(self) -> TextIOWrapper:
-        private_dir(Path(self.baseFilename).parent)
-        return super()._open()
+class _File(logging.Handler):
+    """Opens the file for each record. `RotatingFileHandler` loses records when processes share a file."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path, self._has_folder = path, False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = f"{self.format(record)}\n".encode(errors="backslashreplace")
+        with suppress(OSError):  # Windows renames no file that is open elsewhere, so a later record does it
+            if self._path.stat().st_size + len(line) > _MAX_BYTES:
+                self._path.replace(f"{self._path}.1")
+        with suppress(OSError):
+            if not self._has_folder:
+                private_dir(self._path.parent)
+                self._has_folder = True
+            with self._path.open("ab") as file:
+                file.write(line)
 
 
 def log_file() -> Path:
@@ -44,9 +57,6 @@ def start_logging(level: str) -> None:
     logger.propagate = False
     console = _Console()
     console.setLevel(logging.DEBUG if level == "debug" else logging.WARNING)
-    logger.handlers = [
-        console,
-        _File(log_file(), maxBytes=_MAX_BYTES, backupCount=1, encoding="utf-8", delay=True),
-    ]
+    logger.handlers = [console, _File(log_file())]
     for handler in logger.handlers:
         handler.setFormatter(_Formatter("%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s"))

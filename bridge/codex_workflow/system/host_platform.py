@@ -6,8 +6,12 @@ from pathlib import Path
 
 SANDBOX_ADVICE = {
     "linux": "Its sandbox needs user namespaces, which Docker and Ubuntu's AppArmor withhold by default.",
-    "win32": "Its sandbox for Windows cannot confine commands to a list of folders.",
+    "win32": "Its sandbox for Windows cannot confine commands to a list of folders. For `run`, use "
+    "codex-workflow in WSL 2.",
 }.get(sys.platform, "Its sandbox cannot start inside another one.")
+# On Windows, Codex denies a path by a lasting entry in its access list, which binds the user's own Codex too.
+# Its network proxy there means accounts and firewall rules, which an administrator is asked to set up.
+SANDBOX_CHANGES_THE_MACHINE = sys.platform == "win32"
 
 
 def _settings_root() -> Path:
@@ -25,6 +29,23 @@ def zed_folder() -> Path:
     if sys.platform == "darwin":
         return Path.home() / ".config" / "zed"
     return _settings_root() / ("Zed" if sys.platform == "win32" else "zed")
+
+
+def past_launchers(pid: int) -> int:
+    """The process that started ours, given our parent.
+
+    On Windows our command and a virtual environment's python.exe are launchers, which last as long as we do.
+    """
+    if sys.platform == "win32":
+        from codex_workflow.system import win32
+
+        program, parent = win32.program_and_parent(pid)
+        redirects = (
+            sys.prefix != sys.base_prefix and Path(program).resolve() == Path(sys.executable).resolve()
+        )
+        if redirects or Path(program).name.lower() == "codex-workflow.exe":
+            return past_launchers(parent)
+    return pid
 
 
 def is_running(pid: int) -> bool:

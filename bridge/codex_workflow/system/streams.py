@@ -1,7 +1,8 @@
-"""Standard streams that lead nowhere. Imports nothing slow, because hooks use it."""
+"""Prepares the standard streams. Imports nothing slow, because hooks use it."""
 
 import os
 import sys
+from io import TextIOWrapper
 from typing import TextIO
 
 
@@ -12,6 +13,14 @@ def open_closed_streams() -> None:
             descriptor = os.open(os.devnull, os.O_RDWR)  # the lowest free number, which is this stream's
             os.set_inheritable(descriptor, True)
             setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8", closefd=False))
+
+
+def use_utf8() -> None:
+    """On Windows a pipe or a file would get the ANSI code page, which lacks most characters."""
+    if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+        for stream in (sys.stdin, sys.stdout, sys.stderr):
+            if isinstance(stream, TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def silence(stream: TextIO) -> None:

@@ -11,7 +11,7 @@ from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.sessions.feed import acknowledge
 from codex_workflow.store.owners import Owners
 from codex_workflow.store.store import Store
-from codex_workflow.system.host_platform import is_running
+from codex_workflow.system.host_platform import is_running, past_launchers
 from codex_workflow.system.paths import state_dir
 from codex_workflow.workflow.jobs import is_queued
 from codex_workflow_protocol.base import Model
@@ -21,7 +21,7 @@ from codex_workflow_protocol.views import Message
 
 def next_message(owners: Owners, session_id: str, cwd: str, host: int, idle: bool) -> Message | None:
     """None once the session or its `host` process has ended. Unless `idle`, also if none is coming."""
-    listener = _Listener(Store(state_dir(), owners), session_id, host, idle)
+    listener = _Listener(Store(state_dir(), owners), session_id, past_launchers(host), idle)
     return trio.run(listener.listen, cwd)
 
 
