@@ -16,12 +16,16 @@ from codex_workflow.codex.lockdown import unused_profile_name
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.values import Ending, Json, Sandbox
 from codex_workflow.system import shell
+from codex_workflow.system.host_platform import SANDBOX_CHANGES_THE_MACHINE
 
 _STDERR_KEPT = 2000  # bytes; only the sandbox and the outer shell write there
 
 
 async def network_flaw(server: AppServer, user: Json) -> str | None:
-    """What is allowed in these two places is added to every profile, and no setting of ours takes it out."""
+    """Why a command cannot be given a loopback of its own and nothing more."""
+    if SANDBOX_CHANGES_THE_MACHINE:
+        return "Codex's sandbox for Windows cannot give a command a network of its own."
+    # What is allowed in these two places is added to every profile, and no setting of ours takes it out.
     proxy = (user.get("features") or {}).get("network_proxy")
     if isinstance(proxy, dict) and any(value for name, value in proxy.items() if name != "enabled"):
         return "Codex would open the network as `features.network_proxy` in its config.toml says."

@@ -21,6 +21,7 @@ from codex_workflow.codex.failures import quote
 from codex_workflow.codex.lockdown import file_rules
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.values import Sandbox
+from codex_workflow.system.host_platform import SANDBOX_CHANGES_THE_MACHINE
 from codex_workflow.system.paths import GLOB
 
 _SCRIPT = """
@@ -48,6 +49,7 @@ for path in paths[: int(count)]:
     attempt("", lambda: create(path))
 for number, path in enumerate(paths[int(count) :]):
     attempt(number, lambda: os.close(os.open(path, os.O_RDONLY)))
+    attempt(number, lambda: os.scandir(path).close())  # the line above opens no folder on Windows
 """
 _MARK = "probe-was-here"
 _WITNESSES = 8  # for each private folder
@@ -55,7 +57,7 @@ _WITNESSES = 8  # for each private folder
 
 class Outcome(NamedTuple):
     flaw: str | None
-    open_folders: tuple[str, ...] = ()  # private ones that a command could see into
+    open_folders: tuple[str, ...] = ()  # private ones that a command could see into, and that we may deny
 
 
 def completed(sandbox: Sandbox, own_folders: tuple[str, ...], codex_home: str) -> Sandbox:
@@ -113,7 +115,8 @@ async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: st
         return Outcome(f"Codex's sandbox cannot run a command here. {quote(result['stderr'])}")
     if folders := tuple(dict.fromkeys(opened)):
         outermost = (f for f in folders if not any(str(parent) in folders for parent in Path(f).parents))
-        return Outcome(f"Codex's sandbox let a command read in {folders[0]}.", tuple(outermost))
+        closable = () if SANDBOX_CHANGES_THE_MACHINE else tuple(outermost)
+        return Outcome(f"Codex's sandbox let a command read in {folders[0]}.", closable)
     return Outcome(None)
 
 
