@@ -3,10 +3,12 @@
 A `path` is as git spells it: bytes, relative to some folder, with `/`.
 """
 
+import math
 import os
 import re
 import stat
 import sys
+import time
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -76,6 +78,13 @@ def is_link(location: str | bytes | os.PathLike[str]) -> bool:
 def link_target(location: bytes) -> bytes:
     """As git stores it."""
     return os.readlink(location).replace(os.sep.encode(), b"/")
+
+
+def seconds_since_write(location: bytes) -> float:
+    try:
+        return time.time() - os.lstat(location).st_mtime
+    except OSError:
+        return math.inf
 
 
 def change_time_ns(descriptor: int) -> int:

@@ -4,23 +4,21 @@ Every method blocks, and any number of threads and processes may call them at on
 their git id. `root` and `fingerprint` run in hooks, so what only the other methods need is imported late.
 """
 
-import math
 import os
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from codex_workflow.system.disk import on_disk
+from codex_workflow.system.disk import on_disk, seconds_since_write
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.spelling import named_path, path_name
 from codex_workflow.workspace.git import revisions
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.git.repository import Repositories, Repository, has_git
 from codex_workflow.workspace.git.revisions import Span
-from codex_workflow.workspace.git.trees import Trees, algorithm_of, object_id
+from codex_workflow.workspace.git.trees import Trees, algorithm_of
 from codex_workflow.workspace.home import home_within
 from codex_workflow.workspace.kinds import MAX_FILE_BYTES
 from codex_workflow.workspace.snapshot.hashing import read_file
@@ -219,21 +217,14 @@ class Workspaces:
 
     @_file_errors()
     def seconds_since_change(self, root: str, path: str) -> float:
-        try:
-            return time.time() - os.lstat(os.path.join(os.fsencode(root), named_path(path) or b"")).st_mtime
-        except OSError:
-            return math.inf
+        return seconds_since_write(on_disk(root, named_path(path) or b""))
 
     @_file_errors()
     def conceal(self, root: str, tree: str, secrets: Sequence[str]) -> None:
-        """Erase what a snapshot has kept of files that have turned out to be secret."""
-        is_secret = secret_paths(secrets)
-        with self.archive(root, tree) as archive, archive.store.writing():
-            files = archive.trees.compare(archive.trees.empty, _oid(tree))
-            oids = {entry[1] for path, _, entry in files if entry and is_secret(path)}
-            archive.store.conceal(
-                oids - archive.secret_ids - {object_id(archive.trees.algorithm, b"blob", b"")}
-            )
+        from codex_workflow.workspace.snapshot.secrecy import conceal
+
+        with self.archive(root, tree) as archive:
+            conceal(archive, _oid(tree), secret_paths(secrets))
 
     @_file_errors()
     def absent_from(self, root: str, trees: Sequence[str], paths: Iterable[str]) -> list[str]:

@@ -75,7 +75,7 @@ class Filler:
 
     def fill(self, committed: Shown, baseline: bytes, content: bytes) -> tuple[Shown, Shown]:
         """`committed` is what the repository holds now. Returns the baseline and the content as shown."""
-        empty = object_id(self._trees.algorithm, b"blob", b"")
+        empty = self._trees.empty_blob
         with self._archive.store.reading():
             before = self._tree(committed.source, committed.secret | committed.absent, committed.masked)
             base = self._show(committed, baseline)
@@ -184,7 +184,7 @@ class Filler:
         with closing(self._archive.blobs(wanted)) as blobs:
             if wanted - {pack.add(blob.data, known_id=blob.oid) for blob in blobs}:
                 raise snapshot_lost("A file of this snapshot")
-        pack.add(b"", known_id=object_id(self._trees.algorithm, b"blob", b""))
+        pack.add(b"", known_id=self._trees.empty_blob)
         pack.finish()
 
     def _git(self) -> Git:

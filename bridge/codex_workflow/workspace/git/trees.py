@@ -40,6 +40,7 @@ class Trees:
     def __init__(self, algorithm: str, load: Callable[[bytes], bytes] | None = None) -> None:
         self.algorithm = algorithm
         self.empty = object_id(algorithm, b"tree", b"")
+        self.empty_blob = object_id(algorithm, b"blob", b"")
         self.objects = {self.empty: b""}
         self._load = load
         self._folders: dict[tuple[bytes, bytes], bytes] = {}

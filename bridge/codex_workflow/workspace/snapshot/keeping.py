@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from codex_workflow.workflow.changes import SECRET
 from codex_workflow.workspace.git.patterns import Ignored
-from codex_workflow.workspace.git.trees import object_id
 from codex_workflow.workspace.kinds import DATA, SMALL_BYTES
 from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE, WorkingFile
@@ -48,7 +47,7 @@ def _keep_content(
 ) -> None:
     files, withheld = {path: scan.files[path] for path in paths}, store.withheld()
     known = {oid for oid, (reason, _) in withheld.items() if reason == SECRET}
-    secrets = secrets - {object_id(scan.trees.algorithm, b"blob", b"")}
+    secrets = secrets - {scan.trees.empty_blob}
     store.conceal(secrets - known)
     secrets |= known
     missing = store.missing((file.oid for file in files.values()), b"blob")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from codex_workflow.system.disk import is_link, on_disk
 from codex_workflow.workspace.git.blobs import Blob, read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
-from codex_workflow.workspace.git.trees import FOLDER, LINK, Difference, Trees, object_id
+from codex_workflow.workspace.git.trees import FOLDER, LINK, Difference, Trees
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.scan import Scan
 
@@ -36,7 +36,7 @@ def secret_ids(scan: Scan, is_secret: Ignored, trees: Trees, tree: bytes) -> set
         found |= {*_content_at(trees, tree, target), *_content_at(scan.trees, scan.tree, target)}
     texts = (Blob(file.oid, file.size, file.data) for file in scan.files.values() if file.data)
     found.update(_renamed(texts, removed_texts))
-    return found - {object_id(trees.algorithm, b"blob", b"")}
+    return found - {trees.empty_blob}
 
 
 def touched_by(archive: Archive, differences: Sequence[Difference], is_secret: Ignored) -> set[bytes]:
@@ -46,7 +46,15 @@ def touched_by(archive: Archive, differences: Sequence[Difference], is_secret: I
     if removed := [blob.data for blob in archive.blobs({was[1] for was, now in secret if was and not now})]:
         added = {now[1] for path, was, now in differences if now and not was and not is_secret(path)}
         found.update(_renamed(archive.blobs(added), removed))
-    return found - {object_id(archive.trees.algorithm, b"blob", b"")}
+    return found - {archive.trees.empty_blob}
+
+
+def conceal(archive: Archive, tree: bytes, is_secret: Ignored) -> None:
+    """Erase what a snapshot has kept of files that have turned out to be secret."""
+    with archive.store.writing():
+        files = archive.trees.compare(archive.trees.empty, tree)
+        oids = {entry[1] for path, _, entry in files if entry and is_secret(path)}
+        archive.store.conceal(oids - archive.secret_ids - {archive.trees.empty_blob})
 
 
 def _targets(root: str, names: Iterable[bytes]) -> Iterator[bytes]:
