@@ -52,7 +52,8 @@ def _entries(filesystem: Json) -> Iterator[FileEntry]:
 def _located(key: str, below: str, projects: list[str]) -> list[tuple[str, str]]:
     """Each folder that an entry starts from, which is never a glob, with the path from there."""
     if key.startswith(":"):
-        special = {":root": [os.sep], ":slash_tmp": ["/tmp"], ":tmpdir": [tempfile.gettempdir()]}
+        drives = [Path(project).anchor for project in projects]
+        special = {":root": drives, ":slash_tmp": ["/tmp"], ":tmpdir": [tempfile.gettempdir()]}
         return [(folder, below) for folder in (projects if key in _PROJECT else special.get(key, ()))]
     return [(str(Path.home()), os.path.join(re.sub(r"^~(?:[/\\]|$)", "", key), below))]
 
