@@ -2,7 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support.limits import needs_sandbox
 
+
+@needs_sandbox
 def test_the_command_prints_the_chosen_rows():
     """These rows are counts, so the machine's speed cannot change their result."""
     rows = ["turns", "request_bytes", "second_round", "repeat"]

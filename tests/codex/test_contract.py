@@ -20,7 +20,7 @@ def schema(tmp_path_factory):
     folder = tmp_path_factory.mktemp("schema")
     command = [*codex_command(None), "app-server", "generate-json-schema", "--experimental", "--out", folder]
     subprocess.run(command, check=True, capture_output=True, env=os.environ | {"CODEX_HOME": str(folder)})
-    return lambda name: json.loads(next(folder.rglob(f"{name}.json")).read_text())
+    return lambda name: json.loads(next(folder.rglob(f"{name}.json")).read_bytes())
 
 
 def params_names(requests):

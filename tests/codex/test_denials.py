@@ -10,7 +10,10 @@ import pytest
 from codex_workflow.codex.link import codex_command
 from codex_workflow.workspace.git.patterns import secret_paths
 from tests.codex.real import write
+from tests.support.limits import needs_sandbox
 from tests.support.namespaces import as_user
+
+pytestmark = needs_sandbox
 
 FILES = ("app.py", "a.csv", "b.tsv", "records/one.txt", "records/old/two.csv", "src/records/x", "!odd #1")
 RECORDS = {"records/one.txt", "records/old/two.csv"}

@@ -5,6 +5,7 @@ import pytest
 from codex_workflow.codex.link import codex_command
 from tests.codex.kit import ask_once, fails
 from tests.codex.real import all_ended, descendants
+from tests.support.limits import needs_sh
 
 
 def shim(real, script):
@@ -15,6 +16,7 @@ def shim(real, script):
     return [str(path)]
 
 
+@needs_sh
 async def test_a_noisy_shim_with_spaces_in_its_path_works_and_leaves_nothing(real):
     noise = "printf 'Update available!\\r\\n'; head -c 1000000 /dev/zero >&2; sleep 1000 &"
     async with real.open(shim(real, f'{noise}\n"{codex_command(None)[0]}" "$@"')) as client:
@@ -28,6 +30,7 @@ async def test_a_noisy_shim_with_spaces_in_its_path_works_and_leaves_nothing(rea
     ("script", "reason"),
     [("echo no licence >&2; exit 3", "exit status 3: no licence"), ("exec >&-; sleep 1000", "it was ended")],
 )
+@needs_sh
 async def test_a_codex_that_fails_to_start_is_explained(real, script, reason):
     async with real.open(shim(real, script)) as client:
         with fails("codex_unavailable", reason):

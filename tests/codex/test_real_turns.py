@@ -25,6 +25,7 @@ from codex_workflow.testing.model import (
 from codex_workflow_protocol.errors import WorkflowError
 from tests.codex.kit import TOOL_STYLES, Heard, ask, ask_once, fails, running
 from tests.codex.real import all_ended, app_server, command_of, descendants, happened, write
+from tests.support.limits import needs_sandbox
 
 RESETS_AT = 4_000_000_000
 
@@ -37,6 +38,7 @@ async def assert_recall_is_true_to_the_model(real, thread, prompt):
 
 
 @pytest.mark.parametrize("model", TOOL_STYLES)
+@needs_sandbox
 async def test_a_resumed_thread_extends_its_input_and_its_usage(real, model):
     write(real.workspace, {"a.py": "x = 1"})
     steps = [Reasoning("private"), Commentary("Looking."), Shell("cat a.py")]
@@ -161,6 +163,7 @@ async def test_a_cancel_hangs_up_on_the_model(real, durable):
 
 @pytest.mark.parametrize("ending", ["cancel", "stop"])
 @pytest.mark.parametrize("model", TOOL_STYLES)
+@needs_sandbox
 async def test_a_running_command_does_not_outlive_its_turn(real, model, ending):
     real.model.enqueue(Shell("sleep 1000", {"yield_time_ms": 250}), hold := Hold())
     async with real.open(stop_seconds=0) as client, client.thread(real.spec(model)) as thread:

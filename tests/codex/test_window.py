@@ -8,6 +8,7 @@ import pytest
 from codex_workflow.codex.link import codex_command
 from codex_workflow.testing import model as scripted
 from tests.codex.kit import ask, fails
+from tests.support.limits import needs_sh
 from tests.support.memory_codex import Refuse
 
 
@@ -40,6 +41,7 @@ async def test_codex_summarises_a_thread_at_its_window(real, monkeypatch, model,
     assert [request.schema is None for request in real.model.requests] == [False, False, True, False]
 
 
+@needs_sh
 async def test_a_codex_that_cannot_print_its_catalog_still_has_a_window(real):
     script = f'[ "$1" = debug ] || exec "{codex_command(None)[0]}" "$@"'
     async with real.open(["sh", "-c", script, "sh"]) as client:

@@ -4,6 +4,7 @@ from codex_workflow.testing.answers import finding, plan_answer, resolved, revie
 from codex_workflow.testing.model import Hold
 from tests.editors.kit import BUGGY, FIXED, review
 from tests.support.git import Repo
+from tests.support.limits import needs_links
 
 AT_STATS = finding(file="stats.py", line=2)
 
@@ -52,6 +53,7 @@ def test_a_finding_follows_its_line(editor, bridge, model, repo, stats):
     editor.sees({stats: {"F1": 2}})
 
 
+@needs_links
 def test_what_has_no_place_is_shown_on_the_change(editor, bridge, model, repo, tmp_path):
     (tmp_path / "outside.py").write_text(BUGGY)
     (repo.path / "link.py").symlink_to(tmp_path / "outside.py")
@@ -82,6 +84,7 @@ def test_what_has_no_place_is_shown_on_the_change(editor, bridge, model, repo, t
     editor.sees({})
 
 
+@needs_links
 def test_which_folders_show_a_finding(launch, bridge, model, tmp_path):
     first, second = Repo.create(tmp_path / "all/one"), Repo.create(tmp_path / "all/one-more")
     files = [repo.write("src/stats.py", BUGGY) for repo in (first, second)]

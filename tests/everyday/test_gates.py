@@ -12,6 +12,7 @@ import pytest
 from codex_workflow.testing.answers import plan_answer
 from tests.everyday.kit import BUG, CURE, PASS, numbered, objection
 from tests.support.git import Repo
+from tests.support.limits import needs_sh
 
 
 @pytest.fixture(autouse=True)
@@ -123,6 +124,7 @@ def test_a_pass_of_the_branch_covers_any_end_of_it_and_outlives_a_later_objectio
     assert [command("verify", "--commit", name).returncode for name in ("HEAD", "main..HEAD")] == [0, 0]
 
 
+@needs_sh
 def test_the_push_hook_lets_split_commits_through_and_nothing_unread(command, model, env, repo, team):
     def push(*words):
         return subprocess.run(["git", "push", *words], cwd=repo.path, env=env, capture_output=True, text=True)

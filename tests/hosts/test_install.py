@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from codex_workflow.cli.main import cli
 from codex_workflow.hosts.install.jsonc import Jsonc
 from codex_workflow.hosts.install.registry import installed_hosts, known_hosts
+from tests.support.limits import needs_modes
 
 HOSTS = ["dsh", "claude-code", "codex", "vscode", "cursor", "zed"]
 SAMPLES = [
@@ -116,6 +117,7 @@ def test_a_file_that_cannot_be_edited_safely_is_left_alone(run, tmp_path, host, 
     assert files_in(tmp_path) == before
 
 
+@needs_modes
 def test_a_link_stays_a_link_and_permissions_are_respected(run, tmp_path):
     path, target = given_file("dsh", "[]\n"), tmp_path / "dotfile"
     path.rename(target)

@@ -9,6 +9,7 @@ from codex_workflow.codex.link import codex_command
 from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.model import Hold, Message, Shell, ToolCall
 from tests.lifecycle.kit import PASS, planned, state
+from tests.support.limits import needs_sandbox
 from tests.support.memory_codex import Fail, Gate
 from tests.support.namespaces import as_user
 from tests.support.world import open_world
@@ -32,6 +33,7 @@ def until_told(reply):
     ],
     ids=["commands", "plain tools", "scripts", "one endless script", "polls", "talk and bad calls"],
 )
+@needs_sandbox
 def test_at_its_budget_of_commands_the_model_answers(agent, model, env, style, reply):
     env.update(CODEX_WORKFLOW_TURN_COMMANDS="3", CODEX_WORKFLOW_REVIEWER_MODEL=style)
     model.script = until_told(reply)

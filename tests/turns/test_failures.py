@@ -32,7 +32,7 @@ def test_a_rejected_config_is_named_until_it_is_corrected(agent, model, command,
 
 
 def test_a_trusted_projects_rejected_config_is_named(agent, model, repo, configure):
-    configure(f'projects."{repo.path}".trust_level = "trusted"')
+    configure(f'projects.{json.dumps(str(repo.path))}.trust_level = "trusted"')
     repo.write(".codex/config.toml", 'approval_policy = "sometimes"')
     try:
         message = agent.review()["error"]["message"]

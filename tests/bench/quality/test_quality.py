@@ -9,6 +9,7 @@ import pytest
 from codex_workflow.testing.answers import finding, review_answer
 from codex_workflow.testing.model import Shell
 from tests.bench.quality.cases import CASES, load_cases
+from tests.support.limits import needs_sandbox
 
 BENCH = (sys.executable, "-m", "tests.bench.quality")
 ROOT = Path(__file__).parents[3]
@@ -82,6 +83,7 @@ def their_review(title, priority):
     }
 
 
+@needs_sandbox
 def test_both_tools_are_relayed_judged_and_reported(bench):
     with bench.relayed("ours") as answer:
         assert "Not sent: run `next`" in answer("reply", "final", stdin=json.dumps(review_answer()))
@@ -116,6 +118,7 @@ def test_both_tools_are_relayed_judged_and_reported(bench):
         assert row in table
 
 
+@needs_sandbox
 def test_an_answer_that_codex_cannot_parse_is_not_a_clean_review(bench):
     with bench.relayed("codex", code=1) as answer:
         answer("next")
@@ -126,6 +129,7 @@ def test_an_answer_that_codex_cannot_parse_is_not_a_clean_review(bench):
 @pytest.mark.parametrize(
     ("tool", "final"), [("ours", review_answer(findings=[finding()])), ("codex", their_review("Division", 1))]
 )
+@needs_sandbox
 def test_without_the_relay_the_users_own_codex_home_is_used(bench, env, model, tool, final):
     model.enqueue(Shell("cat README.md"), final)
     with bench.start(tool, "--effort", "medium", env=env) as runner:
@@ -137,6 +141,7 @@ def test_without_the_relay_the_users_own_codex_home_is_used(bench, env, model, t
     assert result["tokens"] == sum(request["tokens"] for request in result["requests"]) > 0
 
 
+@needs_sandbox
 def test_a_loop_goes_on_after_each_fix(bench, env, model):
     model.enqueue(review_answer(findings=[finding()]), review_answer())
     with bench.start("ours", "--loop", env=env) as runner:
