@@ -84,11 +84,12 @@ class Survey:
 
     def _overlooked(self) -> set[bytes]:
         """Edits that git did not report. Files that were merely copied or touched need not be stored."""
-        # This spares reading the indexed blobs. At worst, a file with CRLF becomes a suspect for nothing.
-        hasher = Hasher(self.repo, lambda oid: False)
         unreported = (path for path, _ in self.index.files() if path not in self.suspects)
-        found = set()
-        for path in unvouched(self.repo.folder, unreported):
+        if not (doubtful := unvouched(self.repo.folder, unreported)):
+            return set()
+        # This spares reading the indexed blobs. At worst, a file with CRLF becomes a suspect for nothing.
+        hasher, found = Hasher(self.repo, lambda oid: False), set()
+        for path in doubtful:
             self.repo.git.checkpoint()
             file = self.is_real_folder(path.rpartition(b"/")[0]) and hasher.hash(path, self.indexed(path))
             if not file or file[:2] != self.indexed(path):
