@@ -249,6 +249,7 @@ def test_a_secret_is_in_no_prompt_log_or_stored_state(agent, env, model, repo):
     assert not any("s3cr3t" in json.dumps(request.body) for request in model.requests)
     secret.write_text("TOKEN=s3cr3t-other\n")
     assert agent.do("status")["stale"]
+    agent.restart()  # Windows lets nobody read a file that is locked
     stored = [file for name in ("CODEX_WORKFLOW_HOME", "CODEX_HOME") for file in Path(env[name]).rglob("*")]
     assert not [file for file in stored if file.is_file() and b"s3cr3t" in file.read_bytes()]
 
