@@ -29,7 +29,7 @@ def _can_make(make):
         return Path(folder, "link").exists()
 
 
-def _git_takes_long_paths():
+def _git_is_whole():
     return not WINDOWS or b".windows." in subprocess.check_output(["git", "version"])
 
 
@@ -41,7 +41,7 @@ CAN_LINK = _can_make(Path.symlink_to)
 
 needs_links = _needs(CAN_LINK, "Wine makes no symbolic links, and Windows only with a special right")
 needs_junctions = _needs(_can_make(make_junction), "only Windows has junctions, and Wine makes none")
-needs_long_paths = _needs(_git_takes_long_paths(), "on Windows, only Git for Windows has core.longpaths")
+needs_whole_git = _needs(_git_is_whole(), "a plain MinGW git, as under Wine, lacks core.longpaths and iconv")
 needs_modes = _needs(not WINDOWS, "Windows has no file modes or named pipes on disk")
 needs_sh = _needs(not WINDOWS, "Windows has no /bin/sh for scripts, hooks and filters")
 needs_signals = _needs(not WINDOWS, "Windows has no POSIX signals")

@@ -20,7 +20,7 @@ from tests.support.limits import (
     WINDOWS,
     make_junction,
     needs_junctions,
-    needs_long_paths,
+    needs_whole_git,
     needs_windows,
 )
 
@@ -79,7 +79,7 @@ def test_first_use_while_another_process_is_setting_up(state):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param("/".join(["long" * 20] * 4), marks=needs_long_paths, id="long"), "nul", "end."]
+    "name", [pytest.param("/".join(["long" * 20] * 4), marks=needs_whole_git, id="long"), "nul", "end."]
 )
 def test_a_file_that_windows_hides_from_most_programs_is_reviewed(name, repo, reviewer, state):
     write_as_it_stands(repo.path, name, "payload\n")

@@ -10,7 +10,7 @@ import pytest
 from codex_workflow.workspace.diff import differ
 from codex_workflow_protocol.errors import WorkflowError
 from tests.support.git import Repo
-from tests.support.limits import needs_posix_names, needs_sh
+from tests.support.limits import needs_posix_names, needs_sh, needs_whole_git
 
 NOISE = random.Random(0).randbytes(4096)
 
@@ -69,7 +69,15 @@ def test_a_tracked_file_that_is_also_ignored(repo, reviewer):
 
 
 @pytest.mark.parametrize(
-    "attribute", ["-diff", "binary", "linguist-generated", "ident", "filter=lfs", "working-tree-encoding=GBK"]
+    "attribute",
+    [
+        "-diff",
+        "binary",
+        "linguist-generated",
+        "ident",
+        "filter=lfs",
+        pytest.param("working-tree-encoding=GBK", marks=needs_whole_git),
+    ],
 )
 def test_attributes_added_by_the_change_hide_nothing(attribute, repo, reviewer):
     repo.write("a.py", "# $Id$\n")
