@@ -57,7 +57,7 @@ def test_an_edit_that_puts_the_size_and_the_time_back(size, repo, reviewer, monk
     before, second = reviewer.fingerprint(), int(time.time())
     while int(repo.write("../clock", "").stat().st_mtime) <= second:  # git compares whole seconds
         repo.write("../clock", "tick")
-    file.write_bytes(b"\1" * size)
+    file.write_bytes(b"\0" * (size - 1) + b"\1")
     os.utime(file, (1e9, 1e9))
     assert reviewer.fingerprint() != before
 
