@@ -19,6 +19,7 @@ from codex_workflow.testing.model import HttpError, ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
 from tests.store.stored_project import DRAFT, clean, commit, create_project, fill_tables, restore, work
 from tests.support.git import Repo
+from tests.support.limits import ACCESS
 from tests.support.looking import cat
 
 PLAN_MET = review_answer(criteria=met("C1"))
@@ -56,6 +57,8 @@ class Upgraded:
 
     def on_a_new_thread(self, method, session, *replies, **params):
         """Codex's own files are not in the fixtures, so a call that needs the old thread finds it gone."""
+        if ACCESS == "read":  # a thread that has no reading tools is replaced unasked
+            return self.call(method, session, *replies, **params)
         assert self.call(method, session, **params)["error"]["kind"] == "thread_unavailable"
         return self.call("resume", session, *replies, replaceThread=True)
 
