@@ -58,6 +58,18 @@ def test_a_profile_gives_its_model_and_provider(agent, machine, service, repo, l
     assert len(service.served) == 1 and "service_tier" not in review
 
 
+def test_what_a_profile_denies_is_not_sent(agent, machine, repo):
+    machine.log_in("key")
+    rules = '[permissions.mine.filesystem]\n":workspace_roots" = {"records/**" = "deny"}'
+    (machine.codex_home / "own.config.toml").write_text(f'default_permissions = "mine"\n{rules}')
+    machine.env["CODEX_WORKFLOW_REVIEWER_PROFILE"] = "own"
+    repo.write("records/one.txt", "A patient's name.\n")
+    repo.write("app.py", "x = 1\n")
+    view = agent.review(review_answer())
+    assert [omission["path"] for omission in view["coverage"]["omitted"]] == ["records/one.txt"]
+    assert "x = 1" in agent.prompt and "patient" not in agent.prompt
+
+
 @pytest.mark.parametrize("text", [None, "model = 5"])
 def test_a_profile_that_is_missing_or_wrong_is_named(agent, machine, text):
     machine.log_in("key")

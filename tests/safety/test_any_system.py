@@ -63,7 +63,7 @@ def test_no_missing_path_is_denied(tmp_path):
     """Codex's sandbox for Windows would create it, as a folder."""
     (tmp_path / "there").touch()
     rules = [Rule.parse(str(tmp_path), name, True) for name in ("there", "gone", "gone/*.key")]
-    sandbox = narrowed(Sandbox("cwd", "scratch", "guard", readable=(str(tmp_path),)), rules)
+    sandbox = narrowed(Sandbox("cwd", "scratch", "guard", readable=(str(tmp_path),)), [rules])
     assert sandbox.denied == (str(tmp_path / "there"),)
 
 

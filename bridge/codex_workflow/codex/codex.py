@@ -50,11 +50,12 @@ async def open_codex(
     own_folders: tuple[str, ...] = (),
     catalogs: Path | None = None,
     key: login.ApiKey | None = None,
+    role_profiles: tuple[str, ...] = (),
 ) -> AsyncIterator["Codex"]:
     """Starts no process until one is needed, and leaves none behind."""
     error = None
     async with trio.open_nursery() as nursery:
-        codex = Codex(nursery, launcher, limits, own_folders, catalogs, key)
+        codex = Codex(nursery, launcher, limits, own_folders, catalogs, key, role_profiles)
         try:
             yield codex
         except BaseException as raised:  # raised again outside, where the nursery cannot wrap it
@@ -74,9 +75,11 @@ class Codex:
         own_folders: tuple[str, ...],
         catalogs: Path | None,
         key: login.ApiKey | None,
+        role_profiles: tuple[str, ...],
     ) -> None:
         self._nursery, self._launcher, self._limits = nursery, launcher, limits
         self._own_folders, self._catalogs, self._key = own_folders, catalogs, key
+        self._role_profiles = role_profiles
         self._probes = trio.Semaphore(_PROBES_AT_ONCE)
         self._servers: list[AppServer] = []  # one of each kind is usable; the others are leaving
         self._stopping = False
@@ -134,7 +137,8 @@ class Codex:
     async def denied(self, root: str) -> tuple[str, ...]:
         """What the user's own Codex would refuse to read in this project, as .gitignore patterns."""
         async with self._asking(self._current()) as server:
-            return denials.ignore_patterns(await profiles.rules_in(server, root), root)
+            sets = await profiles.rule_sets(server, root, self._role_profiles)
+        return tuple(sorted({pattern for rules in sets for pattern in denials.ignore_patterns(rules, root)}))
 
     async def guidance_names(self) -> tuple[str, ...]:
         """The names of the files that the user's own Codex reads where a folder has no AGENTS.md."""
@@ -144,14 +148,14 @@ class Codex:
     async def prove(self, sandbox: Sandbox) -> Proof:
         """Close what the user's own Codex may not read. Then try, with no model, to get out."""
         async with self._asking(self._current()) as server:
-            return await self._prove(server, await _narrowed(server, sandbox))
+            return await self._prove(server, await self._narrowed(server, sandbox))
 
     async def run(
         self, sandbox: Sandbox, command: str, seconds: float, on_output: Callable[[bytes], None]
     ) -> Ending:
         """Run a check, if its own process proves the sandbox just before. Nothing of it outlasts the call."""
         async with self._asking(self._current()) as server:
-            sandbox, (user, rules) = await _narrowed(server, sandbox), await policy.read(server)
+            sandbox, (user, rules) = await self._narrowed(server, sandbox), await policy.read(server)
             names, home = checking.profile_names(user), server.hello["codexHome"]
             flaw = _UNNAMEABLE if GLOB.search(sandbox.cwd) else rules.check_flaw
             flaw = flaw or await checking.network_flaw(server, user)
@@ -163,6 +167,10 @@ class Codex:
                         server, names[0], proof.sandbox, command, seconds, on_output
                     )
         return Ending(flaw=flaw, unproven=True)
+
+    async def _narrowed(self, server: AppServer, sandbox: Sandbox) -> Sandbox:
+        project = next(iter(sandbox.private), sandbox.cwd)
+        return denials.narrowed(sandbox, await profiles.rule_sets(server, project, self._role_profiles))
 
     async def _log_in(self, apart: bool, running: list[AppServer]) -> Login:
         """The processes in `running` may have started before the user logged in."""
@@ -240,12 +248,6 @@ class Codex:
         async with _pinned(server):
             with as_setup_failure():
                 yield server
-
-
-async def _narrowed(server: AppServer, sandbox: Sandbox) -> Sandbox:
-    return denials.narrowed(
-        sandbox, await profiles.rules_in(server, next(iter(sandbox.private), sandbox.cwd))
-    )
 
 
 @asynccontextmanager

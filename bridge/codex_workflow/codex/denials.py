@@ -42,11 +42,14 @@ def ignore_patterns(rules: Sequence[Rule], root: str) -> tuple[str, ...]:
     return tuple(sorted({"/*" if pattern == "/" else pattern for pattern in patterns}))
 
 
-def narrowed(sandbox: Sandbox, rules: Sequence[Rule]) -> Sandbox:
+def narrowed(sandbox: Sandbox, rule_sets: Sequence[Sequence[Rule]]) -> Sandbox:
     """Codex mounts a folder at each path that names it, so what is denied in it is denied under each."""
-    if not any(rule.denies for rule in rules):
+    if not any(rule.denies for rules in rule_sets for rule in rules):
         return sandbox
-    inside = {folder: set(_denied_in(rules, folder)) for folder in (*sandbox.readable, *_SYSTEM)}
+    inside = {
+        folder: {found for rules in rule_sets for found in _denied_in(rules, folder)}
+        for folder in (*sandbox.readable, *_SYSTEM)
+    }
     closed = {folder for folder, found in inside.items() if ((), ()) in found}
     paths = {
         Path(folder, *plain, *glob)

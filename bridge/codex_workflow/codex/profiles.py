@@ -5,13 +5,14 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.denials import Rule
 from codex_workflow.codex.link import flags
 from codex_workflow.codex.lockdown import user_config
+from codex_workflow.codex.routes import read_profile
 from codex_workflow.codex.values import FileEntry, Json
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -19,8 +20,23 @@ _PROJECT = (":workspace_roots", ":project_roots")
 _ENTRY = re.compile(r'<entry access="(\w+)"[^>]*><(?:path|glob|special)>(.*?)</')
 
 
-async def rules_in(server: AppServer, root: str) -> list[Rule]:
+async def rule_sets(server: AppServer, root: str, role_profiles: Iterable[str]) -> list[list[Rule]]:
+    """Those of the user's settings, and of each profile that a role has. What any set denies stays closed."""
     config = await user_config(server, root)
+    layers = (read_profile(server.hello["codexHome"], name) for name in role_profiles)
+    configs = (config, *(_merged(config, layer) for layer in layers))
+    return [await _rules_under(server, each, root) for each in configs]
+
+
+def _merged(below: Json, above: Json) -> Json:
+    """As Codex lays one file of settings over another."""
+    tables = (
+        key for key, value in above.items() if isinstance(value, dict) and isinstance(below.get(key), dict)
+    )
+    return below | above | {key: _merged(below[key], above[key]) for key in tables}
+
+
+async def _rules_under(server: AppServer, config: Json, root: str) -> list[Rule]:
     profiles, name = dict(config.get("permissions") or {}), config.get("default_permissions")
     access, roots = dict[tuple[str, str], str](), dict[str, bool]()
     while profile := profiles.pop(name, None):  # each overrides the one that it extends

@@ -1,7 +1,7 @@
 """Which provider a role's requests go to, and with which of the user's Codex settings.
 
 `codex app-server` takes no `--profile`. So a profile's file is read here, and what it says about the model
-goes with each thread. Nothing else in it is used, so it cannot touch the lock-down.
+goes with each thread. Besides that, only the files that it denies count, so it cannot loosen the lock-down.
 """
 
 import tomllib
@@ -33,11 +33,13 @@ class _Profile(BaseModel, defer_build=True):
     openai_base_url: str | None = None
     model_context_window: int | None = None
     model_auto_compact_token_limit: int | None = None
+    default_permissions: str | None = None
+    permissions: dict[str, Json] | None = None
 
 
 def resolve(user: Json, preference: Preference, codex_home: str) -> tuple[Json, Route]:
     """The user's settings as they apply to the role, and what its threads must be told."""
-    profile = _profile(codex_home, preference.profile) if preference.profile else {}
+    profile = read_profile(codex_home, preference.profile) if preference.profile else {}
     names = ("review_model", "model") if preference.reviews else ("model",)
     config = user | profile
     config["model"] = next(
@@ -59,7 +61,7 @@ def _needs_login(provider: str, *layers: Json) -> bool:
     return provider == OPENAI or any(each.get("requires_openai_auth") for each in definitions)
 
 
-def _profile(codex_home: str, name: str) -> Json:
+def read_profile(codex_home: str, name: str) -> Json:
     file = Path(codex_home, f"{name}.config.toml")
     try:
         values = tomllib.loads(file.read_text(encoding="utf-8-sig"))

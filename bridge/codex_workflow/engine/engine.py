@@ -168,6 +168,8 @@ async def open_engine(
     folder = store.db.path.parent
     catalogs, key = (None, None) if launcher else (folder / "catalog", key_in_environment())
     launcher = launcher or process_launcher(settings.codex_command or None)
+    own_folders = codex_folders(settings.codex_command)
+    role_profiles = tuple(filter(None, (settings.planner_profile, settings.reviewer_profile)))
     workspaces = workspaces or Workspaces(folder, trio.from_thread.check_cancelled)
     copies = copies or Copies(folder, workspaces)
     wakeups = Wakeups(store.db)
@@ -177,9 +179,7 @@ async def open_engine(
     try:
         with closing(store):
             async with (
-                open_codex(
-                    launcher, limits_of(settings), codex_folders(settings.codex_command), catalogs, key
-                ) as codex,
+                open_codex(launcher, limits_of(settings), own_folders, catalogs, key, role_profiles) as codex,
                 trio.open_nursery() as polling,
             ):
                 polling.start_soon(wakeups.poll, pause)
