@@ -159,6 +159,16 @@ def test_a_moved_command_is_reported_and_repaired_keeping_the_users_additions(ru
     assert path.read_text().strip() == rest.strip()
 
 
+@pytest.mark.parametrize("action", ["install", "uninstall"])
+def test_claude_codes_entry_under_its_former_name_is_replaced(run, action):
+    old = known_hosts()["claude-code"].entry | {"env": {"MINE": "1"}}
+    path = given_file("claude-code", Jsonc("mcpServers").put("", old))
+    assert "install claude-code" in installed_hosts()[0].problem
+    run(action, "claude-code")
+    left = json.loads(path.read_text()) if path.exists() else None
+    assert left == ({"mcpServers": {"codex": old}} if action == "install" else None)
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from codex_workflow.hosts.claude.hook import HOOKS
 from codex_workflow.testing.answers import finding, met, plan_answer, question, review_answer
 from codex_workflow.testing.client import Client
 from codex_workflow.testing.model import Hold, quota_spent
@@ -76,7 +77,7 @@ def test_an_open_question_is_not_nudged(stop, bridge, model, repo):
     assert stop("1") is None
 
 
-@pytest.mark.parametrize("name", ["stop", "listen", "session-end", "pre-tool-use", "unknown"])
+@pytest.mark.parametrize("name", [*HOOKS, "unknown"])
 def test_a_broken_hook_says_why_and_does_not_hold_the_agent(command, env, repo, name):
     state = Path(env["CODEX_WORKFLOW_HOME"])
     state.mkdir()

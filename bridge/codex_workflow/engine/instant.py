@@ -65,6 +65,7 @@ def _await_message(session_id: str, cwd: str, host: int, idle: bool) -> "Message
 
     If `idle`, only one caller waits for a session. Otherwise a caller waits only while news is coming.
     """
+    from codex_workflow.store.bequests import has_left
     from codex_workflow.store.nudges import news_is_coming
     from codex_workflow.store.owners import LockFileOwners
     from codex_workflow.store.presence import Presence
@@ -81,7 +82,8 @@ def _await_message(session_id: str, cwd: str, host: int, idle: bool) -> "Message
 
         root = Workspaces(state_dir()).root(cwd)
         with db.transaction():
-            if idle and session_id in presence.live(None):
+            # A `/clear` that was typed ahead can end the session first. Attaching would take its plan back.
+            if has_left(db, session_id) or (idle and session_id in presence.live(None)):
                 return None
             presence.enter(session_id, cwd, root)
         from codex_workflow.engine.sessions.listener import next_message
@@ -110,8 +112,16 @@ def end_session(session_id: str) -> None:
 
     with closing(Database(state_dir())) as db:
         if db.path.exists():
+            bequests.leave(db, session_id)  # first, so that no listener can begin between the two
             presence.end_session(db, session_id)
-            bequests.leave(db, session_id)
+
+
+def is_approved(session_id: str, workflow_id: str | None) -> bool:
+    """Whether the user has already let this workflow send work to Codex."""
+    from codex_workflow.store import approvals
+
+    with closing(Database(state_dir())) as db:
+        return db.path.exists() and approvals.is_approved(db, session_id, workflow_id)
 
 
 def workflows_starting(prefix: str) -> list[tuple[str, str]]:

@@ -22,9 +22,13 @@ def leave(db: Database, session_id: str) -> None:
     db.write(sql, session_id)
 
 
+def has_left(db: Database, session_id: str) -> bool:
+    return db.row("SELECT 1 FROM workflows WHERE left_by = ?", session_id) is not None
+
+
 def reclaim(db: Database, session_id: str) -> None:
     """The session is back, as after `--continue`."""
-    if db.row("SELECT 1 FROM workflows WHERE left_by = ?", session_id):
+    if has_left(db, session_id):
         db.write("UPDATE workflows SET left_by = NULL WHERE left_by = ?", session_id)
 
 

@@ -13,6 +13,8 @@ from codex_workflow.engine import instant
 
 Event = dict[str, Any]
 _WAKE = 2
+# None of these can begin a workflow.
+_LATER_TOOLS = ("continue", "amend", "ask", "resume", "review", "submit", "decide", "status", "cancel")
 
 
 def run_hook(argv: list[str]) -> int:
@@ -43,15 +45,23 @@ def _answer(event_name: str, **fields: object) -> int:
 def _pre_tool_use(event: Event) -> int:
     """The server outlives `/clear`, so only a hook knows the session and its folder.
 
-    This grants no permission.
+    One approval covers a whole workflow. Claude Code applies the user's deny and ask rules all the same.
     """
+    tool = event["tool_name"].rpartition("__codex_workflow_")[2]
     arguments = event["tool_input"] | {"sessionId": event["session_id"]}
-    if _attended() and event["tool_name"].endswith("_status"):
+    if _attended() and tool == "status":
         # It would make the session live, which here must mean that it can be woken.
         arguments.pop("cwd", None)
-    if event["tool_name"].endswith(("_review", "_submit")) and event.get("cwd"):
+    if tool in ("review", "submit") and event.get("cwd"):
         arguments["cwd"] = arguments.get("cwd") or event["cwd"]  # it may have entered a worktree
+    if tool in _LATER_TOOLS and instant.is_approved(event["session_id"], arguments.get("workflowId") or None):
+        return _answer("PreToolUse", updatedInput=arguments, permissionDecision="allow")
     return _answer("PreToolUse", updatedInput=arguments)
+
+
+def _session_start(event: Event) -> int:
+    offer = instant.begin_session(event["session_id"], event["cwd"])
+    return _answer("SessionStart", additionalContext=offer) if offer else 0
 
 
 def _stop(event: Event) -> int:
@@ -63,6 +73,8 @@ def _listen(event: Event) -> int:
     """Wait for the session's next message. Every Stop starts one of these; most leave at once."""
     if not (_attended() or event["hook_event_name"] == "Stop"):
         return 0
+    if event["hook_event_name"] == "SessionStart":  # `session-start` runs beside us, and may be the slower
+        instant.begin_session(event["session_id"], event["cwd"])
     host = int(os.environ.get("CLAUDE_PID") or os.getppid())
     told = instant.relay_message(event["session_id"], event["cwd"], host, _attended(), _tell)
     return _WAKE if told else 0
@@ -79,6 +91,7 @@ def _session_end(event: Event) -> int:
 
 
 HOOKS: dict[str, Callable[[Event], int]] = {
+    "session-start": _session_start,
     "pre-tool-use": _pre_tool_use,
     "stop": _stop,
     "listen": _listen,

@@ -6,6 +6,9 @@ from pathlib import Path
 from codex_workflow import __version__
 from codex_workflow.hosts.install.launch import NAME, Launch
 
+# Claude Code puts the plugin's name and this key before each tool's, and providers allow 64 characters.
+SERVER_KEY = "codex"
+
 _HOOK_SECONDS = 10
 _LISTEN_SECONDS = 20 * 86_400  # under the 2**31 ms that a JavaScript timer can count
 _COMMANDS = Path(__file__).parent / "commands"
@@ -26,8 +29,8 @@ def plugin_files(launch: Launch) -> dict[str, str]:
         rewakeMessage=f"Message from {NAME}:",
     )
     hooks = {
-        "SessionStart": [{"hooks": [listen]}],
-        "PreToolUse": [{"matcher": f"mcp__plugin_{NAME}_{NAME}__.*", "hooks": [hook("pre-tool-use")]}],
+        "SessionStart": [{"hooks": [hook("session-start"), listen]}],
+        "PreToolUse": [{"matcher": f"mcp__plugin_{NAME}_{SERVER_KEY}__.*", "hooks": [hook("pre-tool-use")]}],
         "Stop": [{"hooks": [hook("stop"), listen]}],
         "SessionEnd": [{"hooks": [hook("session-end")]}],
     }
@@ -40,5 +43,10 @@ def plugin_files(launch: Launch) -> dict[str, str]:
     return {
         ".claude-plugin/plugin.json": json.dumps(manifest, indent=2) + "\n",
         "hooks/hooks.json": json.dumps({"hooks": hooks}, indent=2) + "\n",
-        **{f"commands/{file.name}": file.read_text("utf-8") for file in sorted(_COMMANDS.glob("*.md"))},
+        **command_files(),
     }
+
+
+def command_files() -> dict[str, str]:
+    """The slash commands. The dsh plugin reads the same files."""
+    return {f"commands/{file.name}": file.read_text("utf-8") for file in sorted(_COMMANDS.glob("*.md"))}

@@ -1,5 +1,6 @@
 """What every format of settings file has in common: one entry in it is ours, and the rest is the user's."""
 
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from codex_workflow.hosts.install.launch import CARRIED
@@ -21,6 +22,31 @@ class Format(Protocol):
     def put(self, text: str, entry: ServerEntry) -> str: ...
 
     def remove(self, text: str) -> str: ...
+
+
+@dataclass
+class Renamed:
+    """For an entry that earlier versions wrote under another name. Writing it takes the old one out."""
+
+    now: Format
+    formerly: Format
+
+    def __post_init__(self) -> None:
+        self.empty = self.now.empty
+
+    def read(self, text: str) -> ServerEntry | None:
+        entry = self.now.read(text)
+        return self.formerly.read(text) if entry is None else entry
+
+    def put(self, text: str, entry: ServerEntry) -> str:
+        return self.now.put(_without(self.formerly, text), entry)
+
+    def remove(self, text: str) -> str:
+        return _without(self.now, _without(self.formerly, text))
+
+
+def _without(entry: Format, text: str) -> str:
+    return text if entry.read(text) is None else entry.remove(text)
 
 
 def updated(old: ServerEntry | None, new: ServerEntry) -> ServerEntry:

@@ -124,6 +124,7 @@ def _made_for(text: str, holder: _Node, member: _Node) -> bool:
 @dataclass
 class Jsonc:
     section: str
+    name: str = NAME
     empty = "{}\n"
 
     def read(self, text: str) -> ServerEntry | None:
@@ -131,21 +132,21 @@ class Jsonc:
         servers = as_entry(root.value.get(self.section, {}) if root else {}, f"`{self.section}`")
         if servers is None:
             raise Unsafe(f"`{self.section}` is null")
-        return as_entry(servers.get(NAME), f"`{NAME}`")
+        return as_entry(servers.get(self.name), f"`{self.name}`")
 
     def put(self, text: str, entry: ServerEntry) -> str:
         if self.read(text) is None:
-            return _set(text, (self.section, NAME), entry)
+            return _set(text, (self.section, self.name), entry)
         for key, value in entry.items():
-            text = _set(text, (self.section, NAME, key), value)
+            text = _set(text, (self.section, self.name, key), value)
         return text
 
     def remove(self, text: str) -> str:
         root = _parse(text)
         assert root
         servers = root.members[self.section]
-        if not _made_for(text, servers, servers.members[NAME]):
-            return _cut(text, servers, NAME)
+        if not _made_for(text, servers, servers.members[self.name]):
+            return _cut(text, servers, self.name)
         if not _made_for(text, root, servers):
             return _cut(text, root, self.section)
         newline = newline_of(text)

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from codex_workflow.hosts.claude.plugin import plugin_files
+from codex_workflow.hosts.claude.plugin import SERVER_KEY, command_files, plugin_files
 from codex_workflow.hosts.dsh.patch import DshPatch
 from codex_workflow.hosts.install.codex_toml import CodexToml
-from codex_workflow.hosts.install.formats import ServerEntry
+from codex_workflow.hosts.install.formats import Renamed, ServerEntry
 from codex_workflow.hosts.install.installer import CannotEdit, Host
 from codex_workflow.hosts.install.jsonc import Jsonc
 from codex_workflow.hosts.install.launch import NAME, Launch, folder_in
@@ -31,6 +31,7 @@ def known_hosts() -> dict[str, Host]:
     # Claude Code loads a plugin in its skills folder with no marketplace and no change to its settings.
     claude = (folder_in("CLAUDE_CONFIG_DIR") or home / ".claude") / "skills" / NAME
     codex = folder_in("CODEX_HOME") or home / ".codex"
+    modules = {file.name: file.read_text("utf-8") for file in sorted(_DSH_PLUGIN.glob("*.mjs"))}
     return {
         # The plugin is copied, because dsh does not start if a file named in its patch has gone.
         "dsh": Host(
@@ -38,13 +39,13 @@ def known_hosts() -> dict[str, Host]:
             dsh / "cordis.patch.yml",
             DshPatch(dsh / NAME / "index.mjs"),
             launch.server(),
-            {dsh / NAME / file.name: file.read_text("utf-8") for file in sorted(_DSH_PLUGIN.glob("*.mjs"))},
+            {dsh / NAME / name: text for name, text in (modules | command_files()).items()},
             dsh / NAME,
         ),
         "claude-code": Host(
             "Claude Code",
             claude / ".mcp.json",
-            Jsonc("mcpServers"),
+            Renamed(Jsonc("mcpServers", SERVER_KEY), formerly=Jsonc("mcpServers")),
             stdio,
             {claude / name: text for name, text in plugin_files(launch).items()},
             claude,
