@@ -1,35 +1,32 @@
 // Shows each Planner and Reviewer as a child conversation.
 //
 // dsh streams only what a model says. So each child is a subagent whose model is this relay, which says what
-// the bridge reports and calls no tools.
+// the bridge reports and calls no tools. dsh stores the model's id with the child, so that id names the role
+// and the workflow, and a child can take questions after a restart too.
 
 import { randomUUID } from 'node:crypto'
 import { PassThrough, addAbortSignal } from 'node:stream'
+import { listItem, readable } from './markdown.mjs'
 
 const PROVIDER = 'codex-workflow'
 const TITLES = { planner: 'Codex Planner', reviewer: 'Codex Reviewer' }
 const READ_ONLY = 'This conversation only shows what Codex did. Write to the main conversation instead.'
-
-/** Activity is a line of plain text, and dsh renders Markdown. */
-const listItem = (text) => `- ${text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>&#|~$]/g, '\\$&')}\n`
-
-/** A result is Markdown, but must keep its line breaks and its `__init__.py`, and fetch no image. */
-function readable(text) {
-  const imageless = /\][(:]/.test(text) ? text.replaceAll('![', '!\u200b[') : text
-  const prose = (part) => part.replace(/\\.|[_$]/g, (s) => s.padStart(2, '\\')).replace(/(?<!\n)\n(?!\n)/g, '  \n')
-  const parts = imageless.split(/(```[\s\S]*?```|`[^`\n]*`)/)
-  return parts.map((part, at) => (at % 2 ? part : prose(part))).join('')
-}
+const ONLY_QUESTIONS = "This conversation takes only the user's written questions. Agents call codex_workflow_ask."
 
 export class Children {
   #ctx
+  #ask
   #open = new Map() // by the bridge's child id
   #unclaimed = new Map() // by dsh's session id
+  #asking = new Set() // workflows whose next run answers a question, in a conversation that exists
+  #asked = new Set() // dsh's ids of the children that the user has written to
 
-  constructor(ctx) {
+  /** `ask({ sessionId, workflowId, role, question }, signal)` resolves to the answer. */
+  constructor(ctx, ask) {
     this.#ctx = ctx
+    this.#ask = ask
     const stream = (options) => this.#stream(options)
-    const resolveModel = async (provider, id) => ({ provider, id, name: TITLES[id] ?? id })
+    const resolveModel = async (provider, id) => ({ provider, id, name: TITLES[id.split('/')[0]] ?? id })
     const relay = {
       providerInfo: (id) => ({ id, name: 'Codex' }),
       providerRetryPolicy() {},
@@ -40,10 +37,12 @@ export class Children {
       stream,
     }
     ctx.inject(['llm'], (scope) => void scope.llm.registerAdapter([PROVIDER], relay))
+    ctx.on('agent/pre-step', (step, next) => this.#withoutEchoes(step, next), { prepend: true })
   }
 
   /** Resolves once dsh knows the child. It stays running until `end`, and a headless dsh waits for that. */
-  async start(parent, { childId, role, text }) {
+  async start(parent, { childId, workflowId, role, text }) {
+    if (this.#asking.delete(workflowId)) return
     const words = new PassThrough({ objectMode: true })
     const id = randomUUID()
     this.#open.set(childId, { words, busy: false })
@@ -59,7 +58,7 @@ export class Children {
         request: {
           parent,
           prompt: [{ type: 'text', text }],
-          agentOptions: { provider: PROVIDER, model: role },
+          agentOptions: { provider: PROVIDER, model: `${role}/${workflowId}` },
         },
       })
     } finally {
@@ -88,13 +87,45 @@ export class Children {
     for (const childId of [...this.#open.keys()]) this.end({ childId, text })
   }
 
-  async *#stream({ sessionId, signal, purpose }) {
+  /** dsh wakes a parent with whatever its child answers later. The user's question is no work for the agent. */
+  async #withoutEchoes({ messages, step }, next) {
+    const isEcho = ({ source }) => source.kind === 'subagent-settled' && this.#asked.has(source.senderSessionId)
+    if (!messages.some(isEcho)) return next()
+    if (step === 1 && messages.every(isEcho)) return { kind: 'enter', messages: [] }
+    const decision = await next()
+    return { ...decision, messages: decision.messages?.filter((message) => !isEcho(message)) }
+  }
+
+  async #answer({ sessionId, model, messages, signal }) {
+    const [role, workflowId] = model.split('/')
+    const question = messages
+      .slice(messages.findLastIndex((message) => message.role === 'assistant') + 1)
+      .flatMap(({ source, content }) => (source?.kind === 'user' ? content : []))
+      .map((block) => block.text ?? '')
+      .join('\n')
+    if (!question.trim()) return ONLY_QUESTIONS
+    this.#asked.add(sessionId)
+    if (!workflowId) return READ_ONLY // an earlier version made this child
+    const parent = this.#ctx.agents.get(sessionId).session.header.parentSession
+    this.#asking.add(workflowId)
+    try {
+      return readable(await this.#ask({ sessionId: parent, workflowId, role, question }, signal))
+    } catch (error) {
+      signal?.throwIfAborted()
+      return readable(error.message)
+    } finally {
+      this.#asking.delete(workflowId)
+    }
+  }
+
+  async *#stream(options) {
+    const { sessionId, signal, purpose } = options
     const words = purpose ? undefined : this.#unclaimed.get(sessionId) // with a purpose, dsh wants a title
     if (words) this.#unclaimed.delete(sessionId)
     if (words && signal) addAbortSignal(signal, words.on('error', () => {})) // the loop below throws it
     let text = ''
     yield { type: 'block-start', index: 0, blockType: 'text' }
-    for await (const more of words ?? [purpose ? 'Codex' : READ_ONLY]) {
+    for await (const more of words ?? [purpose ? 'Codex' : await this.#answer(options)]) {
       text += more
       yield { type: 'text-delta', index: 0, text: more }
     }

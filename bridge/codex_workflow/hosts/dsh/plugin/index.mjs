@@ -2,10 +2,12 @@
 //
 // No fault of the bridge may hold a session up, so whatever dsh waits for has a deadline and cannot throw.
 
-import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Bridge } from './bridge.mjs'
 import { Children } from './children.mjs'
+import { registerCommands } from './commands.mjs'
+import { callTool } from './consent.mjs'
+import { notice } from './messages.mjs'
 
 export const name = 'codex-workflow'
 export const inject = ['tools', 'agents', 'systemPrompt']
@@ -28,7 +30,7 @@ class Relay {
   constructor(ctx, config) {
     this.#ctx = ctx
     this.#bridge = new Bridge(config, this)
-    this.#children = new Children(ctx)
+    this.#children = new Children(ctx, (params, signal) => this.#question(params, signal))
   }
 
   async open() {
@@ -47,7 +49,9 @@ class Relay {
     ctx.on('agent/disposed', ({ agent }) => {
       if (this.#sessions.delete(agent.id)) this.#ask('session/detach', { sessionId: agent.id })
     })
+    ctx.on('agent/pre-step', (step, next) => this.#beforeStep(step, next))
     ctx.on('agent/turn-stopping', (event) => this.#nudge(event))
+    registerCommands(ctx)
     this.#bridge.start()
     await Promise.all([this.#tools, ...ctx.agents.list().map((agent) => this.#adopt(agent))])
   }
@@ -84,7 +88,7 @@ class Relay {
     await this.#tools
   }
 
-  /** Again after a restart, and whenever the session has changed its folder. */
+  /** Again after a restart or a release, and whenever the session has changed its folder. */
   #attach(session) {
     const cwd = this.#folderOf(session.agent)
     if (cwd !== session.cwd) {
@@ -97,11 +101,51 @@ class Relay {
     return session.attached
   }
 
+  /** A session's first step brings it the offer of a plan that another has left. */
+  async #beforeStep({ agent }, next) {
+    const session = this.#sessions.get(agent.id)
+    const decision = await next()
+    if (!session || decision.kind === 'reject') return decision
+    await this.#attach(session)
+    if (session.begun) return decision
+    session.begun = true
+    const offer = await this.#offerFor(agent).catch((error) => this.#warn(error))
+    return offer ? { ...decision, messages: [...decision.messages, notice(offer)] } : decision
+  }
+
+  async #offerFor(agent) {
+    const cwd = this.#folderOf(agent)
+    const listed = await this.#ask('workflow/list', { cwd, active: true })
+    if (!listed) return
+    await Promise.all(listed.workflows.map((workflow) => this.#release(workflow)))
+    return (await this.#ask('session/attach', { sessionId: agent.id, cwd }))?.offer
+  }
+
+  /**
+   * dsh has no `/clear`, and its sessions do not end: the user just begins another, perhaps after a restart.
+   * So that is when an idle one leaves its plan. Its own next step takes the plan back, if nobody else has.
+   */
+  async #release({ sessionId, mode, action }) {
+    if (mode !== 'planned' || action === 'wait') return
+    if (!(await this.#ctx.get('sessionPersistence').stat(sessionId))) return // it is another host's
+    const owner = this.#sessions.get(sessionId)
+    if (owner && owner.agent.status !== 'idle') return
+    if (owner) owner.cwd = null
+    await this.#ask('session/detach', { sessionId })
+  }
+
+  async #question(params, signal) {
+    const session = this.#sessions.get(params.sessionId)
+    if (session) await this.#attach(session)
+    const view = await this.#bridge.call('workflow/ask', params, signal)
+    return view.answer ?? view.error?.message ?? 'There was no answer. Ask again.'
+  }
+
   async #registerTools() {
     const listed = await this.#ask('tools/list', {})
     if (!listed) this.#tools = null // the next process is asked again
     for (const { name, description, inputSchema } of listed?.tools ?? []) {
-      const { sessionId, cwd, waitSeconds, ...properties } = inputSchema.properties
+      const { cwd, waitSeconds, ...properties } = inputSchema.properties
       const required = inputSchema.required ?? []
       const polls = name === 'codex_workflow_status'
       if (polls) properties.waitSeconds = waitSeconds
@@ -125,7 +169,7 @@ class Relay {
     if (session) await this.#attach(session)
     const submission = session && name === SUBMIT && new Submission()
     if (submission) session.submission = submission
-    const result = await this.#bridge.call('tools/call', { name, arguments: args }, exec.signal)
+    const result = await callTool(this.#ctx, this.#bridge, { name, arguments: args }, exec)
     if (result.isError) {
       if (submission) submission.answered.resolve()
       throw new Error(result.content[0].text)
@@ -190,10 +234,3 @@ class Submission {
 }
 
 const patiently = (...promises) => Promise.race([...promises, sleep(PATIENCE_MS, undefined, { ref: false })])
-
-const notice = (text) => ({
-  id: randomUUID(),
-  role: 'user',
-  content: [{ type: 'text', text }],
-  source: { kind: name, form: 'notice', summary: text.split('\n', 1)[0].slice(0, 120) },
-})
