@@ -14,7 +14,7 @@ PLAN = {"task": "Add a mean function", "planMarkdown": "Put mean() in stats.py."
 
 
 def loop_with_an_early_stop(step, agent, model, repo, **start):
-    """Plan, stop unreviewed, be nudged, fail a review, fix and pass. Returns the last view."""
+    """Plan, stop unreviewed, be nudged, fail a review, fix and pass. Returns the whole view."""
     model.enqueue(
         plan_answer(),
         review_answer(findings=[finding(file="stats.py", line=1)], criteria=met("C1")),
@@ -23,7 +23,7 @@ def loop_with_an_early_stop(step, agent, model, repo, **start):
     )
     step.call("start", task=PLAN["task"], **start)
     step = agent.next()
-    assert (step.result["phase"], step.result["root"]) == ("executing", str(repo.path))
+    assert step.result["phase"] == "executing"
     ours = {"workflowId": step.result["id"]}
     repo.write("stats.py", "broken\n")
     step.say()
@@ -36,7 +36,10 @@ def loop_with_an_early_stop(step, agent, model, repo, **start):
     repo.write("stats.py", "fixed\n")
     step.call("review", **ours, implementationSummary="Fixed F1")
     step = agent.next()
-    assert (step.result["phase"], step.result["reviewCycles"]) == ("passed", 2)
+    assert step.result["phase"] == "passed"
+    step.call("status", detail="full")
+    step = agent.next()
+    assert (step.result["root"], step.result["reviewCycles"]) == (str(repo.path), 2)
     step.say()
     return step.result
 

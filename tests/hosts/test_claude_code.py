@@ -3,8 +3,7 @@
 import json
 import os
 import subprocess
-import threading
-from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -21,9 +20,12 @@ from tests.hosts.flows import (
     loop_with_an_early_stop,
     submit_held,
 )
+from tests.hosts.steering import result_of, steer
+from tests.hosts.terminal import DOWN, ENTER, RIGHT, Terminal
 from tests.support.hosts import find_host
 
-ALLOWED = "--allowedTools=mcp__plugin_codex-workflow_codex-workflow"
+SERVER = "mcp__plugin_codex-workflow_codex"
+ALLOWED = f"--allowedTools={SERVER}"
 SESSION = "5b0f6c0e-6f0a-4c57-9d53-0d0c8f5f3a11"
 
 
@@ -42,27 +44,13 @@ def claude(install, launch, home, repo):
 
 @pytest.fixture
 def terminal(claude):
-    """Starts the interactive program. Returns it, and a function that types a line."""
-    keyboard, screen = os.openpty()
-
-    def drain():
-        with suppress(OSError):
-            while os.read(keyboard, 1 << 16):
-                pass
-        os.close(keyboard)
-
-    def start(*args):
-        host = claude(ALLOWED, "--permission-mode=default", *args, stdin=screen, stdout=screen, stderr=screen)
-        os.close(screen)
-        threading.Thread(target=drain, daemon=True).start()
-        return host, lambda line: os.write(keyboard, f"\x1b[200~{line}\x1b[201~\r".encode())
-
-    return start
+    """Starts the interactive program."""
+    return lambda *args: Terminal(partial(claude, "--permission-mode=default", *args))
 
 
 def with_our_tools(step, agent):
     """Claude Code offers a server's tools once its model has searched for them."""
-    step.use("ToolSearch", query="codex_workflow", max_results=9)
+    step.use("ToolSearch", query="codex_workflow", max_results=20)
     return agent.next()
 
 
@@ -84,7 +72,7 @@ def test_the_plugin_validates(claude, home):
 def test_the_host_led_loop_passes_after_a_nudge(claude, agent, model, repo):
     host = claude("-p", "/codex-workflow:plan Add a mean function", ALLOWED, "--session-id", SESSION)
     step = agent.next()
-    assert "Call codex_workflow_start with this project's folder" in step.news
+    assert "Call codex_workflow_start for this project" in step.news
     assert "wide or risky" in step.everything
     view = loop_with_an_early_stop(with_our_tools(step, agent), agent, model, repo, cwd=str(repo.path))
     assert view["sessionId"] == SESSION
@@ -106,6 +94,7 @@ def test_the_loop_follows_the_agent_into_a_worktree(claude, agent, model, repo):
     step = agent.next()
     assert NUDGE in step.news
     step.call("review", workflowId=planned, implementationSummary="Edited")
+    agent.next().call("status", detail="full")
     step = agent.next()
     view = step.result
     assert (view["id"], view["outcome"], view["root"]) == (planned, "passed", str(worktree))
@@ -128,7 +117,7 @@ def test_print_mode_waits_for_a_verdict_that_is_coming(claude, agent, model, rep
     assert_ends(host, agent)
 
 
-def test_the_plugin_grants_itself_no_permission(claude, agent, model, repo):
+def test_nothing_is_sent_before_a_first_approval(claude, agent, model, repo):
     host = claude("-p", "go", "--permission-mode=default")
     with_our_tools(agent.next(), agent).call("start", cwd=str(repo.path), task=PLAN["task"])
     step = agent.next()
@@ -153,10 +142,11 @@ def test_print_mode_started_from_another_session_does_not_idle(claude, agent):
 def test_an_open_session_takes_a_plan_after_clear_and_wakes_on_the_verdict(
     terminal, agent, model, repo, bridge
 ):
-    host, enter = terminal("hello")
+    window = terminal(ALLOWED, "hello")
+    host = window.process
     agent.next().say()
     before = only_live_session(bridge)
-    enter("/clear")
+    window.enter("/clear")
     session = only_live_session(bridge, but=before)
 
     sent = bridge.call("workflow/dispatch", cwd=str(repo.path), **PLAN)
@@ -164,7 +154,7 @@ def test_an_open_session_takes_a_plan_after_clear_and_wakes_on_the_verdict(
     assert PLAN["planMarkdown"] in step.news and sent["sessionId"] == session
     hold = submit_held(with_our_tools(step, agent), model, repo, sent["id"])
     step = agent.next()
-    assert (step.result["sessionId"], step.result["processState"]) == (session, "running")
+    assert (step.result["id"], step.result["processState"]) == (sent["id"], "running")
     step.say()
     hold.release()
     step = agent.next()
@@ -179,15 +169,83 @@ def test_an_open_session_takes_a_plan_after_clear_and_wakes_on_the_verdict(
     assert bridge.call("session/list")["sessions"] == []
 
 
-def test_a_slow_plan_becomes_a_task_whose_result_wakes_the_session(terminal, agent, model, repo):
-    hold = Hold(plan_answer(planMarkdown="The slow plan."))
-    model.enqueue(hold)
-    terminal("hello")
-    with_our_tools(agent.next(), agent).call("start", cwd=str(repo.path), task=PLAN["task"])
+def test_a_review_that_a_quit_cut_off_is_reported_on_continue_and_goes_on(terminal, agent, model, repo):
+    first, second = Hold(), Hold(review_answer())
+    model.enqueue(first, second)
+    repo.write("stats.py", "done\n")
+    window = terminal("/codex-workflow:review")
+    host = window.process
+    step = with_our_tools(agent.next(), agent)
+    step.call("review_only", cwd=str(repo.path), implementationSummary="Added mean")
     step = agent.next()
     assert "background" in step.news and "processState" not in step.news
-    step.say()
-    hold.release()
+    step.say("Waiting for Codex.")
+    window.shows("Waiting for Codex.")
+    assert first.arrived.wait(GIVE_UP_SECONDS)
+    [server] = children_running(host, "serve")
+
+    host.terminate()
+
+    host.wait(GIVE_UP_SECONDS)
+    assert not psutil.wait_procs([server], GIVE_UP_SECONDS)[1]
+    terminal("--continue")
     step = agent.next()
-    assert "The slow plan." in step.news
-    step.say()
+    assert step.result["outcome"] == "stopped" and "codex_workflow_resume" in step.result["next"]
+    with_our_tools(step, agent).call("resume")
+    agent.next().say()
+    second.release()
+    assert result_of(agent).result["outcome"] == "passed"
+
+
+class AtTheTerminal:
+    """The person in `steer`. They approve no tool, except by invoking a command."""
+
+    def __init__(self, terminal, agent, bridge):
+        self._start, self._agent, self._bridge = terminal, agent, bridge
+        self.window = None
+
+    def wait_until_idle(self):
+        """Claude Code itself holds a command back until the turn has ended."""
+
+    def invoke(self, command, words):
+        line = f"/codex-workflow:{command} {words}"
+        if self.window:
+            self.window.enter(line)
+        else:
+            self.window = self._start(line)
+
+    def ready(self, step):
+        return with_our_tools(step, self._agent)
+
+    def begin_afresh(self, words):
+        before = only_live_session(self._bridge)
+        self.window.enter("/clear")
+        only_live_session(self._bridge, but=before)
+        self.window.enter(words)
+
+    def decide(self, yes):
+        """Claude Code may drop a key that follows a drawing faster than any person could."""
+        screen = question = self.window.shows("Yes, do this*:  No")
+        self.window.changes_from(question)
+        tick, accept, decline = (" ", "this*:  Yes"), (DOWN, "❯ Accept"), (RIGHT, "❯ Decline")
+        for key, effect in (tick, accept) if yes else (accept, decline):
+            self.window.press(key)
+            screen = self.window.shows(effect)
+        while "Yes, do this" in screen:
+            self.window.press(ENTER)
+            screen = self.window.changes_from(screen)
+        return question
+
+
+def test_a_person_steers_a_workflow_from_the_terminal(terminal, agent, model, repo, bridge, home):
+    rules = {"ask": [f"{SERVER}__codex_workflow_cancel"], "deny": [f"{SERVER}__codex_workflow_submit"]}
+    (home / ".claude/settings.json").write_text(json.dumps({"permissions": rules}))
+    person = AtTheTerminal(terminal, agent, bridge)
+
+    step = steer(person, agent, model, repo, bridge, cwd=str(repo.path))
+
+    ours = [name for name in step.tools if name.startswith(SERVER)]
+    assert len(ours) == 10 and max(map(len, ours)) <= 64
+    assert f"{SERVER}__codex_workflow_submit" not in ours
+    step.call("cancel", workflowId=step.result["id"])
+    person.window.shows("Do you want to proceed?")

@@ -3,15 +3,17 @@
 import json
 import os
 import shlex
+import socket
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import codex_cli_bin
 import psutil
 import pytest
 
-from codex_workflow.testing.answers import finding, plan_answer, review_answer
+from codex_workflow.testing.answers import finding, met, plan_answer, reply_answer, review_answer
 from codex_workflow.testing.client import Client
 from codex_workflow.testing.model import Commentary, Hold
 from tests.hosts.agent_model import GIVE_UP_SECONDS
@@ -25,6 +27,7 @@ from tests.hosts.flows import (
     loop_with_an_early_stop,
     submit_held,
 )
+from tests.hosts.steering import steer
 from tests.support.git import Repo
 from tests.support.hosts import find_host
 
@@ -42,8 +45,8 @@ class Editor(Client):
     def open(self, repo):
         return self.call("session/new", cwd=str(repo.path), mcpServers=[])["sessionId"]
 
-    def prompt(self, session):
-        return self.begin("session/prompt", sessionId=session, prompt=[{"type": "text", "text": "go"}])
+    def prompt(self, session, text="go"):
+        return self.begin("session/prompt", sessionId=session, prompt=[{"type": "text", "text": text}])
 
     def wait_for_update(self, **fields):
         while not fields.items() <= self.notification("session/update")["update"].items():
@@ -51,13 +54,29 @@ class Editor(Client):
 
 
 @pytest.fixture
-def editor(install, host_env, repo):
+def open_editor(install, host_env, repo):
     program = find_host("dsh")
     install("dsh")
-    with Editor(host_env, (program, "acp"), cwd=repo.path.parent) as client:
+
+    def start(*args):
+        client = stack.enter_context(Editor(host_env, (program, "acp", *args), cwd=repo.path.parent))
+        stack.callback(kill_tree, client.process)
         client.call("initialize", protocolVersion=1, clientCapabilities={})
-        yield client
-        kill_tree(client.process)
+        return client
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def editor(open_editor):
+    return open_editor()
+
+
+def patch_adding(plugin, folder, **config):
+    patch = folder / "patch.yml"
+    patch.write_text(json.dumps([{"insert": [{"id": "test", "name": str(plugin), "config": config}]}]))
+    return patch
 
 
 def bridge_of(host):
@@ -70,7 +89,7 @@ def test_the_host_led_loop_passes_after_a_nudge(dsh, agent, model, repo):
     host = dsh("headless", "go")
     step = agent.next()
     ours = {name: tool["input_schema"] for name, tool in step.tools.items() if "codex_workflow" in name}
-    assert len(ours) == 9
+    assert len(ours) == 11
     assert not any({"sessionId", "cwd"} & schema["properties"].keys() for schema in ours.values())
     assert "before any change to behaviour" in step.everything
     bridge = bridge_of(host)
@@ -141,11 +160,9 @@ export function apply(ctx, { file }) {
 
 
 def test_a_reviewer_shows_as_a_child_conversation(dsh, agent, model, repo, tmp_path):
-    plugin, patch, log = tmp_path / "recorder.mjs", tmp_path / "patch.yml", tmp_path / "events"
+    plugin, log = tmp_path / "recorder.mjs", tmp_path / "events"
     plugin.write_text(RECORDER)
-    patch.write_text(
-        json.dumps([{"insert": [{"id": "r", "name": str(plugin), "config": {"file": str(log)}}]}])
-    )
+    patch = patch_adding(plugin, tmp_path, file=str(log))
     repo.write("stats.py", "done\n")
     note = finding(severity="low", title="In __init__", body="See `a_b` and ![x](y.png).")
     model.enqueue([Commentary("Checking *args."), review_answer(summary="Fine.", findings=[note])])
@@ -200,6 +217,7 @@ def test_two_sessions_in_different_folders_do_not_mix(editor, agent, model, repo
     model.enqueue(plan_answer())
     prompt = editor.prompt(first)
     agent.next().call("start", task=PLAN["task"], sessionId=second, cwd=str(other.path))
+    agent.next().call("status", detail="full")
     step = agent.next()
     mine = step.result
     assert mine["root"] == str(repo.path)
@@ -227,3 +245,88 @@ def test_a_bridge_that_cannot_start_does_not_trap_the_agent(dsh, agent, home, tm
     host = dsh("headless", "go")
     agent.next().say()
     assert_ends(host, agent)
+
+
+class AtThePage:
+    """The person in `steer`. `page.mjs` makes for them the calls that dsh's web page makes."""
+
+    def __init__(self, editor, repo, stream):
+        self._editor, self._repo, self._stream = editor, repo, stream
+        self.session = editor.open(repo)
+        self.seen = []
+
+    def send(self, **message):
+        print(json.dumps({"session": self.session, **message}), file=self._stream, flush=True)
+
+    def receive(self, kind):
+        while kind not in (message := json.loads(self._stream.readline())):
+            self.seen.append(message)
+        return message[kind]
+
+    def wait_until_idle(self):
+        self.send(whenIdle=True)
+        self.receive("idle")
+
+    def invoke(self, command, words):
+        self.send(command=f"/codex-{command} {words}")
+
+    def ready(self, step):
+        return step
+
+    def begin_afresh(self, words):
+        self.wait_until_idle()
+        self.session = self._editor.open(self._repo)
+        self._editor.prompt(self.session, words)
+
+    def decide(self, yes):
+        question = self.receive("question")
+        self.send(choose=question["options"][yes]["label"])
+        return f"{question['question']}\n{question['detail']}"
+
+
+@pytest.fixture
+def person(open_editor, repo, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        patch = patch_adding(Path(__file__).with_name("page.mjs"), tmp_path, port=server.getsockname()[1])
+        editor = open_editor("--patch", patch)
+        with server.accept()[0] as connection, connection.makefile("rw", encoding="utf-8") as stream:
+            connection.settimeout(GIVE_UP_SECONDS)
+            yield AtThePage(editor, repo, stream)
+
+
+def test_a_person_steers_a_workflow_and_questions_its_children(person, agent, model, repo, bridge):
+    steer(person, agent, model, repo, bridge).say()
+    person.wait_until_idle()
+    children = {seen["model"].split("/")[0]: seen["child"] for seen in person.seen if "child" in seen}
+
+    for role, taught in (("reviewer", "Empty input crashes"), ("planner", "Put mean() in stats.py.")):
+        model.enqueue(reply_answer(f"So says the {role}."))
+        person.send(write="Are you sure?", child=children[role])
+        assert person.receive("said") == [children[role], f"So says the {role}."]
+        assert "Are you sure?" in model.requests[-1].prompt and taught in str(model.requests[-1].body)
+        assert person.receive("mainTurn") == {"steps": 0}
+
+
+def test_a_plan_survives_a_restart_and_with_nobody_to_ask_nothing_is_accepted(dsh, agent, model, repo):
+    repo.write(".codex-workflow.toml", "max_review_cycles = 1\n")
+    model.enqueue(plan_answer(), review_answer(findings=[finding()], criteria=met("C1")), {"conflicts": []})
+    host = dsh("headless", "go")
+    agent.next().call("start", task=PLAN["task"])
+    ours = {"workflowId": agent.next().result["id"]}
+    bridge = bridge_of(host)
+    bridge.parent().kill()
+    assert not psutil.wait_procs([bridge], GIVE_UP_SECONDS)[1]
+
+    host = dsh("headless", "go on", more_env={"DSH_PERMISSION_MODE": "danger-full-access"})
+
+    step = agent.next()
+    assert f"codex_workflow_resume with workflowId {ours['workflowId']}" in step.news
+    step.call("resume", **ours)
+    step = agent.next()
+    repo.write("stats.py", "broken\n")
+    step.call("review", **ours, implementationSummary="Added mean")
+    agent.next().call("decide", **ours, decision="accept")
+    step = agent.next()
+    assert f"run `codex-workflow decide {ours['workflowId']} accept`" in step.news
+    step.call("status")
+    assert agent.next().result["phase"] == "blocked"

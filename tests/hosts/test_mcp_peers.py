@@ -44,7 +44,7 @@ def test_the_typescript_client_lists_and_calls(settings, launch, model, repo, mo
     model.enqueue(plan_answer())
     server = json.loads(settings.read_text())["mcpServers"]["codex-workflow"]
     argv = ("--input-type=module", "-e", TYPESCRIPT_HOST, json.dumps([server, mode, str(repo.path)]))
-    assert output_of(launch("node", *argv, cwd=HOSTS, stdout=subprocess.PIPE)) == [version, 9, "executing"]
+    assert output_of(launch("node", *argv, cwd=HOSTS, stdout=subprocess.PIPE)) == [version, 11, "executing"]
 
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])
@@ -54,7 +54,7 @@ def test_the_strict_inspector_lists_and_calls(settings, launch, model, repo, era
         argv = (find_host("mcp-inspector"), "--cli", *server, "--method", method, *more)
         return output_of(launch(*argv, stdout=subprocess.PIPE))
 
-    assert len(inspect("tools/list", "--strict")["tools"]) == 9
+    assert len(inspect("tools/list", "--strict")["tools"]) == 11
     model.enqueue(plan_answer())
     call = ("--tool-name", "codex_workflow_start", "--tool-arg", f"cwd={repo.path}", "task=Add mean")
     assert inspect("tools/call", *call)["structuredContent"]["phase"] == "executing"
@@ -82,12 +82,11 @@ def test_codex_dispatches_a_plan_and_reads_the_outcome(install, launch, env, mod
     message = bridge.notification("session/message", kind="plan")
     assert PLAN["planMarkdown"] in message["text"]
     repo.write("stats.py", "done\n")
-    model.enqueue(review_answer(summary="Nothing is wrong with mean()."), "It passed.")
+    model.enqueue(review_answer(), "It passed.")
     waiting.release()
     bridge.call(
         "workflow/submit", sessionId="worker", workflowId=message["workflowId"], implementationSummary="Done"
     )
 
     assert codex.wait(GIVE_UP_SECONDS) == 0
-    outcome = model.requests[-1].tool_outputs[-1]
-    assert "Nothing is wrong with mean()." in outcome and "The work passed its review" in outcome
+    assert "The work passed its review" in model.requests[-1].tool_outputs[-1]
