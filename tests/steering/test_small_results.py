@@ -61,7 +61,7 @@ def test_a_cancel_is_small(fixing, tool):
 def test_the_tools_are_small_and_their_titles_distinct(tool, bridge):
     tools = bridge.call("tools/list")["tools"]
     assert len(json.dumps(tools)) < 8000
-    assert len({each["title"] for each in tools}) == len(tools)
+    assert len({each["annotations"]["title"] for each in tools}) == len(tools)
 
 
 @pytest.mark.parametrize("detail", ["brief", "full"])

@@ -22,6 +22,7 @@ class Caller:
     session_id: str | None = None  # the host's own id for the session; `sessionId` in the call beats it
     person: bool = False  # at the CLI or in an editor: sees every workflow and may overrule the Reviewer
     consent: str | None = None  # the `terms` of a `NeedsPerson` to which the user has just said yes
+    is_hook: bool = False  # it has made its session live itself, and must not revive one that has since ended
     polls: bool = False  # on plain MCP, where reading a view is the only way that a message arrives
     wait_seconds: float = float("inf")  # for a call that does not say
     on_event: Callable[[ChildEvent], None] | None = None  # hears the run that the call waits for

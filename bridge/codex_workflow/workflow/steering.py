@@ -43,7 +43,7 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
             return _implementing(record)
         case "report":
             return (
-                f"Give the user this report{_reservations(record)}.{_checks(record)} "
+                f"Give the user this report{reservations(record)}.{_checks(record)} "
                 f"{f'{_moved_text(moved)}. ' if moved else ''}Change nothing unless they ask you to."
             )
         case "fix" if len(record.awaiting_person) == len(ledger.blockers) > 0:
@@ -78,11 +78,11 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
                 f"them to confirm; or they run `codex-workflow decide {record.id} accept` or `… fix`."
             )
         case "none" if standing.outcome == "passed" and all(r.by == "code" for r in record.rounds):
-            result = f"No model was asked, and nothing blocks{_reservations(record)}."
+            result = f"No model was asked, and nothing blocks{reservations(record)}."
             return f"{result}{_checks(record)} Tell the user so."
         case "none":
             return {
-                "passed": f"The review passed{_reservations(record)}.{_checks(record)} "
+                "passed": f"The review passed{reservations(record)}.{_checks(record)} "
                 "Tell the user; nothing more is needed.",
                 "cancelled": "This workflow was cancelled. The work in it has no passing review.",
             }.get(
@@ -162,7 +162,7 @@ def _ids(items: list[Entry | Criterion] | list[Entry]) -> str:
     return listed([item.id for item in items], 10)
 
 
-def _reservations(record: Workflow) -> str:
+def reservations(record: Workflow) -> str:
     notes = []
     if waivers := record.ledger.waivers:
         notes.append(f"{_ids(waivers)} waived by a person")

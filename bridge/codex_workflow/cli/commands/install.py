@@ -60,7 +60,7 @@ def uninstall(name: str, only_print: bool) -> None:
 def hook(arguments: tuple[str, ...]) -> None:
     """Answer a Claude Code hook. The plugin runs this.
 
-    NAME is pre-tool-use, stop, listen or session-end. The event is read from stdin, as JSON.
+    NAME is session-start, pre-tool-use, stop, listen or session-end. The event is JSON, on stdin.
     """
     sys.exit(run_hook(list(arguments)))
 

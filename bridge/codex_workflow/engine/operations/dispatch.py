@@ -11,7 +11,7 @@ from codex_workflow.engine.services import Services, digest
 from codex_workflow.engine.sessions import access
 from codex_workflow.workflow.plans import ledger_of
 from codex_workflow.workflow.record import Workflow
-from codex_workflow.workflow.steering import message_text
+from codex_workflow.workflow.steering import message_text, reservations
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import DispatchParams, FolderParams, OutcomeParams
@@ -89,7 +89,7 @@ async def _for_dispatcher(services: Services, record: Workflow) -> View:
             "Another agent is implementing this: edit nothing. To wait for it, call codex_workflow_outcome."
         )
     elif view.outcome == "passed":
-        step = "The work passed its review. Tell the user, with any waivers and omitted files."
+        step = f"The work passed its review{reservations(record)}. Tell the user."
     else:
         step = "The work has no passing review. Tell the user why."
     return view.but(next=step, action="wait" if record.active else view.action)

@@ -44,11 +44,7 @@ class Attachments:
     async def attach(self, caller: Caller, params: AttachParams) -> Session:
         services, session_id = self._supervisor.services, params.session_id
         assert caller.peer
-        root = await access.root_of(services, params.cwd)
-        left = bequests.on_offer(services.store.db, session_id, services.store.now())
-        offer = await services.offload(offer_at, services.workspaces, left, params.cwd) if left else None
-        bequests.reclaim(services.store.db, session_id)
-        services.store.presence.enter(session_id, params.cwd, root)
+        offer = None if caller.is_hook else await self._enter(session_id, params.cwd)
         feed = _Feed(self._supervisor, session_id, caller.peer)
         if earlier := self._scopes.get(session_id):
             earlier.cancel()
@@ -56,6 +52,15 @@ class Attachments:
         self._supervisor.nursery.start_soon(feed.serve, scope)
         active = services.store.records.active_id(session_id)
         return Session(session_id=session_id, cwd=params.cwd, workflow_id=active, offer=offer)
+
+    async def _enter(self, session_id: str, cwd: str) -> str | None:
+        """Make the session live. Returns the offer of a plan that another has left."""
+        services, store = self._supervisor.services, self._supervisor.services.store
+        root, left = await access.root_of(services, cwd), bequests.on_offer(store.db, session_id, store.now())
+        offer = await services.offload(offer_at, services.workspaces, left, cwd) if left else None
+        bequests.reclaim(store.db, session_id)
+        store.presence.enter(session_id, cwd, root)
+        return offer
 
     async def detach(self, caller: Caller, params: DetachParams) -> Done:
         if scope := self._scopes.pop(params.session_id, None):

@@ -55,7 +55,7 @@ class _Listener:
             if self._wanted():
                 with self._scope:
                     params = AttachParams(session_id=self._session_id, cwd=cwd)
-                    await engine.call("session/attach", params, Caller(peer=self))
+                    await engine.call("session/attach", params, Caller(is_hook=True, peer=self))
                     changed = engine.next_change()
                     while self._wanted():
                         await changed()

@@ -1,12 +1,11 @@
 """Makes a tool's call, and turns what comes back into the tool's result."""
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from math import inf
 
-from pydantic_core import from_json
+from pydantic import ValidationError
 
 from codex_workflow.engine.caller import Caller
 from codex_workflow.server.mcp.tasks import Report, Work
@@ -34,10 +33,8 @@ class Call:
 
     def trace(self) -> str:
         """Text by which a later process can find the workflow that this call is about."""
-        named = {key: getattr(self.params, key, None) for key in ("session_id", "workflow_id", "cwd")}
-        found = named["workflow_id"] or self.workflow_id
-        keys = [named["session_id"] or self.session_id, found, None if found else named["cwd"]]
-        return urlsafe_b64encode(encode(keys)).decode()
+        workflow_id = getattr(self.params, "workflow_id", None) or self.workflow_id
+        return f"{workflow_id or ''}.{getattr(self.params, 'session_id', None) or self.session_id or ''}"
 
     @property
     def detail(self) -> Detail:
@@ -103,13 +100,11 @@ class Calls:
 
     def revived(self, trace: str) -> Work | None:
         """Work that tells what became of the workflow that a call in an earlier process was about."""
-        with suppress(ValueError, TypeError):
-            session_id, workflow_id, cwd = from_json(urlsafe_b64decode(trace))
-            given = (
-                {"workflow_id": workflow_id, "wait_seconds": _LONGEST_WAIT} if workflow_id else {"cwd": cwd}
-            )
-            params = self.reader.params.model_validate({"session_id": session_id, **given})
-            return partial(self.make, Call(self.reader, params, None), inf)
+        workflow_id, is_ours, session_id = trace.partition(".")
+        fields = {"workflow_id": workflow_id, "wait_seconds": _LONGEST_WAIT} if workflow_id else {}
+        with suppress(ValidationError):
+            params = self.reader.params.model_validate(fields | {"session_id": session_id or None})
+            return partial(self.make, Call(self.reader, params, None), inf) if is_ours else None
         return None
 
 

@@ -142,13 +142,13 @@ class McpFace:
 def _listed(operation: Operation) -> Json:
     assert operation.tool
     hints = {"readOnlyHint": True} if operation.read_only else {"destructiveHint": False}
+    # Hosts cut a long name off, and ours all begin alike. Claude Code reads only the annotation.
+    title = operation.tool.removeprefix("codex_workflow_").replace("_", " ").capitalize()
     return {
         "name": operation.tool,
-        # Hosts cut a long name off, and ours all begin alike.
-        "title": operation.tool.removeprefix("codex_workflow_").replace("_", " ").capitalize(),
         "description": operation.description,
         "inputSchema": listed_schema(operation.params),
-        "annotations": hints | {"openWorldHint": False},
+        "annotations": hints | {"title": title, "openWorldHint": False},
     }
 
 

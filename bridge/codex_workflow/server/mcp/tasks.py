@@ -80,7 +80,7 @@ class Tasks:
 
     async def run(self, work: Work, report: Report, trace: Callable[[], str]) -> Json:
         """The result if it comes soon, else a task. `report` hears the work until then."""
-        task = _Task(uuid4().hex)
+        task = _Task(uuid4().hex[:12])
 
         def hear(message: str) -> None:
             task.report(message)
