@@ -27,6 +27,13 @@ def test_the_reviewer_answers_on_its_thread_about_what_it_read(fixing, model, re
     assert "not recorded" not in fixing.prompt and "Add mean and median." not in fixing.prompt
 
 
+def test_an_agent_that_only_passes_on_an_answer_is_not_nudged(fixing, repo):
+    fixing.do("ask", reply_answer(), question="Why F1?")
+    assert fixing.bridge.call("session/turnStopping", cwd=fixing.cwd)["text"] is None
+    repo.write("stats.py", FIXED)
+    assert "no passing review" in fixing.bridge.call("session/turnStopping", cwd=fixing.cwd)["text"]
+
+
 def test_the_model_looks_at_the_reviewed_files_and_no_new_secret(fixing, model, repo):
     if fixing.do("status")["access"] != "run":
         pytest.skip("Codex's sandbox does not work here")

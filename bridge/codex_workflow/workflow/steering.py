@@ -250,7 +250,10 @@ def nudge_plan(record: Workflow) -> NudgePlan | None:
     if kind not in (None, "interrupted") or (record.job and (kind is None or record.job.background)):
         return None  # a run is pending, or Codex is unavailable
     if record.phase in ("executing", "reviewing", "fixing"):
-        unless = record.baseline
+        # After a question the agent may simply be passing on the answer, unless it has edited since.
+        unless = (
+            f"{record.baseline} {record.fingerprint}" if record.answer and record.rounds else record.baseline
+        )
     elif record.cleared and not record.judged.description:  # a pass on a part says nothing of the rest
         unless = f"{record.baseline} {record.fingerprint}"
     else:
