@@ -4,16 +4,23 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from codex_workflow.testing.answers import finding, met, plan_answer, question, review_answer
+from codex_workflow.store.records import _COLUMNS
+from codex_workflow.testing.answers import finding, met, plan_answer, question, review_answer, statuses
 from tests.support.memory_codex import Fail, Gate, MemoryCodex, Pretend, Refuse
 from tests.support.world import Bridge, agreeable
 
 _PAUSES = (0.01, 0.1, 0.7, 3)  # on both sides of the simulation's interrupt, request and idle limits
 _REFUSABLE = ("thread/start", "turn/start", "turn/interrupt", "thread/archive", "thread/unsubscribe")
+_FINDINGS, _CRITERIA = ([f"{letter}{n}" for n in range(1, 9)] for letter in "FC")
 
 
 def is_faulty(files):
     return any("!" in text for text in files.values())
+
+
+def _content(turn):
+    """Also with the criteria that amendments have added."""
+    return agreeable(turn) | ({"criteria": met(*_CRITERIA)} if turn.kind == "review" else {})
 
 
 class Chaos:
@@ -22,6 +29,7 @@ class Chaos:
     def __init__(self, random):
         self.random = random
         self.calm = False
+        self.mild = random.random() < 0.3  # few faults, so that workflows get far enough to be steered
         self._rates = {
             "request": random.choice((0, 0.02, 0.1)),
             "model": random.choice((0, 0.1, 0.3)),
@@ -31,7 +39,7 @@ class Chaos:
         }
 
     def strikes(self, what):
-        return not self.calm and self.random.random() < self._rates[what]
+        return not self.calm and self.random.random() < self._rates[what] / (5 if self.mild else 1)
 
     async def pause(self, *ignored):
         await trio.sleep(self.random.choice(_PAUSES))
@@ -68,7 +76,7 @@ class UnreliableCodex(MemoryCodex):
             await self.chaos.pause()
             return self._failure() if self.chaos.strikes("model") else self._opinion(turn)
 
-        return agreeable(turn) if self.chaos.calm else reply
+        return _content(turn) if self.chaos.calm else reply
 
     def _failure(self):
         quota = Fail("usageLimitExceeded", resets_at=1_900_000_000)
@@ -77,12 +85,17 @@ class UnreliableCodex(MemoryCodex):
         return self.chaos.random.choice((Fail(), Fail(), quota, silence, *others))
 
     def _opinion(self, turn):
-        if self.chaos.random.random() < 0.5:
-            return agreeable(turn)
-        defect = finding(severity=self.chaos.random.choice(("high", "high", "low")), title=turn.id)
+        choice = self.chaos.random.choice
+        if self.chaos.random.random() < (0.2 if self.chaos.mild else 0.5) or turn.kind == "question":
+            return _content(turn)
+        defect = finding(severity=choice(("high", "high", "low")), title=turn.id, file="x", line=1)
+        objection = {"findings": [defect], "criteria": choice((met(*_CRITERIA), []))}
+        retreat = {"earlierFindings": statuses("withdrawn", *_FINDINGS), "criteria": met(*_CRITERIA)}
+        other_plan = plan_answer(criteria=[{"id": "C1", "text": turn.id}])
+        no_plan = plan_answer(status="failed", message="It cannot be done.")
         return {
-            "plan": plan_answer(questions=[question()]),
-            "review": review_answer(summary=turn.id, criteria=met("C1"), findings=[defect]),
+            "plan": choice((*[plan_answer(questions=[question()]), other_plan, other_plan] * 2, no_plan)),
+            "review": review_answer(summary=turn.id, **choice((objection,) * 4 + (retreat,))),
             "alignment": {"conflicts": [{"id": "F1", "reason": "Out of scope."}]},
             "reconciliation": {"rulings": [{"id": "F1", "evidence": "None.", "ruling": "withdrawn"}]},
         }[turn.kind]
@@ -118,8 +131,9 @@ class WatchedBridge(Bridge):
 
     def _show_commit(self, rows):
         for statement, values in self._written:
-            if statement.startswith("workflows"):
-                self._invariants.saved(self, values[-1])
+            if statement.startswith("workflows ("):
+                columns = dict(zip(_COLUMNS, values, strict=True))
+                self._invariants.saved(self, columns["record"], columns["nudge"])
             elif not statement.startswith("leases"):
                 self._invariants.wrote(self)
         if any(statement.startswith("leases") for statement, _ in self._written):

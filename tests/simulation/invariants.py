@@ -7,9 +7,11 @@ from contextvars import ContextVar
 import trio
 
 from tests.simulation.faults import is_faulty
+from tests.simulation.steering import Steering
 
 CURRENT_LEASE = ContextVar("the lease of the run that this task belongs to", default=None)
 _JOB_ID_LENGTH = 12  # a turn's key starts with the id that its job was first given
+_MAX_STEPS_AT_ONCE = 10_000  # with no time passing
 
 
 class Broken(AssertionError):
@@ -26,6 +28,8 @@ class Invariants(trio.abc.Instrument):
         self._workflow_of_job = {}
         self._content_of = {}  # by turn: what its copy held when it started
         self._last_seen, self._dirty = None, False
+        self._instant, self._steps = 0, 0
+        self.steering = Steering(self)
 
     def note(self, *event):
         self._show(f"{trio.current_time():.2f}", *event)
@@ -36,7 +40,7 @@ class Invariants(trio.abc.Instrument):
             self.breach = Broken(f"{rule}: {detail}")
             self.on_breach()
 
-    def saved(self, bridge, record):
+    def saved(self, bridge, record, nudge):
         """A record has been committed. Call it before `leased`, for the same transaction."""
         record = json.loads(record)
         key, job, rounds = record["id"], record["job"], record["rounds"]
@@ -46,6 +50,7 @@ class Invariants(trio.abc.Instrument):
         self.demand(old["phase"] != "cancelled" or record["phase"] == "cancelled", "cancelled stays", key)
         if lease := CURRENT_LEASE.get():
             self.demand(old["job"] and old["job"]["id"] == lease.job_id, "no write by a former owner", key)
+            self.demand(old["sessionId"] == lease.session_id, "one session holds a workflow", key)
             self.wrote(bridge)
         adopted = record["notices"][:1] and "that verdict" in record["notices"][0]
         self.demand(record["reviewCycles"] == len(rounds) - bool(adopted), "cycles equal verdicts", key)
@@ -58,6 +63,7 @@ class Invariants(trio.abc.Instrument):
             self.demand(rounds[-1]["by"] == "reviewer", "a pass was read", key)
         if job:
             self._workflow_of_job[job["turnKey"][:_JOB_ID_LENGTH]] = key
+        self.steering.saved(self.records.get(key), record, bool(lease), nudge)
         self.records[key] = record
 
     def _check_checks(self, record):
@@ -71,7 +77,8 @@ class Invariants(trio.abc.Instrument):
         self.demand(true.issuperset(statuses), "a check tells the truth", statuses)
         found = {entry["status"] for entry in record["ledger"]["entries"] if entry["kind"] == "check"}
         self.demand("failed" not in statuses or found & {"open", "waived"}, "a failed check blocks", found)
-        self.demand(("open" in found) == (verdict["by"] == "code"), "a failed check costs no turn", found)
+        stops = "open" in found and not record["reportOnly"]  # a report has no next round to be read in
+        self.demand(stops == (verdict["by"] == "code"), "a failed check costs no turn", found)
 
     def _check_verdict(self, record):
         """The scripted Reviewer signs each answer with the id of its turn."""
@@ -102,6 +109,9 @@ class Invariants(trio.abc.Instrument):
         self._dirty = True
 
     def after_task_step(self, task):
+        now = trio.current_time()
+        self._instant, self._steps = now, self._steps + 1 if now == self._instant else 0
+        self.demand(self._steps < _MAX_STEPS_AT_ONCE, "no call spins", task.name)
         turns, violations = self.world.codex.turns, self.world.codex.violations
         self.demand(not violations, "Codex is used as it must be", violations)
         if self._dirty or (len(turns), len(self.world.copies.lent)) != self._last_seen:

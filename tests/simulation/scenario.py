@@ -13,13 +13,15 @@ from unittest.mock import patch
 import trio
 from trio.testing import MockClock
 
+from codex_workflow.engine.engine import Engine
 from codex_workflow.engine.runtime import wakeups
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.store.leases import LEASE_SECONDS
 from codex_workflow.workflow.phases import FINAL
-from codex_workflow_protocol.errors import WorkflowError, sole_cause
+from codex_workflow_protocol.errors import NeedsPerson, WorkflowError, sole_cause
 from tests.simulation.faults import Chaos, UnreliableCodex, WatchedBridge
 from tests.simulation.invariants import CURRENT_LEASE, Broken, Invariants
+from tests.simulation.steering import CURRENT_CALL, Consent, blockers, job_of, situation
 from tests.support.world import open_world
 
 # Short limits keep a seed cheap. The idle exit is below the longest turn and the first backoff.
@@ -37,6 +39,7 @@ _BLOWS = (
     *("abort", "abort", "cancel", "stop", "crash", "kill codex"),
     *("lose a thread", "reassign", "steal", "steal", "edit", "waive", "ack", "sandbox"),
 )
+_WHIMS = ("amend", "amend", "ask", "ask", "report", "report", "clear")
 _IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
 _STEPS_TO_FINISH = 8  # answer, plan, replace a thread, review, decide; with room for a stale verdict
 
@@ -44,17 +47,30 @@ _STEPS_TO_FINISH = 8  # answer, plan, replace a thread, review, decide; with roo
 def simulate(seed, show=lambda *event: None):
     """`show` gets each event as it happens. Raises `Broken`, naming the seed, if an invariant was."""
     scenario = Scenario(seed, show)
-    carry_out = Run.carry_out
+    carry_out, call = Run.carry_out, Engine.call
 
     async def watched(run, work):
         CURRENT_LEASE.set(run.lease)
         await carry_out(run, work)
+
+    async def watched_call(engine, method, params, caller):
+        steering = scenario.invariants.steering
+        CURRENT_CALL.set((method, params, caller))
+        if method == "session/detach":
+            steering.detaching(engine, params.session_id)
+        result = await call(engine, method, params, caller)
+        if method == "session/attach":
+            steering.attached(engine, params.session_id)
+        elif method == "workflow/ask" and result.answer:
+            steering.answered(params.question, result.answer)
+        return result
 
     with ExitStack() as stack:
         for target, name, value in [
             (trio._core._run, "_ALLOW_DETERMINISTIC_SCHEDULING", True),
             (trio._core._run, "_r", Random(seed)),
             (Run, "carry_out", watched),
+            (Engine, "call", watched_call),
             (WatchedBridge, "poll_seconds", 0.4),  # idle polls would be most of the work
             (wakeups, "_RECHECK_SECONDS", 2),
             (logging.getLogger("codex_workflow"), "handlers", [_Bugs(scenario)]),
@@ -91,10 +107,13 @@ class Scenario(trio.abc.Instrument):
         self.seen = Counter()  # faults injected and errors met, to show what a range of seeds covers
         self._steps, self._next_blow = 0, self.random.randrange(300)
         self._edits = 0
+        self._steers = 0.55 if self.chaos.mild else self.random.choice((0, 0.3))  # the chance of a whim
+        self._consents = []
 
     async def play(self, folder):
         checks = self.random.choice(({}, {"tests": "make test"}))
-        async with open_world(folder, UnreliableCodex(self.chaos), checks=checks, **_SETTINGS) as self.world:
+        settings = {"checks": checks, "max_review_cycles": self.random.choice((1, 3, 3)), **_SETTINGS}
+        async with open_world(folder, UnreliableCodex(self.chaos), **settings) as self.world:
             self.world.codex.check_script = partial(self.world.codex.run_check, self.world)
             self.world.codex.sandbox_works = self.random.random() < 0.7
             self.invariants = invariants = Invariants(self.world, self._show)
@@ -132,7 +151,7 @@ class Scenario(trio.abc.Instrument):
     # Agents
 
     async def _agent(self, session):
-        for _ in range(3):
+        for _ in range(3 + bool(self._steers)):
             bridge = await self._any_bridge()
             if self.random.random() < 0.2:
                 bridge.begin("session/attach", sessionId=session, cwd=f"/{session}")
@@ -144,6 +163,8 @@ class Scenario(trio.abc.Instrument):
             if name == "submit" and not bridge.stopping:
                 await bridge.begin("status", session=session, waitSeconds=5).done.wait()
             self._note(call)
+            while self.random.random() < self._steers:
+                await self._whim(session)
 
     def _next_call(self, session, record=None):
         """What an agent would do next, on what it last saw, which may be out of date by now."""
@@ -153,11 +174,14 @@ class Scenario(trio.abc.Instrument):
         report = {"implementationSummary": "Done."}
         if record is None:
             if self.random.random() < 0.4:
-                return "start", {"cwd": f"/{session}", "task": "Do it."}
-            self._edit(f"/{session}", probability=0.7)
+                draft = self.random.choice((None, "1. Do it my way."))
+                return "start", {"cwd": f"/{session}", "task": "Do it.", "planMarkdown": draft}
+            self._edit(f"/{session}", probability=0.9 if self._steers else 0.7)
             return "reviewOnly", {"cwd": f"/{session}", "task": "Do it.", **report}
         ours = {"workflowId": record["id"]}
-        if record["job"] and (self.chaos.calm or record["phase"] == "planning" or self.random.random() < 0.7):
+        if job_of(record) and (
+            self.chaos.calm or record["phase"] == "planning" or self.random.random() < 0.7
+        ):
             lost = (record["error"] or {}).get("kind") == "thread_unavailable"
             return "resume", {**ours, "replaceThread": lost}
         if record["phase"] == "waiting_input":
@@ -179,7 +203,7 @@ class Scenario(trio.abc.Instrument):
         if self.random.random() < probability:
             self._edits += 1
             several_parts = not self.chaos.calm and self.random.random() < 0.25
-            fault = "!" * (not self.chaos.calm and self.random.random() < 0.4)
+            fault = "!" * (not self.chaos.calm and self.random.random() < (0.1 if self.chaos.mild else 0.4))
             for name in "xyz" if several_parts else "x":
                 self.world.workspaces.files[root][name] = f"{self._edits}{fault}" + "." * 2500 * several_parts
 
@@ -190,7 +214,94 @@ class Scenario(trio.abc.Instrument):
         self.invariants.note(call.name, "gave", error and error.kind)
         if error:
             self.seen[error.kind] += 1
+        elif call.outcome:
+            self.seen[f"{call.name} done"] += 1
         self.seen.update(f"check {check.status}" for check in getattr(call.outcome, "checks", ()))
+
+    # Steering
+
+    async def _whim(self, session):
+        """Something other than the next step, on the session's workflow, whatever state that is in."""
+        choice, work = self.random.choice, {"cwd": f"/{session}", "task": "Do it."}
+        own = [record for record in self.invariants.records.values() if record["sessionId"] == session]
+        record = next(filter(_is_active, own), own[-1]) if own else None
+        whims = _WHIMS
+        if record and record["rounds"] and not job_of(record):  # where most can go wrong
+            whims += ("decide", "amend") * 4 if blockers(record) else ("ask",) * 4
+        match choice(whims):
+            case "report":
+                self._edit(work["cwd"], probability=0.7)
+                report = {"reportOnly": True, "focus": choice((None, "Locks."))}
+                await self._try("reviewOnly", session, **work, **report, implementationSummary="Done.")
+            case "decide":
+                await self._decide(record)
+            case "ask" if record:
+                await self._ask(record)
+            case "clear" if record:
+                await self._clear(record)
+            case "amend" if record:
+                await self._try("amend", session, workflowId=record["id"], **self._words("amend"))
+                if self.random.random() < 0.6:  # in the hope of a pass with no more work
+                    await self._try("review", session, workflowId=record["id"], implementationSummary="Done.")
+
+    def _words(self, name):
+        """Few, so that some calls repeat an earlier one."""
+        choice = self.random.choice
+        text = {"amend": "instruction", "ask": "question"}[name]
+        return {text: choice(("Why so?", "Not that.")), "person": choice((False, False, True))} | (
+            {"waitSeconds": 0} if self.random.random() < 0.4 else {}
+        )
+
+    async def _try(self, name, session, **params):
+        call = (await self._any_bridge()).begin(name, session=session, **params)
+        await call.done.wait()
+        self._note(call)
+        return call.outcome
+
+    async def _ask(self, record):
+        """Every process is asked. One may then die, or the caller go straight on to something else."""
+        session, ours, words = record["sessionId"], {"workflowId": record["id"]}, self._words("ask")
+        for bridge in self._bridges():
+            bridge.begin("ask", session=session, **ours, **words)
+        await self._try("ask", session, **ours, **words)
+        match self.random.choice(("ask", "start", "crash")):
+            case "ask":
+                await self._try("ask", session, **ours, question="What else?")
+            case "start":
+                await self._try("start", session, cwd=record["root"], task="Do more.")
+            case "crash" if bridges := self._bridges():
+                self.random.choice(bridges).crash()
+
+    async def _decide(self, record):
+        """The user takes their time, and a yes may come back with another call than the one that asked."""
+        session, choice = record["sessionId"], self.random.choice
+        decision = choice(("accept", "accept", "fix", "waive"))
+        ids = [choice(sorted(blockers(record)) or ["F1"])] if decision == "waive" else []
+        request = {"workflowId": record["id"], "decision": decision, "ids": ids}
+        asked = await self._try("decide", session, **request)
+        if isinstance(asked, NeedsPerson) and situation(record) == situation(
+            self.invariants.records[record["id"]]
+        ):
+            self._consents.append(Consent(asked.terms, record, decision))
+            if self.random.random() < 0.5:
+                await self._try("amend", session, workflowId=record["id"], **self._words("amend"))
+            await self.chaos.pause()
+            consent = choice((self._consents[-1], choice(self._consents)))
+            if not isinstance(await self._try("decide", session, consent=consent, **request), Exception):
+                self.seen["consent"] += 1
+
+    async def _clear(self, record):
+        """The session ends, or seems to, and two others want its plan."""
+        session = record["sessionId"]
+        for bridge in self._bridges():
+            if self.random.random() < 0.8 and not bridge.stopping:
+                await bridge.begin("session/detach", sessionId=session).done.wait()
+        if self.random.random() < 0.3:
+            await self._try("session/attach", session, sessionId=session, cwd=f"/{session}")
+        async with trio.open_nursery() as heirs:
+            for heir in self.random.sample(_SESSIONS, 2):
+                heirs.start_soon(partial(self._try, "resume", heir, workflowId=record["id"]))
+        self.seen["taken over"] += self.invariants.records[record["id"]]["sessionId"] != session
 
     # Faults
 
@@ -198,8 +309,8 @@ class Scenario(trio.abc.Instrument):
         """Any checkpoint of any task can be the one at which a fault strikes."""
         self._steps += 1
         if self._steps > self._next_blow and not self.chaos.calm and (bridges := self._bridges()):
-            self._next_blow = self._steps + self.random.randrange(500)
-            blow = self.random.choice(_BLOWS)
+            self._next_blow = self._steps + self.random.randrange(3000 if self.chaos.mild else 500)
+            blow = self.random.choice(_BLOWS + ("amend", "ask", "ask") * bool(self._steers))
             self.seen[blow] += 1
             active = [record for record in self.invariants.records.values() if _is_active(record)]
             self._strike(blow, self.random.choice(bridges), self.random.choice(active) if active else None)
@@ -222,12 +333,15 @@ class Scenario(trio.abc.Instrument):
             case "cancel" if record:
                 bridge.begin("cancel", **ours)
             case "reassign" if record:
-                bridge.begin("reassign", person=True, workflowId=record["id"], toSessionId=choice(_SESSIONS))
+                heir = {"toSessionId": choice(_SESSIONS), "mustExist": choice((False, True))}
+                bridge.begin("reassign", person=True, workflowId=record["id"], **heir)
             case "steal" if record:
                 world.slept += LEASE_SECONDS + 1
                 bridge.begin("resume", **ours)
             case "waive" if record:
                 bridge.begin("waive", person=True, workflowId=record["id"], ids=["F1"])
+            case "amend" | "ask" if record:
+                bridge.begin(blow, **ours, **self._words(blow))
             case "ack" if heard := bridge.notifications("session/message"):
                 bridge.begin(
                     "session/ack", sessionId=heard[-1]["sessionId"], messageId=heard[-1]["messageId"]
@@ -248,6 +362,7 @@ class Scenario(trio.abc.Instrument):
         world.slept += LEASE_SECONDS * any(bridge.failed_commits for bridge in world.bridges)
         bridge = await self._any_bridge()
         await self._runs_end()
+        self.invariants.steering.at_rest()
         for session in sorted({record["sessionId"] for record in records.values()}):
             await bridge.call("session/attach", sessionId=session, cwd=f"/{session}")
         await trio.sleep(0.01)

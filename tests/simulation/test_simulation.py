@@ -6,11 +6,15 @@ import pytest
 from codex_workflow.codex.codex import Codex
 from codex_workflow.codex.threads import open_thread
 from codex_workflow.codex.turns import AtRest, Turn
+from codex_workflow.engine.operations import decide
 from codex_workflow.engine.runtime import work
 from codex_workflow.engine.runtime.checking import Trial
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import borrow_copy
-from codex_workflow.workflow import decisions, verdicts
+from codex_workflow.review import inheritance
+from codex_workflow.store import bequests, records
+from codex_workflow.workflow import amendments, decisions, jobs, verdicts
+from codex_workflow.workflow.record import MAIN_LANE
 from tests.simulation.invariants import Broken
 from tests.simulation.scenario import simulate
 
@@ -105,6 +109,76 @@ def keep_a_checks_result_for_other_content(monkeypatch):
     monkeypatch.setattr(Trial, "key", property(lambda trial: trial.side))
 
 
+def take_a_dead_question_for_a_job(monkeypatch):
+    monkeypatch.setattr(jobs, "without_question", lambda record: record)
+
+
+def count_a_question_as_an_attempt(monkeypatch):
+    begin = jobs.begin
+    monkeypatch.setattr(
+        jobs, "begin", lambda record: begin(record).but(review_attempt=record.review_attempt + 1)
+    )
+
+
+def let_an_old_verdict_answer_an_amendment(monkeypatch):
+    amend = amendments.amend
+    monkeypatch.setattr(amendments, "amend", lambda *arguments: amend(*arguments).but(amended=False))
+
+
+def believe_an_agents_amendment(monkeypatch):
+    monkeypatch.setattr(
+        "codex_workflow.review.round.held_for_a_person", lambda record, draft, content: (record, draft)
+    )
+
+
+def set_the_terms(monkeypatch, terms):
+    petition = decide.petition
+
+    def with_terms(*arguments):
+        question = petition(*arguments)
+        question.terms = terms
+        return question
+
+    monkeypatch.setattr(decide, "petition", with_terms)
+
+
+def take_silence_for_consent(monkeypatch):
+    set_the_terms(monkeypatch, None)
+
+
+def take_any_consent(monkeypatch):
+    set_the_terms(monkeypatch, "anything")
+
+
+def keep_a_report_open(monkeypatch):
+    conclude = verdicts.conclude
+    monkeypatch.setattr(
+        verdicts, "conclude", lambda r: conclude(r.but(report_only=False)).but(report_only=r.report_only)
+    )
+
+
+def nudge_for_every_lane(monkeypatch):
+    plan = records.nudge_plan
+    monkeypatch.setattr(
+        records, "nudge_plan", lambda r: plan(r.but(selection=r.selection.but(lane=MAIN_LANE)))
+    )
+
+
+def inherit_from_reports(monkeypatch):
+    left_open = inheritance.left_open
+
+    def from_all(record, others):
+        return left_open(
+            record, [other.but(report_only=False, selection=record.selection) for other in others]
+        )
+
+    monkeypatch.setattr(inheritance, "left_open", from_all)
+
+
+def take_over_from_a_living_session(monkeypatch):
+    monkeypatch.setattr(bequests, "is_left", lambda db, workflow_id, heir: True)
+
+
 @pytest.mark.parametrize(
     ("mutate", "rule"),
     [
@@ -115,6 +189,16 @@ def keep_a_checks_result_for_other_content(monkeypatch):
         (keep_the_journal_for_other_content, "a verdict is about the copy that was read"),
         (let_a_waiver_pass_what_is_unread, "a pass was read"),
         (keep_a_checks_result_for_other_content, "a check tells the truth"),
+        (take_a_dead_question_for_a_job, "a question changes no outcome"),
+        (count_a_question_as_an_attempt, "a question changes nothing"),
+        (let_an_old_verdict_answer_an_amendment, "an amendment is judged before a pass"),
+        (believe_an_agents_amendment, "an agent's amendment removes no blocker"),
+        (take_silence_for_consent, "only a person"),
+        (take_any_consent, "consent is for one state"),
+        (keep_a_report_open, "a report ends with its verdict"),
+        (nudge_for_every_lane, "a report never nudges"),
+        (inherit_from_reports, "a report hands on no blocker"),
+        (take_over_from_a_living_session, "one session holds a workflow"),
     ],
 )
 def test_a_mutation_is_caught_by_a_seed_that_replays(monkeypatch, mutate, rule):

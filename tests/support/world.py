@@ -153,13 +153,13 @@ class Bridge:
             await self._stop.wait()
         self.gone.set()
 
-    def begin(self, name, /, *, session=SESSION, person=False, **params):
+    def begin(self, name, /, *, session=SESSION, person=False, consent=None, **params):
         """`name` is a method, with or without `workflow/`."""
         method = name if "/" in name else f"workflow/{name}"
-        caller = Caller(None if person else session, person=person, peer=self)
+        caller = Caller(None if person else session, person=person, consent=consent, peer=self)
         call = Call(name)
-        if method in ("session/attach", "session/detach"):
-            (self.attached.add if method == "session/attach" else self.attached.discard)(params["sessionId"])
+        if method == "session/attach":  # it may yet overtake a later detach
+            self.attached.add(params["sessionId"])
         self.world.calls.append(call)
         validated = OPERATIONS[method].params.model_validate(params)
         self._requests.start_soon(call.run, partial(self.engine.call, method, validated, caller))
