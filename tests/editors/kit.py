@@ -23,6 +23,7 @@ class Editor(Client):
         self.shown = {}
         self.published = []
         self.consent = {"result": None}  # the answer to the server's requests
+        self.replies = {}  # or, by method, a function from their params to the result
 
     def write(self, line):
         self.process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(line), line))
@@ -37,7 +38,9 @@ class Editor(Client):
             self.published.append(uri)
             self.shown = {key: value for key, value in {**self.shown, uri: diagnostics}.items() if value}
         elif "method" in message and "id" in message:
-            self.write(json.dumps({"jsonrpc": "2.0", "id": message.pop("id"), **self.consent}).encode())
+            reply = self.replies.get(message["method"])
+            answer = {"result": reply(message["params"])} if reply else self.consent
+            self.write(json.dumps({"jsonrpc": "2.0", "id": message.pop("id"), **answer}).encode())
         return message
 
     def start(self, *folders, capabilities=CAPABILITIES, **params):

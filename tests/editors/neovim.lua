@@ -29,6 +29,26 @@ input:read_start(vim.schedule_wrap(function(_, line)
   end
 end))
 
-vim.ui.select = function(items, _, choose)
-  choose(items[1])
+-- Picks the code action at the cursor whose title starts this way, and types `keys` at any prompt.
+function Act(title, keys)
+  vim.ui.select = function(items, options, choose)
+    for _, item in ipairs(items) do
+      if vim.startswith(options.format_item(item), title) then
+        vim.api.nvim_feedkeys(keys or "", "nt", false)
+        return choose(item)
+      end
+    end
+    tell("no action " .. title)
+  end
+  vim.lsp.buf.code_action()
+end
+
+-- From now on, also prints what Neovim's own handler adds to `:messages`.
+function TellMessages()
+  local show = vim.lsp.handlers["window/showMessage"]
+  vim.lsp.handlers["window/showMessage"] = function(...)
+    vim.cmd("messages clear")
+    show(...)
+    tell(vim.api.nvim_exec("messages", true))
+  end
 end

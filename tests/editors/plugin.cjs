@@ -41,7 +41,8 @@ async function main() {
 
   // The same connection as an LSP client.
   const rootUri = require("node:url").pathToFileURL(cwd).href;
-  await connection.sendRequest("initialize", { processId: process.pid, rootUri, capabilities: {} });
+  const capabilities = { window: { showDocument: { support: true } } };
+  await connection.sendRequest("initialize", { processId: process.pid, rootUri, capabilities });
   await connection.sendNotification("initialized", {});
   connection.onProgress(new rpc.ProgressType(), "bar", (value) => {
     seen.progress.push(value.kind);
@@ -50,6 +51,12 @@ async function main() {
   const review = { command: "codex-workflow.review", arguments: [{ newReviewRound: true }] };
   seen.commandCancel = await cancelled("workspace/executeCommand", { ...review, workDoneToken: "bar" });
   seen.phase = (await connection.sendRequest("workspace/executeCommand", review)).phase;
+
+  connection.onRequest("window/showDocument", ({ uri }) => {
+    seen.answer = require("node:fs").readFileSync(new URL(uri), "utf8");
+    return { success: true };
+  });
+  await connection.sendRequest("workspace/executeCommand", { command: "codex-workflow.ask" });
 
   await connection.sendRequest("shutdown");
   await connection.sendNotification("exit");

@@ -38,7 +38,8 @@ def test_waive_then_accept(editor, bridge, model, repo, stats):
     editor.sees({stats: {"F1": 1, "F2": 0}})
     assert editor.actions(stats, 2) == editor.actions(stats, 1, only=["source"]) == {}
     actions = editor.actions(stats, 1)
-    assert list(actions) == ["Waive F1: Empty input crashes", f"Cancel workflow {view['id']}"]
+    responses = [f"{verb} F1: Empty input crashes" for verb in ("Waive", "Ask about", "Dispute")]
+    assert list(actions) == [*responses, f"Cancel workflow {view['id']}"]
     editor.choose(actions["Waive F1: Empty input crashes"])
     assert editor.message() == "Nothing blocks. Accept or fix 1 note. 1 item waived."
     editor.sees({stats: {"F2": 0}})
@@ -61,7 +62,7 @@ def test_reopen_a_blocked_workflow_from_a_client_without_capabilities(env, launc
     view = editor.command("review")
     assert editor.message() == "Blocked, with 1 blocker. Waive, or reopen it."
     editor.sees({stats: {"F1": 1}})
-    assert editor.actions(stats, 1)["Reopen the blocked workflow for more fixes"] == "codex-workflow.reopen"
+    assert [*editor.actions(stats, 1).values()] == [f"codex-workflow.{n}" for n in ("waive", "ask", "reopen")]
     assert editor.command("reopen", workflowId=view["id"][:6])["phase"] == "fixing"
     assert not [message for message in editor.unread if "rogress" in message.get("method", "")]
 
@@ -113,6 +114,8 @@ def test_refusals_and_failures_reach_the_person(launch, model, tmp_path):
         ("review", {"workflowId": "a", "base": "main"}, "invalid_params", "Leave them out"),
         ("cancel", {"uri": readme}, "not_found", "No review of yours"),
         ("waive", {"workflowId": "nope", "ids": ["F1"]}, "not_found", "no such workflow"),
+        ("ask", {"uri": readme}, "not_found", "no workflow"),
+        ("amend", {"uri": readme}, "invalid_params", "instruction"),
         ("other", {}, "invalid_params", "codex-workflow.review"),
     ]:
         with pytest.raises(Refused) as refusal:

@@ -6,10 +6,11 @@ import re
 import shutil
 import subprocess
 import sysconfig
+from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE
 
-from codex_workflow.testing.answers import finding, resolved, review_answer
+from codex_workflow.testing.answers import finding, reply_answer, resolved, review_answer, statuses
 from codex_workflow.testing.model import Commentary, Hold
 from tests.editors.kit import LSP, review
 from tests.support.git import Repo
@@ -22,27 +23,23 @@ def program(name):
     return shutil.which(name) or missing(f"{name} is not installed: run .ci/editors")
 
 
-def test_neovim(env, bridge, model, tmp_path):
+@contextmanager
+def neovim(env, repo, file):
     manual = (HERE.parents[1] / "docs/editors.md").read_text(encoding="utf-8")
-    (setup := tmp_path / "init.lua").write_text(re.search("```lua\n(.*?)```", manual, re.DOTALL)[1])
+    (setup := repo.path.parent / "init.lua").write_text(re.search("```lua\n(.*?)```", manual, re.DOTALL)[1])
     env["PATH"] = sysconfig.get_path("scripts") + os.pathsep + env["PATH"]
+    command = [program("nvim"), "--headless", "-n", "-i", "NONE", "-u", setup, "-S", HERE / "neovim.lua"]
+    with subprocess.Popen(
+        [*command, file], env=env, cwd=repo.path, stdin=PIPE, stdout=PIPE, bufsize=0
+    ) as nvim:
+        yield nvim
+    assert nvim.returncode == 0
+
+
+def test_neovim(env, bridge, model, tmp_path):
     repo = Repo.create(tmp_path / "我的 project")
     line = "    return '😀名'"
-    file = repo.write("a b.py", f"def name():\n{line}\n")
-    command = [
-        program("nvim"),
-        "--headless",
-        "-n",
-        "-i",
-        "NONE",
-        "-u",
-        setup,
-        "-S",
-        HERE / "neovim.lua",
-        file,
-    ]
-
-    with subprocess.Popen(command, env=env, cwd=repo.path, stdin=PIPE, stdout=PIPE, bufsize=0) as nvim:
+    with neovim(env, repo, repo.write("a b.py", f"def name():\n{line}\n")) as nvim:
 
         def shown():
             return json.loads(nvim.stdout.readline())
@@ -62,11 +59,39 @@ def test_neovim(env, bridge, model, tmp_path):
         model.enqueue(review_answer(findings=[finding(file="a b.py", line=2, title="Again", body="")]))
         nvim.stdin.write(b"vim.cmd('new') vim.cmd('CodexReview') vim.cmd('close')\n")
         assert shown() == {"F1 (high, blocking): Again": at(2)}
-        nvim.stdin.write(b"vim.cmd('3') vim.lsp.buf.code_action()\n")  # the first is the waiver
+        nvim.stdin.write(b"vim.cmd('3') Act('Waive')\n")
         assert shown() == {}
-    assert nvim.returncode == 0
     view = bridge.call("workflow/status", cwd=str(repo.path))
     assert (view["phase"], view["findings"][0]["status"]) == ("passed", "waived")
+
+
+def test_neovim_prompts_for_words_and_shows_a_whole_answer(env, model, repo, stats):
+    answer = "\n".join(f"Reason {number}: {'so ' * 30}it is." for number in range(30))
+    standing = review_answer(earlierFindings=statuses("open", "F1"))
+    model.enqueue(review_answer(findings=[finding(file="stats.py", line=1)]))
+    model.enqueue(*[reply_answer(answer)] * 3, standing, standing)
+    with neovim(env, repo, stats) as nvim:
+
+        def told(lua):
+            """The next message."""
+            nvim.stdin.write(f"{lua}\n".encode())
+            return next(news for line in nvim.stdout if isinstance(news := json.loads(line), str))
+
+        nvim.stdin.write(b"vim.cmd('CodexReview') TellMessages()\n")
+        assert {type(json.loads(nvim.stdout.readline())) for _ in range(2)} == {str, dict}  # in either order
+        for lua, words, outcome in [
+            (r"Act('Ask', 'Is it real?\r')", "About F1: Is it real?", answer),
+            (r"Act('Ask', '\r')", "About F1: Why does it matter", answer),
+            (r"Act('Ask', '\27') vim.cmd('CodexAsk and the rest?')", "and the rest?", answer),  # Escape
+            (r"Act('Dispute', 'It is never empty.\r')", "It is never empty.", "1 blocker to fix."),
+            (r"vim.fn.inputlist = function() return 3 end Act('Dispute', '\r')", "is intended", "Blocked"),
+        ]:
+            assert outcome in told(lua)
+            assert words in model.requests[-1].prompt
+        assert "The task is amended" in told("vim.cmd('CodexAmend allow no empty list')")
+        model.enqueue(review_answer(earlierFindings=resolved("F1")))
+        assert "The report has no findings." in told("vim.cmd('CodexReport the division')")
+        assert "the division" in model.requests[-1].prompt
 
 
 def test_vscode_jsonrpc(env, model, repo, stats):
@@ -75,6 +100,7 @@ def test_vscode_jsonrpc(env, model, repo, stats):
     holds = [Hold(first=Commentary("Thinking it over.")) for _ in range(2)]
     withdrawn = review_answer(earlierFindings=resolved("F1"))
     model.enqueue(review_answer(findings=[finding(title="名字错了")]), *holds, withdrawn)
+    model.enqueue(reply_answer("名字\n" * 1000))
     command = [program("node"), HERE / "plugin.cjs", HOSTS / "editors", repo.path, *LSP, "--stdio"]
     seen = json.loads(subprocess.run(command, env=env, stdout=PIPE, check=True).stdout)
     events, progress = seen.pop("events"), seen.pop("progress")
@@ -84,6 +110,7 @@ def test_vscode_jsonrpc(env, model, repo, stats):
         "told": True,
         "commandCancel": -32800,
         "phase": "passed",
+        "answer": "名字\n" * 1000,
         "exitCode": 0,
     }
     assert set(events) == {"start", "activity", "end"}

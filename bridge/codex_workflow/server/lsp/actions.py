@@ -16,7 +16,7 @@ _MAX_MARKS = 30  # a menu, after all
 def actions_for(marks: Sequence[Mark], literals: bool) -> list[Json]:
     """Without `literals`, bare commands: all that clients before LSP 3.8 take."""
     marks = marks[:_MAX_MARKS]
-    offers = [(_waiver(mark), [mark.diagnostic]) for mark in marks]
+    offers = [(command, [mark.diagnostic]) for mark in marks for command in _responses(mark)]
     for record in {mark.record.id: mark.record for mark in marks}.values():
         offers += ((command, []) for command in _rulings(record))
     return [
@@ -27,14 +27,22 @@ def actions_for(marks: Sequence[Mark], literals: bool) -> list[Json]:
     ]
 
 
-def _waiver(mark: Mark) -> Json:
-    item = mark.item
+def _responses(mark: Mark) -> Iterator[Json]:
+    """A report holds nothing open, so there is nothing in it to settle."""
+    record, item = mark.record, mark.item
     title = one_line(item.title if isinstance(item, Entry) else item.text, 60)
-    return _command(f"Waive {item.id}: {title}", "waive", mark.record, ids=[item.id])
+    if not record.report_only:
+        yield _command(f"Waive {item.id}: {title}", "waive", record, ids=[item.id])
+    yield _command(f"Ask about {item.id}: {title}", "ask", record, id=item.id)
+    # No argument settles a failed check or a file that no model can read, and a dispute needs a round.
+    if record.active and not (isinstance(item, Entry) and item.kind in ("check", "unread")):
+        yield _command(f"Dispute {item.id}: {title}", "dispute", record, id=item.id)
 
 
 def _rulings(record: Workflow) -> Iterator[Json]:
     action = standing_of(record).action
+    if action == "report":
+        return
     if action == "settle":
         yield _command("Reopen the blocked workflow for more fixes", "reopen", record)
         return

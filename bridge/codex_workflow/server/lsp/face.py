@@ -46,7 +46,7 @@ class LspFace:
         self._server = server
         self._exit_with = exit_with
         self._editor = Editor()
-        self._window = Window(server.outlet)
+        self._window = Window(server.outlet, server.nursery)
         self._board = Board(server, self._editor, self._window)
         self._commands = Commands(server, self._editor, self._window)
         self._initialized = False
@@ -90,6 +90,7 @@ class LspFace:
         for uri in client.folder_uris:
             self._editor.add_folder(uri)
         self._window.creates_progress = client.supports("window", "workDoneProgress")
+        self._window.shows_documents = client.supports("window", "showDocument", "support")
         self._literals = client.supports("textDocument", "codeAction", "codeActionLiteralSupport")
         self._initialized = True
         actions = {"codeActionKinds": ["quickfix"]} if self._literals else True

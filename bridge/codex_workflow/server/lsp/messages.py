@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from codex_workflow_protocol.params import Name, Params, Text
+from codex_workflow_protocol.params import Name, Params, Text, Words
+from codex_workflow_protocol.views import Role
 
 Token = int | str
 
@@ -111,6 +112,25 @@ class ReviewArguments(Target):
     commit: Name | None = None
     paths: list[Name] = Field([], max_length=20_000)
     new_review_round: bool = False
+    thorough: bool = False
+    focus: Text | None = None
+    report_only: bool = False
+
+
+class Question(Target):
+    id: Name | None = None  # the finding or criterion that it is about
+    question: Text = ""
+    role: Role | None = None
+
+
+class Objection(Params):
+    workflow_id: Name
+    id: Name
+    reason: Text = ""
+
+
+class Amendment(Target):
+    instruction: Words
 
 
 class Ruling(Params):
@@ -118,5 +138,5 @@ class Ruling(Params):
     note: Text | None = None
 
 
-Command = Literal["review", "cancel", "waive", "accept", "reopen"]
+Command = Literal["review", "cancel", "waive", "accept", "reopen", "ask", "dispute", "amend"]
 PREFIX = "codex-workflow."

@@ -1,34 +1,65 @@
-"""What the person sees outside the text: messages and progress."""
+"""What the person sees outside the text: messages, choices, long texts and progress."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import trio
 
 from codex_workflow.server.lsp.messages import Token
 from codex_workflow.server.transport.outlet import Outlet
-from codex_workflow.workflow.text import one_line
+from codex_workflow.workflow.text import one_line, printable
+from codex_workflow_protocol.errors import WorkflowError
 
 ERROR, WARNING, INFO = 1, 2, 3
 _CREATE_SECONDS = 2  # an editor that does not answer loses the progress bar, not the review
 
 
-def _inert(text: str, width: int) -> str:
+def _inert(text: str) -> str:
     """VS Code makes `[label](command:…)` in a notification a link that runs the command."""
-    return one_line(text, width).replace("](", "] (")
+    return text.replace("](", "] (")
+
+
+async def _keep_file(text: str, task_status: trio.TaskStatus[Path]) -> None:
+    """For as long as the server runs."""
+    with TemporaryDirectory(prefix="codex-workflow-", ignore_cleanup_errors=True) as folder:
+        (path := Path(folder, "answer.md")).write_text(f"{text}\n", encoding="utf-8")
+        task_status.started(path)
+        await trio.sleep_forever()
 
 
 class Window:
-    def __init__(self, outlet: Outlet) -> None:
-        self.creates_progress = False
+    def __init__(self, outlet: Outlet, nursery: trio.Nursery) -> None:
+        self.creates_progress = self.shows_documents = False
+        self._nursery = nursery
         self._outlet = outlet
         self._numbers = count(1)
         self._cancellable: dict[Token, trio.CancelScope] = {}
 
     def show(self, level: int, text: str) -> None:
-        message = {"type": level, "message": f"codex-workflow: {_inert(text, 1000)}"}
-        self._outlet.notify_nowait("window/showMessage", message, droppable=False)
+        self._notify(level, one_line(text, 1000))
+
+    async def show_whole(self, text: str) -> None:
+        """As a document where that is possible, because many editors cut a long message short."""
+        text = printable(text.strip())
+        if self.shows_documents:
+            path = await self._nursery.start(_keep_file, text)
+            reply = await self._outlet.ask("window/showDocument", {"uri": path.as_uri(), "takeFocus": True})
+            if isinstance(reply.result, dict) and reply.result.get("success"):
+                return
+        self._notify(INFO, text)
+
+    async def choose(self, question: str, choices: Sequence[str]) -> str | None:
+        """None if the person dismisses it."""
+        actions = [{"title": choice} for choice in choices]
+        request = {"type": INFO, "message": _inert(one_line(question, 200)), "actions": actions}
+        reply = await self._outlet.ask("window/showMessageRequest", request)
+        if reply.failed:
+            raise WorkflowError("invalid_params", "This editor cannot offer a choice, so give the text.")
+        chosen = reply.result.get("title") if isinstance(reply.result, dict) else None
+        return chosen if chosen in choices else None
 
     def cancel_progress(self, token: Token) -> None:
         if scope := self._cancellable.get(token):
@@ -52,10 +83,14 @@ class Window:
             self._cancellable[token] = cancels
         send("begin", title=title, cancellable=cancels is not None)
         try:
-            yield lambda text: send("report", message=_inert(text, 200))
+            yield lambda text: send("report", message=_inert(one_line(text, 200)))
         finally:
             self._cancellable.pop(token, None)
             send("end")
+
+    def _notify(self, level: int, text: str) -> None:
+        message = {"type": level, "message": f"codex-workflow: {_inert(text)}"}
+        self._outlet.notify_nowait("window/showMessage", message, droppable=False)
 
     async def _create(self) -> Token | None:
         token = f"codex-workflow/{next(self._numbers)}"
