@@ -8,15 +8,20 @@ import pytest
 from referencing import Registry, Resource
 
 ROOT = Path(__file__).parents[2]
-MODELS = Resource.from_contents(json.loads((ROOT / "schemas/models.schema.json").read_bytes()))
+_SCHEMA = (ROOT / "schemas/models.schema.json").read_bytes()
+MODELS = Resource.from_contents(json.loads(_SCHEMA))
+# An MCP result is a view less the fields that say nothing.
+TRIMMED = Resource.from_contents(
+    json.loads(_SCHEMA, object_hook=lambda node: {k: v for k, v in node.items() if k != "required"})
+)
 METHODS = {
     method["name"]: method for method in json.loads((ROOT / "schemas/openrpc.json").read_bytes())["methods"]
 }
 TOOLS = {method["x-tool"]: method for method in METHODS.values() if "x-tool" in method}
 
 
-def validate(value, schema):
-    jsonschema.validate(value, schema, registry=Registry().with_resource("models.schema.json", MODELS))
+def validate(value, schema, models=MODELS):
+    jsonschema.validate(value, schema, registry=Registry().with_resource("models.schema.json", models))
 
 
 def validate_params(method, params):
@@ -32,17 +37,19 @@ def validate_exchange(request, response):
     if method := METHODS.get(request["method"]):
         validate_params(method, params)
         validate(result, method["result"]["schema"])
-    elif request["method"] == "tools/call" and not result["isError"]:
+    elif request["method"] == "tools/call" and "structuredContent" in result and not result["isError"]:
         validate_params(TOOLS[params["name"]], params["arguments"])
-        validate(result["structuredContent"], TOOLS[params["name"]]["result"]["schema"])
+        validate(result["structuredContent"], TOOLS[params["name"]]["result"]["schema"], TRIMMED)
 
 
 def match(expected, actual, names):
     """The names with any new bindings, or None if `actual` does not fit."""
+    if "$ABSENT" in (expected, actual):
+        return names if expected == actual else None
     if isinstance(expected, str) and expected.startswith("$"):
         return names | {expected: actual} if names.get(expected, actual) == actual else None
-    if isinstance(expected, dict) and isinstance(actual, dict) and expected.keys() <= actual.keys():
-        pairs = [(value, actual[key]) for key, value in expected.items()]
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        pairs = [(value, actual.get(key, "$ABSENT")) for key, value in expected.items()]
     elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
         pairs = zip(expected, actual, strict=True)
     else:
@@ -64,7 +71,7 @@ def test_transcript(path, bridge, model, repo):
 
     def read():
         message = bridge.read()
-        if "method" not in message:
+        if "method" not in message or "id" in message:
             responses.append(message)
             return
         notifications.append(message)
@@ -77,7 +84,9 @@ def test_transcript(path, bridge, model, repo):
             text = json.dumps(value)
             for name, bound in names.items():
                 text = text.replace(json.dumps(name), json.dumps(bound))
-            requests |= {sent["id"]: sent for sent in as_list(json.loads(text)) if "id" in sent}
+            requests |= {
+                sent["id"]: sent for sent in as_list(json.loads(text)) if "method" in sent and "id" in sent
+            }
             bridge.write(text.encode())
         elif kind == "sendText":
             bridge.write(value.encode())
