@@ -7,13 +7,13 @@ import traceback
 
 import codex_workflow
 import codex_workflow_protocol
-from tests.bench import copies, cost, disk, growth, load, operations, recovery, shell, waiting
+from tests.bench import copies, cost, disk, growth, load, operations, recovery, shell, sizes, waiting
 from tests.bench.lab import Lab
 from tests.bench.rows import table_line
 
 TABLES = {
     ("Measure", "Ours", "Compared with", "Ratio", "Target", "Result"): (
-        *(cost.turns, cost.request_bytes, cost.second_round, cost.repeat),
+        *(cost.turns, cost.request_bytes, cost.second_round, cost.repeat, sizes.results),
         *(waiting.warm, waiting.cold, waiting.spawn, waiting.snapshot, waiting.delivery, waiting.hooks),
         *(copies.copy, copies.reading_tools, shell.command),
         *(load.status, load.fifty, recovery.cancel, recovery.codex_death, recovery.bridge_death),

@@ -54,8 +54,8 @@ def many_findings(lab, runs):
         with metered(client) as used:
             while cursor is not None:
                 view = call_tool(client, "codex_workflow_status", sessionId="agent", **cursor)
-                seen |= {entry["id"] for entry in view["findings"]}
-                cursor = view["cursor"] and {"cursor": view["cursor"]}
+                seen |= {entry["id"] for entry in view.get("findings", ())}
+                cursor = view.get("cursor") and {"cursor": view["cursor"]}
         expect(len(seen) == 200 * scale, len(seen))
         return used
 

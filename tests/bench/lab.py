@@ -122,7 +122,7 @@ class Lab(ExitStack):
 
 
 def reached(phase, view):
-    expect((view["phase"], view["error"], view["stale"]) == (phase, None, False), view)
+    expect((view["phase"], view.get("error"), view["stale"]) == (phase, None, False), view)
     return view
 
 

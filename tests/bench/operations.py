@@ -1,9 +1,18 @@
 """Every operation through every face that has it, in one tour of a small repository."""
 
+import json
 from collections import defaultdict
 from statistics import median
 
-from codex_workflow.testing.answers import finding, met, plan_answer, question, review_answer, statuses
+from codex_workflow.testing.answers import (
+    finding,
+    met,
+    plan_answer,
+    question,
+    reply_answer,
+    review_answer,
+    statuses,
+)
 from codex_workflow.testing.model import HttpError
 from codex_workflow_protocol.operations import OPERATIONS
 from tests.bench.lab import HELLO, call_tool
@@ -11,7 +20,12 @@ from tests.bench.measuring import expect, time_and_result, timed
 from tests.bench.rows import figure
 
 FACES = ("Native", "MCP", "LSP", "CLI")
-_SUBJECTS = ("staged", "commit", "paths")
+_VARIANTS = {
+    "workflow/start": ("with `planMarkdown`",),
+    "workflow/resume": ("taking a plan over",),
+    "workflow/reviewOnly": tuple(f"with `{name}`" for name in ("staged", "commit", "paths", "reportOnly")),
+    "workflow/decide": ("accepting a blocker",),
+}
 
 
 def operations(lab, runs):
@@ -24,14 +38,23 @@ def operations(lab, runs):
     for face, client in (("Native", tour.native), ("LSP", tour.editor)):
         tour.samples[_name("shutdown"), face].append(timed(client.call, "shutdown"))
     for method in OPERATIONS:
-        for subject in (None, *_SUBJECTS) if method == "workflow/reviewOnly" else (None,):
-            samples = [tour.samples[_name(method, subject), face] for face in FACES]
-            expect(any(samples), f"the tour leaves out {method}")
-            yield _name(method, subject), *(figure(median(times), "") if times else "" for times in samples)
+        for name in (_name(method, variant) for variant in ("", *_VARIANTS.get(method, ()))):
+            samples = [tour.samples[name, face] for face in FACES]
+            expect(any(samples), f"the tour leaves out {name}")
+            yield name, *(figure(median(times), "") if times else "" for times in samples)
 
 
-def _name(method, subject=None):
-    return f"`{method}` with `{subject}`" if subject else f"`{method}`"
+def _name(method, variant=""):
+    return f"`{method}` {variant}".strip()
+
+
+def _confirmed(client, tool, arguments):
+    call = client.begin("tools/call", name=tool, arguments=arguments)
+    asked = client.read()
+    expect(asked.get("method") == "elicitation/create", asked)
+    yes = {"action": "accept", "content": {"confirm": True}}
+    client.write(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": yes}).encode())
+    return client.result(call)["structuredContent"]
 
 
 class _Tour:
@@ -41,7 +64,7 @@ class _Tour:
         self.native, self.editor = lab.bridge(), lab.editor().start(lab.repo.path)
         self.mcp = {"agent": lab.bridge(), "host": lab.bridge("--dispatcher")}
         for client in self.mcp.values():
-            client.call("initialize", **HELLO)
+            client.call("initialize", **HELLO | {"capabilities": {"elicitation": {}}})
         self.cwd = str(lab.repo.path)
 
     def take(self, face):
@@ -49,12 +72,14 @@ class _Tour:
         self._planned()
         self._review_only()
         self._subjects()
+        self._steered()
+        self._taken_over()
         self._here()
         self._dispatched()
         self.editor.unread.clear()
         self.native.unread.clear()
 
-    def step(self, method, wanted, cli=None, stdin="", **params):
+    def step(self, method, wanted, cli=None, stdin="", variant="", **params):
         """`wanted` is a phase, or a field that must be filled. What the face lacks is done off the clock."""
         operation = OPERATIONS[method]
         if self.face == "CLI" and cli:
@@ -72,9 +97,11 @@ class _Tour:
         else:
             expect(result[wanted] if wanted else result == {}, (method, result))
         if took is not None:
-            subject = next(filter(params.get, _SUBJECTS), None) if method == "workflow/reviewOnly" else None
-            self.samples[_name(method, subject), self.face].append(took)
+            self._note(took, method, variant)
         return result
+
+    def _note(self, took, method, variant):
+        self.samples[_name(method, variant), self.face].append(took)
 
     def _planned(self):
         lab, step, task = self.lab, self.step, "Raise the limit."
@@ -117,7 +144,13 @@ class _Tour:
             "id"
         ]
         step("workflow/list", "workflows", ("workflows",))
-        step("workflow/reassign", "fixing", ("reassign", key, "other"), workflowId=key, toSessionId="other")
+        step(
+            "workflow/reassign",
+            "fixing",
+            ("reassign", key, "other", "--force"),
+            workflowId=key,
+            toSessionId="other",
+        )
         step("workflow/cancel", "cancelled", ("cancel", key), workflowId=key, sessionId="other")
         step("session/policy", "text", cwd=self.cwd)
 
@@ -129,9 +162,10 @@ class _Tour:
             repo.write("other.py", (beside := lab.unique("OTHER = ")) + "\n")
             lab.model.enqueue(review_answer())
             params = {"cwd": self.cwd, "implementationSummary": "Done.", **subject}
-            view = self.step("workflow/reviewOnly", "passed", ("review", *flags), **params)
+            variant = f"with `{next(iter(subject))}`"
+            self.step("workflow/reviewOnly", "passed", ("review", *flags), variant=variant, **params)
             prompt = lab.model.requests[-1].prompt
-            expect(view["subject"] and shown in prompt and beside not in prompt, (subject, prompt))
+            expect(shown in prompt and beside not in prompt, (subject, prompt))
             repo.commit()
 
         line = lab.change()
@@ -141,6 +175,56 @@ class _Tour:
         repo.commit()
         review(line, "--commit", "HEAD", commit="HEAD")
         review(lab.change(), "app.py", paths=["app.py"])
+
+    def _steered(self):
+        lab, step, task, draft = self.lab, self.step, "Raise the limit.", "Edit app.py."
+        lab.model.enqueue(plan_answer(concerns=["It has no test."]))
+        plan, drafted = ("plan", task, "--draft", "-"), {"cwd": self.cwd, "task": task, "planMarkdown": draft}
+        view = step("workflow/start", "executing", plan, draft, "with `planMarkdown`", **drafted)
+        expect(view["concerns"] and draft in lab.model.requests[-1].prompt, view)
+        ours, named = {"workflowId": (key := view["id"])}, ("--id", key)
+        lab.model.enqueue(plan_answer())
+        step(
+            "workflow/amend",
+            "executing",
+            ("amend", "Only by one.", *named),
+            **ours,
+            instruction="Only by one.",
+        )
+        lab.change()
+        objection = review_answer(findings=[finding(file="app.py", line=1)], criteria=met("C1"))
+        lab.model.enqueue(objection)
+        report = {"cwd": self.cwd, "implementationSummary": "Done.", "reportOnly": True}
+        step("workflow/reviewOnly", "reported", ("review", "--report"), variant="with `reportOnly`", **report)
+        lab.model.enqueue(objection, {"conflicts": []}, reply_answer("Because."))
+        self.editor.call("workflow/review", **ours, implementationSummary="Done.")
+        view = step("workflow/ask", "fixing", ("ask", "Why?", *named), **ours, question="Why?")
+        expect(view["answer"] == "Because.", view)
+        self._accept_blocker(key)
+        lab.repo.commit()
+
+    def _accept_blocker(self, key):
+        """It takes a person, whom the native face cannot reach. Over MCP they say yes at once."""
+        params, variant = {"workflowId": key, "decision": "accept"}, "accepting a blocker"
+        if self.face == "MCP":
+            took, result = time_and_result(_confirmed, self.mcp["agent"], "codex_workflow_decide", params)
+            expect(result.get("phase") == "passed", result)
+            self._note(took, "workflow/decide", variant)
+        elif self.face == "Native":
+            self.editor.call("workflow/decide", **params)
+        else:
+            self.step("workflow/decide", "passed", ("decide", key, "accept"), variant=variant, **params)
+
+    def _taken_over(self):
+        """The terminal has no session, and so takes nothing over."""
+        lab, ended, heir = self.lab, self.lab.unique("ended"), self.lab.unique("heir")
+        lab.model.enqueue(plan_answer())
+        key = self.editor.call("workflow/start", cwd=self.cwd, task="Raise it.", sessionId=ended)["id"]
+        self.editor.call("session/detach", sessionId=ended)
+        self.step(
+            "workflow/resume", "executing", variant="taking a plan over", workflowId=key, sessionId=heir
+        )
+        self.editor.call("workflow/cancel", workflowId=key, sessionId=heir)
 
     def _here(self):
         lab, step, task = self.lab, self.step, self.lab.unique("Raise the limit to ")
