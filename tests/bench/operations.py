@@ -15,7 +15,7 @@ from codex_workflow.testing.answers import (
 )
 from codex_workflow.testing.model import HttpError
 from codex_workflow_protocol.operations import OPERATIONS
-from tests.bench.lab import HELLO, call_tool
+from tests.bench.lab import COMMAND, HELLO, call_tool
 from tests.bench.measuring import expect, time_and_result, timed
 from tests.bench.rows import figure
 
@@ -25,6 +25,7 @@ _VARIANTS = {
     "workflow/resume": ("taking a plan over",),
     "workflow/reviewOnly": tuple(f"with `{name}`" for name in ("staged", "commit", "paths", "reportOnly")),
     "workflow/decide": ("accepting a blocker",),
+    "workflow/history": ("as `show --sarif`", "as `show --annotations`"),
 }
 
 
@@ -200,6 +201,10 @@ class _Tour:
         self.editor.call("workflow/review", **ours, implementationSummary="Done.")
         view = step("workflow/ask", "fixing", ("ask", "Why?", *named), **ours, question="Why?")
         expect(view["answer"] == "Because.", view)
+        for flag in ("--sarif", "--annotations") if self.face == "CLI" else ():
+            took, text = time_and_result(lab.run, COMMAND, "show", key, flag)
+            expect("Empty input crashes" in text, text)
+            self._note(took, "workflow/history", f"as `show {flag}`")
         self._accept_blocker(key)
         lab.repo.commit()
 
