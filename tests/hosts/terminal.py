@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import termios
 import threading
 from contextlib import suppress
 
@@ -19,6 +18,8 @@ _TOKEN = re.compile(
 class Terminal:
     def __init__(self, start):
         """`start` takes the program's three streams, and returns its process."""
+        import termios  # not at the top, so that Windows can collect the tests
+
         self._keyboard, device = os.openpty()
         termios.tcsetwinsize(device, (ROWS, COLUMNS))
         self.process = start(stdin=device, stdout=device, stderr=device)

@@ -1,9 +1,6 @@
 """What a person reads at the terminal."""
 
 import re
-import sys
-
-import pytest
 
 from codex_workflow.testing.answers import (
     met,
@@ -16,6 +13,7 @@ from codex_workflow.testing.answers import (
 )
 from tests.cli.kit import BUGGY, FIXED, NO_CONFLICTS, objection, on_terminal, parsed
 from tests.reports.kit import at
+from tests.support.limits import needs_terminal
 
 TWO_CRITERIA = [{"id": "C1", "text": "It gives the mean."}, {"id": "C2", "text": "It exports CSV."}]
 
@@ -24,7 +22,7 @@ def hints(text):
     return re.findall(r"(?m):  +codex-workflow (.*)$", text)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@needs_terminal
 def test_nine_findings_end_in_one_screen_with_the_worst_by_the_verdict(command, model, repo, env):
     repo.write("stats.py", "".join(f"value_{n} = {n}\n" for n in range(1, 10)))
     severities = ["high", "critical", "low", "medium", "high", "low", "medium", "low", "high"]
