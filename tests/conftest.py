@@ -54,13 +54,16 @@ def command(env, repo):
     """Runs `codex-workflow ARGS` in the repository, to its end."""
 
     def run(*args, stdin="", cwd=repo.path):
-        return subprocess.run(
+        done = subprocess.run(
             [sys.executable, "-m", "codex_workflow", *map(str, args)],
-            input=stdin,
+            input=stdin.encode(),  # as text, Windows would change its line ends
             env=env,
             cwd=cwd,
             capture_output=True,
-            encoding="utf-8",
         )
+        done.stdout, done.stderr = (
+            said.decode().replace("\r\n", "\n") for said in (done.stdout, done.stderr)
+        )
+        return done
 
     return run
