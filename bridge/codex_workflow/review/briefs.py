@@ -17,8 +17,8 @@ from codex_workflow.review.merge import Report
 from codex_workflow.system.shell import system_and_shell
 from codex_workflow.workflow.changes import Guide, Part
 from codex_workflow.workflow.ledger import Draft, findings_for
+from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.record import Clarification, Entry, Workflow
-from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import code_block, one_line
 from codex_workflow.workspace.copy.slot import Copy
 from codex_workflow_protocol.views import Access, Check, Stage

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from codex_workflow.store.database import Database
 from codex_workflow.workflow.continuation import Place
+from codex_workflow.workflow.nudging import nudge_plan
 from codex_workflow.workflow.record import MAIN_LANE, Workflow
-from codex_workflow.workflow.steering import nudge_plan
 from codex_workflow_protocol.base import explain
 from codex_workflow_protocol.errors import WorkflowError
 

@@ -5,8 +5,8 @@ from hashlib import sha256
 
 from pydantic_core import to_json
 
+from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.record import Entry, Workflow
-from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import NeedsPerson
 from codex_workflow_protocol.params import DecideParams

@@ -1,15 +1,12 @@
-"""What the agent is told to do next: in a view, in a message, and when it is about to stop."""
-
-from dataclasses import dataclass
+"""What the agent is told to do next."""
 
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.checks import checks_text
-from codex_workflow.workflow.record import MAIN_LANE, RESTLESS_ROUNDS, Entry, Workflow
-from codex_workflow.workflow.standing import Moved, Standing, standing_of
-from codex_workflow.workflow.text import counted, listed, one_line, printable, quoted
-from codex_workflow_protocol.views import Criterion, Finding
+from codex_workflow.workflow.record import RESTLESS_ROUNDS, Entry, Workflow
+from codex_workflow.workflow.standing import Moved, Standing
+from codex_workflow.workflow.text import counted, listed
+from codex_workflow_protocol.views import Criterion
 
-_MAX_MESSAGE = 8000  # Claude Code keeps 10,000 characters of a hook's output
 _ASK_TO_WAIVE = "call codex_workflow_decide, which asks the user to waive"
 
 
@@ -179,91 +176,3 @@ def _checks(record: Workflow) -> str:
     if len(text := checks_text(record.checks)) > 150:
         text = f"{sum(check.status == 'passed' for check in record.checks)} of {len(record.checks)} passed"
     return f" Checks: {text}." if text else ""
-
-
-def location(finding: Finding) -> str:
-    return one_line(finding.file or "") + (f":{finding.line}" if finding.file and finding.line else "")
-
-
-def describe(item: Finding | Criterion) -> str:
-    if isinstance(item, Criterion):
-        lines = [f"{item.id} ({item.status}): {item.text}", item.note]
-    else:
-        weight = f"{item.severity}, {'blocking' if item.blocking else 'optional'}"
-        lines = [f"{item.id} ({weight}) {location(item)}".strip() + f": {item.title}", item.body, item.note]
-    for argument in item.disputes:
-        lines += [f"Implementer: {argument.reason}", f"Reviewer: {argument.reply or '(no reply)'}"]
-    return "\n".join(filter(None, lines))
-
-
-def result_text(record: Workflow) -> str:
-    """The outcome of the latest run, for a reader."""
-    if record.answer:
-        sections = [record.answer if isinstance(record.answer, str) else record.answer.message]
-    elif record.error:
-        sections = [record.error.message]
-    elif record.phase == "cancelled":
-        sections = ["Cancelled."]
-    elif record.questions:
-        sections = [
-            f"{q.id}: {q.question}" + "".join(f"\n- {o}" for o in q.options) for q in record.questions
-        ]
-    elif record.rounds and standing_of(record).action != "implement":
-        notes = [entry for entry in record.ledger.open if not entry.blocking]
-        sections = [record.rounds[-1].summary, *map(describe, [*record.ledger.blockers, *notes])]
-    else:
-        sections = [
-            "\n".join(f"Concern: {concern}" for concern in record.concerns if not record.amendments),
-            "\n".join(f"Amended: {amendment.instruction}" for amendment in record.amendments),
-            record.plan_markdown or "",
-            "\n".join(f"{criterion.id}: {criterion.text}" for criterion in record.ledger.in_force),
-            "\n".join(f"Assumed: {assumption}" for assumption in record.assumptions),
-        ]
-    return printable("\n\n".join(filter(None, sections)))
-
-
-def message_text(record: Workflow, lead: str, *, moved: Moved | None = None) -> str:
-    body = "" if moved is not None and record.cleared else result_text(record)
-    body = quoted(body)  # so that no line of a model's can pass for one of ours
-    if len(body) > _MAX_MESSAGE:
-        body = body[:_MAX_MESSAGE] + "\n[Cut here. codex_workflow_status has the whole of it.]"
-    head = f"codex-workflow {record.id}: {lead} (phase: {record.phase})."
-    return "\n\n".join(
-        filter(None, [head, body, f"Next: {next_step(record, standing_of(record, moved=moved), moved)}"])
-    )
-
-
-@dataclass(frozen=True)
-class NudgePlan:
-    """Stored beside the record, so that a hook can nudge without loading it."""
-
-    text: str
-    limit: int
-    unless: str  # the fingerprints of files that leave nothing to review, with spaces between
-
-
-def nudge_plan(record: Workflow) -> NudgePlan | None:
-    record = jobs.without_question(record).but(plan_markdown=None)  # a nudge does not speak of the plan
-    kind = record.error.kind if record.error else None
-    if record.lane != MAIN_LANE:
-        return None
-    if kind not in (None, "interrupted") or (record.job and (kind is None or record.job.background)):
-        return None  # a run is pending, or Codex is unavailable
-    if record.phase in ("executing", "reviewing", "fixing"):
-        # After a question the agent may simply be passing on the answer, unless it has edited since.
-        unless = (
-            f"{record.baseline} {record.fingerprint}" if record.answer and record.rounds else record.baseline
-        )
-    elif record.cleared and not record.judged.description:  # a pass on a part says nothing of the rest
-        unless = f"{record.baseline} {record.fingerprint}"
-    else:
-        return None
-    step = next_step(record, standing_of(record, moved=Moved() if record.cleared else None))
-    text = (
-        f"codex-workflow {record.id}: your work has no passing review. {step} "
-        "If the user told you to stop or to skip the review, say that the work is unreviewed, and stop."
-    )
-    # After a pass, the session may simply have gone on to something else.
-    return NudgePlan(
-        text, min(record.nudge_limit, 1) if record.phase == "passed" else record.nudge_limit, unless
-    )

@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 from codex_workflow.cli.render.wording import Item, is_blocker, remarks, title
+from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.spelling import named_path
-from codex_workflow.workflow.steering import location
 from codex_workflow.workflow.text import one_line, printable
 from codex_workflow_protocol.views import Criterion
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from codex_workflow.cli.render.page import Line, Span, dim, labelled, line, paragraphs
 from codex_workflow.cli.render.wording import Item, aside, grade, group, remarks, title, worst_first
-from codex_workflow.workflow.steering import location
+from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.views import Criterion, Excerpts, Finding, SourceLine, View
 

@@ -23,7 +23,7 @@ from codex_workflow.cli.render.wording import (
     worst_first,
 )
 from codex_workflow.workflow.checks import checks_text
-from codex_workflow.workflow.steering import location
+from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.text import code_block, counted, one_line, printable
 from codex_workflow_protocol.views import Criterion, Excerpts, Finding, History, View
 

@@ -11,9 +11,9 @@ from codex_workflow.engine.sessions import access, handover
 from codex_workflow.review.evidence import gather, places_of
 from codex_workflow.workflow import decisions, jobs, verdicts
 from codex_workflow.workflow.consent import petition
+from codex_workflow.workflow.messages import message_text
 from codex_workflow.workflow.places import relative_path
 from codex_workflow.workflow.record import Workflow
-from codex_workflow.workflow.steering import message_text
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import (
     DecideParams,

@@ -9,9 +9,10 @@ from codex_workflow.engine.presenting import present
 from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of, until_settled
 from codex_workflow.engine.services import Services, digest
 from codex_workflow.engine.sessions import access
+from codex_workflow.workflow.messages import message_text
 from codex_workflow.workflow.plans import ledger_of
 from codex_workflow.workflow.record import Workflow
-from codex_workflow.workflow.steering import message_text, reservations
+from codex_workflow.workflow.steering import reservations
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import DispatchParams, FolderParams, OutcomeParams

@@ -18,11 +18,11 @@ from codex_workflow.review.rules import job_secrets
 from codex_workflow.review.subject import select
 from codex_workflow.workflow import jobs, verdicts
 from codex_workflow.workflow.continuation import Place
+from codex_workflow.workflow.messages import message_text
 from codex_workflow.workflow.passes import basis_of, with_origins
 from codex_workflow.workflow.phases import wrong_phase
 from codex_workflow.workflow.record import ReviewJob, Selection, Workflow
 from codex_workflow.workflow.sessions import ANONYMOUS, anonymous_session
-from codex_workflow.workflow.steering import message_text
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute, ReviewOnlyParams, ReviewParams, WorkReport
 from codex_workflow_protocol.views import View

@@ -23,8 +23,8 @@ from codex_workflow.settings import Settings
 from codex_workflow.store.database import Locked
 from codex_workflow.store.leases import LEASE_SECONDS, Lease
 from codex_workflow.workflow import jobs
+from codex_workflow.workflow.messages import message_text, result_text
 from codex_workflow.workflow.record import PlanJob, QuestionJob, ReviewJob, Workflow
-from codex_workflow.workflow.steering import message_text, result_text
 from codex_workflow.workflow.text import one_line
 from codex_workflow.workspace.copy.pool import CopyFailed
 from codex_workflow_protocol.errors import Fence, WorkflowError, sole_cause

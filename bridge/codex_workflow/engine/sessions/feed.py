@@ -20,7 +20,7 @@ from codex_workflow.store.nudges import due_nudges, spend_nudge
 from codex_workflow.store.outbox import Pending
 from codex_workflow.store.store import Store
 from codex_workflow.workflow import jobs
-from codex_workflow.workflow.steering import message_text
+from codex_workflow.workflow.messages import message_text
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import AckParams, AttachParams, DetachParams, TurnStoppingParams
 from codex_workflow_protocol.views import ChildEvent, Done, Message, Nudge, Session

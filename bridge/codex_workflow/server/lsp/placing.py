@@ -9,10 +9,10 @@ from functools import cache, partial
 from pathlib import Path
 
 from codex_workflow.server.lsp.editor import Editor
+from codex_workflow.workflow.messages import describe
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.record import Entry, Workflow
 from codex_workflow.workflow.spelling import named_path
-from codex_workflow.workflow.steering import describe
 from codex_workflow.workflow.text import printable
 from codex_workflow_protocol.envelope import Json
 from codex_workflow_protocol.views import Criterion
