@@ -4,6 +4,8 @@ import pytest
 import trio
 
 from codex_workflow.store.leases import LEASE_SECONDS
+from codex_workflow.testing.answers import finding, met, review_answer
+from codex_workflow_protocol.errors import WorkflowError
 from tests.codex.kit import fails
 from tests.lifecycle.kit import DEFECT, messages, quiet, state, turns
 from tests.support.memory_codex import Gate
@@ -155,3 +157,15 @@ async def test_a_caller_that_waited_on_another_process_learns_that_the_pass_is_s
     gate.release()
     for view in (await call.result(), await joined.result()):
         assert (view["outcome"], view["movedFiles"]) == ("stale", ["saved.py"])
+
+
+@pytest.mark.parametrize("name", ["start", "dispatch"])
+async def test_a_new_workflow_is_refused_while_one_with_only_notes_answers_a_question(work, codex, name):
+    await work.attach()
+    codex.enqueue(review_answer(criteria=met("C1"), findings=[finding(severity="low")], verdict="pass"))
+    assert (await work.call("review"))["phase"] == "waiting_review_decision"
+    _, gate = await work.mid_turn("ask", question="Why?")
+    fields = {"cwd": f"/{work.session}", "task": "Another.", "planMarkdown": "Do it."}
+    with pytest.raises(WorkflowError, match="already working"):
+        await work.server.call(name, **fields)
+    gate.open()
