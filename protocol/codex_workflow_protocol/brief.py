@@ -17,7 +17,7 @@ _NOTICES_OF_A_PASS, _NOTICE_WIDTH = 2, 160
 
 
 def needed(view: View, detail: Detail) -> View:
-    """With the long fields that the next step does not call for emptied."""
+    """The view, with the long fields emptied that the next step does not call for."""
     if detail == "full":
         return view
     settled = detail == "answer" or view.action in ("wait", "none") or view.outcome == "stale"

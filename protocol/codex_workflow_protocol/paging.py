@@ -46,7 +46,8 @@ _PAGED = (
     "coverage.reviewed",
     "usage.sources",
 )
-# Pages are joined only if these are the same. The files and a parameter of the call decide the two left out.
+# A cursor is valid only while these fields stay the same. `moved_files` and `usage` are left out, because
+# they depend on the working files and on a parameter of the call.
 _EDITION = {path.partition(".")[0] for path in _PAGED} - {"moved_files", "usage"} | {"review_cycles"}
 _Position = tuple[int, ...]  # the field, the item in it, and the piece of that item
 
@@ -54,9 +55,10 @@ _Position = tuple[int, ...]  # the field, the item in it, and the piece of that 
 def page(
     view: View, cursor: str | None = None, tool: str = "codex_workflow_status", detail: Detail = "full"
 ) -> Json:
-    """A cursor names the content and not the revision, which also moves when a verdict is delivered.
+    """The page of `view` that starts at `cursor`.
 
-    It also keeps the `detail` of the first page.
+    A cursor names the content and not the revision, which also moves when a verdict is delivered. It also
+    keeps the `detail` of the first page.
     """
     detail = next((each for each in get_args(Detail) if f":{each}:" in (cursor or "")), detail)
     view = needed(view, detail)
@@ -110,7 +112,7 @@ def _pieces_from(view: View, start: _Position) -> Iterator[tuple[_Position, Any]
         value: Any = holder and getattr(holder, name)
         count = 1 if isinstance(value, str) else len(value or ())
         for index in range(start[1] if field == start[0] else 0, count):
-            # Through its holder, which knows the fields of an item that are public.
+            # Dump the item through its holder, whose field type leaves out what is not public.
             one = value if isinstance(value, str) else value[index : index + 1]
             [rendered] = holder.but(**{name: one}).model_dump(mode="json", include={name}).values()
             for number, piece in enumerate(_pieces(rendered)):

@@ -27,13 +27,13 @@ def tool_schema(model: type[Model]) -> Json:
 
 
 def listed_schema(model: type[Model]) -> Json:
-    """Without `sessionId`, which is for a host's adapter to add, and not for its model to make up."""
+    """The tool's schema without `sessionId`, which a host's adapter adds and its model must not make up."""
     schema = {key: value for key, value in tool_schema(model).items() if key != "additionalProperties"}
     return schema | {"properties": {k: v for k, v in schema["properties"].items() if k != "sessionId"}}
 
 
 def _compact(model: type[Model], drop: frozenset[str], keep_null: bool, mode: JsonSchemaMode) -> Json:
-    """What is serialised has every field, so that mode requires them all."""
+    """The model's schema with references inlined. In `serialization` mode, every field is required."""
     whole = model.model_json_schema(mode=mode)
     definitions = whole.pop("$defs", {})
 

@@ -41,7 +41,7 @@ class Subscriber(Protocol):
     def notify(self, method: str, params: Json) -> None: ...
 
     def take_call(self, params: Json, answer: Answer) -> bool:
-        """False if it serves no such tool."""
+        """Take a call of one of our tools, to `answer` later. Returns False if it cannot serve any now."""
 
     def process_exited(self) -> None: ...
 
@@ -49,7 +49,7 @@ class Subscriber(Protocol):
 @dataclass(eq=False)
 class Pin:
     owner: trio.lowlevel.Task
-    needed_until: float = math.inf  # only a retired process asks
+    needed_until: float = math.inf  # a retired process is ended once this has passed for every pin
 
 
 class AppServer:
@@ -59,17 +59,18 @@ class AppServer:
         self.slots = trio.Semaphore(limits.requests_in_flight)
         self.subscribers: dict[str, Subscriber] = {}
         self.hello: Json = {}  # the reply to `initialize`
-        self.rejected_file: str | None = None  # of settings that Codex could not load as it started
+        self.rejected_file: str | None = None  # a file of settings that Codex could not load as it started
         self.rate_limits: Json = {}
-        self.login: Login | None = None  # once it has been checked
+        self.login: Login | None = None  # set once the login has been checked
         self.models: list[Json] | None = None
         self.sizes: dict[str, Json] = {}  # each model's context limits
         self.managed: dict[str | None, list[FileEntry]] = {}  # an administrator's rules, by profile
         self.proofs: dict[Sandbox, Proof] = {}  # trusted for as long as this process lives
-        self.on_output: Callable[[Json], None] = lambda params: None  # of a streamed `command/exec`
+        # Gets the output of a streamed `command/exec`.
+        self.on_output: Callable[[Json], None] = lambda params: None
         self.exited = False
         self.gone = trio.Event()  # set with `exited`
-        self._settled = trio.Event()  # ready, or never will be
+        self._settled = trio.Event()  # set once the process is ready, or has exited
         self._pins: list[Pin] = []
         self._waiting: dict[trio.Event, None] = {}  # a set, in a repeatable order
         self._retired = False
@@ -159,7 +160,7 @@ class AppServer:
         )
 
     async def call(self, method: str, params: Json, *, urgent: bool = False) -> Json:
-        """The result, or `Refused`. An urgent request does not queue behind the cap."""
+        """Return the result, or raise `Refused`. An urgent request does not wait for one of the `slots`."""
         with trio.move_on_after(self.limits.rpc_seconds):
             if urgent:
                 return await self.call_patiently(method, params)
@@ -180,7 +181,7 @@ class AppServer:
         return entries
 
     async def call_patiently(self, method: str, params: Json) -> Json:
-        """With no limit but the caller's own."""
+        """Call with no time limit but the caller's own, and try again while Codex is overloaded."""
         while isinstance(reply := await self._exchange(method, params), Refused):
             if not reply.overloaded:
                 raise reply
@@ -228,7 +229,10 @@ class AppServer:
         self._reschedule()
 
     def give_up(self, stuck: Pin) -> None:
-        """Only an exit can settle this pin's turn. Pins further up the same task are waiting for that too."""
+        """Retire the process, because only its exit can end this pin's turn.
+
+        The current task's other pins are waiting for that too, so they no longer keep it alive either.
+        """
         for pin in self._pins:
             if pin is stuck or pin.owner is trio.lowlevel.current_task():
                 pin.needed_until = -math.inf

@@ -38,7 +38,7 @@ _TOOL_TEXTS = {
 
 
 def sizes_in(printed: bytes) -> dict[str, Json]:
-    """`model/list` leaves the sizes out. A Codex that cannot print its catalog has only unknown models."""
+    """Each model's context limits, which `model/list` leaves out. Empty if Codex printed no catalog."""
     with suppress(ValueError, LookupError, TypeError):
         models = json.loads(printed)["models"]
         return {entry["slug"]: {size: entry.get(size) for size in _SIZES} for entry in models}
@@ -46,7 +46,7 @@ def sizes_in(printed: bytes) -> dict[str, Json]:
 
 
 def lean_overrides(printed: bytes, folder: Path) -> tuple[str, ...]:
-    """A Codex that prints no catalog keeps all its tools."""
+    """The setting that names an edited catalog. Without one to edit, Codex keeps all its tools."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         return (f"model_catalog_json={json.dumps(str(_stored(folder, printed)), ensure_ascii=False)}",)
     return ()

@@ -35,7 +35,10 @@ async def network_flaw(server: AppServer, user: Json) -> str | None:
 
 
 def profile_names(user: Json) -> tuple[str, str]:
-    """For the command, and for the probe, which may also read our interpreter."""
+    """Two unused profile names.
+
+    One is for the command, and one for the probe, which may also read our interpreter.
+    """
     first = unused_profile_name(user)
     return first, unused_profile_name({"permissions": [*(user.get("permissions") or ()), first]})
 
@@ -57,7 +60,7 @@ async def execute(
     seconds: float,
     on_output: Callable[[bytes], None],
 ) -> Ending:
-    """A command that is cut short here goes on until the process has exited."""
+    """Run the command. If it runs out of time, it goes on until the caller ends the Codex process."""
     said = b""
 
     def hear(params: Json) -> None:

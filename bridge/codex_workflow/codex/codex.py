@@ -81,7 +81,7 @@ class Codex:
         self._own_folders, self._catalogs, self._key = own_folders, catalogs, key
         self._role_profiles = role_profiles
         self._probes = trio.Semaphore(_PROBES_AT_ONCE)
-        self._servers: list[AppServer] = []  # one of each kind is usable; the others are leaving
+        self._servers: list[AppServer] = []  # at most one is usable for each value of `Route.apart`
         self._stopping = False
 
     def warm(self) -> None:
@@ -101,7 +101,8 @@ class Codex:
         """Check the login and settle the provider, model and effort. None is the user's default model."""
         running = self._running()
         async with self._asking(self._current()) as server:
-            user = await lockdown.user_config(server)  # first: a rejected one looks like no login
+            # Read first, because rejected settings look like no login.
+            user = await lockdown.user_config(server)
         config, route = routes.resolve(user, role, server.hello["codexHome"])
         found = await self._log_in(route.apart, running) if route.needs_login else None
         async with self._asking(self._current(route.apart)) as server:
@@ -112,7 +113,7 @@ class Codex:
     async def thread(self, spec: ThreadSpec, resume: str | None = None) -> AsyncIterator[Thread]:
         await trio.lowlevel.checkpoint_if_cancelled()
         route = spec.choice.route
-        if route.needs_login:  # the process that had it may have gone
+        if route.needs_login:  # the process that was logged in may have gone
             await self._log_in(route.apart, self._running())
         server = self._current(route.apart)
         async with _pinned(server) as pin:
@@ -153,7 +154,10 @@ class Codex:
     async def run(
         self, sandbox: Sandbox, command: str, seconds: float, on_output: Callable[[bytes], None]
     ) -> Ending:
-        """Run a check, if its own process proves the sandbox just before. Nothing of it outlasts the call."""
+        """Run a check in a Codex process of its own, once the probe has passed in that same process.
+
+        Nothing that it starts outlasts the call.
+        """
         async with self._asking(self._current()) as server:
             sandbox, (user, rules) = await self._narrowed(server, sandbox), await policy.read(server)
             names, home = checking.profile_names(user), server.hello["codexHome"]
@@ -173,7 +177,11 @@ class Codex:
         return denials.narrowed(sandbox, await profiles.rule_sets(server, project, self._role_profiles))
 
     async def _log_in(self, apart: bool, running: list[AppServer]) -> Login:
-        """The processes in `running` may have started before the user logged in."""
+        """Find the login, or else use the API key.
+
+        A process in `running` may have started before the user logged in, so if it has no login, a new one is
+        asked.
+        """
         with_key = False
         while True:
             async with self._asking(self._current(apart, with_key)) as server:
@@ -205,7 +213,7 @@ class Codex:
     async def _probed(
         self, sandbox: Sandbox, name: str, overrides: Callable[[Sandbox], list[str]]
     ) -> AsyncIterator[tuple[AppServer, Proof]]:
-        """A process of its own, and what the probe found in it.
+        """Start a Codex process for this sandbox alone, and yield it with what the probe found in it.
 
         Codex lets every command read the system's folders. If private ones lie among them, they are closed,
         and the probe runs again.
@@ -219,7 +227,8 @@ class Codex:
                         yield server, Proof(sandbox, found.flaw)
                         return
             finally:
-                if sandbox.for_check and server.hello:  # with no pin, it is being killed with all it started
+                # Its pin is gone, so it is being killed; wait until all that it started has ended.
+                if sandbox.for_check and server.hello:
                     with trio.CancelScope(shield=True):
                         await server.gone.wait()
             sandbox = replace(sandbox, denied=(*sandbox.denied, *found.open_folders))

@@ -32,18 +32,21 @@ class Rule:
         return cls(Path(folder, *steps[:plain]), steps[plain:], denies)
 
     def depth_above(self, folder: Path) -> int:
-        """How narrow the base is, if it holds `folder`; otherwise 0."""
+        """The number of steps in the base's path, if the base holds `folder`; otherwise 0."""
         return max(len(base.parts) * (_below(folder, base) is not None) for base in _spellings(self.base))
 
 
 def ignore_patterns(rules: Sequence[Rule], root: str) -> tuple[str, ...]:
-    """Each begins with a slash, so none is taken for a comment or a negation."""
+    """The denied paths as .gitignore patterns. Each begins with `/`, so none is a comment or a negation."""
     patterns = ("/" + "/".join([*map(_escaped, plain), *glob]) for plain, glob in _denied_in(rules, root))
     return tuple(sorted({"/*" if pattern == "/" else pattern for pattern in patterns}))
 
 
 def narrowed(sandbox: Sandbox, rule_sets: Sequence[Sequence[Rule]]) -> Sandbox:
-    """Codex mounts a folder at each path that names it, so what is denied in it is denied under each."""
+    """The sandbox without what the rules deny.
+
+    Codex mounts a folder at each path that names it, so what is denied in it is denied under each.
+    """
     if not any(rule.denies for rules in rule_sets for rule in rules):
         return sandbox
     inside = {
@@ -64,12 +67,15 @@ def narrowed(sandbox: Sandbox, rule_sets: Sequence[Sequence[Rule]]) -> Sandbox:
 
 
 def _is_mounted(folder: str, steps: Steps) -> bool:
-    """A link inside a folder stays a link in the sandbox, and what it leads to has an entry of its own."""
+    """Whether the path is reached without a link.
+
+    A link inside a folder stays a link in the sandbox, and what it leads to has an entry of its own.
+    """
     return os.path.realpath(Path(folder, *steps)) == str(Path(os.path.realpath(folder), *steps))
 
 
 def _denied_in(rules: Sequence[Rule], path: str) -> Iterator[tuple[Steps, Steps]]:
-    """Plain steps from `path` and then a glob, for each thing denied. No step at all is `path` itself."""
+    """Each thing denied in `path`, as plain steps and then a glob. If both are empty, it is `path` itself."""
     for folder in _spellings(Path(path)):
         reopened = max((rule.depth_above(folder) for rule in rules if not rule.denies), default=0)
         for rule in (rule for rule in rules if rule.denies):

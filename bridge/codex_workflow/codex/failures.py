@@ -129,7 +129,7 @@ def quote(message: str) -> str:
 
 
 def _without_json(text: str) -> str:
-    """With the message of an HTTP body in place of that body. A gateway may wrap one body in another."""
+    """Replace a JSON body in `text` with the message in it. A gateway may wrap one body in another."""
     with suppress(ValueError, RecursionError):
         start = text.index("{")
         body, end = json.JSONDecoder().raw_decode(text, start)

@@ -19,14 +19,14 @@ from codex_workflow.system.processes import open_contained
 _PRIVATE = {"features.plugins": False, "analytics.enabled": False}
 _OVERRIDES = [f"{key}={json.dumps(value)}" for key, value in (_PRIVATE | NEEDED).items()]
 _SPECIAL_TO_CMD = re.compile("[&|<>^%!]")
-_DRAIN_SECONDS = 2  # after an exit; a wrapper's child may hold the pipe open
+_DRAIN_SECONDS = 2  # how long to read after an exit; a wrapper's child may hold the pipe open
 _STDERR_KEPT = 2000  # bytes; enough for the reason a start failed
 
 
 @dataclass(frozen=True)
 class Exit:
     code: int
-    stderr: str = ""  # its last part
+    stderr: str = ""  # only the end of it
 
 
 class Link(Protocol):
@@ -37,7 +37,7 @@ class Link(Protocol):
         """The next bytes; empty when the output has closed, which does not prove an exit."""
 
     async def wait(self) -> Exit:
-        """Runs for as long as the process does. Called once."""
+        """Wait until the process has exited. It is called only once."""
 
 
 class Launcher(Protocol):

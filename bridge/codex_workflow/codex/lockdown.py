@@ -47,8 +47,8 @@ FEATURES_UNWANTED = (
 )
 # An allow list, because a secret's variable can have any name.
 _VARIABLES = ("PATH", "HOME", "SHELL", "TERM", "TMPDIR", "PSMODULEPATH", *INHERITED)
-# For the probe and the checks. A check can read the variables of the sandbox's own processes, too. The probe
-# runs our interpreter, which may need help to find its libraries.
+# The variables that the probe and the checks get. They are few, because a check can also read those of the
+# sandbox's own processes. The probe runs our interpreter, which may need help to find its libraries.
 FEW_VARIABLES = f"shell_environment_policy.include_only={json.dumps([*_VARIABLES, 'LD_LIBRARY_PATH'])}"
 _SETTINGS: Json = {
     **{f"features.{name}": False for name in (*_FEATURES_UNSAFE, *FEATURES_UNWANTED)},

@@ -19,7 +19,7 @@ class Meter:
         self._budget = budget
         self._ends_at = trio.current_time() + budget.seconds
         self._shown = False  # whether the current response has been charged for an item
-        self._owed = False  # for the last response, if another follows it
+        self._owed = False  # the last response showed no item, and is charged if another follows it
 
     @property
     def deadline(self) -> float:

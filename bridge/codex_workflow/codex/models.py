@@ -8,7 +8,11 @@ _UNKNOWN_MODEL: Json = {"max_context_window": 272_000}  # what Codex assumes of 
 
 
 def _window(sizes: dict[str, Json], name: str, config: Json) -> int | None:
-    """Codex knows a model by the longest name that begins its own, also after a `provider/` prefix."""
+    """How many tokens a thread can hold before Codex summarises it.
+
+    Codex looks a model up by the longest catalog name that its name starts with, also after a `provider/`
+    prefix.
+    """
     known = (slug for slug in sizes if name.startswith(slug) or name.partition("/")[2].startswith(slug))
     model = sizes.get(max(known, key=len, default=""), _UNKNOWN_MODEL)
     asked = config.get("model_context_window") or model.get("context_window")

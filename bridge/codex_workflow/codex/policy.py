@@ -33,7 +33,7 @@ _HARMLESS = (
     "skills.",
     "tools.",
 )
-# A turn names its own effort, no project is opened, and `shell_flaw` answers for the shell.
+# These need no judging: a turn names its own effort, no project is opened, and `shell_flaw` covers the shell.
 _MOOT = ("model_reasoning_effort", "projects.", "features.shell_tool", "shell_environment_policy.")
 
 
@@ -44,7 +44,7 @@ class Policy:
 
     @property
     def approval(self) -> str | Json:
-        """Under any of them, we decline whatever Codex asks."""
+        """The approval policy to ask for, among those allowed. Under any, we decline what Codex asks."""
         allowed = self.requirements.get("allowedApprovalPolicies") or ["never"]
         return next((each for each in ("never", "on-request") if each in allowed), allowed[0])
 
@@ -130,14 +130,14 @@ async def read(server: AppServer) -> tuple[Json, Policy]:
 
 
 def _leaves(table: Json, above: Key = ()) -> Iterator[tuple[Key, object]]:
-    """Only at the top do dots part the names of a key."""
+    """Each setting with its full key. Dots separate the parts of a key only at the top level."""
     for name, value in table.items():
         key = (*above, name) if above else tuple(name.split("."))
         yield from _leaves(value, key) if isinstance(value, dict) else [(key, value)]
 
 
 def _overruled(source: str, name: str) -> str:
-    """The notice, if the setting is harmless."""
+    """The notice for an overruled setting that is harmless. Any other raises."""
     if name.startswith(_HARMLESS):
         return f"{_sets(source, name)} against our setting. The sandbox still holds."
     raise _refusal(f"{_sets(source, name)} against our setting, so the model could not be kept confined.")

@@ -52,7 +52,7 @@ for number, path in enumerate(paths[int(count) :]):
     attempt(number, lambda: os.scandir(path).close())  # the line above opens no folder on Windows
 """
 _MARK = "probe-was-here"
-_WITNESSES = 8  # for each private folder
+_WITNESSES = 8  # how many paths the probe tries to open in each private folder
 
 
 class Outcome(NamedTuple):
@@ -61,7 +61,7 @@ class Outcome(NamedTuple):
 
 
 def completed(sandbox: Sandbox, own_folders: tuple[str, ...], codex_home: str) -> Sandbox:
-    """With Codex's own folders, and without any readable path that would open a private one."""
+    """The sandbox with Codex's own folders, and without any readable path that holds a private one."""
     private = (*sandbox.private, os.path.realpath(codex_home))
     readable = (
         path

@@ -21,7 +21,7 @@ _ENTRY = re.compile(r'<entry access="(\w+)"[^>]*><(?:path|glob|special)>(.*?)</'
 
 
 async def rule_sets(server: AppServer, root: str, role_profiles: Iterable[str]) -> list[list[Rule]]:
-    """Those of the user's settings, and of each profile that a role has. What any set denies stays closed."""
+    """The rules of the user's settings, and of each role's profile. What any set denies stays closed."""
     config = await user_config(server, root)
     layers = (read_profile(server.hello["codexHome"], name) for name in role_profiles)
     configs = (config, *(_merged(config, layer) for layer in layers))
@@ -29,7 +29,7 @@ async def rule_sets(server: AppServer, root: str, role_profiles: Iterable[str]) 
 
 
 def _merged(below: Json, above: Json) -> Json:
-    """As Codex lays one file of settings over another."""
+    """Merge two files of settings as Codex does: tables are merged, and otherwise `above` wins."""
     tables = (
         key for key, value in above.items() if isinstance(value, dict) and isinstance(below.get(key), dict)
     )

@@ -14,7 +14,7 @@ _MISSING = "no rollout found"
 
 
 def undo_half_move(codex_home: Path, thread_id: str, refusal: str) -> bool:
-    """Put the file where Codex's `refusal` to resume says that it looked. False if it is not astray."""
+    """Move the thread's file to where Codex's `refusal` says that it looked. False if nothing was moved."""
     live, archive = codex_home / "sessions", codex_home / "archived_sessions"
     name = f"rollout-*-{escape(thread_id)}.jsonl"
     with suppress(OSError):

@@ -1,7 +1,7 @@
 """A Codex thread, held for the length of an `async with`.
 
 - Once `thread/start` or `thread/resume` is sent, its reply is awaited whatever happens to the caller, and
-  a thread that arrives is released exactly once. One that never arrives costs the process its job.
+  a thread that arrives is released exactly once. If none arrives, the process is retired.
 - No turn runs unless Codex confirmed the lock-down.
 - Releasing takes an `AtRest`. A release that fails retires the process, whose exit frees everything.
 """
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 _LOCK_WAIT_SECONDS = 3  # a Codex that is shutting down keeps its writer locks for 2.1 s
 _LOCK_POLL_SECONDS = 0.1
 _TURNS_PER_PAGE = 8
-_NEARLY_FULL = 0.85  # of the context; from 0.9, Codex summarises a thread before its next turn
+_NEARLY_FULL = 0.85  # the share of the context in use; from 0.9, Codex summarises before the next turn
 # Codex gives every refusal about a thread the same code, so only its words tell them apart.
 _LOCKED = "already has an active writer"
 _BAD_CONFIG = "failed to load configuration"
@@ -72,7 +72,7 @@ class Thread:
         self._server, self._pin, self._spec = server, pin, spec
         self._resumed = resumed
         self._loaded = False
-        self.transcript = Transcript()  # of a resumed thread, it is whole only after `recall`
+        self.transcript = Transcript()  # a resumed thread's is complete only after `recall`
         self._transcript_is_whole = not resumed
         self._usage: Tokens | None = None
         self._nearly_full = False
@@ -219,7 +219,10 @@ class Thread:
         self._server.retire()
 
     async def _try(self, method: str) -> bool:
-        """False if Codex refused. A timeout or an exit leaves nothing more to do: the process is going."""
+        """Send a request about this thread, and return False if Codex refused it.
+
+        After a timeout or an exit there is nothing more to do, because the process is ending.
+        """
         try:
             await self._server.call(method, {"threadId": self.id})
         except Refused:

@@ -18,7 +18,8 @@ class Transcript:
         self._candidate = ""
         # A summary replaces all that came before it, so counting them tells what the model had at any point.
         self._summaries = self._at_turn_start = self._at_answer = 0
-        self._at_prompt: dict[str, tuple[int, int]] = {}  # by key: as its turn began, and as it arrived
+        # By key: the count of summaries when its turn began, and when the prompt arrived.
+        self._at_prompt: dict[str, tuple[int, int]] = {}
 
     @property
     def has_prompts(self) -> bool:
@@ -30,18 +31,18 @@ class Transcript:
         return bool(self._candidate)
 
     def keys_from(self, key: str) -> list[str]:
-        """Of the prompts sent under `key` or under `key.anything`, oldest first."""
+        """The keys of the prompts sent under `key` or under `key.anything`, oldest first."""
         return [each for each in self._intact if f"{each}.".startswith(f"{key}.")]
 
     def ran_from(self, key: str) -> bool:
         return not self._ran.isdisjoint(self.keys_from(key))
 
     def holds(self, key: str, with_earlier: bool) -> bool:
-        """Whether the next turn would see this prompt word for word, and if asked those before it."""
+        """Whether the next turn would see this prompt word for word; `with_earlier`, those before it too."""
         return self._intact[key] and self._summaries_before(key, with_earlier) == self._summaries
 
     def answered_from(self, key: str, with_earlier: bool) -> bool:
-        """The same, of the moment when the model last answered."""
+        """Like `holds`, but for the moment when the model last answered."""
         return self._at_answer <= self._summaries_before(key, with_earlier)
 
     def _summaries_before(self, key: str, with_earlier: bool) -> int:
@@ -52,7 +53,7 @@ class Transcript:
         return Recall(self._intact.get(key, False), self._answers.get(key) or None)
 
     def summarised(self) -> None:
-        """The model has a summary in place of the prompts so far, or will have before its next turn."""
+        """Note that the model has a summary in place of the prompts so far, or will by its next turn."""
         self._intact = dict.fromkeys(self._intact, False)
 
     def add(self, item: Json) -> None:

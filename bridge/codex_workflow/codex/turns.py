@@ -49,13 +49,13 @@ class Turn:
         budget: Budget,
     ) -> None:
         self.end: AtRest | None = None
-        self.commands: set[str] = set()  # still running
+        self.commands: set[str] = set()  # the ids of the commands that are still running
         self._server, self._pin, self._thread_id = server, pin, thread_id
         self._transcript, self._listener = transcript, listener
         self._id: str | None = None
         self._started = False
         self._interrupting = False
-        self._last_error: Json | None = None  # one that ends the turn
+        self._last_error: Json | None = None  # the latest error, if it is one that ends the turn
         self._deadline = trio.current_time() + server.limits.rpc_seconds
         self._news: deque[Callable[[], None]] = deque()
         self._tools = tools
@@ -115,7 +115,10 @@ class Turn:
         return WorkflowError("idle_timeout", f"The model was silent for {seconds:g} s. Resume to go on.")
 
     async def _stop(self) -> Exception | None:
-        """Wait for the proof, with rising force. Returns what the listener raised meanwhile."""
+        """Wait for the turn to end: interrupt it, then raise the fence, then retire the process.
+
+        Returns what the listener raised meanwhile.
+        """
         limits = self._server.limits
         fence_at = trio.current_time() + limits.interrupt_seconds
         retire_at = fence_at + limits.settle_seconds
@@ -149,7 +152,8 @@ class Turn:
         if not self._interrupting:
             self._interrupting = True
             params = {"threadId": self._thread_id, "turnId": self._id}
-            self._server.wire.request("turn/interrupt", params, on_reply)  # past the cap, by design
+            # Takes no request slot, so it never waits.
+            self._server.wire.request("turn/interrupt", params, on_reply)
 
     def _tell(self) -> None:
         while self._news:
@@ -180,11 +184,11 @@ class Turn:
 
     def notify(self, method: str, params: Json) -> None:
         turn_id = params["turn"]["id"] if "turn" in params else params.get("turnId")
-        if method == "turn/started" and self._id is None:  # it can overtake the receipt
+        if method == "turn/started" and self._id is None:  # it can come before the reply to `turn/start`
             self._adopt(params["turn"]["id"])
         if self.end or turn_id is None or turn_id != self._id:
             return
-        if method.startswith("item/"):  # deltas too, which is all that is kept of them
+        if method.startswith("item/"):  # a delta counts as progress too, and is otherwise ignored
             self._progress()
         match method:
             case "turn/started":

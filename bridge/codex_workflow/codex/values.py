@@ -7,7 +7,8 @@ from typing import Any, Protocol
 from codex_workflow_protocol.errors import Fence
 
 Json = dict[str, Any]
-FileEntry = tuple[tuple[str, str], str]  # of a permission profile: a place and a path in it, then the access
+# An entry of a permission profile: a place and a path in it, then the access.
+FileEntry = tuple[tuple[str, str], str]
 # Set otherwise in a user's config, either of these makes every command and every tool fail.
 NEEDED: Json = {"features.use_legacy_landlock": False, "features.code_mode_host": True}
 
@@ -44,7 +45,8 @@ class Route:
     settings: Json = field(default_factory=dict, repr=False)  # for each thread; they may hold a credential
     service_tier: str = "default"
     needs_login: bool = False
-    # A process whose default provider needs no login tells nothing about one, so the route needs another.
+    # True if the route needs a login and the user's default provider does not. A process with that default
+    # reports nothing about logins, so the route gets a process of its own.
     apart: bool = False
 
 
@@ -81,7 +83,7 @@ class Proof:
 
 @dataclass(frozen=True)
 class Ending:
-    """Of a check's command. With neither a status nor a flaw, it ran out of time."""
+    """How a check's command ended. With neither a status nor a flaw, it ran out of time."""
 
     status: int | None = None
     flaw: str | None = None  # what was wrong with the sandbox
@@ -119,7 +121,7 @@ class Budget:
 
 @dataclass(frozen=True)
 class Tokens:
-    """Cumulative for a thread."""
+    """A thread's token counts since it began."""
 
     input: int
     cached_input: int

@@ -19,11 +19,12 @@ class Peer(Protocol):
 
 @dataclass(frozen=True)
 class Caller:
-    session_id: str | None = None  # the host's own id for the session; `sessionId` in the call beats it
+    session_id: str | None = None  # the host's id for the session; a call's `sessionId` overrides it
     person: bool = False  # at the CLI or in an editor: sees every workflow and may overrule the Reviewer
     consent: str | None = None  # the `terms` of a `NeedsPerson` to which the user has just said yes
-    is_hook: bool = False  # it has made its session live itself, and must not revive one that has since ended
+    # A hook has made its session live itself, and must not revive one that has since ended.
+    is_hook: bool = False
     polls: bool = False  # on plain MCP, where reading a view is the only way that a message arrives
-    wait_seconds: float = float("inf")  # for a call that does not say
-    on_event: Callable[[ChildEvent], None] | None = None  # hears the run that the call waits for
+    wait_seconds: float = float("inf")  # how long a call waits if it has no `waitSeconds`
+    on_event: Callable[[ChildEvent], None] | None = None  # gets the events of the run that the call waits for
     peer: Peer | None = None

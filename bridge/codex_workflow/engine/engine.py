@@ -46,7 +46,8 @@ from codex_workflow_protocol.operations import OPERATIONS
 from codex_workflow_protocol.params import Params
 from codex_workflow_protocol.views import View
 
-# For git and hashing. More would only fight the event loop for the GIL, and trio's own pool serves stdio.
+# Threads for git and hashing. More would only fight the event loop for the GIL. They have a limiter of their
+# own, because trio's default one serves stdio.
 _WORKERS = 4
 
 _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
@@ -115,7 +116,7 @@ class Engine:
         return Follower(self._services)
 
     def next_change(self) -> Callable[[], Awaitable[None]]:
-        """Call it before reading. Its result waits until any process may have changed a workflow since."""
+        """A function that waits until any process may have changed a workflow. Get it before reading."""
         wakeups = self._services.wakeups
         return partial(wakeups.wait, wakeups.mark(), recheck=True)
 

@@ -125,7 +125,7 @@ def is_approved(session_id: str, workflow_id: str | None) -> bool:
 
 
 def workflows_starting(prefix: str) -> list[tuple[str, str]]:
-    """The latest ids that start this way, each with a few words."""
+    """The ids of the latest workflows that start with `prefix`, each with a short description."""
     from codex_workflow.store.store import Store
     from codex_workflow.workflow.text import one_line
 

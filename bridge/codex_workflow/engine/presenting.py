@@ -19,7 +19,7 @@ from codex_workflow_protocol.views import Summary, View
 async def moved_since(
     services: Services, record: Workflow, selection: Selection, fingerprint: str
 ) -> Moved | None:
-    """Files that cannot be read any more have moved too."""
+    """How the subject differs from `fingerprint`, or None. If it cannot be read, it counts as moved."""
     try:
         subject = subject_of(services.workspaces, record, selection)
         files = await services.offload(subject.moved_since, fingerprint)

@@ -1,4 +1,4 @@
-"""What every operation is given: who is calling, and the services of this process."""
+"""The services of this process, which every operation is given."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager

@@ -9,8 +9,8 @@ from codex_workflow.workflow.passes import basis_of, passes_of
 from codex_workflow.workflow.record import Workflow
 from codex_workflow_protocol.errors import WorkflowError
 
-_SWEEP_EVERY = 50  # new snapshots
-_KEPT_WHOLE = 25  # of a workspace's latest workflows, besides those that may still go on
+_SWEEP_EVERY = 50  # a sweep is due after this many new snapshots
+_KEPT_WHOLE = 25  # so many of the latest workflows keep whole snapshots, as do all that may still go on
 
 
 async def sweep_if_due(services: Services, repository: str) -> None:
@@ -19,7 +19,10 @@ async def sweep_if_due(services: Services, repository: str) -> None:
 
 
 async def sweep(services: Services, repository: str, removed: Iterable[Workflow]) -> None:
-    """An older workflow that has ended keeps what it takes to reopen it, and to tell what its passes read."""
+    """Drop the snapshots that the repository's workflows no longer need.
+
+    An older workflow that has ended keeps only what it takes to reopen it, and to tell what its passes read.
+    """
     workspaces, known = services.workspaces, heads.repositories(services.store.db)
 
     def is_ours(other: str) -> bool:  # format 1 knew each worktree by its own root

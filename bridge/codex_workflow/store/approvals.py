@@ -8,7 +8,10 @@ _APPROVED = "(record ->> 'origin' = 'host' OR record ->> 'submitted' NOT NULL)"
 
 
 def is_approved(db: Database, session_id: str, workflow_id: str | None) -> bool:
-    """Of the session's own workflow, or one left to it. With no id, of all that are its own."""
+    """Whether the user has approved this workflow, which the session owns or may take over.
+
+    With no id, whether they have approved all of the session's own.
+    """
     if workflow_id is None:
         row = db.row(f"SELECT min({_APPROVED}) FROM workflows WHERE session_id = ?", session_id)
     else:

@@ -27,7 +27,7 @@ def has_left(db: Database, session_id: str) -> bool:
 
 
 def reclaim(db: Database, session_id: str) -> None:
-    """The session is back, as after `--continue`."""
+    """Take back the plans that a session left, because it has returned, as after `--continue`."""
     if has_left(db, session_id):
         db.write("UPDATE workflows SET left_by = NULL WHERE left_by = ?", session_id)
 
@@ -37,7 +37,7 @@ def is_left(db: Database, workflow_id: str, heir: str) -> bool:
 
 
 def on_offer(db: Database, heir: str, now: float) -> list[Bequest]:
-    """Latest first, but for branches on which `heir` has a loop of its own."""
+    """The plans that `heir` may take over, latest first, except on branches where it has a loop."""
     rows = db.rows(
         "SELECT id, repository, branch, substr(record ->> 'task', 1, 400) "
         f"FROM workflows w INDEXED BY left_plans WHERE {_LEFT} AND updated_at > ? "

@@ -34,7 +34,7 @@ _DEFAULT_REMEDY = "Check that this user can write to it (a sandbox may not), or 
 
 
 class Locked(Exception):
-    """Another process holds the write lock, and nothing was begun. It is no refusal until we have waited."""
+    """Another process holds the write lock, and nothing was begun. Raise `refusal` if waiting fails."""
 
     def __init__(self, database: "Database", refusal: WorkflowError) -> None:
         super().__init__(refusal.message)
@@ -47,7 +47,7 @@ class Database:
         self.path = state_dir / "store.sqlite3"
         self._log = state_dir / "store.sqlite3-wal"
         self.on_commit: Callable[[str | None], None] = lambda about: None
-        self.waits_for_lock = True  # or else a transaction raises `Locked` after a moment
+        self.waits_for_lock = True  # if False, a transaction raises `Locked` after a moment
         self._locked_out = False
         self._connection: apsw.Connection | None = None
         self._files: dict[Path, os.stat_result] = {}  # those that the connection has open
@@ -74,7 +74,11 @@ class Database:
 
     @contextmanager
     def transaction(self, about: str | None = None) -> Iterator[None]:
-        """Take the write lock. A nested use joins the outer one. `about`: the one workflow it changes."""
+        """Take the write lock.
+
+        A nested use joins the outer one. `about` is the id of the workflow that it changes, if there is only
+        one.
+        """
         if self.in_transaction:
             yield
             return
@@ -98,7 +102,7 @@ class Database:
         self.rows("ROLLBACK")
 
     def version(self) -> int:
-        """Differs from its last value if another process has committed since."""
+        """A number that changes whenever another connection commits."""
         return int(self.row("PRAGMA data_version")[0])
 
     def check_integrity(self) -> None:
@@ -106,7 +110,7 @@ class Database:
             raise self._unavailable(apsw.CorruptError(result))
 
     def _begin(self) -> None:
-        if not self.waits_for_lock:  # the moment is spent once, and not again by each writer that follows
+        if not self.waits_for_lock:  # only the first writer to meet the lock waits `_MOMENT_MS` for it
             self.rows(f"PRAGMA busy_timeout = {0 if self._locked_out else _MOMENT_MS}")
         try:
             self.rows("BEGIN IMMEDIATE")
@@ -148,7 +152,7 @@ class Database:
         return self._connection
 
     def _open_to_read(self) -> apsw.Connection:
-        """Writes nothing, not even beside the file. A missing or older store is brought up in memory."""
+        """Open the store without writing, even beside it. A missing or older one is migrated in memory."""
         memory = apsw.Connection(":memory:")
         if self.path.exists():
             # Without a log, no process has the file open. SQLite would make one, unless told not to.
@@ -199,7 +203,7 @@ class Database:
 
 
 def _enter_wal(connection: apsw.Connection) -> None:
-    """This switch ignores the busy timeout, and several processes may be creating the file at once."""
+    """Retry the switch, which ignores the busy timeout: several processes may be creating the file."""
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:

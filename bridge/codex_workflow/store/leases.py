@@ -36,7 +36,7 @@ class Leases:
         self._given_up: set[tuple[str, int]] = set()  # released, though the store could not be told
 
     def claim(self, record: Workflow) -> Lease:
-        """Call it in the transaction that found the workflow free."""
+        """Take the lease. Call this in the transaction that found the workflow free."""
         assert record.job
         self._owners.announce()
         [(epoch,)] = self._db.write(
@@ -87,7 +87,7 @@ class Leases:
         self._db.write(sql, *self._key(lease), about=lease.workflow_id)
 
     def give_up(self, lease: Lease) -> None:
-        """For one whose release the store has refused. Others take it when it expires."""
+        """Treat a lease as released although the store refused the write. Others wait for it to expire."""
         self._given_up.add((lease.workflow_id, lease.epoch))
         self._db.on_commit(lease.workflow_id)
 

@@ -8,7 +8,7 @@ from codex_workflow.store.database import Database
 from codex_workflow.workflow.continuation import Loop, Place
 from codex_workflow.workflow.sessions import ANONYMOUS
 
-_MAX_ACTIVE = 12  # the latest; a loop that has waited behind more is still found on its own branch
+_MAX_ACTIVE = 12  # only the latest are read, but an older loop is still found on its own branch
 
 # A pass is about what it read, whatever a later request that failed has sent.
 _SELECT = """
@@ -28,7 +28,7 @@ def loop_named(db: Database, workflow_id: str) -> Loop | None:
 
 
 def loops_of(db: Database, session_id: str, place: Place) -> list[Loop]:
-    """Those that a request at `place` may belong to, latest first."""
+    """The loops that a request at `place` may belong to, latest first."""
     anonymous = session_id.startswith(ANONYMOUS)  # the anonymous sessions of all worktrees share their loops
     ours = f"{'substr(session_id, 1, length(?1))' if anonymous else 'session_id'} = ?1 AND lane = ''"
     ours += " AND repository = ?2"

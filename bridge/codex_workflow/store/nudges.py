@@ -16,7 +16,10 @@ class DueNudge(NamedTuple):
 
 
 def due_nudges(db: Database, session_id: str, turn: str | None) -> list[DueNudge]:
-    """Of the session's active loops and its latest, latest first. Each verdict restarts the count."""
+    """The nudges due for the session's active loops and its latest one, latest first.
+
+    Each verdict restarts a workflow's count of nudges.
+    """
     ours = "SELECT id FROM workflows WHERE session_id = ?1"
     rows = db.rows(
         "SELECT w.id, w.root, w.nudge, w.nudge_unless, w.record -> '$.selection.exclude' FROM workflows w "
@@ -43,7 +46,7 @@ def news_is_coming(db: Database, session_id: str) -> bool:
 
 
 def spend_nudge(db: Database, session_id: str, turn: str | None, nudge: DueNudge) -> bool:
-    """False if it stopped being due meanwhile."""
+    """Count the nudge as given. Returns False if it is no longer due."""
     with db.transaction():
         if nudge not in due_nudges(db, session_id, turn):
             return False

@@ -18,7 +18,7 @@ class Outbox:
         self._db = database
 
     def post(self, record: Workflow, kind: MessageKind, text: str) -> None:
-        """`record` has just been saved."""
+        """Add a message. `record` must have just been saved, because its revision makes the message's id."""
         self._db.write(
             "INSERT INTO messages (id, workflow_id, session_id, kind, text, vouches_for) "
             "VALUES (?, ?, ?, ?, ?, ?)",
@@ -42,7 +42,10 @@ class Outbox:
         ]
 
     def acknowledge(self, session_id: str, message_id: str) -> str | None:
-        """The message's workflow, or None if the session has no such message."""
+        """Mark a message as delivered.
+
+        Returns its workflow's id, or None if the session has no such message.
+        """
         sql = "UPDATE messages SET pending = 0 WHERE id = ? AND session_id = ? RETURNING workflow_id"
         return next((str(row[0]) for row in self._db.write(sql, message_id, session_id)), None)
 
@@ -52,5 +55,5 @@ class Outbox:
         )
 
     def retire(self, workflow_id: str) -> None:
-        """What the workflow's messages say has been overtaken."""
+        """Withdraw the workflow's pending messages, because they are out of date."""
         self._db.write("UPDATE messages SET pending = 0 WHERE workflow_id = ? AND pending", workflow_id)

@@ -19,7 +19,7 @@ class Owners(Protocol):
     me: str
 
     def announce(self) -> None:
-        """Be alive to others. Call it before writing `me` anywhere."""
+        """Let other processes see that this one is alive. Call this before writing `me` anywhere."""
 
     def is_alive(self, owner: str) -> bool: ...
 
@@ -46,7 +46,7 @@ class LockFileOwners:
             self._sweep()
 
     def _sweep(self) -> None:
-        """A killed process leaves its file, and nobody asks after it unless it held something."""
+        """Remove the files that killed processes have left, which `is_alive` does when it finds one dead."""
         for path in self._folder.iterdir():
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _SWEEP_AFTER_SECONDS:
@@ -57,7 +57,8 @@ class LockFileOwners:
             return True
         if not (self._folder / owner).exists():
             return False
-        with suppress(OSError), self._lock(owner):  # held, or we may not look: then expiry decides
+        # If it is locked or unreadable, the lease's expiry decides.
+        with suppress(OSError), self._lock(owner):
             self._forget(owner)
             return False
         return True

@@ -5,7 +5,7 @@ from codex_workflow.store.owners import Owners
 
 
 def end_session(db: Database, session_id: str) -> None:
-    """The host has closed it, whichever processes spoke for it."""
+    """Forget a session that its host has closed, whichever processes spoke for it."""
     db.write("DELETE FROM sessions WHERE id = ?", session_id)
 
 
@@ -36,7 +36,7 @@ class Presence:
         return self._db.row(sql, session_id, self._owners.me) is not None
 
     def live(self, root: str | None) -> dict[str, str]:
-        """Each live session's folder."""
+        """The folder of each live session, by session id. With `root`, only the sessions in that project."""
         rows = self._db.rows(
             "SELECT id, owner, cwd FROM sessions WHERE ?1 IS NULL OR root = ?1 ORDER BY id", root
         )

@@ -79,7 +79,7 @@ class Records:
         return record
 
     def revision(self, workflow_id: str) -> int:
-        """0 for a workflow that is not stored."""
+        """The stored revision, or 0 if there is no such workflow."""
         row = self._db.row("SELECT revision FROM workflows WHERE id = ?", workflow_id)
         return int(row[0]) if row else 0
 
@@ -128,7 +128,7 @@ class Records:
         return self._one("dispatch_id = ?", request_id)
 
     def judged(self, place: Place, fingerprint: str) -> list[Workflow]:
-        """Those whose latest verdict is on this content, in any worktree. Latest first."""
+        """The workflows whose latest verdict is on this content, in any worktree, latest first."""
         where = "fingerprint = ? AND +repository IN (?, ?) ORDER BY judged_at DESC, updated_at DESC"
         return self._all(where, fingerprint, place.repository, place.root)
 
@@ -147,7 +147,7 @@ class Records:
         return self._all(where, place.repository, place.root)
 
     def of_repositories(self, repositories: Iterable[str]) -> list[Workflow]:
-        """Latest first."""
+        """All the workflows of these repositories, latest first."""
         records = (
             record for repository in repositories for record in self._all("repository = ?", repository)
         )
@@ -166,7 +166,11 @@ class Records:
         return [record for key in self.recent_ids(**filters) if (record := self.get(key))]
 
     def finished_before(self, moment: float) -> list[Workflow]:
-        """Nobody has to finish the review of a commit, so one with no job counts as finished."""
+        """The workflows that had finished by `moment`, oldest first.
+
+        Nobody has to finish one outside the main lane, such as the review of a commit, so there it is enough
+        to have no job.
+        """
         finished = "(NOT active OR (lane != ? AND job_id IS NULL))"
         return self._all(f"{finished} AND updated_at <= ? ORDER BY updated_at", MAIN_LANE, moment)
 

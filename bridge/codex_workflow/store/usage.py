@@ -21,7 +21,10 @@ class UsageLog:
         )
 
     def set_total(self, workflow_id: str, thread_id: str, counts: Sequence[int], turn_done: bool) -> None:
-        """`counts`: input, cached input, output, reasoning. Codex zeroes them when a context overflows."""
+        """Store a thread's running totals of input, cached input, output and reasoning tokens.
+
+        The larger count is kept, because Codex zeroes them when a context overflows.
+        """
         self._db.write(
             "UPDATE usage SET input = max(ifnull(input, 0), ?), "
             "cached_input = max(ifnull(cached_input, 0), ?), "

@@ -19,7 +19,7 @@ _MAX_AMENDMENTS = 50
 
 
 def is_repeat(record: Workflow, instruction: str, by_person: bool) -> bool:
-    """A caller whose wait ran out may send the same amendment again."""
+    """Whether this is the latest amendment again, as a caller whose wait ran out may send it."""
     if not (record.amended and record.active):
         return False
     last = record.amendments[-1]
@@ -29,9 +29,9 @@ def is_repeat(record: Workflow, instruction: str, by_person: bool) -> bool:
 def amend(
     record: Workflow, instruction: str, by_person: bool, job: PlanJob, max_cycles: int, now: float
 ) -> Workflow:
-    """It takes the place of any unfinished job, whose answer would be about the old task.
+    """Add an amendment, and drop any unfinished job, whose answer would be about the old task.
 
-    A workflow with a plan gets `job`, in which the Planner revises that.
+    A planned workflow gets `job`, in which the Planner revises the plan.
     """
     if record.report_only:
         raise wrong_phase("reported")
@@ -92,9 +92,10 @@ def _unconfirmed(record: Workflow, criterion: Criterion) -> bool:
 
 
 def held_for_a_person(record: Workflow, draft: Draft, content: str) -> tuple[Workflow, Draft]:
-    """Undo what a round has let go of on the strength of an agent's amendment alone.
+    """Restore the blockers that a round has let go of only because of an agent's amendment.
 
-    That is a blocker from before the amendment which is withdrawn, or settled although no file has changed.
+    Those are blockers from before the amendment that the round withdrew, or settled although no file has
+    changed.
     """
     after = {item.id: item for item in draft.ledger.items}
     blocked = {item.id for item in record.ledger.blockers}

@@ -20,7 +20,7 @@ class Guide(NamedTuple):
     """A file of rules for those who work on the project."""
 
     path: str
-    folder: str  # what it governs, as a prefix
+    folder: str  # the prefix of the paths that its rules apply to
     text: str
 
 
@@ -37,9 +37,9 @@ class FileChange:
     omitted: str | None = None
     old_path: str | None = None
     hunks: tuple[tuple[int, int], ...] = ()  # first and last line of each hunk, if they are the new file's
-    held: bool = False  # it is omitted, and cannot pass without a person's word
-    version: str = ""  # names omitted content, so that such a word is about this content alone
-    sample: str = ""  # of omitted data
+    held: bool = False  # it is omitted, and cannot pass until a person waives it
+    version: str = ""  # identifies omitted content, so that a waiver covers only that content
+    sample: str = ""  # an excerpt of a data file that is omitted
     credentials: tuple[Credential, ...] = ()  # those that the change brings in
     generated: bool = False  # the patch is of a lock file, or of minified or generated code
     garbled: bool = False  # the patch has bytes of an encoding that nothing declares

@@ -6,7 +6,7 @@ from codex_workflow.workflow.jobs import CHECK_STEP, with_step
 from codex_workflow.workflow.record import CheckRun, Workflow
 from codex_workflow_protocol.views import Check
 
-_RUNS_KEPT = 4  # for each check: the baseline's, and those of the latest few contents
+_RUNS_KEPT = 4  # runs for each check: one on the baseline, and those on the latest few contents
 _WORDS = {
     "passed": "passed",
     "failed": "failed",
@@ -24,7 +24,7 @@ def check_of(name: str, command: str, now: CheckRun, before: CheckRun | None) ->
 
 
 def with_run(record: Workflow, key: str, run: CheckRun, checks: int) -> Workflow:
-    """A step of the job, which later rounds can use too, unless nothing ran."""
+    """Store a check's run as a step of the job. Later rounds can reuse it too, unless nothing ran."""
     others = [pair for pair in record.check_runs.items() if pair[0] != key]
     kept = others if run.status == "not_run" else [*others, (key, run)]
     return with_step(record, CHECK_STEP + key, run).but(check_runs=dict(kept[-_RUNS_KEPT * checks :]))

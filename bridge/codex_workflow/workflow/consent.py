@@ -16,7 +16,7 @@ _ITEMS_SHOWN = 10
 
 
 def petition(before: Workflow, after: Workflow, params: DecideParams) -> NeedsPerson:
-    """`after` is what a yes would make of the workflow. The question is worded from that."""
+    """The question for the user. It is worded from `after`, the workflow as a yes would leave it."""
     waived = [item for item in after.ledger.waivers if item not in before.ledger.waivers]
     ids = " ".join(item.id for item in waived)
     question, command = {

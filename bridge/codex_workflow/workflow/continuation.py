@@ -25,7 +25,7 @@ class Loop(NamedTuple):
     phase: str
     root: str
     repository: str
-    branch: str | None  # None if format 1 stored it, and left no note
+    branch: str | None  # None if it was stored in format 1, and no file notes its branch
     commit: str | None  # HEAD when `content` was sent
     base: str | None
     baseline: str
@@ -38,7 +38,7 @@ class Loop(NamedTuple):
 
     @property
     def at_rest(self) -> bool:
-        """Its latest verdict asks nothing more of the implementer."""
+        """Whether its latest verdict asks nothing more of the implementer."""
         return self.phase in ("passed", "waiting_review_decision", "blocked")
 
     def is_at(self, place: Place) -> bool:
@@ -49,25 +49,25 @@ class Signs(Protocol):
     """What git and the files show of a loop's work, seen from the place. Each may be slow to find out."""
 
     def present(self, loop: Loop) -> bool:
-        """The lines that it last sent are in the files here."""
+        """Whether the lines that the loop last sent for review are in the files here."""
 
     def touched(self, loop: Loop) -> bool:
-        """Its files are changed here in some other way. If it has sent nothing yet, any files are."""
+        """Whether the loop's files are changed here at all. If it has sent nothing, any file counts."""
 
     def put_away(self, loop: Loop) -> bool:
-        """Its branch has a newer stash, or commits that are not here."""
+        """Whether the loop's branch has a newer stash, or commits that are not here."""
 
     def in_use(self, loop: Loop) -> bool:
-        """Another worktree is still on its branch, with the work in its files."""
+        """Whether another worktree is still on the loop's branch, with the work in its files."""
 
     def committed(self, loop: Loop) -> bool:
-        """Its change has been committed, or has reached its base, and the files have gone on from there."""
+        """Whether the change is committed or has reached its base, and the files have moved on since."""
 
 
 def loop_for(loops: Sequence[Loop], place: Place, signs: Signs) -> Loop | None:
     """The loop that a request at `place` goes on with. `loops` are the session's, latest first."""
     own = occupant(loops, place) or next((loop for loop in loops if loop.is_at(place)), None)
-    # One that was there before this branch's own loop began has been passed over already.
+    # A loop that is older than this branch's own was passed over when that began, so it cannot arrive now.
     newer = [] if own and own.active else loops[: loops.index(own)] if own else loops
     arrivals = (loop for loop in newer if (loop.active or loop is loops[0]) and _is_open(loop))
     for loop in (*arrivals, *([own] if own and _is_open(own) else [])):
@@ -77,7 +77,7 @@ def loop_for(loops: Sequence[Loop], place: Place, signs: Signs) -> Loop | None:
 
 
 def occupant(loops: Sequence[Loop], place: Place) -> Loop | None:
-    """A session has one active workflow for each branch."""
+    """The active loop on this branch. A session has at most one."""
     return next((loop for loop in loops if loop.active and loop.is_at(place)), None)
 
 
@@ -91,7 +91,10 @@ def follows(loop: Loop, signs: Signs) -> bool:
 
 
 def takes_along(loop: Loop, place: Place, signs: Signs) -> bool:
-    """Whether a loop that a request names goes on at `place`. Its caller's word settles what is in doubt."""
+    """Whether a loop that a request names goes on at `place`.
+
+    Because it was named, weaker signs of its work will do than for `follows`.
+    """
     if loop.is_at(place):
         return True
     if loop.root != place.root and (signs.present(loop) if loop.content else signs.touched(loop)):
@@ -100,7 +103,10 @@ def takes_along(loop: Loop, place: Place, signs: Signs) -> bool:
 
 
 def is_finished(loop: Loop, signs: Signs) -> bool:
-    """Later work is a new workflow. Whatever still blocks is open there too, while its code stands."""
+    """Whether the loop is over, so that later work begins a new workflow.
+
+    That workflow inherits whatever still blocks, as long as the code in question is there.
+    """
     return loop.at_rest and signs.committed(loop)
 
 

@@ -30,7 +30,7 @@ def accept(record: Workflow, note: str | None, by_person: bool, fresh: bool) -> 
 
 
 def fix(record: Workflow, note: str | None, by_person: bool, allowance: int | None) -> Workflow:
-    """A blocked workflow gets a fresh `allowance` of rounds, or else one more."""
+    """Go back to fixing. A blocked workflow gets a fresh `allowance` of rounds, or else one more."""
     if record.phase == "waiting_review_decision":
         return reopen(record).but(decision_note=note)
     if record.phase == "blocked" and by_person:
@@ -53,7 +53,7 @@ def waive(record: Workflow, ids: Collection[str], note: str | None, fresh: bool)
 
 
 def check_respondable(record: Workflow) -> str:
-    """The content that a person's verdict would be about."""
+    """Refuse if a person can give no verdict now. Otherwise return the content it would be about."""
     if record.report_only:
         raise wrong_phase("reported")
     if record.phase in ("planning", "waiting_input", "failed", "cancelled") or record.submitted is None:

@@ -85,7 +85,10 @@ def with_flags(
 
 
 def with_checks(ledger: Ledger, checks: Sequence[Check]) -> Ledger:
-    """Each check has one finding. Its waiver lasts for the workflow, or each fix would need another."""
+    """Raise or resolve the one finding that each check has.
+
+    A waiver of it lasts for the whole workflow, or else each fix would need another.
+    """
     entries = {entry.id: entry for entry in ledger.entries}
     known = {entry.cause: entry for entry in ledger.entries if entry.kind == "check"}
     unrun = {check.name: check.output for check in checks if check.status == "not_run"}
@@ -111,5 +114,8 @@ def with_checks(ledger: Ledger, checks: Sequence[Check]) -> Ledger:
 
 
 def _key(entry: Entry) -> tuple[str | None, ...]:
-    """An unread file keeps its finding as its content changes, but not its waiver."""
+    """What identifies a flag across rounds.
+
+    An unread file keeps its finding when its content changes, although it loses its waiver.
+    """
     return entry.kind, entry.file, entry.cause if entry.kind == "credential" else None

@@ -5,7 +5,7 @@ from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 from codex_workflow_protocol.views import Failure, SubmissionState
 
-# Waiting is the remedy, so the run parks where it is.
+# After these errors waiting is the remedy, so the job is parked in its phase.
 PARKING: frozenset[ErrorKind] = frozenset(
     {
         "interrupted",
@@ -17,8 +17,8 @@ PARKING: frozenset[ErrorKind] = frozenset(
         "idle_timeout",
     }
 )
-CHECK_STEP = "check/"  # how the key of such a step begins
-# Going on with the same job could only give the same result.
+CHECK_STEP = "check/"  # the prefix of the key of a step that ran a check
+# After these errors, going on with the same job could only give the same result.
 _CONCLUSIVE: frozenset[ErrorKind] = frozenset({"cannot_review", "nothing_to_review"})
 
 
@@ -55,7 +55,7 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
 
 
 def without_question(record: Workflow) -> Workflow:
-    """As it stands, apart from a question."""
+    """The record without its job if that is a question, which has no bearing on where it stands."""
     return record.but(job=None) if isinstance(record.job, QuestionJob) else record
 
 
@@ -76,7 +76,7 @@ def has_answers(job: Job) -> bool:
 
 
 def is_queued(record: Workflow) -> bool:
-    """A submission that its session's bridge should run without being asked."""
+    """Whether the job is a submission that its session's bridge should run without being asked."""
     return record.job is not None and record.job.background and record.submission_state != "failed"
 
 
@@ -88,7 +88,7 @@ def rewind(record: Workflow) -> Workflow:
 
 
 def submission(record: Workflow, state: SubmissionState) -> Workflow:
-    """Only a background job has a submission state."""
+    """Set the submission state if the job runs in the background. No other job has one."""
     return record.but(submission_state=state) if record.job and record.job.background else record
 
 
@@ -101,9 +101,10 @@ def replace_thread(record: Workflow, why: str) -> Workflow:
 
 
 def after_overflow(record: Workflow, part_bytes: int | None) -> Workflow:
-    """The old thread holds the prompt that did not fit, so whatever were added to it would not either.
+    """Start again on a new thread, because the old one still holds the prompt that did not fit.
 
-    `part_bytes` is given if the diff was too large, and not a thread that has had earlier rounds.
+    `part_bytes` is the smaller size of a part if the diff was too large. It is None if earlier rounds had
+    filled the thread.
     """
     if part_bytes is None:
         return replace_thread(record, "because it outgrew the model's context")
@@ -116,7 +117,10 @@ def _on_a_new_thread(record: Workflow) -> Workflow:
 
 
 def restart(record: Workflow) -> Workflow:
-    """Forget the model's answers, since it will be sent something else. A check's key names its content."""
+    """Forget the model's answers, since it will be sent something else.
+
+    The runs of checks are kept, because their keys name the content that they ran on.
+    """
     assert record.job
     checks = {key: result for key, result in record.job.steps.items() if key.startswith(CHECK_STEP)}
     return record.with_job(turn_key=record.job.turn_key + "+", steps=checks)
@@ -129,7 +133,7 @@ def repin(
     inherited: tuple[Entry, ...],
     checks_only: bool = False,
 ) -> Workflow:
-    """Turn an unfinished review to other content."""
+    """Point an unfinished review at other content, and start it again."""
     record = restart(record).with_job(
         fingerprint=fingerprint, secret_patterns=secret_patterns, inherited=inherited, checks_only=checks_only
     )

@@ -44,7 +44,7 @@ def canonical(identity: str) -> str:
 
 
 def names_nothing(answer: ReviewAnswer, ledger: Ledger) -> bool:
-    """Changes were requested, but nothing says which."""
+    """Whether the answer requests changes without saying which."""
     known = {item.id for item in ledger.items}
     mentions: list[EarlierFinding | CheckedCriterion] = [*answer.earlier_findings, *answer.criteria]
     named = any(m.status in ("open", "unmet") and canonical(m.id) in known for m in mentions)
@@ -86,7 +86,10 @@ def reports(answer: ReviewAnswer, thread_id: str, root: str, ran: bool, has_dema
 
 
 def findings_for(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entry]:
-    """The findings that one part of a review is shown, and may settle. The first takes those with no part."""
+    """The findings that one part of a review is shown, and may settle.
+
+    The first part also takes those whose file is in no part.
+    """
     ours, anyones = set(parts[index].paths), {path for part in parts for path in part.paths}
     shown = (entry for entry in ledger.entries if entry.kind != "unread")
     return [e for e in shown if e.file in ours or (index == 0 and e.file not in anyones)]
@@ -105,7 +108,7 @@ def rename_files(ledger: Ledger, renames: Mapping[str, str]) -> Ledger:
 
 
 def with_inherited(ledger: Ledger, inherited: Iterable[Entry]) -> Ledger:
-    """Each takes the next id here, and starts with no dispute."""
+    """Add findings from other workflows. Each gets the next id here, and starts with no dispute."""
     first = len(ledger.entries) + 1
     new = (entry.but(id=f"F{n}", disputes=(), note="") for n, entry in enumerate(inherited, first))
     return ledger.but(entries=(*ledger.entries, *new))
@@ -158,7 +161,7 @@ def contested(draft: Draft, conflicts: Iterable[Conflict]) -> list[tuple[Entry, 
 
 
 def align(draft: Draft, conflicts: Sequence[Conflict], rulings: Sequence[Ruling]) -> Draft:
-    """Apply the auxiliary turns. They reach only this round's blockers, and only those in conflict."""
+    """Apply the alignment and reconciliation turns, which affect only new blockers in `conflicts`."""
     reasons = {canonical(conflict.id): conflict.reason for conflict in conflicts}
     ruled = {canonical(r.id): r for r in sorted(rulings, key=lambda r: r.ruling == "upheld")}
     eligible = {entry.id for entry in draft.new_blockers} & reasons.keys()
@@ -202,7 +205,7 @@ def stricter(first: Entry, second: Entry) -> Entry:
 
 
 def _return(old: Entry, report: Entry, was_open: bool) -> Entry:
-    """A known finding was reported again."""
+    """Merge a known finding with a new report of it."""
     if old.status == "waived" or (old.status == "accepted" and not report.blocking):
         return old.but(line=report.line, anchor=report.anchor, place=report.place)
     entry = stricter(old, report) if was_open else report
@@ -221,10 +224,10 @@ def _words(title: str) -> frozenset[str]:
 
 
 class _Index:
-    """Recognises a finding that is reported again. Each known one answers for one report a round."""
+    """Recognises a finding that is reported again. Each known one matches at most one report a round."""
 
     def __init__(self, entries: Iterable[Entry], answered: Container[str]) -> None:
-        """`answered`: the ids that this round also speaks of by id, and so is unlikely to repeat."""
+        """`answered` are the findings that this round mentions by id, and so is unlikely to repeat."""
         self._answered = answered
         self._buckets: dict[object, dict[str, Entry]] = defaultdict(dict)
         for entry in entries:
@@ -241,7 +244,7 @@ class _Index:
 
     @staticmethod
     def _keys(entry: Entry) -> list[object]:
-        """From the most to the least specific."""
+        """The keys under which a finding is looked up, from the most to the least specific."""
         words = _words(entry.title)
         keys: list[object] = [(entry.file, words, entry.line), (entry.file, words)]
         return [keys[0], (entry.file, entry.anchor), keys[1]] if entry.anchor else keys

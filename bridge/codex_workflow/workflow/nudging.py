@@ -14,7 +14,7 @@ class NudgePlan:
 
     text: str
     limit: int
-    unless: str  # the fingerprints of files that leave nothing to review, with spaces between
+    unless: str  # the fingerprints of contents that need no nudge, separated by spaces
 
 
 def nudge_plan(record: Workflow) -> NudgePlan | None:

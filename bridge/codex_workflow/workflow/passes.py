@@ -28,7 +28,10 @@ def latest_pass(record: Workflow) -> Pass:
 
 
 def passes_of(record: Workflow) -> list[Pass]:
-    """The passes that stand, latest first. A new review of the same content undoes one; not a cancel."""
+    """The passes that stand, latest first.
+
+    A new review of the same content undoes a pass, but cancelling the workflow does not.
+    """
     was_clear = record.rounds and not (record.ledger.blockers or record.unread or record.amended)
     stands = record.cleared or (record.phase == "cancelled" and was_clear)
     verdicts = {entry.fingerprint: entry.verdict for entry in record.rounds}
@@ -42,14 +45,15 @@ def passes_of(record: Workflow) -> list[Pass]:
 
 
 def with_origins(record: Workflow) -> list[Entry]:
-    """Its findings, ready to be held by another workflow."""
+    """The record's findings, each marked with its origin so that another workflow can hold it."""
     return [entry.but(origin=record.origin_of(entry)) for entry in record.ledger.entries]
 
 
 def left_open(record: Workflow, others: Sequence[Workflow]) -> list[tuple[Workflow, Entry]]:
     """The blockers of `others` that `record` does not have, and that no workflow has settled.
 
-    Each comes as its latest holder has it, and as the workflow that raised it, whose work it is about.
+    A blocker is listed with the latest workflow that holds it. If another raised it, it is listed with that
+    one too, because it is about that one's work.
     """
     known = {entry.origin for entry in with_origins(record)}
     latest: dict[str | None, tuple[Workflow, Entry]] = {}

@@ -35,7 +35,7 @@ def relative_path(file: str | None, root: str) -> str | None:
 
 
 def _unwrapped(file: str) -> tuple[str, str]:
-    """The path, and the words that name a line."""
+    """Strip the markup. Returns the path, and the suffix that names a line, such as `:12`."""
     line = ""
     while True:
         if (found := _LINE.search(file)) and found.start() and not line:
@@ -76,7 +76,7 @@ class Places:
         self._anchors: dict[str, list[str]] = {}
 
     def locate(self, entry: Entry) -> Entry:
-        """Mark a finding that was just reported, and spell its place as git would."""
+        """Give a new finding its anchor and its `place`, and spell its path as git would."""
         entry = self._respelled(entry)
         anchors = self._anchors_of(entry.file)
         anchor = anchors[entry.line - 1] if entry.line and 0 < entry.line <= len(anchors) else None

@@ -13,7 +13,7 @@ _UNANSWERED = "(not answered: choose sensibly, and list the choice as an assumpt
 
 
 def flaw_in(answer: PlanAnswer) -> str | None:
-    """What a schema cannot say about a usable answer."""
+    """Why the answer is unusable although it fits the schema, or None."""
     if answer.status == "ready" and not answer.plan_markdown.strip():
         return "status is ready but planMarkdown is empty"
     ids = {question.id for question in answer.questions if question.id}

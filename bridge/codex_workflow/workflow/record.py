@@ -27,18 +27,18 @@ from codex_workflow_protocol.views import (
 # A session has one active workflow for each branch, in the main lane. Reviews of commits, and reports, have
 # lanes of their own, so that they do not disturb the loop of the work in progress.
 MAIN_LANE = ""
-RESTLESS_ROUNDS = 2  # that a moving file may make stale before reviews stop for it
+RESTLESS_ROUNDS = 2  # how many rounds a changing file may make stale before further ones are refused
 
 
 class Entry(Finding):
     anchor: str | None = None  # a hash of the source line, by which the finding follows its code
     thread_id: str | None = None  # the Codex thread that wrote `body`, and so need not be sent it
-    origin: str | None = None  # the workflow that first raised it, and its id there, if that is another
-    cause: str | None = None  # of a flag: the unread version, the credential's mark, or the check's name
+    origin: str | None = None  # `workflow:id` where it was first raised, if that is another workflow
+    cause: str | None = None  # for a flag: the unread version, the credential's mark, or the check's name
 
     @property
     def is_flag(self) -> bool:
-        """Code raised it: see flags.py."""
+        """Whether code raised it, and not a model or a person. See flags.py."""
         return self.kind in ("unread", "credential", "check")
 
 
@@ -73,8 +73,8 @@ class Ledger(Model):
 
 
 class StoredAmendment(Amendment):
-    blockers: tuple[str, ...] = ()  # those that stood when it was made
-    content: str | None = None  # what they had been found in
+    blockers: tuple[str, ...] = ()  # the ids of the blockers that stood when it was made
+    content: str | None = None  # the fingerprint of the content that they were found in
 
 
 class RoleThread(Model):
@@ -83,25 +83,25 @@ class RoleThread(Model):
     model: str | None = None  # as the caller asked; None leaves it to the settings
     effort: str | None = None
     thread_id: str | None = None
-    last_key: str | None = None  # of the latest prompt that it took; until one, Codex keeps nothing of it
+    last_key: str | None = None  # the key of its latest prompt; Codex stores no thread that has had none
     seen: str | None = None  # the content of the last round on this thread whose verdict was applied
-    seen_key: str | None = None  # of that round's prompt
+    seen_key: str | None = None  # the key of that round's prompt
     guided: tuple[str, ...] = ()  # the guidance files and commit messages sent up to that round
-    stand_in: str | None = None  # the model that it runs on instead, for a thorough round
-    has_tools: bool = False  # our reading tools, which Codex gives a thread only when it starts
+    stand_in: str | None = None  # the model that a thorough round put in place of the usual one
+    has_tools: bool = False  # it has our reading tools, which Codex gives a thread only at its start
 
 
 class Selection(Model):
     """Which subject is reviewed, as review/subject.py wrote it down. The default is all the working files."""
 
     staged: bool = False
-    commit: str | None = None  # as it was asked for
+    commit: str | None = None  # the commit or range, as the caller wrote it
     first: str | None = None  # the commit before those, if there is one
     last: str | None = None  # the last of them, when the content was last pinned
-    branch: str | None = None  # whose later commits belong to the same loop
+    branch: str | None = None  # the branch whose later commits belong to the same workflow
     paths: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    # For those who need not know the kind:
+    # These let other code use a subject without knowing which kind it is.
     description: str | None = None
     reminder: str | None = None  # how a fix gets into the subject, if saving the file is not enough
     lane: str = MAIN_LANE
@@ -118,14 +118,15 @@ class Start(Model):
     commit: str | None
     at: float
     own: tuple[str, ...] = ()  # the author's commits on branches that the loop has left
-    asked: str | None = None  # HEAD then, if a fixed base was given: all up to it is wanted, whoever made it
+    # HEAD at the start, if a fixed base was given. All up to it is reviewed, whoever wrote it.
+    asked: str | None = None
 
 
 class Basis(Model):
     """What a verdict's content was compared with."""
 
     baseline: str
-    head: str | None = None  # as in the workflow
+    head: str | None = None  # `Workflow.head` at the time
     commit: str | None = None  # HEAD at the time
 
 
@@ -142,7 +143,7 @@ class Pass(Model):
 
 
 class CheckRun(Model):
-    """What one command made of one tree."""
+    """The result of running one check's command on one tree."""
 
     status: Literal["passed", "failed", "not_run"]
     seconds: float
@@ -173,11 +174,12 @@ class ReviewJob(_Job):
     disputes: dict[str, str] = Field(default_factory=dict)
     inherited: tuple[Entry, ...] = ()  # other workflows' open blockers whose code is in this content
     insists: bool = False  # it wants the model's word even if there is nothing new to read
-    checks_only: bool = False  # the latest verdict has read all of this, but its checks saw something else
-    checking: bool = False  # a check has been started, which `begun` does not say
+    # The latest verdict has read all of this, but its checks ran on other content or with other commands.
+    checks_only: bool = False
+    checking: bool = False  # a check has been started; `begun` is set only after the checks
     focus: str | None = None
     reviewers: tuple[str | None, ...] = ()  # the models of a thorough round; None is the usual one
-    reopened: bool = False  # it was asked of a pass, which stands if this gives no verdict
+    reopened: bool = False  # the workflow had passed, and that pass stands if this gives no verdict
     # The steps are about parts of one diff, so a resumed review must make and split it the same way.
     part_bytes: int
     lacks_generated: bool = False  # it began in store format 1, whose diffs left generated files out
@@ -185,7 +187,7 @@ class ReviewJob(_Job):
 
 
 class QuestionJob(_Job):
-    """It changes nothing, so one whose run has died is ignored, and any other job may take its place."""
+    """A question changes nothing, so one whose run has died is ignored, and any job may replace it."""
 
     role: Literal["question"] = "question"
     asked: Role
@@ -220,15 +222,15 @@ class Workflow(Model):
     branch: str | None = None
     commit: str | None = None
     start: Start | None = None
-    selection: Selection = Field(default_factory=Selection)  # of the latest request
+    selection: Selection = Field(default_factory=Selection)  # the subject of the latest request
     project: dict[str, Any]  # the baseline's project settings
     added_secrets: tuple[str, ...] = ()  # the project's secret patterns that its baseline does not have
     home_secrets: tuple[str, ...] = ()  # patterns for the user's credential files that lie in the project
     denied: tuple[str, ...] = ()  # patterns for what the user's own Codex may not read
-    guidance_names: tuple[str, ...] = ()  # what the user's own Codex takes in place of AGENTS.md
+    guidance_names: tuple[str, ...] = ()  # the files that the user's own Codex reads in place of AGENTS.md
     guidance: tuple[str, ...] = ()  # the files of rules that the latest plan or round was given
     cycle_limit: int
-    cycles_before: int = 0  # those that were used before the latest fresh allowance
+    cycles_before: int = 0  # the review cycles used before the latest fresh allowance
     nudge_limit: int
     plan_approval: bool = False
     report_only: bool = False
@@ -251,29 +253,30 @@ class Workflow(Model):
     plan_markdown: str | None = None
     assumptions: tuple[str, ...] = ()
     amendments: tuple[StoredAmendment, ...] = ()
-    amended: bool = False  # since the Reviewer or a person last judged the work
-    answer: str | Failure | None = None  # to the latest question
-    last_question: str | None = None  # its `request`
+    amended: bool = False  # the task was amended after the Reviewer or a person last judged the work
+    answer: str | Failure | None = None  # the answer to the latest question, or why there is none
+    last_question: str | None = None  # the `request` digest of that question
 
     reviewer: RoleThread = Field(default_factory=RoleThread)
     ledger: Ledger = Field(default_factory=Ledger)
     rounds: tuple[Round, ...] = ()
     judged: Selection = Field(default_factory=Selection)  # what the latest verdict is about
     basis: Basis | None = None
-    earlier_passes: tuple[Pass, ...] = ()  # each was reopened, and still holds for its own content
+    earlier_passes: tuple[Pass, ...] = ()  # passes that were reopened; each still holds for its own content
     judged_at: float | None = None
     coverage: Coverage | None = None
-    checks: tuple[Check, ...] = ()  # of the latest verdict's content
-    check_runs: dict[str, CheckRun] = Field(default_factory=dict)  # the latest few, by what they ran on
+    checks: tuple[Check, ...] = ()  # the results of the checks on the latest verdict's content
+    check_runs: dict[str, CheckRun] = Field(default_factory=dict)  # the latest few runs, by `Trial.key`
     # A check ended the latest round before anyone read its content. Then `coverage` is an earlier round's.
     unread: bool = False
     thorough: bool = False  # several Reviewers gave the latest verdict
-    focus: str | None = None  # of the latest verdict
+    focus: str | None = None  # what the latest verdict was asked to look at most
     submitted: str | None = None  # the content last sent for review
     review_cycles: int = 0
     review_attempt: int = 0
     repeats: int = 0
-    restless: dict[str, int] = Field(default_factory=dict)  # how many rounds in a row each file moved during
+    # For each file, how many rounds in a row it has changed during.
+    restless: dict[str, int] = Field(default_factory=dict)
     part_limit: int | None = None  # bytes; learnt from a model whose context overflowed
     decision_note: str | None = None  # for the Reviewer's next round
     blocked_because: str | None = None
@@ -303,7 +306,7 @@ class Workflow(Model):
 
     @property
     def cleared(self) -> bool:
-        """Nothing blocks the content named by `fingerprint`."""
+        """Whether nothing blocks the content named by `fingerprint`."""
         return self.phase in ("passed", "waiting_review_decision")
 
     @property
@@ -326,7 +329,7 @@ class Workflow(Model):
     def differs_from(
         self, task: str | None, base: str | None, model: str | None, effort: str | None
     ) -> str | None:
-        """How a request for a review is not about this workflow. What it leaves out is no difference."""
+        """How a request for a review differs from this workflow, or None. Only the values it gives count."""
         pairs = {
             "task": (task, self.task),
             "base": (base, self.base_ref),

@@ -11,7 +11,7 @@ from codex_workflow_protocol.views import Action, Outcome
 class Moved(NamedTuple):
     """How a subject differs from what its verdict is about."""
 
-    files: Sequence[str] = ()  # empty if that cannot be told
+    files: Sequence[str] = ()  # the paths that differ; empty if they cannot be found out
     work: Literal["here", "committed", "elsewhere"] = "here"
 
 

@@ -172,7 +172,7 @@ def reservations(record: Workflow) -> str:
 
 
 def _checks(record: Workflow) -> str:
-    """In few words, since a pass is to cost the agent little."""
+    """A sentence on the checks. It is short, because a pass should cost the agent little context."""
     if len(text := checks_text(record.checks)) > 150:
         text = f"{sum(check.status == 'passed' for check in record.checks)} of {len(record.checks)} passed"
     return f" Checks: {text}." if text else ""

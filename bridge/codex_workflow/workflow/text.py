@@ -8,7 +8,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
-    """Terminal escapes come out spelled, not obeyed."""
+    """Spell out control characters, so that a terminal shows an escape and does not obey it."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -24,7 +24,7 @@ def code_block(text: str, language: str = "") -> str:
 
 
 def quoted(text: str) -> str:
-    """Each line marked as someone else's, by whatever a reader may take for a line end."""
+    """Mark each line as a quotation, splitting at anything that a reader may take for a line end."""
     return "\n".join(f"> {line}".rstrip() for line in text.splitlines())
 
 

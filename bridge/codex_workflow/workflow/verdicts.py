@@ -52,7 +52,11 @@ def has_new_dispute(record: Workflow, disputes: Mapping[str, str]) -> bool:
 
 
 def repeat(record: Workflow, counted: bool) -> Workflow:
-    """The stored verdict again. An agent that only asks and asks is stopped; a person is not."""
+    """Give the stored verdict again.
+
+    If `counted`, as an agent's request is and a person's is not, the second repeat with open blockers blocks
+    the workflow.
+    """
     record = record.but(job=None, error=None, submitted=record.fingerprint, judged=record.selection)
     if record.phase == "passed":
         return record
@@ -71,7 +75,7 @@ def queue(record: Workflow, job: ReviewJob, max_cycles: int) -> Workflow:
 
 
 def reopen(record: Workflow, allowance: int | None = None) -> Workflow:
-    """With a fresh `allowance` of rounds, counted from one again; or else with at least one left."""
+    """Go back to `fixing`, with at least one round left, or a fresh `allowance` counted from one."""
     if allowance:
         cycles = {"cycle_limit": record.review_cycles + allowance, "cycles_before": record.review_cycles}
     else:
@@ -125,7 +129,7 @@ def apply_round(
 
 
 def conclude(record: Workflow) -> Workflow:
-    # No waiver passes what nobody has read, or has not held against the task as it is now.
+    # A waiver cannot pass content that nobody has read, or that nobody has judged against the amended task.
     if record.ledger.blockers or record.unread or record.amended:
         return record.on("report" if record.report_only else "blockers")
     return record.on("notes_only" if record.ledger.open and not record.report_only else "all_clear")

@@ -33,7 +33,7 @@ _MAX_MOVED = 200
 class Liveness:
     """What the workflow's lease says right now."""
 
-    held: bool = False  # some run owns it, if only to clean up
+    held: bool = False  # some run holds the lease, if only to clean up
     running: bool = False  # that run is working on the record's job
     fence: Fence | None = None
     activity: str | None = None

@@ -1,4 +1,4 @@
-"""`amend`."""
+"""`amend`: a change to the task of a workflow that has begun."""
 
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.operations.decide import tell_session

@@ -34,7 +34,7 @@ async def workflow_for(
 
 
 async def current(services: Services, session_id: str, cwd: str | None) -> Workflow:
-    """For a call with no id: the session's latest, unless another of its loops is for this branch."""
+    """The workflow that a call with no id means: the session's latest, or its loop for this branch."""
     if (record := services.store.records.current(session_id)) is None:
         raise WorkflowError("not_found", "This session has no workflow. Begin one with start or review_only.")
     if record.lane or record.job:
@@ -57,13 +57,16 @@ def occupant_of(services: Services, session_id: str, place: Place) -> Workflow |
 
 
 async def await_occupant(supervisor: Supervisor, session_id: str, place: Place) -> None:
-    """Before `make_room`, which cannot wait. Even a workflow with only notes may be answering a question."""
+    """Wait for the last run of the workflow that `make_room`, which cannot wait, is about to close.
+
+    Even a workflow with only notes left may have a run, to answer a question.
+    """
     if (record := occupant_of(supervisor.services, session_id, place)) and record.cleared:
         await supervisor.admit(record, None)
 
 
 def make_room(supervisor: Supervisor, session_id: str, place: Place) -> None:
-    """For a new workflow on this branch. Undecided notes hold nothing up."""
+    """Free the branch for a new workflow: accept one that has only notes left, or else refuse."""
     if (record := occupant_of(supervisor.services, session_id, place)) is None:
         return
     if not record.cleared:
@@ -76,13 +79,13 @@ def make_room(supervisor: Supervisor, session_id: str, place: Place) -> None:
 
 
 def accept_notes(supervisor: Supervisor, record: Workflow) -> None:
-    """The pass stays about the content that it read, whatever the files are now."""
+    """Accept a workflow's notes. Its pass stays about the content it read, whatever the files are now."""
     with supervisor.unchanged(record):
         supervisor.save(decisions.accept(record, None, by_person=False, fresh=True))
 
 
 async def where_it_goes_on(services: Services, record: Workflow, cwd: str | None) -> Place:
-    """For a request that names its workflow: at `cwd` if the work has gone there, or else where it was."""
+    """Where a named workflow goes on: at `cwd` if its work has gone there, or else where it was."""
     if (loop := loop_named(services.store.db, record.id)) is None:
         raise WorkflowError("not_found", "The workflow has just been pruned.")
     if place := await services.offload(_first_place_for, services, loop, cwd, bool(record.lane)):
@@ -99,7 +102,7 @@ def _first_place_for(services: Services, loop: Loop, cwd: str | None, of_commits
     workspaces = services.workspaces
     # A worktree that has been removed may have left its work in the repository's first one.
     roots = [loop.root if os.path.isdir(loop.root) or not os.path.isdir(loop.repository) else loop.repository]
-    with suppress(WorkflowError):  # wherever else the agent is, that is not where the work went
+    with suppress(WorkflowError):  # if `cwd` is no usable project, the work has not gone there
         root = workspaces.root(cwd) if cwd else roots[0]
         if workspaces.repository_of(root) == workspaces.repository_of(roots[0]):
             roots.insert(0, root)

@@ -49,7 +49,10 @@ async def _settle(supervisor: Supervisor, caller: Caller, params: WorkflowParams
 
 
 def tell_session(supervisor: Supervisor, record: Workflow, lead: str) -> None:
-    """A session that nobody has named, or that is gone, learns it from its next view instead."""
+    """Replace the workflow's pending messages with a new one, if its session can be expected to read it.
+
+    A session that is not live and awaits no message learns the news from its next view instead.
+    """
     store = supervisor.services.store
     unread = store.outbox.has_pending(record.id)
     store.outbox.retire(record.id)
@@ -117,7 +120,7 @@ async def respond(supervisor: Supervisor, caller: Caller, params: RespondParams)
 
 
 async def cancel(supervisor: Supervisor, caller: Caller, params: WorkflowParams) -> View:
-    """The run, in whichever process, sees that its job is gone and stops."""
+    """End the workflow. Its run, in whichever process, sees that its job is gone and stops."""
     services, store = supervisor.services, supervisor.services.store
     with store.db.transaction():
         record = before = access.find(services, caller, params, params.workflow_id)

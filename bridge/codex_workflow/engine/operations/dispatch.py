@@ -83,7 +83,7 @@ async def outcome(supervisor: Supervisor, caller: Caller, params: OutcomeParams)
 
 
 async def _for_dispatcher(services: Services, record: Workflow) -> View:
-    """`next` and `action` are otherwise addressed to the implementer."""
+    """The view with `next` and `action` addressed to the dispatcher instead of the implementer."""
     view = await present(services, record)
     if record.active:
         step = (

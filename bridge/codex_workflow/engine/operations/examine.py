@@ -69,7 +69,10 @@ class _Examination:
     async def _check(
         self, name: str, test: Callable[[], Awaitable[tuple[State, str]]], unless: str | None = None
     ) -> str | None:
-        """Returns why a check that depends on this one cannot run, if it cannot."""
+        """Run one check, or skip it for the reason in `unless`.
+
+        Returns why a check that depends on this one cannot run, if it cannot.
+        """
         try:
             state, detail = ("skipped", unless) if unless else await test()
         except WorkflowError as error:
@@ -131,7 +134,7 @@ class _Examination:
     async def _in_a_copy(
         self, test: Callable[[Workplace], Awaitable[tuple[State, str]]]
     ) -> tuple[State, str]:
-        """Of no files, so that this is quick in any folder."""
+        """Run `test` in an empty copy, so that it is quick however large the project is."""
         services, root = self._services, self._root
         empty = await services.offload(services.workspaces.commit_tree, root, None)
         async with borrow_copy(services, root, empty, empty, self._settings.secrets) as copy:
@@ -156,7 +159,7 @@ class _Examination:
         return "ok", "access is `run`: a command ran, and could not write, read or connect outside its limits"
 
     async def _declared(self, command: str) -> tuple[State, str]:
-        """On the working files, so that a check can be tried before it is committed."""
+        """Run a project's check on the working files, so that it can be tried before it is committed."""
         services, workspaces = self._services, self._services.workspaces
         root = (await services.offload(workspaces.project_at, self._cwd)).root
         closed = (*await services.offload(credential_patterns, root), *await services.codex.denied(root))

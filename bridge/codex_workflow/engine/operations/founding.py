@@ -32,7 +32,10 @@ def found(services: Services, project: dict[str, Any], place: Place, start: Star
 
 
 async def found_planned(services: Services, place: Place, **fields: Any) -> Workflow:
-    """Its baseline is the files as they are now, so that what is already dirty is not blamed on the task."""
+    """A workflow with a plan.
+
+    Its baseline is the files as they are now, so that earlier uncommitted changes are not blamed on the task.
+    """
     workspaces, root, now = services.workspaces, place.root, services.store.now()
 
     def begin() -> Workflow:

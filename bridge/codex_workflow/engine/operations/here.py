@@ -27,7 +27,7 @@ async def review_here(supervisor: Supervisor, caller: Caller, params: ReviewHere
     if params.new and not params.report_only:
         place = await continuing.place_of(services, params.cwd)
         selection = await services.offload(select, services.workspaces, place.root, params)
-        if params.base:  # a slip of the keyboard must not close the old loop
+        if params.base:  # check it first, so that a mistyped base does not close the old loop
             await services.offload(services.workspaces.base_commit, place.root, params.base)
         old = await continuing.workflow_for(services, anonymous_session(place.root), place, selection)
     closed = await _close(supervisor, caller, old)
@@ -70,7 +70,7 @@ async def _review_named(
 
 
 async def _close(supervisor: Supervisor, caller: Caller, record: Workflow | None) -> list[str]:
-    """A pass stays a pass. Returns what the person is to be told."""
+    """Cancel the workflow unless it has passed or ended. Returns the notices for the person."""
     if record is None or record.cleared or not (record.active or record.phase == "blocked"):
         return []
     await decide.cancel(supervisor, caller, WorkflowParams(workflow_id=record.id))
@@ -78,7 +78,7 @@ async def _close(supervisor: Supervisor, caller: Caller, record: Workflow | None
 
 
 async def _noting(notices: list[str], beginning: Awaitable[View]) -> View:
-    """However the new workflow begins, the person learns that the old one was closed for it."""
+    """Add `notices` to the new workflow's view or error, so the person learns that the old one closed."""
     try:
         view = await beginning
     except WorkflowError as error:

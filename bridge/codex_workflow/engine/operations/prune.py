@@ -1,4 +1,4 @@
-"""`prune`: finished, delivered workflows go, with their threads and snapshots. So do idle copies."""
+"""`prune`: removes finished, delivered workflows with their threads and snapshots, and idle copies."""
 
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.presenting import summarise
@@ -41,7 +41,7 @@ async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> 
 
 
 async def _remove(supervisor: Supervisor, record: Workflow) -> None:
-    """Threads go first: the record is the only list of them, so a prune that fails can be run again."""
+    """Delete the threads before the record, their only list, so that a failed prune can be run again."""
     store = supervisor.services.store
     own = filter(None, (record.planner.thread_id, record.reviewer.thread_id))
     for thread_id in dict.fromkeys([*store.usage.durable_threads(record.id), *own]):

@@ -28,7 +28,7 @@ from codex_workflow_protocol.params import (
 )
 from codex_workflow_protocol.views import Excerpts, History, Policy, Queue, Summary, View, Workflows
 
-_RECENT = 30  # of a folder's workflows, in which one is looked for that a person has not named
+_RECENT = 30  # how many of a folder's workflows are searched when a person names none
 
 
 async def status(supervisor: Supervisor, caller: Caller, params: StatusParams) -> View:
@@ -92,7 +92,7 @@ async def latest(supervisor: Supervisor, caller: Caller, params: LatestParams) -
 
 
 def _to_steer(own: Workflow | None, here: Sequence[Workflow]) -> Workflow:
-    """A decision is not easily undone, so where several could be meant, the person must say which."""
+    """The workflow that a person's decision is for. It is hard to undo, so refuse if several could be."""
     if own and (own.active or own.phase == "blocked"):
         return own
     latest = {(record.session_id, record.lane): record for record in reversed(here)}.values()
@@ -107,7 +107,7 @@ def _to_steer(own: Workflow | None, here: Sequence[Workflow]) -> Workflow:
 
 
 async def excerpts(supervisor: Supervisor, caller: Caller, params: WorkflowParams) -> Excerpts:
-    """They come from the reviewed snapshot, never from the disk."""
+    """The code around each open finding, from the reviewed snapshot and never from the disk."""
     services = supervisor.services
     record = access.find(services, caller, params, params.workflow_id)
     sources: dict[str, bytes] = {}

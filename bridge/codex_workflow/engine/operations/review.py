@@ -96,7 +96,11 @@ async def review_unnamed(
 def goes_on_with(
     record: Workflow, place: Place, caller: Caller, params: ReviewOnlyParams, afresh: bool
 ) -> bool:
-    """A request with another task, base or model is other work. Only open blockers stand in its way."""
+    """Whether the request continues `record`.
+
+    One with another task, base, model or effort is other work. That begins a new workflow, but is refused
+    while this one is unfinished.
+    """
     other = record.differs_from(params.task, params.base, params.reviewer_model, params.reviewer_effort)
     if record.phase in ("failed", "cancelled") or afresh:
         return False
@@ -179,7 +183,7 @@ class ReviewRequest:
         return await present(self.supervisor.services, record)
 
     async def enter(self, record: Workflow, place: Place) -> Workflow:
-        """The record with a running job, or with the stored verdict. Revision 0 is a new workflow."""
+        """Launch or join a round, or give the stored verdict. A record with revision 0 is a new workflow."""
         supervisor, services, report = self.supervisor, self.supervisor.services, self.report
         verdicts.check_reviewable(record, self.background)
         # A plan is about all of the work, whatever part of it a person has had reviewed meanwhile.
@@ -190,7 +194,7 @@ class ReviewRequest:
         request = digest(claims, self.disputes, self.background, *subject)
         if await supervisor.admit(record, request):
             return record
-        if record.session_id.startswith(ANONYMOUS):  # it goes with its work to another worktree
+        if record.session_id.startswith(ANONYMOUS):  # such a loop follows its work to another worktree
             here = record.but(session_id=anonymous_session(place.root))
         else:
             here = record
@@ -198,7 +202,8 @@ class ReviewRequest:
             here if record.lane else here.but(repository=place.repository, branch=place.branch)
         )
         disputes = verdicts.check_disputes(record, self.disputes)
-        if not record.revision:  # new work nearly always needs it, and it starts while the scanner loads
+        # New work nearly always needs Codex, which can start while the secret scanner loads.
+        if not record.revision:
             services.codex.warm()
         anew = asks_anew(record, report, disputes)
         pinned = await pin_round(services, here, place, selection, anew, services.settings.max_parts)
@@ -213,7 +218,7 @@ class ReviewRequest:
         return supervisor.launch(record, verdicts.queue(pinned.record, job, max_cycles), make_review)
 
     async def enter_found(self, record: Workflow, place: Place, params: ReviewOnlyParams) -> Workflow:
-        """For a request that did not name its workflow, and so may meet one that can have no round now."""
+        """Like `enter`, for a workflow that the request did not name, which may be planning or blocked."""
         if record.phase in ("planning", "waiting_input"):
             raise WorkflowError(
                 "wrong_phase" if self.caller.person else "busy",

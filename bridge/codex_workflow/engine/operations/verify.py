@@ -29,7 +29,7 @@ from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Amendment, Check, Coverage
 
 _NEAR = 20  # passes that are compared with the content file by file; older ones count if they match exactly
-_CHAINED = 1000  # workflows in which a chain of passes is looked for
+_CHAINED = 1000  # how many of the latest workflows are searched for a chain of passes
 
 
 class Verification(Model):
@@ -45,7 +45,7 @@ class Verification(Model):
     amendments: tuple[Amendment, ...] = ()
     notes: tuple[str, ...] = ()  # open findings that do not block
     not_covered: tuple[str, ...] = ()  # changed, but read by no passing review
-    differing: tuple[str, ...] = ()  # otherwise than they were reviewed
+    differing: tuple[str, ...] = ()  # the paths that differ from what was reviewed
 
 
 def verify(cwd: str, staged: bool, commit: str | None) -> Verification:
@@ -55,7 +55,10 @@ def verify(cwd: str, staged: bool, commit: str | None) -> Verification:
 
 
 def verify_push(cwd: str, pushes: Sequence[tuple[str, str, str | None]]) -> list[Verification]:
-    """A push is a name, its commit, and the one that it replaces. What a remote has is not checked."""
+    """Verify each push: a name, its commit, and the commit that it replaces.
+
+    Commits that a remote already has are not checked.
+    """
     with closing(Store(state_dir(), read_only=True)) as store:
         check = _Check(store, cwd)
         return [result for push in pushes if (result := check.push(*push))]
@@ -153,7 +156,10 @@ class _Check:
         return None
 
     def _objecting(self, content: str, passing: Workflow | None) -> Workflow | None:
-        """A pass in one workflow does not answer the findings that another still has on the same content."""
+        """A workflow that still has blockers or an unfinished review on this content, if there is one.
+
+        A pass in one workflow does not answer the findings of another.
+        """
         settled = (
             {entry.origin for entry in passing.ledger.entries if entry.status != "open"} if passing else ()
         )
@@ -177,7 +183,8 @@ class _Check:
                 f"These changes are from before plan {loop.id}. Carry that out or cancel it, then review."
             )
             return _unfinished("unreviewed", message, content, loop.id)
-        goes_on = loop and loop.content and loop.baseline != content  # although all is committed
+        # A loop can go on even when all of its work is committed.
+        goes_on = loop and loop.content and loop.baseline != content
         if not (changed or goes_on or subject.startswith("--commit")):
             subject = f"--commit {last[:12]}" if (last := ancestry.last_change(self._repo)) else subject
         with suppress(WorkflowError):  # its snapshot is lost

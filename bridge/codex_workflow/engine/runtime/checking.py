@@ -1,7 +1,7 @@
 """Runs the project's checks, each on a writable copy of its own, which is thrown away after it.
 
-No check begins the job: that is for the first model turn, and the startup lease counts only from the end
-of the checks.
+A check does not mark the job as begun; the first model turn does. The time that the checks take does not
+count against the startup lease.
 """
 
 from dataclasses import dataclass, field, replace
@@ -89,7 +89,7 @@ class Trial:
 
 
 async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
-    """All of them, also after a failure, so that one round shows all that there is to mend."""
+    """Run every check, even after one has failed, so that one round shows all that there is to fix."""
     record, checks = run.record, []
     for name, command in run.settings.checks.items():
         trial = Trial(
@@ -112,7 +112,10 @@ async def _step(run: Run, label: str, trial: Trial) -> CheckRun:
 
 
 def _kept(run: Run, trial: Trial) -> CheckRun | None:
-    """Another workflow has it if its verdict is on this tree: a pass is often the next change's baseline."""
+    """A stored run of this trial, from this workflow or from one whose verdict is on the same tree.
+
+    The second case is common, because a pass is often the next change's baseline.
+    """
     record = run.record
     place = Place(record.root, record.repository or record.root, "")
     holders = (record, *run.services.store.records.judged(place, trial.tree))

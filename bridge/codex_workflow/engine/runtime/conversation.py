@@ -77,7 +77,7 @@ def _backoff(services: Services) -> Iterator[float]:
 
 
 class _Conversation(Generic[A]):
-    """Also the `Listener` of its turns."""
+    """Drives one thread until it has a valid answer. It is also the `Listener` of that thread's turns."""
 
     def __init__(self, run: Run, workplace: Workplace, ask: Ask[A], instruction: str | None) -> None:
         self._run = run
@@ -89,7 +89,7 @@ class _Conversation(Generic[A]):
         self._thread_id = ""
         self._last_key: str | None = None
         self._total: Tokens | None = None
-        self._answered_here = False  # rather than read back after a crash
+        self._answered_here = False  # False if the answer was read back from the thread after a crash
 
     async def hold(self, task_status: trio.TaskStatus[Answered[A]]) -> None:
         run, ask, workplace = self._run, self._ask, self._workplace
@@ -140,7 +140,7 @@ class _Conversation(Generic[A]):
             )
 
     async def _checkpoint(self) -> None:
-        """Nothing is created or started for a run that has been stopped or replaced."""
+        """Raise if the run has been stopped or replaced, so that nothing more is started for it."""
         await self._run.backlog.catch_up()
         await trio.lowlevel.checkpoint_if_cancelled()
         self._run.services.store.leases.guard(self._run.lease)
@@ -163,7 +163,7 @@ class _Conversation(Generic[A]):
             await self._send(thread, step)
 
     async def _send(self, thread: Thread, prompt: Prompt) -> None:
-        """Returns when it is time to look at the thread again."""
+        """Run one turn. If it runs out of budget or meets a transient error, return for another try."""
         run, inquiry = self._run, self._inquiry
         if prompt.why:
             run.report(prompt.why)

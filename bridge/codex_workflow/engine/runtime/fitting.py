@@ -1,4 +1,4 @@
-"""What only Codex can say of a job: what the user denies it, and how much its model can take."""
+"""What only Codex can tell us: which files the user denies it, and how much its model can take."""
 
 from codex_workflow.engine.runtime.conversation import choose_model
 from codex_workflow.engine.services import Services
@@ -8,7 +8,10 @@ from codex_workflow.workflow.record import Workflow
 
 
 async def with_codex_settings(services: Services, record: Workflow, content: str) -> Workflow:
-    """`content` was pinned before this was known, so what it kept of denied files is erased."""
+    """The record with the user's denied files and names for guidance.
+
+    `content` was pinned before those were known, so whatever its snapshot kept of denied files is erased.
+    """
     denied, names = await services.codex.denied(record.root), await services.codex.guidance_names()
     if denied and denied != record.denied:
         await services.offload(services.workspaces.conceal, record.root, content, denied)

@@ -41,8 +41,9 @@ class Inquiry(Generic[A]):
         self.budget = Budget(settings.turn_commands, settings.turn_seconds)
         self.cut_short: str | None = None
         self._ask, self._key, self._settings, self._copy = ask, key, settings, copy
-        self._answers: dict[str, str] = {}  # of the turns that this process ran, empty ones included
-        self._sent_whole = False  # after a crash nobody knows, so it is not assumed
+        self._answers: dict[str, str] = {}  # by key, for the turns that this process ran, even if empty
+        # Whether the prompt needed no earlier ones; after a crash, assume that it did.
+        self._sent_whole = False
 
     def answered(self, prompt: Prompt, text: str) -> None:
         self._answers[prompt.key] = text
@@ -83,7 +84,7 @@ class Inquiry(Generic[A]):
     def _attempt(
         self, transcript: Transcript, first: str, remembers: bool, whole: bool, why: str = ""
     ) -> A | Prompt | None:
-        """None if the prompt has been summarised, or would be before the next turn."""
+        """The attempt's answer or next prompt. None if its prompt has been summarised, or is about to be."""
         opening = next(iter(transcript.keys_from(first)), None)
         at_risk = opening is not None and not self._survives_summary()
         key, request, flaw = first, "", ""
@@ -113,7 +114,11 @@ class Inquiry(Generic[A]):
         return answer if isinstance(answer, str) else self._ask.flaw_in(answer) or answer
 
     def _survives_summary(self) -> bool:
-        """A Planner needs only its task. A verdict also rests on what the model read, which is lost."""
+        """Whether an answer is still good after Codex has summarised the thread.
+
+        A Planner needs only its task, which a summary keeps if it is short. A verdict also rests on what the
+        model read, which is lost.
+        """
         return (
             self._ask.stage == "planner"
             and len(self._ask.prompt(False).encode(errors="replace")) <= _KEPT_BYTES

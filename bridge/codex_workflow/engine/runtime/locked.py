@@ -16,11 +16,11 @@ import trio
 from codex_workflow.store.database import BUSY_SECONDS, Locked
 
 T = TypeVar("T")
-_LOOK_SECONDS = 0.01  # more often than SQLite's own wait looks
+_LOOK_SECONDS = 0.01  # between tries for the lock; shorter than the pauses of SQLite's own wait
 
 
 async def when_unlocked(write: Callable[[], T]) -> T:
-    """For a write that checks all that it relies on."""
+    """Try `write` until the lock is free. It must itself check everything that it relies on."""
     deadline = trio.current_time() + BUSY_SECONDS
     while True:
         try:
@@ -32,7 +32,7 @@ async def when_unlocked(write: Callable[[], T]) -> T:
 
 
 async def again_if_locked(attempt: Callable[[], Awaitable[T]]) -> T:
-    """For work that ends in a write. Each round means that another process has let the lock go."""
+    """Run `attempt` again from its start whenever it met the lock, once the lock has been let go."""
     while True:
         try:
             return await attempt()
@@ -46,7 +46,7 @@ class _Entry(NamedTuple):
 
 
 class Backlog:
-    """Writes in the order given. Once one has failed, only accounting is still written."""
+    """A run's writes, stored in order. Once one has failed, only those for accounting are still made."""
 
     def __init__(self, on_failure: Callable[[Exception], None]) -> None:
         self._on_failure = on_failure
@@ -73,7 +73,7 @@ class Backlog:
             self._filled = trio.Event()
 
     async def catch_up(self) -> None:
-        """Until every write is stored or has failed. Accounting now has a deadline too."""
+        """Wait until every write is stored or has failed. Here even accounting has a deadline."""
         await self._drain(trio.current_time() + BUSY_SECONDS)
 
     async def _drain(self, deadline: float) -> None:

@@ -50,7 +50,7 @@ class Run:
         self.refusal: WorkflowError | None = None  # why it ended, when the store could not be told
         self.fenced: Fence | None = None
         self.waiters = 0
-        self.detached = record.job.background  # then it goes on when its callers leave
+        self.detached = record.job.background  # if True, the run goes on when its callers leave
         self._startup = trio.CancelScope()
         self._startup_spent = 0.0
         self._activity: str | None = None
@@ -81,7 +81,7 @@ class Run:
                 self._emit("end", self.refusal.message if self.refusal else "Stopped.")
 
     def write(self, change: Callable[[Workflow], Workflow], announce: str | None = None) -> None:
-        """With `announce`, a session that did not ask for the result is told, in the same transaction."""
+        """Store `change`. With `announce`, also post a message to a session that is not waiting for it."""
         store, seen = self.services.store, self.record
         saved = seen
 
@@ -101,7 +101,10 @@ class Run:
         self.record = saved if self.backlog.submit(save) else change(seen)
 
     def account(self, entry: Callable[[], None]) -> None:
-        """Tokens were spent even if the workflow has been cancelled since, so only the lease is checked."""
+        """Store token use.
+
+        It counts even if the workflow has been cancelled, so only the lease is checked.
+        """
         store, seen = self.services.store, self.record
 
         def save() -> None:
@@ -113,7 +116,7 @@ class Run:
 
     @contextmanager
     def startup_lease(self) -> Iterator[None]:
-        """One deadline for all such blocks, until the job has begun."""
+        """Limit the time until the job has begun. All of a run's blocks share `startup_seconds`."""
         limit = self.settings.startup_seconds
         self._startup = trio.CancelScope(relative_deadline=max(limit - self._startup_spent, 0))
         began = trio.current_time()
@@ -142,7 +145,7 @@ class Run:
         self._emit("activity", activity)
 
     def fence(self, fence: Fence) -> None:
-        """A turn will not provably end. Nothing else of this run may start one."""
+        """Stop the run, because one of its turns has not provably ended and no other may start."""
         self.scope.cancel(fence)
         self.fenced = fence
         self.services.wakeups.notify()  # `_keep_lease` stores it. Until then, the lease alone bars new work
@@ -158,7 +161,7 @@ class Run:
 
     @contextmanager
     def _as_of(self, record: Workflow) -> Iterator[None]:
-        """A change that is stored late may read `record`, and must find what it would have at the time."""
+        """Set `self.record` back for a delayed write, whose change must see it as it was at the time."""
         ahead, self.record = self.record, record
         try:
             yield

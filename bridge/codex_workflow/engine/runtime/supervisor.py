@@ -32,7 +32,7 @@ class Overtaken(Exception):
 
 
 async def until_settled(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Decide again whenever someone else got in first. Each round means that another call made progress."""
+    """Run `attempt` again whenever it is `Overtaken`. Each retry means that another call made progress."""
     while True:
         try:
             return await again_if_locked(attempt)
@@ -60,7 +60,11 @@ class Supervisor:
         self.services.wakeups.notify()
 
     async def admit(self, record: Workflow, request: str | None) -> bool:
-        """True if the workflow's live run is doing `request`; False if there is none. Otherwise refuses."""
+        """Returns True if a live run is already doing `request`, and False if the workflow has no run.
+
+        Refuses if it is busy with other work, or fenced. If its last run is still cleaning up, waits for that
+        and raises `Overtaken`.
+        """
         store = self.services.store
         live = store.leases.liveness(record.id)
         if store.records.revision(record.id) != record.revision:
@@ -101,7 +105,10 @@ class Supervisor:
             yield
 
     def save(self, record: Workflow) -> Workflow:
-        """Call it in the transaction that checked the record. The latest answer has served its turn."""
+        """Save the record, without the answer to its latest question, which is now out of date.
+
+        Call this in the transaction that checked the record.
+        """
         if record.active:
             self.check_place(record)
         return self.services.store.records.save(record.but(answer=None))
@@ -159,9 +166,10 @@ class Supervisor:
         return await present(self.services, latest)
 
     async def wait(self, caller: Caller, workflow_id: str, deadline: float, run: Run | None = None) -> bool:
-        """Until the workflow's run ends or is fenced, or its present fence lifts. False if it has not.
+        """Wait until the workflow's run ends or is fenced, or its present fence lifts.
 
-        Given `run`, it does not go on to wait for one that has taken its place.
+        Returns False if the wait ended first. Given `run`, it does not go on to wait for one that has taken
+        its place.
         """
         leases = self.services.store.leases
         fenced = bool(leases.liveness(workflow_id).fence)

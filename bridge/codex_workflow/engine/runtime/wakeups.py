@@ -16,7 +16,11 @@ Pause = Callable[[], Awaitable[None]]  # returns when another process may have c
 
 
 class Wakeups:
-    """`about` is a workflow's id, or None for all. It spares each of many runs the others' commits."""
+    """Wakes the tasks that wait for a commit.
+
+    `about` is a workflow's id, or None for all. With it, a run is not woken by the commits of every other run
+    in this process.
+    """
 
     def __init__(self, database: Database) -> None:
         self._db = database

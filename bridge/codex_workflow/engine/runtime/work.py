@@ -79,7 +79,7 @@ def _if_blank(reply: ReplyAnswer) -> str | None:
 
 
 async def _heed_secrets(run: Run, content: str) -> None:
-    """For a job that pins nothing, and so has not met the patterns that were added since the last one."""
+    """Take up the secret patterns added since the last round, for a job that pins no content itself."""
     present = await run.services.offload(with_added_secrets, run.services.workspaces, run.record, content)
     if present != run.record:
         run.write(partial(_brought_up_to, present))
@@ -128,7 +128,7 @@ async def _evidence(run: Run) -> Evidence:
 
 
 async def _heed_codex(run: Run, content: str) -> bool:
-    """Take over what the user's own Codex may not read, and its names for guidance. True if that is news."""
+    """Take up the user's denied files and names for guidance from Codex. True if they have changed."""
     with run.startup_lease():
         present = await with_codex_settings(run.services, run.record, content)
     if (present.denied, present.guidance_names) == (run.record.denied, run.record.guidance_names):
@@ -139,11 +139,14 @@ async def _heed_codex(run: Run, content: str) -> bool:
 
 
 async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidence: Evidence) -> Played:
-    """After an overflow the round starts again on a new thread, and with smaller parts if it had one."""
+    """Play the round, and start it again on a new thread whenever the model's context overflows.
+
+    If the thread held no earlier round, the diff itself was too large, so the parts are halved too.
+    """
     services, settings = run.services, run.settings
     if run.record.review_job.lacks_generated and any(change.generated for change in evidence.unseen):
         run.write(lambda record: jobs.restart(record).with_job(lacks_generated=False))
-    if not run.record.review_job.begun:  # or its steps would be about other parts
+    if not run.record.review_job.begun:  # afterwards, a new size would not match the stored steps
         size = await fitting_part_bytes(services, run.record, evidence)
         if size != run.record.review_job.part_bytes:
             run.write(lambda record: record.with_job(part_bytes=size))

@@ -23,7 +23,7 @@ async def session_of(services: Services, caller: Caller, params: SessionParams, 
 
 
 def find(services: Services, caller: Caller, params: SessionParams, workflow_id: str) -> Workflow:
-    """Another session's workflow and a missing one get the same answer."""
+    """The workflow, if the caller may see it. Another session's is reported just like a missing one."""
     session_id = named_session(caller, params)
     if caller.person and session_id is None:
         return find_any(services, workflow_id)
@@ -38,7 +38,7 @@ def find(services: Services, caller: Caller, params: SessionParams, workflow_id:
 
 
 def find_any(services: Services, prefix: str) -> Workflow:
-    """For a person, who may type just the start of an id."""
+    """Find a workflow of any session, for a person, who may type just the start of its id."""
     matches = services.store.records.ids_starting(prefix)
     if len(matches) > 1:
         raise WorkflowError("invalid_params", f"Several workflows start that way: {', '.join(matches)}.")

@@ -28,7 +28,7 @@ from codex_workflow_protocol.views import ChildEvent, Done, Message, Nudge, Sess
 logger = logging.getLogger(__name__)
 
 _FIRST_PAUSE_SECONDS = 3.0
-_WATCHED = 8  # of a session's workflows, only the latest few can still change
+_WATCHED = 8  # how many of a session's workflows are watched; only the latest few can still change
 
 
 class Attachments:
@@ -124,7 +124,8 @@ class _Feed:
     async def _run_queued(self) -> bool:
         """Take up a submission that has no run, and say whether there was one.
 
-        Its bridge stopped or died, or the store failed it. The pause doubles, so that the last cannot spin.
+        Either its bridge stopped or died, or a write to the store failed. The pause between tries doubles,
+        so that a store that keeps failing does not cause a busy loop.
         """
         store = self._services.store
         idle = (

@@ -29,12 +29,12 @@ class Activity:
 
 @dataclass(frozen=True)
 class Scene:
-    standing: tuple[Workflow, ...]  # those with open findings or unmet criteria that still count
+    standing: tuple[Workflow, ...]  # workflows with open findings or unmet criteria that still count
     elsewhere: tuple[Activity, ...]  # the runs of other processes
 
 
 class Follower:
-    """For an editor, which shows what stands in its folders."""
+    """Tells an editor which findings are open in its folders, and what is running there."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -64,7 +64,7 @@ class Follower:
         return Scene(tuple(sorted(standing, key=lambda record: record.id)), elsewhere)
 
     async def wait(self, hurry: trio.Event) -> None:
-        """Until the last look may be out of date, or `hurry` is set."""
+        """Wait until the last look may be out of date, or `hurry` is set."""
         with trio.move_on_after(_RECHECK_SECONDS if self._watch_owners else float("inf")):
             while not hurry.is_set():
                 with trio.move_on_after(_POLL_SECONDS):
@@ -112,7 +112,11 @@ class Follower:
 
 
 def stands(record: Workflow, neighbours: Iterable[Workflow]) -> bool:
-    """A blocked workflow or a report is shown until its session, or a review of its files, has gone on."""
+    """Whether the workflow has findings to show.
+
+    Those of a blocked workflow or a report are shown until there is a later verdict in the same session, or
+    on any of the same files.
+    """
     if not (record.ledger.open or record.ledger.blockers):
         return False
     if record.phase != "blocked" and not (record.report_only and record.phase != "cancelled"):

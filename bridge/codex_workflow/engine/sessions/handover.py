@@ -10,7 +10,10 @@ from codex_workflow_protocol.errors import WorkflowError
 
 
 def hand_to(supervisor: Supervisor, record: Workflow, session_id: str) -> Workflow:
-    """Call it in a transaction. A new job id tells the old session's run to stop, and keeps its steps."""
+    """Give the workflow to `session_id`. Call this in a transaction.
+
+    The job keeps its steps but gets a new id, which tells the old session's run to stop.
+    """
     record = record.but(session_id=session_id)
     record = supervisor.save(record.with_job(id=supervisor.services.new_id()) if record.job else record)
     supervisor.services.store.outbox.retire(record.id)
@@ -29,7 +32,10 @@ def take_over(supervisor: Supervisor, session_id: str | None, workflow_id: str) 
 
 
 def known_session(store: Store, record: Workflow, typed: str) -> str:
-    """A slip of the keyboard must not hand a workflow to nobody. The start of a live session's id will do."""
+    """The session that a person means, so that a typo cannot hand a workflow to nobody.
+
+    The start of a live session's id is enough.
+    """
     live = store.presence.live(None)
     if typed in (*live, anonymous_session(record.root)) or store.records.has_any(typed):
         return typed

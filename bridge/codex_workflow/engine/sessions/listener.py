@@ -20,15 +20,19 @@ from codex_workflow_protocol.views import Message
 
 
 def next_message(owners: Owners, session_id: str, cwd: str, host: int, idle: bool) -> Message | None:
-    """None once the session or its `host` process has ended. Unless `idle`, also if none is coming."""
+    """Wait for the session's next message.
+
+    Returns None once the session or its `host` process has ended, and, unless `idle`, also when no message is
+    coming.
+    """
     listener = _Listener(Store(state_dir(), owners), session_id, past_launchers(host), idle)
     return trio.run(listener.listen, cwd)
 
 
 def hand_over(message: Message, tell: Callable[[str], None]) -> bool:
-    """False if it has been read or overtaken meanwhile. It stays pending unless `tell` returns.
+    """Pass the message to `tell`, and acknowledge it if that returns. False if it is no longer pending.
 
-    Call it last, once the engine has stopped: the host reads what a hook has said only when that exits.
+    Call this last, once the engine has stopped: the host reads a hook's output only when the hook exits.
     """
     with closing(Store(state_dir())) as store, store.db.transaction():
         pending = store.outbox.pending(message.session_id)
@@ -40,7 +44,7 @@ def hand_over(message: Message, tell: Callable[[str], None]) -> bool:
 
 
 class _Listener:
-    """Also the `Peer` of its session."""
+    """Waits for one message, which it receives as the `Peer` of its session."""
 
     def __init__(self, store: Store, session_id: str, host: int, idle: bool) -> None:
         self._store = store

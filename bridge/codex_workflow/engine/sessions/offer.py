@@ -8,7 +8,7 @@ from codex_workflow.workspace.workspaces import Workspaces
 
 
 def offer_at(workspaces: Workspaces, bequests: Sequence[Bequest], cwd: str) -> str | None:
-    """This runs git, so it needs a worker thread."""
+    """The text that offers a plan left on this branch, if any. This runs git, so it needs a worker thread."""
     place = workspaces.place(workspaces.root(cwd))
     for workflow_id, repository, branch, task in bequests:
         if (repository, branch) == (place.repository, place.branch):

@@ -38,7 +38,7 @@ def dispatcher_instructions() -> str:
 
 
 def instructions() -> str:
-    """For an MCP host, which names no project but usually starts its servers inside one."""
+    """The policy for an MCP host, which names no project but usually starts its servers inside one."""
     try:
         here = Path.cwd()  # git is not asked, because the handshake would have to wait for it
         root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
