@@ -103,15 +103,15 @@ async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: st
         finally:
             # On Linux a write outside the list lands in the sandbox's own memory, so only the disk can tell.
             written = [mark for mark in marks if _remove(mark)]
-        managed = result["stdout"].split()
+        succeeded = result["stdout"].split()
         # On a loopback of its own, the proxy may happen to have a port with the same number.
-        connected = "connected" in managed and (not sandbox.for_check or _was_reached(listener))
-    opened = (folder for number, folder in enumerate(witnesses.values()) if str(number) in managed)
+        connected = "connected" in succeeded and (not sandbox.for_check or _was_reached(listener))
+    opened = (folder for number, folder in enumerate(witnesses.values()) if str(number) in succeeded)
     if written:
         return Outcome("Codex's sandbox let a command write outside its scratch folder.")
-    if connected or "relayed" in managed:
+    if connected or "relayed" in succeeded:
         return Outcome("Codex's sandbox let a command use the network.")
-    if "ran" not in managed or result.get("exitCode"):
+    if "ran" not in succeeded or result.get("exitCode"):
         return Outcome(f"Codex's sandbox cannot run a command here. {quote(result['stderr'])}")
     if folders := tuple(dict.fromkeys(opened)):
         outermost = (f for f in folders if not any(str(parent) in folders for parent in Path(f).parents))

@@ -188,8 +188,8 @@ class Thread:
                 home = Path(self._server.hello["codexHome"])
                 mended = undo_half_move(home, thread_id, refusal.message)
                 # It stays archived if a dying process held its lock against `thread/unarchive`.
-                passing = mended or _LOCKED in refusal.message or ARCHIVED in refusal.message
-                if not passing or trio.current_time() >= give_up_at:
+                transient = mended or _LOCKED in refusal.message or ARCHIVED in refusal.message
+                if not transient or trio.current_time() >= give_up_at:
                     raise _unavailable(thread_id, refusal.message) from None
             await trio.sleep(_LOCK_POLL_SECONDS)
 

@@ -127,7 +127,7 @@ def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], 
     for report in unique.values():
         if old := index.claim(report):
             if report.status == "open":  # a report that was refuted says nothing of an earlier finding
-                entries[old.id] = _return(old, report, was_open=before[old.id].status == "open")
+                entries[old.id] = _merged(old, report, was_open=before[old.id].status == "open")
         else:
             identity = f"F{len(entries) + 1}"
             entries[identity] = report.but(id=identity)
@@ -204,7 +204,7 @@ def stricter(first: Entry, second: Entry) -> Entry:
     return second.but(severity=severity, blocking=first.blocking or second.blocking)
 
 
-def _return(old: Entry, report: Entry, was_open: bool) -> Entry:
+def _merged(old: Entry, report: Entry, was_open: bool) -> Entry:
     """Merge a known finding with a new report of it."""
     if old.status == "waived" or (old.status == "accepted" and not report.blocking):
         return old.but(line=report.line, anchor=report.anchor, place=report.place)

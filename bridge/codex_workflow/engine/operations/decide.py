@@ -54,9 +54,9 @@ def tell_session(supervisor: Supervisor, record: Workflow, lead: str) -> None:
     A session that is not live and awaits no message learns the news from its next view instead.
     """
     store = supervisor.services.store
-    unread = store.outbox.has_pending(record.id)
+    undelivered = store.outbox.has_pending(record.id)
     store.outbox.retire(record.id)
-    if unread or record.submission_state or record.session_id in store.presence.live(None):
+    if undelivered or record.submission_state or record.session_id in store.presence.live(None):
         store.outbox.post(record, "verdict" if record.rounds else "notice", message_text(record, lead))
 
 
