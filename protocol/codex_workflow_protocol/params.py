@@ -188,7 +188,7 @@ class OutcomeParams(ReadingParams):
 
 
 class WaiveParams(WorkflowParams):
-    ids: list[Name] = Field(min_length=1, description="Findings or criteria.")
+    ids: list[Name] = Field(min_length=1, max_length=1000, description="Findings or criteria.")
     note: Text | None = None
 
 

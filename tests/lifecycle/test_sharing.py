@@ -168,4 +168,4 @@ async def test_a_new_workflow_is_refused_while_one_with_only_notes_answers_a_que
     fields = {"cwd": f"/{work.session}", "task": "Another.", "planMarkdown": "Do it."}
     with pytest.raises(WorkflowError, match="already working"):
         await work.server.call(name, **fields)
-    gate.open()
+    gate.release()

@@ -1,7 +1,7 @@
 """A workflow as it is stored. Changing these models changes the store format: see store/schema.py."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue
 
@@ -150,6 +150,16 @@ class CheckRun(Model):
     output: str
 
 
+class Depth(NamedTuple):
+    """How hard a round looks."""
+
+    thorough: bool = False
+    focus: str | None = None
+
+    def exceeds(self, other: "Depth") -> bool:
+        return self.thorough > other.thorough or self.focus not in (None, other.focus)
+
+
 class _Job(Model):
     """Model work that was asked for and is not finished. It is stored before any of it is done."""
 
@@ -184,6 +194,10 @@ class ReviewJob(_Job):
     part_bytes: int
     lacks_generated: bool = False  # it began in store format 1, whose diffs left generated files out
     secret_patterns: tuple[str, ...] | None = None
+
+    @property
+    def depth(self) -> Depth:
+        return Depth(bool(self.reviewers), self.focus)
 
 
 class QuestionJob(_Job):
@@ -303,6 +317,11 @@ class Workflow(Model):
     def fingerprint(self) -> str | None:
         """The content that the latest verdict is about."""
         return self.rounds[-1].fingerprint if self.rounds else None
+
+    @property
+    def depth(self) -> Depth:
+        """How hard the latest verdict looked."""
+        return Depth(self.thorough, self.focus)
 
     @property
     def cleared(self) -> bool:

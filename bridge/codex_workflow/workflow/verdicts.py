@@ -124,7 +124,8 @@ def apply_round(
         if item.id in disputes and sum(argument.upheld for argument in item.disputes) >= 2:
             return record.on("deadlock", blocked_because=f"{item.id} was disputed and upheld twice")
     if ledger.blockers and record.review_cycles >= record.cycle_limit:
-        return record.on("deadlock", blocked_because=f"all {record.cycle_limit} review cycles are used")
+        allowed = record.cycle_limit - record.cycles_before
+        return record.on("deadlock", blocked_because=f"all {allowed} review cycles are used")
     return conclude(record)
 
 

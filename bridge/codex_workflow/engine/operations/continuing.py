@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from codex_workflow.engine.runtime.supervisor import Supervisor
+from codex_workflow.engine.runtime.supervisor import Supervisor, already_under_way
 from codex_workflow.engine.services import Services
 from codex_workflow.review.signs import SignsAt
 from codex_workflow.store.loops import latest_loops, loop_named, loops_of
@@ -70,11 +70,8 @@ def make_room(supervisor: Supervisor, session_id: str, place: Place) -> None:
     if (record := occupant_of(supervisor.services, session_id, place)) is None:
         return
     if not record.cleared:
-        raise WorkflowError(
-            "busy",
-            f"The session already has workflow {record.id} under way on this branch. Finish it or cancel it.",
-            to_person=f"Workflow {record.id} is unfinished. Add --new to cancel it and start afresh.",
-        )
+        to_person = f"Workflow {record.id} is unfinished. Add --new to cancel it and start afresh."
+        raise WorkflowError("busy", already_under_way(record.id).message, to_person=to_person)
     accept_notes(supervisor, record)
 
 

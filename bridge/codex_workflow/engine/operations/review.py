@@ -21,7 +21,7 @@ from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.messages import message_text
 from codex_workflow.workflow.passes import basis_of, with_origins
 from codex_workflow.workflow.phases import wrong_phase
-from codex_workflow.workflow.record import ReviewJob, Selection, Workflow
+from codex_workflow.workflow.record import Depth, ReviewJob, Selection, Workflow
 from codex_workflow.workflow.sessions import ANONYMOUS, anonymous_session
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute, ReviewOnlyParams, ReviewParams, WorkReport
@@ -118,22 +118,15 @@ def goes_on_with(
     )
 
 
-def _is_thorough(report: WorkReport) -> bool:
-    return isinstance(report, ReviewOnlyParams) and report.thorough
-
-
-def _focus(report: WorkReport) -> str | None:
-    return (report.focus or "").strip() or None if isinstance(report, ReviewOnlyParams) else None
-
-
-def _goes_deeper(report: WorkReport, thorough: bool, focus: str | None) -> bool:
-    """Whether the request asks for more than a round that had this depth and focus."""
-    return (_is_thorough(report) and not thorough) or _focus(report) not in (None, focus)
+def _depth(report: WorkReport) -> Depth:
+    if not isinstance(report, ReviewOnlyParams):
+        return Depth()
+    return Depth(report.thorough, (report.focus or "").strip() or None)
 
 
 def asks_anew(record: Workflow, report: WorkReport, disputes: dict[str, str]) -> bool:
     """Whether the latest verdict does not answer the request, even if nothing has changed."""
-    deeper = _goes_deeper(report, record.thorough, record.focus)
+    deeper = _depth(report).exceeds(record.depth)
     return report.new_review_round or deeper or verdicts.has_new_dispute(record, disputes)
 
 
@@ -150,8 +143,8 @@ def review_job(services: Services, pinned: Pinned, report: WorkReport, disputes:
         disputes=disputes,
         inherited=pinned.inherited,
         insists=report.new_review_round,
-        reviewers=(*models, None, None)[: max(len(models), 2)] if _is_thorough(report) else (),
-        focus=_focus(report),
+        reviewers=(*models, None, None)[: max(len(models), 2)] if _depth(report).thorough else (),
+        focus=_depth(report).focus,
         checks_only=pinned.checks_only,
         part_bytes=services.settings.part_bytes,
         secret_patterns=job_secrets(services.settings, pinned.record),
@@ -190,7 +183,7 @@ class ReviewRequest:
         selection = self.selection or (Selection() if record.mode == "planned" else record.selection)
         claims = {name: getattr(report, name) for name in WorkReport.model_fields}
         claims |= {"wait_seconds": None, "session_id": None}
-        subject = filter(None, (selection.description, selection.paths, _is_thorough(report), _focus(report)))
+        subject = filter(None, (selection.description, selection.paths, *_depth(report)))
         request = digest(claims, self.disputes, self.background, *subject)
         if await supervisor.admit(record, request):
             return record
@@ -241,7 +234,7 @@ class ReviewRequest:
         """Whether the unfinished job answers this request. A new summary must not discard a paid step."""
         job = record.review_job
         same = job.background == self.background and is_same_round(record, pinned.record, pinned.fingerprint)
-        same = same and not _goes_deeper(self.report, bool(job.reviewers), job.focus)
+        same = same and not _depth(self.report).exceeds(job.depth)
         return same and (
             job.request == request or (jobs.has_answers(job) and disputes.items() <= job.disputes.items())
         )
@@ -258,7 +251,7 @@ class ReviewRequest:
             if (
                 same
                 and asked
-                and not _goes_deeper(self.report, source.thorough, source.focus)
+                and not _depth(self.report).exceeds(source.depth)
                 and source.judged.same_scope(record.selection)
             ):
                 knows = {entry.origin for entry in with_origins(source)}

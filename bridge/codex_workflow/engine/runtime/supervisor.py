@@ -40,6 +40,11 @@ async def until_settled(attempt: Callable[[], Awaitable[T]]) -> T:
             await trio.lowlevel.checkpoint()
 
 
+def already_under_way(workflow_id: str) -> WorkflowError:
+    cause = f"The session already has workflow {workflow_id} under way on this branch."
+    return WorkflowError("busy", f"{cause} Finish it or cancel it.")
+
+
 def deadline_of(caller: Caller, params: WaitParams) -> float:
     return trio.current_time() + (caller.wait_seconds if params.wait_seconds is None else params.wait_seconds)
 
@@ -118,10 +123,7 @@ class Supervisor:
         if rival := self.services.store.records.rival_of(record):
             if not record.revision:
                 raise Overtaken  # perhaps by an identical call, which this one can join
-            message = (
-                f"The session already has workflow {rival} under way on this branch. Finish it or cancel it."
-            )
-            raise WorkflowError("busy", message)
+            raise already_under_way(rival)
 
     def launch(self, before: Workflow, after: Workflow, work: Work) -> Workflow:
         """Store `after`, unless it is `before` itself, and run its job."""

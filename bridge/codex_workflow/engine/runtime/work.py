@@ -182,7 +182,8 @@ async def resume_review(run: Run, instruction: str | None = None) -> None:
         patterns = job_secrets(services.settings, present)
         run.write(lambda record: jobs.repin(record, job.fingerprint, patterns, job.inherited))
     elif not (parked_elsewhere or (same_secrets and (jobs.has_answers(job) or crashed))):
-        asks_anew = verdicts.has_new_dispute(record, job.disputes) or job.focus not in (None, record.focus)
+        deeper = job.depth.exceeds(record.depth)
+        asks_anew = job.insists or deeper or verdicts.has_new_dispute(record, job.disputes)
         present, content, is_repeat, inherited, _, checks_only = await pin_round(
             services, record, place, record.selection, asks_anew
         )
