@@ -31,13 +31,13 @@ def _listed(value: Any) -> Any:
 
 
 def _one_pattern(value: Any) -> Any:
-    if isinstance(value, str) and "," in value:  # as one pattern it would protect nothing
+    if isinstance(value, str) and "," in value:  # read as one pattern, it would match no file
         raise ValueError('write several patterns as a list, such as ["*.secret", "vault/"]')
     return value
 
 
 def _command(text: str) -> str:
-    if not text.strip() or "\0" in text:  # an empty one would always pass
+    if not text.strip() or "\0" in text:  # an empty command would always pass
         raise ValueError('write a shell command, such as "pytest -q"')
     return text
 
@@ -96,7 +96,7 @@ class Settings(ProjectSettings):
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="Of the log file.")
 
     def under(self, project: Mapping[str, Any]) -> "Settings":
-        """With a project's values, which beat the user's file but not the environment."""
+        """These settings with a project's values, which override the user's file but not the environment."""
         chosen = {
             name: value for name, value in project.items() if ENV_PREFIX + name.upper() not in os.environ
         }

@@ -58,7 +58,7 @@ class Person:
 def act(
     action: Callable[[Person], Awaitable[T]], progress: bool = False, settings: Settings | None = None
 ) -> T:
-    """By the time this returns or raises, Codex has exited."""
+    """Runs `action` on a new engine. By the time this returns or raises, Codex has exited."""
     settings = settings or load_settings()
     with _progress(progress) as listener:
         start_logging(settings.log_level)

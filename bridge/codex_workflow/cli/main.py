@@ -10,7 +10,7 @@ import click
 from codex_workflow import __version__
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 
-# Command name to the module of this package that defines it, in the order of `--help`.
+# Each command, in the order of `--help`, with the module in `commands/` that defines it.
 _COMMANDS = {
     "review": "review",
     "plan": "plan",

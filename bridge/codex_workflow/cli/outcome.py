@@ -1,4 +1,4 @@
-"""From an operation that returns a view to what is printed, and the exit code."""
+"""Calls an operation that returns a view, prints the view, and chooses the exit code."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -32,7 +32,10 @@ def obtain(action: Action, as_json: bool, progress: bool = True) -> Outcome:
 
 
 async def implied(person: Person, view: View) -> Implied:
-    """The engine is asked just as a command would ask it, so a hint cannot lead to another workflow."""
+    """Finds out which commands need no id for this workflow.
+
+    The engine is asked just as a command would ask it, so a hint cannot lead to another workflow.
+    """
 
     async def is_default(unfinished: bool) -> bool:
         with suppress(WorkflowError):  # there is no default here, or several could be meant

@@ -3,7 +3,7 @@
 import re
 
 _COMMENTS = re.compile(r"(?:\s*<!--.*?-->)*\s*", re.DOTALL)
-# YAML or TOML. It must open with a key, or else its first line is only a rule above the text.
+# YAML or TOML. It must open with a key; otherwise `---` is only a horizontal rule above the text.
 _FRONT_MATTER = re.compile(
     r"(?:---|\+\+\+)[ \t]*\n(?:[ \t]*(?:#.*)?\n)*[\w\"'\[][^\n:=]*[:=\]]"
     r"(?s:.*?)^(?:---|\+\+\+|\.\.\.)[ \t]*$",

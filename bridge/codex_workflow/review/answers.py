@@ -16,7 +16,10 @@ _TO_BRACE = re.compile(r'(?:"(?:[^"\\\n]|\\.)*+"|[\s\d\[\],:.+eE-]|true|false|nu
 
 
 def answer_in(text: str, kind: type[A]) -> A | str:
-    """The answer, or what is wrong. A second answer counts even if it is broken: it may be the real one."""
+    """The answer, or a text that says what is wrong with it.
+
+    A second answer counts even if it is broken, since it may be the real one.
+    """
     fields = (field.alias or name for name, field in kind.model_fields.items())
     try:
         answers = {
@@ -29,7 +32,10 @@ def answer_in(text: str, kind: type[A]) -> A | str:
 
 
 def _candidates(text: str, fields: Iterable[str]) -> list[str]:
-    """Each piece that names one of the fields, whole or not. Drafts in a <think> block are left out."""
+    """The JSON objects, even broken ones, that name one of the fields.
+
+    Drafts in a <think> block are left out, unless the message has nothing else.
+    """
     field = re.compile(rf"""["'](?:{"|".join(fields)})["']\s*:""")
     landmark = re.compile(rf'</?think(?:ing)?>|\{{\s*"|{field.pattern}')
     spoken, drafts = list[str](), list[str]()

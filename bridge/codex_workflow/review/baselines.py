@@ -1,4 +1,6 @@
-"""A baseline follows its base: what others committed there is no part of the author's change. It blocks.
+"""Moves a baseline along with its base branch, since what others committed there is not the author's change.
+
+These functions run git, so call them in a worker thread.
 
 The baseline is worked out afresh from where the loop began, so an aborted merge or a reset needs no undoing.
 Where it cannot be told whose a change is, the baseline stays behind, and the change is reviewed.
@@ -19,7 +21,8 @@ def moved_to(workspaces: Workspaces, record: Workflow, place: Place, secrets: Se
     start = record.start or Start(
         baseline=record.baseline, head=record.head, commit=place.commit, at=record.updated_at
     )
-    if record.root != place.root and start.head:  # what was dirty before the plan has stayed behind
+    # The edits that were uncommitted before the plan have stayed in the other worktree.
+    if record.root != place.root and start.head:
         start = start.but(baseline=start.head, head=None)
     if start.commit and place.commit and record.branch not in (None, place.branch):
         start = _on_another_branch(workspaces, record, start, place, secrets)
@@ -40,11 +43,15 @@ def moved_to(workspaces: Workspaces, record: Workflow, place: Place, secrets: Se
 def _on_another_branch(
     workspaces: Workspaces, record: Workflow, start: Start, place: Place, secrets: Sequence[str]
 ) -> Start:
-    """Commits made on the old branch stay the author's. If none came along, work starts from the new."""
+    """The start of a loop that has moved to another branch.
+
+    Commits made on the old branch stay the author's. If none of them came along, and the new branch lacks the
+    commit where the loop began, the work starts from where the new branch stood.
+    """
     assert start.commit and record.branch and place.commit
     repo = workspaces.repository(place.root)
     before, moves = (ancestry.moves_of(repo, branch) for branch in (record.branch, place.branch))
-    if not (before and moves):  # it was renamed, and took its log along
+    if not (before and moves):  # the branch was renamed, and its reflog moved with it
         return start
     fork = next((move for move in moves if move.at < int(start.at)), moves[-1]).commit
     carried = ancestry.made_on(repo, before) & ancestry.commits_between(repo, start.commit, fork)
@@ -64,7 +71,8 @@ def _followed(
     repo, first = workspaces.repository(place.root), start.commit
     fork = ancestry.fork_point(repo, first, place.commit)
     named = record.base_ref and ancestry.is_branch(repo, record.base_ref)
-    if fork and fork != first and (fork == place.commit or named):  # it was reset, or the base rewritten
+    # The branch was reset, or its base was rewritten.
+    if fork and fork != first and (fork == place.commit or named):
         start, first = (
             _advanced(workspaces, place.root, start, Arrival(first, fork, frozenset()), secrets),
             fork,

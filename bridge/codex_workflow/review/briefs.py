@@ -1,7 +1,7 @@
-"""The request of each model turn. The standing instructions are the files in prompts/.
+"""Builds the prompt of each model turn. The standing instructions are the files in prompts/.
 
-Headings and sentences here are ours. Everything that anyone else wrote, file names included, goes inside
-a fence that it cannot close.
+Headings and sentences here are ours. Everything that anyone else wrote, file names included, goes inside a
+code block that it cannot close.
 
 `remembers` says that the thread still holds its earlier prompts word for word, so they are not sent again.
 """
@@ -58,7 +58,7 @@ _QUESTION = (
     "This is a question, not a new round or plan. Look at the code if you need to, and give only `answer`: "
     "plain and brief, with the evidence. Say so if you now think that you were wrong. It changes no finding."
 )
-_MAX_CHECK_OUTPUT = 2000  # characters, from its end
+_MAX_CHECK_OUTPUT = 2000  # characters, taken from the end of the output
 _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
 _MAX_NAMES = 200
 _MAX_SAMPLES = 12_000  # characters in all
@@ -99,7 +99,11 @@ def plan(record: Workflow, guidance: Sequence[Guide], remembers: bool) -> str:
 
 
 def question(record: Workflow, asked: str, remembers: bool) -> str:
-    """The model never saw the ids of its latest findings, which the question is likely to use."""
+    """The prompt for an `ask`.
+
+    It lists the findings, because the question is likely to use their ids, and the model never saw those of
+    its latest ones.
+    """
     known_to = record.thread_of(record.job_role).thread_id if remembers else None
     findings = (f"[{entry.status}] {_entry(entry, known_to)}" for entry in record.ledger.entries)
     return _join(
@@ -111,7 +115,10 @@ def question(record: Workflow, asked: str, remembers: bool) -> str:
 
 
 class Assignment(NamedTuple):
-    """One Reviewer's share of a round. The first part of the first goes to the workflow's own thread."""
+    """One Reviewer's share of a round.
+
+    Only the first Reviewer's first part runs on the workflow's durable thread.
+    """
 
     parts: Sequence[Part]
     part: int
@@ -125,7 +132,7 @@ class Assignment(NamedTuple):
 def review(
     record: Workflow, evidence: Evidence, share: Assignment, copy: Copy | None, look: Look, remembers: bool
 ) -> str:
-    """The workflow's own thread may have had earlier rounds. Others start blank."""
+    """The prompt for one share. The durable thread may remember earlier rounds; the others start blank."""
     (parts, index, _), job = share, record.review_job
     part, lead = parts[index], index == 0
     absent, masked = (copy.absent, copy.masked) if copy else ((), ())
@@ -233,7 +240,7 @@ def _task(record: Workflow) -> str:
 
 
 def _amendments(record: Workflow) -> str:
-    """Who made each is in our heading, where its text cannot claim otherwise."""
+    """Our heading says who made each amendment, so that its own text cannot claim otherwise."""
     texts = {criterion.id: criterion.text for criterion in record.ledger.criteria}
     sections = []
     for number, each in enumerate(record.amendments, 1):
@@ -302,7 +309,7 @@ def _guidance(guides: Iterable[Guide]) -> str:
 
 
 def _commit_messages(messages: Iterable[str]) -> str:
-    """The latest are the ones kept."""
+    """If the messages are too long together, the earliest are cut."""
     text = "\n\n".join(message[:_MAX_MESSAGE] for message in messages)
     return text if len(text) <= _MAX_MESSAGES else f"[Earlier ones are cut.]\n{text[-_MAX_MESSAGES:]}"
 

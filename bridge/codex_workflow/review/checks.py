@@ -11,10 +11,12 @@ from codex_workflow.workflow.text import printable
 from codex_workflow.workspace.copy.slot import Copy
 from codex_workflow.workspace.masking.masker import masked_text
 
-_START, _END = 2000, 6000  # characters that are shown
-_HELD = 32_000  # bytes of each end: so many more, that a credential is still whole when it is masked
+_START, _END = 2000, 6000  # characters that are shown of the output's start and of its end
+# Bytes of each end; far more than is shown, so that a credential is still whole when it is masked.
+_HELD = 32_000
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")  # a colour can change in the middle of a credential
-_UNFINISHED_KEY = re.compile(r"-----BEGIN(?!.*-----END).*", re.DOTALL)  # it is known only once it is whole
+# A private key is recognised only once it is whole.
+_UNFINISHED_KEY = re.compile(r"-----BEGIN(?!.*-----END).*", re.DOTALL)
 
 
 class Output:
@@ -60,7 +62,10 @@ def with_checked_ledger(record: Workflow, evidence: Evidence) -> Workflow:
 
 
 def enter_failure(record: Workflow, evidence: Evidence, now: float) -> Workflow:
-    """A round in which nobody has read anything. So what the Reviewer has yet to be given stays as it was."""
+    """Enters the verdict of a round that a failed check has ended.
+
+    No model has read anything, so the coverage and the decision's note stay as they were, for the next round.
+    """
     played = without_model(with_checked_ledger(record, evidence), evidence)
     were_open = {entry.id for entry in record.ledger.open}
     raised = tuple(entry.id for entry in played.draft.ledger.open if entry.id not in were_open)

@@ -22,11 +22,11 @@ class Evidence:
     fingerprint: str
     basis: Basis
     changes: Sequence[FileChange]  # everything since the baseline
-    unseen: Sequence[FileChange]  # the part of that which this round must show the model
+    unseen: Sequence[FileChange]  # the changes that this round must show the model
     is_whole: bool  # `unseen` starts from the baseline, not from the last round
     guidance: Sequence[Guide]
     commit_messages: Mapping[str, str]
-    checks: Sequence[Check] = ()  # the project's own, run on this content
+    checks: Sequence[Check] = ()  # the results of the project's checks on this content
     from_base: Sequence[str] = ()  # files that the base has changed since the last round
 
     @property
@@ -73,7 +73,11 @@ def gather(workspaces: Workspaces, settings: Settings, record: Workflow, fingerp
 def whole_change(
     settings: Settings, record: Workflow, subject: Subject, fingerprint: str
 ) -> list[FileChange]:
-    """A file that is secret only by a pattern which the baseline lacks is held."""
+    """Everything since the baseline.
+
+    A file that is secret only by a pattern which the baseline lacks is held for a person, so that a change
+    cannot hide a file by calling it secret.
+    """
     is_trusted = secret_paths((*settings.under(record.project).secrets, *record.user_secrets))
     return [
         replace(change, held=True)
@@ -108,7 +112,8 @@ def _increment(
     baselines = basis_of(record).baseline, subject.baseline
     try:
         from_base = workspaces.changed_paths(record.root, *baselines)
-        # Where the base conflicts with what was read, its lines are taken, so that the author's answer shows.
+        # Where the base conflicts with what was read, the base's lines are taken, so that the diff shows how
+        # the author resolved the conflict.
         seen = workspaces.merged(record.root, record.reviewer.seen, *baselines, "theirs", secrets)
         delta = subject.changes(seen, fingerprint, secrets)
     except WorkflowError as error:

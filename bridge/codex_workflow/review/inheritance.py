@@ -1,4 +1,4 @@
-"""Open blockers outlive their workflow: those whose code stands are open in the next review."""
+"""Open blockers outlive their workflow. Those whose code is still there are open in the next review."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -41,7 +41,11 @@ def _standing(
     content: str,
     secrets: Sequence[str],
 ) -> Iterator[Entry]:
-    """A line that its workflow added speaks for itself. Any other counts only together with that work."""
+    """Those of `source`'s blockers that still apply to `content`.
+
+    One on a line that `source` added applies while its file has that line. Any other also needs `source`'s
+    work to be there, unless its file was renamed.
+    """
     baseline, then = basis_of(source).baseline, source.rounds[-1].fingerprint
     files = {entry.file for entry in entries if entry.file}
     before, after, now = (workspaces.read(root, tree, files, secrets) for tree in (baseline, then, content))

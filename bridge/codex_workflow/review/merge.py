@@ -21,7 +21,10 @@ class Report:
         return self.entry.blocking and len(self.by) == 1
 
     def absorb(self, other: "Report") -> None:
-        """Its words are kept too unless they say the same, since it may be another fault after all."""
+        """Merges in a duplicate.
+
+        Its text is kept unless it says the same, since it may be another fault after all.
+        """
         ours, theirs = self.entry, other.entry
         body = (
             ours.body
@@ -34,7 +37,7 @@ class Report:
 
 
 def merged(reviewers: Sequence[Sequence[Entry]]) -> list[Report]:
-    """Each Reviewer's located findings, with those that plainly describe one fault made one."""
+    """Combines the Reviewers' located findings. Those that plainly describe one fault become one report."""
     reports = list[Report]()
     for number, entries in enumerate(reviewers):
         earlier = {file: [r for r in reports if r.entry.file == file] for file in {e.file for e in entries}}
@@ -48,12 +51,15 @@ def merged(reviewers: Sequence[Sequence[Entry]]) -> list[Report]:
 
 
 def labelled(reports: Sequence[Report]) -> dict[str, Report]:
-    """They have no id yet, because a duplicate must never get one."""
+    """Gives the reports temporary labels. They have no id yet, because a duplicate must never get one."""
     return {f"R{number}": report for number, report in enumerate(reports, 1)}
 
 
 def verified(reports: Sequence[Report], rulings: Iterable[Verification]) -> list[Entry]:
-    """A lone blocker stands unless it is refuted, with evidence, and by every ruling on it."""
+    """Applies the verifying turn's rulings.
+
+    A blocker that only one Reviewer raised stands unless every ruling on it refutes it with evidence.
+    """
     by_label, rulings = labelled(reports), list(rulings)
     doubted = {label for label, report in by_label.items() if report.is_lone_blocker}
     doubted -= {canonical(r.id) for r in rulings if r.ruling == "upheld" or not r.evidence.strip()}

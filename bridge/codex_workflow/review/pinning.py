@@ -33,14 +33,14 @@ class Pinned(NamedTuple):
     is_repeat: bool  # the latest verdict already answers this
     inherited: tuple[Entry, ...]
     changes: Sequence[FileChange]  # the whole change; empty if the latest verdict has read it
-    checks_only: bool = False  # it would be a repeat, but that the checks have yet to see it
+    checks_only: bool = False  # the latest verdict answers this, except that the checks have yet to run
 
 
 class Request(NamedTuple):
     place: Place
     selection: Selection
-    asks_anew: bool  # it wants the model's word even if nothing has changed
-    others: Sequence[Workflow]  # whose blockers may stand in this content
+    asks_anew: bool  # the caller wants a model's review even if nothing has changed
+    others: Sequence[Workflow]  # other workflows, whose open blockers may apply to this content
     max_parts: int | None
 
 
@@ -91,12 +91,15 @@ def is_same_round(record: Workflow, pinned: Workflow, fingerprint: str) -> bool:
 
 
 def holds_all(coverage: Coverage, changes: Iterable[FileChange]) -> bool:
-    """Whether a verdict with this coverage has asked a person about all that `changes` must."""
+    """Whether a verdict with this coverage already holds for a person every file that `changes` holds."""
     return {c.path for c in changes if c.held} <= {o.path for o in coverage.omitted if o.held}
 
 
 def _moved(record: Workflow, subject: Subject, fingerprint: str) -> list[str] | None:
-    """The paths at which this is not the latest verdict's content; None if it is another question."""
+    """The paths that differ from the latest verdict's content.
+
+    None if there is nothing to compare with: no verdict, another scope or baseline, or a lost snapshot.
+    """
     same_question = (
         record.selection.same_scope(record.judged) and subject.baseline == basis_of(record).baseline
     )
@@ -108,7 +111,10 @@ def _moved(record: Workflow, subject: Subject, fingerprint: str) -> list[str] | 
 
 
 def _checks_stand(settings: Settings, record: Workflow, fingerprint: str) -> bool:
-    """A check sees every file, also those that are inert or out of scope."""
+    """Whether the stored results of the checks still apply.
+
+    A check sees every file, even one that is inert or out of scope, so the content must be the very same.
+    """
     declared = {name: masked_text(command) for name, command in settings.checks.items()}
     can_run_now = settings.checks_without_sandbox == "run" and any(
         c.status == "not_run" for c in record.checks
@@ -118,7 +124,10 @@ def _checks_stand(settings: Settings, record: Workflow, fingerprint: str) -> boo
 
 
 def _holds_nothing_new(settings: Settings, record: Workflow, subject: Subject) -> bool:
-    """Staging a secret changes no content, but it may no longer pass unread."""
+    """Whether the latest verdict holds all that must now be held for a person.
+
+    Staging a secret file changes no content, but the file may then no longer pass unread.
+    """
     assert record.fingerprint and record.coverage
     if not any(o.reason == SECRET and not o.held for o in record.coverage.omitted):
         return True

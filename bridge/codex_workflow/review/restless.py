@@ -1,4 +1,4 @@
-"""Ends the rounds that one moving file, such as a log, would make stale for ever."""
+"""Stops a file that keeps changing, such as a log, from making one verdict after another stale."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,8 +14,8 @@ _MAX_COUNTED = 200
 
 
 def moved_in_round(workspaces: Workspaces, record: Workflow, content: str) -> dict[str, int]:
-    """The files that have moved since this round pinned `content`, each with its run of such rounds."""
-    with suppress(WorkflowError):  # the verdict counts for more
+    """The files that moved since this round pinned `content`, each with its count of such rounds in a row."""
+    with suppress(WorkflowError):  # a failure here must not lose the verdict
         moved = subject_of(workspaces, record).moved_since(content)
         return {path: record.restless.get(path, 0) + 1 for path in moved[:_MAX_COUNTED]}
     return {}

@@ -51,7 +51,7 @@ class Reviewers:
     copy: Copy | None
 
     async def review(self, at_once: int) -> list[list[PartAnswer]]:
-        """By Reviewer, then by part.
+        """Returns the answers by Reviewer, and then by part.
 
         After a failure no more parts start, but those under way finish, since their answers are kept.
         """
@@ -72,9 +72,8 @@ class Reviewers:
                     slots.release()
 
             for share in shares:
-                if (
-                    not share.is_durable
-                ):  # nothing is paid for until the workflow's own thread is known to work
+                # Nothing else is paid for until the workflow's own thread is known to work.
+                if not share.is_durable:
                     await self.steps.under_way.wait()
                 await slots.acquire()
                 if failures:

@@ -34,7 +34,7 @@ _MAX_VERIFIED_DIFF = 30_000  # characters; past that, the verifying turn fetches
 
 
 def needs_own_thread(record: Workflow) -> bool:
-    """Whether the job still has a question for its role's durable thread, as a plan or a first part is."""
+    """Whether the job still needs its role's durable thread. A review needs it only for its first part."""
     return record.job is not None and "part/0" not in record.job.steps
 
 
@@ -60,7 +60,7 @@ class Played:
                 thorough=bool(record.review_job.reviewers),
                 focus=record.review_job.focus,
             )
-        elif evidence.basis.baseline != basis_of(record).baseline:  # `seen` goes with that baseline
+        elif evidence.basis.baseline != basis_of(record).baseline:  # `seen` was read against the old baseline
             record = record.with_thread("reviewer", seen=None)
         record = record.but(
             notices=tuple(dict.fromkeys([*record.notices, *self.notices])), checks=tuple(evidence.checks)
@@ -95,7 +95,7 @@ def without_model(record: Workflow, evidence: Evidence) -> Played:
 
 
 def with_findings_due(record: Workflow, evidence: Evidence) -> Workflow:
-    """With the ledger as the round is to see it."""
+    """The record with its findings moved to their renamed files, and with the inherited ones added."""
     own = ledger.rename_files(record.ledger, evidence.renames)
     return record.but(ledger=ledger.with_inherited(own, record.review_job.inherited))
 
@@ -109,7 +109,7 @@ async def play_round(
     copy: Copy | None,
     at_once: int,
 ) -> Played:
-    """`record` has the job to do."""
+    """Plays the round that `record.review_job` asks for."""
     record = with_findings_due(record, evidence)
     by_reviewer = await Reviewers(steps, record, evidence, parts, copy).review(at_once)
     answers = [part for parts in by_reviewer for part in parts]

@@ -16,14 +16,14 @@ Project = dict[str, Any]
 
 
 def project_settings(workspaces: Workspaces, root: str, tree: str | None) -> Project:
-    """Those in `tree`, or in the working files."""
+    """The project's settings in `tree`, or in the working files if `tree` is None."""
     return parse_project(workspaces.read(root, tree, [PROJECT_FILE]).get(PROJECT_FILE))
 
 
 def with_added_secrets(workspaces: Workspaces, record: Workflow, content: str | None = None) -> Workflow:
-    """With the patterns that the working files or the pinned `content` have, and the baseline lacks.
+    """The record with the secret patterns that the working files or `content` have and the baseline lacks.
 
-    Also with those for the user's own credential files.
+    It also gets patterns for the user's own credential files.
     """
     sources = (project_settings(workspaces, record.root, tree) for tree in dict.fromkeys((None, content)))
     patterns = dict.fromkeys(pattern for source in sources for pattern in source.get("secret_patterns", ()))
@@ -35,7 +35,10 @@ def with_added_secrets(workspaces: Workspaces, record: Workflow, content: str | 
 
 
 def job_secrets(settings: Settings, record: Workflow) -> tuple[str, ...]:
-    """The patterns under which a job's diff is made, but for Codex's, which each run asks for itself."""
+    """The secret patterns for a job's diff.
+
+    Those that Codex denies are left out, since each run asks for them anew.
+    """
     return settings.under(record.but(denied=()).rules).secret_patterns
 
 

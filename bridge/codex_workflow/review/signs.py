@@ -1,4 +1,7 @@
-"""What git and the files show of a loop's work. It blocks, and imports no pydantic, for a hook's sake."""
+"""What git and the files show of a loop's work. `continuation.Signs` says what each sign means.
+
+This does blocking I/O. Hooks use it and must start quickly, so it imports no pydantic.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +13,7 @@ from codex_workflow.workspace.git import ancestry
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
-_SAMPLE = 60  # files; enough to know a change by
+_SAMPLE = 60  # files that are compared, which is enough to recognise a change
 
 
 def added_lines(old: bytes | None, new: bytes | None) -> set[bytes]:
@@ -25,7 +28,7 @@ def holds_work(workspaces: Workspaces, root: str, baseline: str, content: str, t
 
 
 def _share_kept(paths: Sequence[str], *versions: Mapping[str, bytes]) -> float:
-    """Of the lines that were added; or, if none were, of those that were removed."""
+    """The share of the added lines that are still there; or, if none, of the removed that are still gone."""
     added = kept = removed = gone = 0
     for old, new, now in ([version.get(path) for version in versions] for path in paths):
         added, kept = added + len(lines := added_lines(old, new)), kept + len(lines & _lines(now))
@@ -104,7 +107,7 @@ class SignsAt:
         if not (loop.content and self._place.commit):
             return False
         workspaces, root = self._workspaces, self._root
-        if loop.base and not workspaces.commit_named(root, loop.base):  # it has been deleted
+        if loop.base and not workspaces.commit_named(root, loop.base):  # the base branch has been deleted
             return self._files() != loop.content
         base = (
             workspaces.base(root, loop.base)

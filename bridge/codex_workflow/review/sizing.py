@@ -17,7 +17,11 @@ _BYTES_PER_TOKEN = 3  # code has three to four
 
 
 def part_bytes(record: Workflow, evidence: Evidence, most: int, window: int | None) -> int:
-    """A prompt takes at most half of the `window`. The rest is for what the model reads and thinks."""
+    """The size of one part's diff.
+
+    A prompt takes at most half of the model's context `window`, which leaves the rest for what the model
+    reads and thinks.
+    """
     prompt = min(_KEPT_BY_COMPACTION, window * _BYTES_PER_TOKEN // 2) if window else _KEPT_BY_COMPACTION
     room = prompt - briefs.preamble_bytes(record, evidence)
     # Beside a very long plan, smaller parts would only repeat it more often.

@@ -1,4 +1,4 @@
-"""What a round needs of whoever runs it: a journal, a model, and a thread for blocking work."""
+"""What a round needs of whoever runs it: a journal, a model, and a worker thread for blocking I/O."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Ask(Generic[A]):
     prompt: Callable[[bool], str]  # given whether the thread still remembers its earlier prompts
     durable: bool = False  # on the role's own thread, rather than a private one
     label: str = ""
-    model: str | None = None  # in place of the role's
+    model: str | None = None  # overrides the role's model
     flaw_in: Callable[[A], str | None] = lambda answer: None
     aside: bool = False  # a question on the role's thread, which later plans and rounds do not build on
 
@@ -32,7 +32,7 @@ class Answered(Generic[A]):
     answer: A
     thread_id: str
     cut_short: str | None = None  # which budget ran out, if the model was made to answer
-    ran: bool = False  # a command ran on the way to it
+    ran: bool = False  # the model ran a command before it answered
 
 
 class Steps(Protocol):

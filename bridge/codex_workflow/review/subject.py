@@ -1,7 +1,7 @@
 """What a review is about: the working files, the index, or commits. No other module asks which.
 
-A subject can pin its content as a snapshot, say which of its files have moved since, and give its changes
-and what its author said of them. Its methods block.
+A subject can pin its content as a snapshot, say which of its files have moved since, and give its changes and
+what its author said of them. Its methods do blocking I/O.
 """
 
 import os
@@ -61,7 +61,7 @@ def first_commit(workspaces: Workspaces, place: Place, selection: Selection, bas
 
 
 def subject_of(workspaces: Workspaces, record: Workflow, selection: Selection | None = None) -> "Subject":
-    """By default, that of the workflow's latest request."""
+    """The subject of `selection`, which defaults to that of the workflow's latest request."""
     selection = selection or record.selection
     kind = _Commits if selection.commit else _Index if selection.staged else _WorkingFiles
     return kind(workspaces, record, selection)
@@ -91,10 +91,13 @@ class Subject(ABC):
 
     @abstractmethod
     def _why_empty(self, base: str, commit: str) -> str:
-        """`base` and `commit` are what the caller calls those parameters."""
+        """The end of the sentence "No file differs …".
+
+        `base` and `commit` are the caller's names for those parameters.
+        """
 
     def changes(self, old: str, new: str, secrets: Sequence[str]) -> list[FileChange]:
-        """Empty if nothing in scope differs. A secret that goes into the repository is held."""
+        """Empty if nothing in scope differs. A secret file that would be committed is held for a person."""
         changes = self._workspaces.diff(self._root, old, new, secrets, self.baseline, self.scope)
         unheld = [change for change in changes if change.omitted == SECRET and not change.held]
         shipped = {change.path for change in unheld} - (self._private(unheld) if unheld else set())
@@ -105,7 +108,7 @@ class Subject(ABC):
         return set()
 
     def differing(self, old: str, pinned: str, strays: bool) -> list[str]:
-        """The paths in scope at which the content just pinned is not `old`. See `Strays`."""
+        """The paths in scope at which `pinned` differs from `old`. Stray files count only with `strays`."""
         return self._workspaces.changed_paths(self._root, old, pinned, self.scope)
 
     def commit_messages(self) -> dict[str, str]:
@@ -113,7 +116,7 @@ class Subject(ABC):
         return self._workspaces.commit_messages(self._root, base, "HEAD") if base else {}
 
     def check(self, fingerprint: str, secrets: Sequence[str]) -> list[FileChange]:
-        """The whole change, or the reason why it cannot be reviewed."""
+        """Returns the whole change, or raises the reason why it cannot be reviewed."""
         workspaces, root, trees = self._workspaces, self._root, (self.baseline, fingerprint)
         if self.selection.paths and (unknown := workspaces.absent_from(root, trees, self.selection.paths)):
             message = (
@@ -140,7 +143,10 @@ class Subject(ABC):
         )
 
     def _unfetched(self, error: WorkflowError) -> WorkflowError:
-        """A partial clone fetches old versions when they are wanted, but never for us: we use no network."""
+        """Rewords `error` if its cause is a partial clone.
+
+        Git would fetch the missing versions on demand, but we never let it use the network.
+        """
         first = self.selection.first or (self._record.start and self._record.start.commit)
         if error.kind != "snapshot_lost" or not (
             first and self._workspaces.repository(self._root).is_partial
@@ -189,7 +195,10 @@ class _WorkingFiles(Subject):
 class _Index(Subject):
     @property
     def baseline(self) -> str:
-        """A plan starts from the working files, but a commit would not take what was dirty then."""
+        """HEAD's tree.
+
+        A plan's baseline also has the edits that were uncommitted then, which a commit would not take.
+        """
         return self._record.head or self._record.baseline
 
     def pin(self, secrets: Sequence[str]) -> str:
@@ -229,7 +238,7 @@ class _Commits(Subject):
 
 
 def _paths_in(root: str, cwd: str, typed: Sequence[str]) -> tuple[str, ...]:
-    """Relative to the root. Empty if one of them is the root itself."""
+    """The typed paths, relative to the root. Empty, which means all, if one of them is the root itself."""
     names = set()
     for text in typed:
         if "\0" in text:

@@ -1,4 +1,6 @@
-"""Whether passes cover a change. It blocks, writes nothing, and imports no trio: it runs in git hooks.
+"""Works out whether the stored passes cover a change.
+
+It runs in git hooks, so it writes nothing and imports no trio. It does blocking I/O.
 
 Two things must hold. Some pass is about the very content, since a part of a passed change may lack the fix.
 And each changed file can be traced, through versions that passing reviews read, back to one from
@@ -23,7 +25,7 @@ Version = TreeEntry | None
 
 
 class Change(NamedTuple):
-    """From some commits, of which a merge has several, to some content."""
+    """The change from `commits` to `content`. There are several commits if the change is a merge."""
 
     commits: Sequence[str]
     starts: Sequence[str]  # their trees; the empty tree if there is no commit
@@ -31,12 +33,12 @@ class Change(NamedTuple):
 
 
 class Loose(Protocol):
-    """What git does not track among the working files, if those are the content."""
+    """Answers about untracked files. There is one only when the content is the working files."""
 
     def is_tracked(self, path: bytes) -> bool: ...
 
     def is_stray(self, path: bytes, before: Version) -> bool:
-        """Only something inert differs from `before`."""
+        """Whether the file is untracked, and only something inert in it differs from `before`."""
 
 
 class Verifier:
@@ -58,7 +60,11 @@ class Verifier:
         )
 
     def differing(self, passed: Pass) -> Iterator[str]:
-        """Where the content is not what passed. It may leave out what the Reviewer did not read."""
+        """The paths at which the content is not what passed.
+
+        The content may leave out an edit that the Reviewer did not read, by keeping that file as it was
+        committed.
+        """
         scope, basis = Scope(passed.selection.paths, passed.selection.exclude), passed.basis
         baseline, committed = bytes.fromhex(basis.baseline), bytes.fromhex(basis.head or basis.baseline)
         omitted = {omission.path for omission in passed.coverage.omitted}
@@ -90,7 +96,8 @@ class Verifier:
     def _steps(self, passed: Pass, paths: Iterable[bytes]) -> list["_Step"]:
         basis, scope = passed.basis, Scope(passed.selection.paths, passed.selection.exclude)
         committed, wanted = bytes.fromhex(basis.head or basis.baseline), set(paths)
-        # A secret that nobody was asked about passed as the user's own, which it is not once git has it.
+        # An untracked secret file passed unread as the user's own. That pass does not cover it once git
+        # tracks it.
         private = {named_path(o.path) for o in passed.coverage.omitted if o.reason == SECRET and not o.held}
         wanted -= {path for path in private if path and (not self._loose or self._loose.is_tracked(path))}
         on_start = basis.commit in self._change.commits
@@ -105,7 +112,11 @@ class Verifier:
     def _trace(
         self, wanted: dict[bytes, set[Version]], steps: Sequence["_Step"], look_back: bool = True
     ) -> None:
-        """`wanted` has, for each file, the versions from which reading has led to the present one."""
+        """Removes from `wanted` each file that `steps` trace back to a version from before the change.
+
+        `wanted` has, for each file, the versions from which a chain of passing reviews leads to the present
+        one.
+        """
         progress = True
         while progress:
             progress = False
@@ -122,7 +133,10 @@ class Verifier:
                     progress = True
 
     def _read_history(self) -> set[tuple[bytes, Version]]:
-        """The versions of files on the way to the start. A review from one of those read more, not less."""
+        """Each version of a file in the history before the change.
+
+        A review that started from one of those read more than the change, not less.
+        """
         edits = ancestry.edits_in(self._repo, *self._change.commits) if self._change.commits else []
         return {(edit.path, version) for edit in edits for version in (edit.old, edit.new)}
 
@@ -140,4 +154,4 @@ class _Step(NamedTuple):
     path: bytes
     old: Version
     new: Version
-    from_start: bool  # it was made on the very commit that the change starts from, and `old` is committed
+    from_start: bool  # the review was made on the change's own start commit, and `old` is committed

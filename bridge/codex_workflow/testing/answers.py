@@ -19,7 +19,7 @@ def plan_answer(**fields: Any) -> Json:
 
 
 def reply_answer(text: str = "The empty list reaches line 3.") -> Json:
-    """To an `ask`."""
+    """The answer to an `ask`."""
     return {"answer": text}
 
 

@@ -1,4 +1,4 @@
-"""A small blocking client of the native protocol, for the demo, the tests and plugin authors."""
+"""A small synchronous client of the native protocol, for the demo, the tests and plugin authors."""
 
 import json
 import subprocess

@@ -198,7 +198,8 @@ class _Handler(BaseHTTPRequestHandler):
         with selectors.DefaultSelector() as selector:
             selector.register(self.connection, selectors.EVENT_READ)
             while not hold.released.is_set():
-                if selector.select(_RELEASE_POLL_SECONDS):  # the request is read, so this is its end
+                # The request has been read, so this can only be a hang-up.
+                if selector.select(_RELEASE_POLL_SECONDS):
                     hold.closed.set()
                     return False
                 if self.server.closing.is_set():

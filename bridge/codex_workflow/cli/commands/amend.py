@@ -80,5 +80,5 @@ def _from_editor(history: History) -> str:
 
 
 def _rows(text: str) -> list[str]:
-    """Editors trim the ends of lines as they save."""
+    """Trailing spaces are dropped, since editors trim them as they save and that is no edit."""
     return [row.rstrip() for row in text.strip().splitlines()]

@@ -26,7 +26,7 @@ _FINDING = re.compile(
 
 
 def _settle(method: str, as_json: bool, workflow_id: str | None, **fields: Any) -> View:
-    """Doing as asked is success, whatever the verdict then is."""
+    """Calls `method` and prints the result. The command then exits 0, whatever the verdict is."""
 
     async def action(person: Person) -> View:
         key = await person.id_or_latest(workflow_id, unfinished=True)

@@ -22,7 +22,8 @@ from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Excerpts, View
 
 _SET_BY_CODEX = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID")
-_JSON_OPENINGS = ("{", "```json", "//")  # the last two are refused, not sent as the text of a plan
+# A plan that opens with either of the last two is refused as bad JSON, not sent as Markdown.
+_JSON_OPENINGS = ("{", "```json", "//")
 
 
 @click.command(short_help="Hand a plan to a live agent session.")
@@ -57,7 +58,7 @@ def dispatch(plan: BinaryIO, wait: bool, as_json: bool, **given: Any) -> None:
 
 
 def _payload(text: str, given: dict[str, Any]) -> dict[str, Any]:
-    """Options beat the file, which beats the defaults."""
+    """The parameters to send. Options override the file's values, which override the defaults."""
     try:
         sent = json.loads(text) if text.lstrip().startswith(_JSON_OPENINGS) else {"planMarkdown": text}
     except (ValueError, RecursionError) as error:
@@ -74,7 +75,10 @@ def _payload(text: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _refuse_in_sandbox() -> None:
-    """Codex's variables alone do not tell: its sandbox may be off, or may allow our folder."""
+    """Refuses to go on inside a Codex sandbox that cannot write to the state folder.
+
+    Codex's variables alone do not tell, since its sandbox may be off or may allow that folder.
+    """
     if not any(name in os.environ for name in _SET_BY_CODEX):
         return
 

@@ -49,7 +49,10 @@ def verify(staged: bool, commit: str | None, push: bool, as_json: bool) -> None:
 
 
 def _pushes() -> list[tuple[str, str, str | None]]:
-    """Git lists them on stdin. The pre-commit tool reads that itself, and gives the first in variables."""
+    """Each ref that is being pushed: its name, its commit, and the commit that it replaces.
+
+    Git lists them on stdin. The pre-commit tool consumes that list, and passes on the first in variables.
+    """
     if name := os.environ.get("PRE_COMMIT_LOCAL_BRANCH"):
         return [(name, os.environ.get("PRE_COMMIT_TO_REF") or name, os.environ.get("PRE_COMMIT_FROM_REF"))]
     if sys.stdin is None or sys.stdin.isatty():

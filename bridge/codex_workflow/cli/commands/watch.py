@@ -14,7 +14,7 @@ from codex_workflow.cli.render.tables import state, subject, workflow_table
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Summary
 
-Display = Callable[[Sequence[Summary]], bool]  # False once nobody reads it
+Display = Callable[[Sequence[Summary]], bool]  # returns False once nobody reads the output
 
 _FINISHED_SHOWN = 20
 

@@ -1,4 +1,4 @@
-"""A finding or a criterion as a tool takes it: a level, a place, and plain text."""
+"""A finding or a criterion as SARIF and annotations need it: a level, a place, and plain text."""
 
 from typing import Literal, NamedTuple
 

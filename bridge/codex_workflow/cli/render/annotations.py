@@ -26,6 +26,9 @@ def annotations_of(view: View) -> str:
 
 
 def _command(name: str, message: str, **properties: object) -> str:
-    """The runner takes one command from a line, and looks for the older `##[` form only if it finds none."""
+    """One command on one line.
+
+    The runner looks for the older `##[` form only in a line with no such command, so `##[` needs no escape.
+    """
     pairs = (f"{key}={str(value).translate(_IN_PROPERTY)}" for key, value in properties.items() if value)
     return f"::{name} {','.join(pairs)}::{message.translate(_IN_MESSAGE)}\n"

@@ -9,7 +9,7 @@ from codex_workflow.workflow.sessions import ANONYMOUS
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.views import View
 
-Step = tuple[str, str]  # what for, and the command's arguments
+Step = tuple[str, str]  # what the step is for, and the command's arguments
 
 
 class Implied(NamedTuple):

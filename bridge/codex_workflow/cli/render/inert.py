@@ -23,7 +23,8 @@ _WORD = re.compile(r"(\[!\w+\]|[\w@#/][\w@#/.:%?=&+~-]*(?<![.:?]))", re.ASCII)
 _LIVE = re.compile(r"@.|.@|#\d|://|www\.|gh-\d|^\[!", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*\[\]<>#~&$]|(?<![^\W_])_|_(?![^\W_])")
 _OPENS_BLOCK = re.compile(r"^(?=[-+=:|]|\*+(?: |$))|^\d+(?=[.)](?: |$))")
-# Only these are named on a fence, since GitHub draws some others, such as mermaid, and applies a suggestion.
+# A code block may name only these languages. GitHub draws some others, such as `mermaid`, and offers to apply
+# a `suggestion`.
 _COLOURED = re.compile(
     "bash|c|console|cpp|csharp|css|diff|go|html|java|javascript|js|json|jsx|kotlin|php|py|python|ruby|rust|"
     "sh|shell|sql|swift|toml|ts|tsx|typescript|xml|yaml"
@@ -33,12 +34,12 @@ _Piece = tuple[str, str]  # "text", "code" or "markup", and its content
 
 
 def blocks(markdown: str) -> str:
-    """Paragraphs, lists, quotations, tables and code."""
+    """Rewrites a whole text, and keeps its paragraphs, lists, quotations, tables and code."""
     return _joined(SyntaxTreeNode(_BLOCKS.parse(printable(markdown))).children)
 
 
 def inline(markdown: str) -> str:
-    """One line, with its code and emphasis."""
+    """Rewrites a text as one line, and keeps its code and emphasis."""
     return _paragraph(one_line(markdown))
 
 
@@ -49,13 +50,13 @@ def code(text: str) -> str:
 
 
 def table(rows: Iterable[Iterable[str]]) -> str:
-    """Of cells that are inert already. The first row is the head."""
+    """The cells must be inert already. The first row is the head."""
     head, *body = ([cell.replace("|", "\\|") for cell in row] for row in rows)
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body))
 
 
 def nested(first: str, rest: str, markdown: str) -> str:
-    """Inert blocks, inside a list item or a quotation."""
+    """Nests inert blocks in a list item or a quotation. `first` starts the first row, `rest` the others."""
     rows = enumerate(markdown.split("\n")) if markdown else ()
     return "\n".join((rest if number else first) + row if row else rest.rstrip() for number, row in rows)
 
@@ -81,7 +82,7 @@ def _block(node: SyntaxTreeNode) -> str:
         case "table":
             rows = (row for part in node.children for row in part.children)
             return table([inline(cell.children[0].content) for cell in row.children] for row in rows)
-    return ""  # a rule, which has no words
+    return ""  # a horizontal rule, which has no words
 
 
 def _paragraph(source: str) -> str:
@@ -121,6 +122,10 @@ def _with_live_words_as_code(piece: _Piece) -> list[_Piece]:
 
 
 def _merged(pieces: Iterable[_Piece]) -> list[_Piece]:
-    """Texts that touch can spell a mention between them, and code spans that touch would join marks."""
+    """Joins neighbouring pieces of one kind.
+
+    Two texts that touch could spell a mention together, and two code spans would run their backticks
+    together.
+    """
     runs = groupby((piece for piece in pieces if piece[1]), key=lambda piece: piece[0])
     return [(kind, "".join(text for _, text in run)) for kind, run in runs]

@@ -9,7 +9,7 @@ from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.views import Criterion, Excerpts, Finding, SourceLine, View
 
-_FEW = 3  # open findings; with more, each is told in fewer lines
+_FEW = 3  # with more open findings than this, each is shown in fewer lines
 _STYLES = {
     "critical": "bold red",
     "high": "red",
@@ -35,7 +35,10 @@ def shortlist(view: View) -> list[Line]:
 
 
 def details(view: View, excerpts: Excerpts, in_full: bool) -> list[Line]:
-    """`in_full` leaves the criteria to the plan above it."""
+    """Each finding with its code and remarks.
+
+    With `in_full` the criteria are left out, since the plan printed above has them.
+    """
     blocks = [_settled(view.findings, in_full), [] if in_full else _judged(view.criteria)]
     crowded = not in_full and view.counts.open > _FEW
     for item in reversed(worst_first(view)):
@@ -46,7 +49,10 @@ def details(view: View, excerpts: Excerpts, in_full: bool) -> list[Line]:
 
 
 def only_lists_notes(view: View) -> bool:
-    """Among many findings, only the blockers are spelled out. `show` has the rest."""
+    """Whether the notes get only a row each, because there are many findings.
+
+    The blockers are still spelled out, and `show` has the rest.
+    """
     weights = {finding.blocking for finding in view.findings if finding.status == "open"}
     return view.counts.open > _FEW and weights == {True, False}
 

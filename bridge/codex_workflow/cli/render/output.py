@@ -14,7 +14,7 @@ from codex_workflow_protocol.errors import WorkflowError
 if TYPE_CHECKING:
     from codex_workflow_protocol.base import Model
 
-_READER_GONE = (errno.EPIPE, errno.EINVAL)  # Windows says the second
+_READER_GONE = (errno.EPIPE, errno.EINVAL)  # Windows reports a closed pipe as EINVAL
 
 
 def is_screen(stream: TextIO) -> bool:
@@ -22,7 +22,10 @@ def is_screen(stream: TextIO) -> bool:
 
 
 def write(text: str, stream: TextIO | None = None) -> bool:
-    """False if the reader has gone, which must not change the exit code that carries the verdict."""
+    """Returns False if the reader has gone.
+
+    That is no error, since the exit code must still carry the verdict.
+    """
     stream = stream or sys.stdout
     try:
         stream.write(text)
@@ -46,7 +49,7 @@ def print_page(page: Iterable[Line], stream: TextIO | None = None) -> bool:
 
 
 def remark(text: str) -> None:
-    """On stderr, which is for everything but the result."""
+    """Prints on stderr, which is for everything but the result."""
     print_page([line(text)], sys.stderr)
 
 

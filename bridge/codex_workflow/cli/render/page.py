@@ -13,7 +13,7 @@ Piece = str | Span
 
 
 class Line(NamedTuple):
-    """Further rows of `spans` hang under the end of `lead`, so nobody's text can pose as a line of ours."""
+    """Later rows of `spans` are indented past `lead`, so that quoted text cannot pose as a line of ours."""
 
     lead: tuple[Span, ...]
     spans: tuple[Span, ...]

@@ -73,9 +73,10 @@ def _result(item: Item, fingerprint: str) -> Json:
 
 
 def _fingerprints(view: View, excerpts: Excerpts) -> dict[str, str]:
-    """Each is known by its rule, its file and the code on its line. With no line, only its words are left.
+    """A lasting identity for each item, made of its rule, its file and the code on its line.
 
-    Those that are alike in all that are numbered. Settled ones count, so that a fix renumbers no other.
+    An item with no line is known by the words of its title. Items with the same identity are numbered, and
+    settled ones count too, so that fixing one renumbers no other.
     """
     seen, prints = Counter[str](), {}
     items: list[Item] = [*sorted(view.findings, key=lambda finding: finding.line or 0), *view.criteria]

@@ -47,7 +47,7 @@ class Sheet:
 
 
 def _breaks(text: str, width: int) -> Iterator[int]:
-    """Where rows begin. Rich breaks only at spaces, and Chinese has none."""
+    """The offsets at which to begin a new row. Rich breaks only at spaces, and Chinese has none."""
     start = 0
     for word in _WORD.finditer(text):
         fits = cell_len(word[0]) <= width

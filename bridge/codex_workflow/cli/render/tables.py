@@ -48,7 +48,7 @@ def workflow_table(summaries: Iterable[Summary]) -> list[Line]:
 
 
 def _reviewed(summary: Summary) -> str | None:
-    """With no task, the title names the subject already."""
+    """The line that names the subject. None if the title says the same, as it does when there is no task."""
     text = f"Review of {summary.subject}"
     return one_line(text) if summary.subject and one_line(text, len(summary.title)) != summary.title else None
 

@@ -131,7 +131,7 @@ def group(item: Item, view: View) -> str:
 
 
 def aside(finding: Finding) -> str:
-    """What follows its place."""
+    """The remark in brackets that is printed after a finding's file and line."""
     places = {"outside_change": "outside the change", "not_found": "no such place"}
     facts = (
         places.get(finding.place or ""),
@@ -142,7 +142,7 @@ def aside(finding: Finding) -> str:
 
 
 def remarks(item: Item) -> list[tuple[str, str]]:
-    """What has been said about it, each with its label."""
+    """What has been said about a finding or a criterion, as pairs of a label and a text."""
     said = [("Demoted", item.demoted or "")] if isinstance(item, Finding) else []
     for argument in item.disputes:
         said += [("Disputed", argument.reason), ("Reviewer", argument.reply or "(no reply)")]

@@ -33,7 +33,10 @@ def run_hook(argv: list[str]) -> int:
 
 
 def _attended() -> bool:
-    """Whether a person has the session open. `claude -p` waits for its hooks, so there none may idle."""
+    """Whether a person has the session open.
+
+    `claude -p` waits for its hooks to end, so under it no hook may wait idly.
+    """
     return os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1"
 
 
@@ -50,10 +53,10 @@ def _pre_tool_use(event: Event) -> int:
     tool = event["tool_name"].rpartition("__codex_workflow_")[2]
     arguments = event["tool_input"] | {"sessionId": event["session_id"]}
     if _attended() and tool == "status":
-        # It would make the session live, which here must mean that it can be woken.
+        # With `cwd`, `status` would make the session live. Here only a session that can be woken may be live.
         arguments.pop("cwd", None)
     if tool in ("review", "submit") and event.get("cwd"):
-        arguments["cwd"] = arguments.get("cwd") or event["cwd"]  # it may have entered a worktree
+        arguments["cwd"] = arguments.get("cwd") or event["cwd"]  # the agent may be in a worktree by now
     if tool in _LATER_TOOLS and instant.is_approved(event["session_id"], arguments.get("workflowId") or None):
         return _answer("PreToolUse", updatedInput=arguments, permissionDecision="allow")
     return _answer("PreToolUse", updatedInput=arguments)
@@ -73,7 +76,8 @@ def _listen(event: Event) -> int:
     """Wait for the session's next message. Every Stop starts one of these; most leave at once."""
     if not (_attended() or event["hook_event_name"] == "Stop"):
         return 0
-    if event["hook_event_name"] == "SessionStart":  # `session-start` runs beside us, and may be the slower
+    # The `session-start` hook runs at the same time, and may be slower.
+    if event["hook_event_name"] == "SessionStart":
         instant.begin_session(event["session_id"], event["cwd"])
     host = int(os.environ.get("CLAUDE_PID") or os.getppid())
     told = instant.relay_message(event["session_id"], event["cwd"], host, _attended(), _tell)

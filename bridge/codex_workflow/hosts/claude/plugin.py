@@ -10,7 +10,7 @@ from codex_workflow.hosts.install.launch import NAME, Launch
 SERVER_KEY = "codex"
 
 _HOOK_SECONDS = 10
-_LISTEN_SECONDS = 20 * 86_400  # under the 2**31 ms that a JavaScript timer can count
+_LISTEN_SECONDS = 20 * 86_400  # less than the 2**31 ms that a JavaScript timer can count
 _COMMANDS = Path(__file__).parent / "commands"
 
 

@@ -26,7 +26,7 @@ _TABLE = re.compile(
 
 
 def _split(text: str) -> tuple[ServerEntry | None, dict[str, Any]]:
-    """Our entry, and everything else."""
+    """Parses the file, and returns our entry and all the other settings."""
     try:
         settings = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

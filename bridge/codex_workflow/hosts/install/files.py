@@ -21,13 +21,13 @@ def read_text(path: Path) -> tuple[str, str]:
 
 
 def check_writable(path: Path) -> None:
-    """Replacing a file would get round its being read-only."""
+    """Refuses a read-only file, since replacing it by a rename would get round that protection."""
     if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
         raise Unsafe("it is read-only")
 
 
 def replace_text(path: Path, text: str) -> None:
-    """All or nothing. A symbolic link stays one, and the file keeps its permissions."""
+    """Replaces the file atomically. A symbolic link stays one, and the file keeps its permissions."""
     target = Path(os.path.realpath(path))
     check_writable(target)
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ class Unsafe(Exception):
 
 
 class Format(Protocol):
-    """Functions from text to text. Each raises `Unsafe` rather than guess."""
+    """Reads and edits our entry in a file's text. Each method raises `Unsafe` rather than guess."""
 
     empty: str  # a valid file with no settings
 
@@ -26,7 +26,7 @@ class Format(Protocol):
 
 @dataclass
 class Renamed:
-    """For an entry that earlier versions wrote under another name. Writing it takes the old one out."""
+    """The format of an entry that earlier versions wrote under another name. `put` removes the old one."""
 
     now: Format
     formerly: Format
@@ -67,7 +67,7 @@ def newline_of(text: str) -> str:
 
 
 def with_block(text: str, block: str) -> str:
-    """`block` as the last lines. A file with no final newline goes on having none."""
+    """Appends `block` as the last lines. A file with no final newline goes on having none."""
     newline = newline_of(text)
     block = block.replace("\n", newline)
     return text + block if text.endswith("\n") or not text else text + newline + block.removesuffix(newline)

@@ -8,12 +8,13 @@ from pathlib import Path
 from codex_workflow.hosts.install.files import check_writable, read_text, replace_text
 from codex_workflow.hosts.install.formats import Format, ServerEntry, Unsafe, updated
 
-# A file that holds only our entry is deleted with it. One that the user had already ends in a blank line.
+# Uninstalling deletes a file that holds only our entry. If the user had that file before we wrote to it, we
+# end it with a blank line, as a sign that it must stay.
 _WAS_THERE = "\n\n"
 
 
 class CannotEdit(Exception):
-    """Names the file and the cause."""
+    """A file cannot be edited. The message names the file and the cause."""
 
 
 @contextmanager
@@ -49,7 +50,7 @@ class Host:
         ]
 
     def install(self) -> list[Path]:
-        """The files that changed. The settings go last, so that they never name a missing adapter."""
+        """Returns the files that changed. The settings go last, so they never name a missing adapter."""
         with _editing(self.settings):
             mark, before = read_text(self.settings)
             old = self.format.read(before)
@@ -68,7 +69,7 @@ class Host:
         return list(writes)
 
     def uninstall(self) -> list[Path]:
-        """The files that changed or went."""
+        """Returns the files that were changed or removed."""
         changed = []
         with _editing(self.settings):
             mark, before = read_text(self.settings)

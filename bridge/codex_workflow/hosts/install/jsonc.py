@@ -55,7 +55,8 @@ def _node(text: str, at: int) -> _Node:
             key = _node(text, at)
             if not (isinstance(key.value, str) and text.startswith(":", colon := _skip(text, key.end))):
                 raise json.JSONDecodeError("Expecting a quoted name and ':'", text, at)
-            item = node.members[key.value] = _node(text, _skip(text, colon + 1))  # of twins, the last counts
+            # If a key is repeated, the last one counts.
+            item = node.members[key.value] = _node(text, _skip(text, colon + 1))
             item.key_start, item.comma_before, node.value[key.value] = at, comma, item.value
         if text.startswith(",", at := _skip(text, item.end)):
             item.comma_after = comma = at

@@ -29,7 +29,7 @@ class Launch:
         return cls(command, {name: str(path) for name in CARRIED if (path := folder_in(name))})
 
     def running(self, *args: str) -> dict[str, Any]:
-        """The keys with which every host names a program."""
+        """The `command` and `args` keys that run us with these arguments. Every host uses those names."""
         return {"command": self.command[0], "args": [*self.command[1:], *args]}
 
     def server(self, *flags: str) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def known_hosts() -> dict[str, Host]:
 
 
 def installed_hosts() -> list[HostStatus]:
-    """Only those where we are installed."""
+    """The hosts in which we are installed, each with its problem if it has one."""
     statuses = []
     for name, host in known_hosts().items():
         with suppress(CannotEdit, OSError):  # nothing can be said of a file that cannot be read

@@ -9,7 +9,7 @@ from codex_workflow.workspace.diff.patches import HUNK_HEADER
 
 
 class Row(NamedTuple):
-    sign: str  # `+`, `-`, a space, or a backslash for a remark
+    sign: str  # `+`, `-`, a space, or a backslash for git's "No newline" remark
     text: str
     line: int  # in the new file; for a removed line, the one that now follows it
 
@@ -19,7 +19,7 @@ class Piece:
     path: str
     header: str
     hunks: list[list[Row]]
-    is_example: bool = False  # all that is left of it is the first place of a repeated edit
+    is_example: bool = False  # its only remaining hunk is the example of an edit that other files repeat
 
     @classmethod
     def parse(cls, path: str, patch: str) -> "Piece":
@@ -43,7 +43,7 @@ def _rows(hunk: str) -> list[Row]:
 
 
 def written(hunks: Iterable[Sequence[Row]]) -> str:
-    """A line that the new file has stands after its number."""
+    """The hunks as text. Each line that is in the new file has its line number in front."""
     return "@@\n".join(
         "".join(f"{row.line} " * (row.sign in "+ ") + f"{row.sign}{row.text}\n" for row in hunk)
         for hunk in hunks

@@ -11,8 +11,8 @@ from codex_workflow.review.first_look.surroundings import Source, is_test, widen
 from codex_workflow.workflow.changes import FileChange, Part
 from codex_workflow.workspace.copy.slot import Copy
 
-FIRST_LOOK_GROWTH = 1.15  # the most that line numbers and context may make of a full part
-# More context has been found to lower detection, so these are small.
+FIRST_LOOK_GROWTH = 1.15  # line numbers and context may grow a full part by this factor
+# More context has been found to make a model detect fewer defects, so these budgets are small.
 _AROUND_BYTES = 10_000
 _USES_BYTES = 2500
 _CALLED_BYTES = 3500
@@ -26,7 +26,7 @@ class Look(NamedTuple):
 
 
 def first_look(copy: Copy | None, part: Part, changes: Sequence[FileChange], room: int) -> Look:
-    """`room` is the most bytes for all of it."""
+    """The part's diff with line numbers and the code around it, in at most `room` bytes."""
     patches = {change.path: change.patch for change in changes if change.hunks}
     parsed = {index: Piece.parse(*piece) for index, piece in enumerate(part.pieces) if piece[0] in patches}
     whole = {index for index, piece in parsed.items() if piece.hunks}
@@ -44,7 +44,8 @@ def first_look(copy: Copy | None, part: Part, changes: Sequence[FileChange], roo
         return Look(part.patch)
     if copy is None:
         return Look(diff())
-    # Of a file that is cut into pieces, lines that another part has changed would pass for context.
+    # A file that is split across parts gets no more context, since lines that another part changes would look
+    # unchanged.
     entire = [
         p for i, p in parsed.items() if p.hunks and not p.is_example and part.pieces[i][1] == patches[p.path]
     ]

@@ -12,7 +12,7 @@ _SCRIPT = (
     "function_declaration generator_function_declaration method_definition arrow_function function_expression"
 )
 _TYPED = f"{_SCRIPT} class_declaration interface_declaration type_alias_declaration"
-# By suffixes: the language, and the kinds of node that define something.
+# For each group of file suffixes: the language, and the kinds of node that define something.
 _LANGUAGES = {
     "py pyi": ("python", "function_definition class_definition"),
     "js mjs cjs jsx": ("javascript", f"{_SCRIPT} class_declaration"),
@@ -46,7 +46,7 @@ class Definition(NamedTuple):
 
 class Parsed(NamedTuple):
     lines: Sequence[str] = ()
-    definitions: Sequence[Definition] = ()  # each before those inside it
+    definitions: Sequence[Definition] = ()  # an outer definition comes before those inside it
 
 
 def parse(copy: Copy, path: str) -> Parsed:

@@ -1,6 +1,6 @@
 """An edit that is repeated across files, shown once.
 
-Nothing goes unread by this: where the lines differ in any other way, each new line is still shown.
+No change is hidden by this: unless the lines are identical in every place, each new line is still shown.
 """
 
 import re
@@ -10,11 +10,11 @@ from difflib import SequenceMatcher
 
 from codex_workflow.review.first_look.hunks import Piece, Row
 
-_FILES = 3  # that an edit must occur in
+_FILES = 3  # an edit counts as repeated if it occurs in this many files
 _LONGEST = 300  # characters of a line that is compared word by word
 _WORDS = re.compile(r"\w+|\s+|.")
 
-Edit = tuple[tuple[str, ...], tuple[str, ...]]  # what was there, and what is
+Edit = tuple[tuple[str, ...], tuple[str, ...]]  # the old text and the new
 Places = list[tuple[Piece, list[Row]]]
 
 
@@ -50,7 +50,10 @@ def _sides(hunk: Sequence[Row]) -> Edit:
 
 
 def _lines_of(hunk: Sequence[Row]) -> Edit | None:
-    """Only for one run of changed lines, since between two there may be anything."""
+    """The removed and the added lines.
+
+    None unless they are one run, since the lines between two runs may differ from place to place.
+    """
     return _sides(hunk) if re.fullmatch(r" *-*\+* *", "".join(row.sign for row in hunk)) else None
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from codex_workflow.review.first_look.hunks import Piece, Row
 from codex_workflow.review.first_look.outline import Definition
 
-_LONGEST_FUNCTION = 120  # lines; of a longer one, only its first line and the change's neighbourhood
+# Lines; of a longer function, only the first line and the lines near the change are shown.
+_LONGEST_FUNCTION = 120
 _NEAR = 25
 _TEST = re.compile(r"(?i)(?:^|[/_.-])(?:tests?|specs?|__tests__|benchmarks?)[/_.-]")
 _REMOVED = re.compile(r"\b(?:def|class|function|func|fn|type|struct|interface)\s+(?:\([^()]*\)\s*)?(\w+)")
@@ -81,7 +82,10 @@ class Source:
 
 
 def widen(sources: Sequence[Source], room: int) -> None:
-    """The cheapest first, so that a small budget completes many functions. Tests are clear as they are."""
+    """Adds the functions around the changes, within `room` bytes.
+
+    The cheapest come first, so that a small budget completes many. Tests are clear as they are, and get none.
+    """
     wishes = [
         (source, lines) for source in sources if not is_test(source.piece.path) for lines in source.wishes()
     ]

@@ -11,7 +11,7 @@ from codex_workflow.workspace.copy import reading
 from codex_workflow.workspace.copy.slot import Copy
 
 _MAX_NAMES = 20
-_MAX_PLACES = 8  # for one name; one with many more says little of any
+_MAX_PLACES = 8  # listed for one name; a name with `_COMMON` uses or more gets only a count
 _COMMON = 60
 _LONGEST_LINE = 140
 _LONGEST_CALLED = 40  # lines
@@ -24,7 +24,10 @@ Found = Mapping[str, Sequence[tuple[str, int, str]]]  # by name: the path, numbe
 
 
 def search(copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]]) -> Found:
-    """`shown` has the lines that the diff has already, for each changed file that was parsed."""
+    """The lines that use the names.
+
+    `shown` has, for each parsed file, the lines that the diff shows already, which are left out.
+    """
     return _places(copy, names, shown, lambda name: f"(^|{_EDGE}){name}({_EDGE}|$)")
 
 
@@ -38,7 +41,7 @@ def _definitions(copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]]
 def _places(
     copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]], pattern: Callable[[str], str]
 ) -> Found:
-    """A name is left out if it has too many places to fetch, since a part of them could mislead."""
+    """A name is left out if it has too many matches to fetch, since an incomplete list could mislead."""
     suffixes = {path.rpartition(".")[2] for path in shown}
     for _ in range(_SEARCHES):
         if not names:

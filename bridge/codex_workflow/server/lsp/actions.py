@@ -10,11 +10,14 @@ from codex_workflow.workflow.standing import standing_of
 from codex_workflow.workflow.text import counted, one_line
 from codex_workflow_protocol.envelope import Json
 
-_MAX_MARKS = 30  # a menu, after all
+_MAX_MARKS = 30  # more would not be usable in a menu
 
 
 def actions_for(marks: Sequence[Mark], literals: bool) -> list[Json]:
-    """Without `literals`, bare commands: all that clients before LSP 3.8 take."""
+    """The code actions.
+
+    Without `literals` they are bare commands, which is all that clients before LSP 3.8 take.
+    """
     marks = marks[:_MAX_MARKS]
     offers = [(command, [mark.diagnostic]) for mark in marks for command in _responses(mark)]
     for record in {mark.record.id: mark.record for mark in marks}.values():

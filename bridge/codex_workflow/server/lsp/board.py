@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from codex_workflow.workflow.record import Workflow
 
 _RETRY_SECONDS = 3
-_TYPING_SECONDS = 0.05  # keystrokes within it share one pass
+_TYPING_SECONDS = 0.05  # keystrokes this close together cause only one update
 # Files that are not open are checked for edits this often, and less often the more marks there are.
 _DISK_SECONDS, _DISK_SECONDS_PER_MARK = 3, 0.1
 
@@ -84,13 +84,17 @@ class Board:
             self._runs.pop(ended).close()
         for run in runs:
             if run.workflow_id not in self._runs:
-                # One item a look, taken at once but for the wait for the editor's consent.
+                # The channel needs no bound. It gets one item for each look at the store, and is drained at
+                # once, except while the editor is asked to create the progress bar.
                 self._runs[run.workflow_id], news = trio.open_memory_channel[str](float("inf"))
                 nursery.start_soon(self._show_run, run.workflow_id, news)
             self._runs[run.workflow_id].send_nowait(run.text)
 
     async def _show_run(self, workflow_id: str, news: trio.MemoryReceiveChannel[str]) -> None:
-        """Not cancellable: an editor may drop a progress bar for any reason, and the run is another's."""
+        """The bar cannot cancel the run.
+
+        An editor may drop a bar for any reason, and another process owns the run.
+        """
         shown = None
         async with self._window.progress(f"Codex workflow {workflow_id}") as report:
             async for text in news:

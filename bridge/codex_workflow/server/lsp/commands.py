@@ -42,11 +42,12 @@ class Commands:
         self._server = server
         self._editor = editor
         self._window = window
-        self._runs: dict[trio.CancelScope, str] = {}  # those under way; a review has its folder
-        self._cancelled: str | None = None  # a cancel and the review that it ends have one outcome
+        self._runs: dict[trio.CancelScope, str] = {}  # the calls under way; a review maps to its folder
+        # The workflow last cancelled, so that its review does not report that again.
+        self._cancelled: str | None = None
 
     async def execute(self, request: Execute) -> View | None:
-        """None if the person stopped it."""
+        """Returns None if the person stopped the command."""
         given, token = (request.arguments or [{}])[0] or {}, request.work_done_token
         table: dict[Command, Callable[[], Awaitable[View | None]]] = {
             "review": lambda: self._review(validated(ReviewArguments, given), token),
@@ -81,7 +82,7 @@ class Commands:
         return await self._call("decide", params)
 
     async def _active_in(self, cwd: str) -> View | None:
-        """The workflow that the editor shares with the terminal."""
+        """The unfinished workflow in `cwd`, if any. The editor shares it with the terminal."""
         try:
             view = await self._call("status", p.StatusParams(cwd=cwd))
         except WorkflowError as error:

@@ -22,7 +22,7 @@ class Document:
 
 @dataclass
 class Editor:
-    folders: dict[Path, str] = field(default_factory=dict)  # to the editor's URI
+    folders: dict[Path, str] = field(default_factory=dict)  # each real path, with the editor's URI for it
     documents: dict[str, Document] = field(default_factory=dict)  # by URI
 
     def add_folder(self, uri: str) -> None:
@@ -36,7 +36,10 @@ class Editor:
         return next((folder for folder in (path, *path.parents) if folder in self.folders), None)
 
     def followed(self) -> set[Path]:
-        """An open file outside the folders counts too: it may be behind a link, or all there is."""
+        """The paths whose workflows are shown: the folders, and any open file outside them.
+
+        Such a file may have been reached through a link, or the editor may have no folder open.
+        """
         return {*self.folders, *(doc.path for doc in self.documents.values() if not self.folder_of(doc.path))}
 
     def uri_of(self, path: Path) -> str:

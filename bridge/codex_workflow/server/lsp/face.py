@@ -35,7 +35,7 @@ _CAPABILITIES = {
 
 
 def serve_lsp() -> int:
-    """The exit code."""
+    """Serves until the editor leaves, and returns the exit code."""
     codes = [0]
     trio.run(run_server, ContentLengthFramer(), lambda server: LspFace(server, codes.append).methods())
     return codes[-1]

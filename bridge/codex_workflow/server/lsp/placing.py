@@ -1,4 +1,4 @@
-"""Where each open item of a workflow goes in the files as they are now. It reads files, so it blocks."""
+"""Where each open item of a workflow goes in the files as they are now. This does blocking I/O."""
 
 import os
 from collections import defaultdict
@@ -88,7 +88,10 @@ def _locate(root: Path, name: str) -> Path | None:
 
 
 def _home(record: Workflow, editor: Editor) -> Path:
-    """For what has no file: one of the change, since editors offer actions only in a document."""
+    """The file on which to show an item that has none.
+
+    It is one of the changed files, since editors offer actions only in a document.
+    """
     root, first = Path(record.root), None
     for name in record.coverage.reviewed if record.coverage else ():
         if (path := _locate(root, name)) and editor.folder_of(path):
@@ -146,7 +149,7 @@ def _diagnostic(each: _Item, line: int, content: bytes) -> Json:
 
 def _message(each: _Item) -> str:
     item = each.item
-    # Where the mark is says the place, and the number in the record may be out of date.
+    # The mark itself shows the place, and the line number in the record may be out of date.
     at_its_place = each.in_its_file and isinstance(item, Entry) and item.place != "not_found"
     text = printable(describe(item.but(file=None) if at_its_place else item))
     if len(text) > _MAX_MESSAGE:

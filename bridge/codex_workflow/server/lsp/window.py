@@ -23,7 +23,7 @@ def _inert(text: str) -> str:
 
 
 async def _keep_file(text: str, task_status: trio.TaskStatus[Path]) -> None:
-    """For as long as the server runs."""
+    """Keeps `text` in a temporary file for as long as the server runs."""
     with TemporaryDirectory(prefix="codex-workflow-", ignore_cleanup_errors=True) as folder:
         (path := Path(folder, "answer.md")).write_text(f"{text}\n", encoding="utf-8")
         task_status.started(path)
@@ -42,7 +42,7 @@ class Window:
         self._notify(level, one_line(text, 1000))
 
     async def show_whole(self, text: str) -> None:
-        """As a document where that is possible, because many editors cut a long message short."""
+        """Shows a long text as a document if the editor can, because many cut a long message short."""
         text = printable(text.strip())
         if self.shows_documents:
             path = await self._nursery.start(_keep_file, text)
@@ -52,7 +52,7 @@ class Window:
         self._notify(INFO, text)
 
     async def choose(self, question: str, choices: Sequence[str]) -> str | None:
-        """None if the person dismisses it."""
+        """Returns the choice, or None if the person dismisses the question."""
         actions = [{"title": choice} for choice in choices]
         request = {"type": INFO, "message": _inert(one_line(question, 200)), "actions": actions}
         reply = await self._outlet.ask("window/showMessageRequest", request)

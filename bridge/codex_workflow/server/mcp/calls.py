@@ -29,7 +29,7 @@ class Call:
     params: Params
     session_id: str | None  # from the host
     consent: str | None = None
-    workflow_id: str | None = None  # of the run that it has been heard to start
+    workflow_id: str | None = None  # learned from the first event of the run that the call starts
 
     def trace(self) -> str:
         """Text by which a later process can find the workflow that this call is about."""
@@ -47,7 +47,10 @@ class Call:
 
 @dataclass
 class Outcome:
-    """Calling it gives the result. That is told whether time has passed, in which a pass can go stale."""
+    """What a call came to. Calling it gives the tool's result.
+
+    `late` says that time has passed since the call ended, so that a pass may have gone stale.
+    """
 
     calls: "Calls"
     call: Call
@@ -99,7 +102,10 @@ class Calls:
         return latest
 
     def revived(self, trace: str) -> Work | None:
-        """Work that tells what became of the workflow that a call in an earlier process was about."""
+        """The work for a task that an earlier process began.
+
+        It reports how that task's workflow now stands.
+        """
         workflow_id, is_ours, session_id = trace.partition(".")
         fields = {"workflow_id": workflow_id, "wait_seconds": _LONGEST_WAIT} if workflow_id else {}
         with suppress(ValidationError):

@@ -22,7 +22,7 @@ _FORM = {
 
 
 def can_ask(capabilities: object) -> bool:
-    """An empty declaration means forms."""
+    """Whether the host can show a form. In MCP, an empty `elicitation` capability means that it can."""
     declared = capabilities.get("elicitation") if isinstance(capabilities, dict) else None
     return isinstance(declared, dict) and (not declared or "form" in declared)
 
@@ -33,7 +33,7 @@ class Elicitation:
         self._open: dict[str, str] = {}  # the terms of each question, by its `requestState`
 
     async def ask(self, question: str) -> bool:
-        """True for a yes, and False if the host could not ask. A no raises."""
+        """Returns True for a yes, and False if the host could not ask. Raises if the user says no."""
         reply = await self._outlet.ask(_METHOD, _request(question), withdrawal="notifications/cancelled")
         if not reply.failed:
             _check_yes(reply.result)
@@ -46,7 +46,10 @@ class Elicitation:
         return {"resultType": "input_required", "inputRequests": {_KEY: request}, "requestState": state}
 
     def consent_in(self, call: Json) -> str | None:
-        """The terms to which a repeated call brings a yes. Each question is answered once. A no raises."""
+        """The terms that the user agreed to, if this repeated call carries a yes.
+
+        Each question can be answered only once. Raises if the user said no.
+        """
         terms, responses = self._open.pop(str(call.get("requestState")), None), call.get("inputResponses")
         if not (terms and isinstance(responses, dict) and _KEY in responses):
             return None

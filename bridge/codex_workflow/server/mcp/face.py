@@ -1,4 +1,4 @@
-"""The MCP face, in both eras: after `initialize`, or with the version in each request's `_meta`."""
+"""The MCP face. Older clients send `initialize`; newer ones put the version in each request's `_meta`."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace

@@ -25,7 +25,8 @@ _KEEP_SECONDS = 3600
 _MAX_TASKS = 256
 
 Report = Callable[[str], None]
-# Work ends with a way to get its result. That is told whether time has passed, in which a pass can go stale.
+# Work returns a function that gives its result. That function's argument says whether time has passed since,
+# in which a pass can go stale.
 Result = Callable[[bool], Awaitable[Json]]
 Work = Callable[[Report], Awaitable[Result]]
 
@@ -66,7 +67,7 @@ class _Task:
 
 class Tasks:
     def __init__(self, nursery: trio.Nursery, revive: Callable[[str], Work | None]) -> None:
-        """`revive` takes the trace of a task that this process does not have."""
+        """`revive` makes the work for a task that an earlier process began, from the trace in its id."""
         self._nursery = nursery
         self._revive = revive
         self._tasks: dict[str, _Task] = {}  # for look-ups only: each task removes itself
@@ -79,7 +80,10 @@ class Tasks:
         return len(self._tasks) < _MAX_TASKS
 
     async def run(self, work: Work, report: Report, trace: Callable[[], str]) -> Json:
-        """The result if it comes soon, else a task. `report` hears the work until then."""
+        """Returns the result if it comes soon, and otherwise a task.
+
+        Until then, `report` gets the progress.
+        """
         task = _Task(uuid4().hex[:12])
 
         def hear(message: str) -> None:

@@ -47,7 +47,7 @@ class Connection:
         self._in_flight = 0
 
     async def read(self, receive_some: Callable[[], Awaitable[bytes]], requests: trio.Nursery) -> None:
-        """Until the end of input. A peer that does not read its replies is not read from either."""
+        """Reads until the end of input. It pauses while the peer is not reading its replies."""
         while True:
             data = await receive_some()
             for frame in self._framer.feed(data):

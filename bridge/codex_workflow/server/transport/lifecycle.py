@@ -23,7 +23,7 @@ _FLUSH_SECONDS = 1
 
 
 class Server:
-    """What a face is given."""
+    """What a face works with: the outlet, a nursery, and an engine that opens on first use."""
 
     def __init__(self, outlet: Outlet, nursery: trio.Nursery) -> None:
         self.outlet = outlet

@@ -42,7 +42,10 @@ def validated(model: type[P], arguments: object, strict: bool | None = None) -> 
 
 
 def refusal_for(error: Exception) -> WorkflowError:
-    """A bug is logged. Its text may quote anything, so the caller gets fixed words."""
+    """The error to send to the caller.
+
+    A bug is logged, and since its text may quote anything, the caller gets fixed words.
+    """
     if isinstance(cause := sole_cause(error), WorkflowError):
         return cause
     logger.error("a request hit a bug", exc_info=cause)

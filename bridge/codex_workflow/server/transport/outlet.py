@@ -9,7 +9,7 @@ from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.envelope import Json, Reply, RequestId, encode, notification
 from codex_workflow_protocol.framing import Framer
 
-_BACKLOG_BYTES = 1 << 20  # past this, senders wait and passing news is dropped
+_BACKLOG_BYTES = 1 << 20  # past this, senders wait and droppable notifications are dropped
 
 
 class Outlet:

@@ -32,7 +32,7 @@ export class Bridge {
     const born = Date.now()
     let lastWords = ''
     child.stderr.setEncoding('utf8').on('data', (text) => (lastWords = (lastWords + text).slice(-500)))
-    child.stdin.on('error', () => {}) // 'close' follows
+    child.stdin.on('error', () => {}) // the 'close' event follows, and reports it
     child.on('error', (error) => (lastWords = error.message))
     child.on('close', () => this.#exited(lastWords.trim(), Date.now() - born))
     let partial = ''
@@ -42,7 +42,7 @@ export class Bridge {
       partial = lines.pop()
       for (const line of lines) this.#receive(line)
     })
-    this.call('initialize', HANDSHAKE).catch(() => {}) // the calls behind it fail in the same way
+    this.call('initialize', HANDSHAKE).catch(() => {}) // later calls fail alike, and report it
     this.#listener.started()
   }
 

@@ -17,7 +17,7 @@ export function registerCommands(ctx) {
         input: hint && { hint },
         handler({ agent, rawInput }) {
           const order = notice(prompt.replace('$ARGUMENTS', '').trim())
-          // The user's words go apart, since dsh folds a notice away and takes no title from it.
+          // The user's words are sent separately, since dsh folds a notice away and takes no title from it.
           const words = rawInput.trim()
           if (words) agent.inject(order)
           agent.steer(words ? fromUser(words) : order)

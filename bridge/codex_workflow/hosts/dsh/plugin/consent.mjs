@@ -35,7 +35,7 @@ async function ask(ctx, message, agent, signal) {
   try {
     const questions = [{ id: 'decision', header: 'Codex review', question, detail, options }]
     const [{ selected, custom }] = (await ctx.get('userQuestions').ask({ questions, agent, signal })).answers
-    if (custom) agent.inject(fromUser(custom)) // words are no yes, but they are meant for the agent
+    if (custom) agent.inject(fromUser(custom)) // typed words are not a yes, but the agent should get them
     const isYes = selected.length === 1 && selected[0] === YES && !custom
     return isYes ? { action: 'accept', content: { confirm: true } } : { action: 'decline' }
   } catch (error) {

@@ -25,7 +25,7 @@ class Relay {
   #bridge
   #children
   #sessions = new Map() // top-level sessions, by id
-  #tools = null // resolves once they are registered
+  #tools = null // a promise that resolves once the tools are registered
 
   constructor(ctx, config) {
     this.#ctx = ctx
@@ -88,7 +88,7 @@ class Relay {
     await this.#tools
   }
 
-  /** Again after a restart or a release, and whenever the session has changed its folder. */
+  /** Attaches the session once, and again after a restart, a release or a change of its folder. */
   #attach(session) {
     const cwd = this.#folderOf(session.agent)
     if (cwd !== session.cwd) {
@@ -127,7 +127,7 @@ class Relay {
    */
   async #release({ sessionId, mode, action }) {
     if (mode !== 'planned' || action === 'wait') return
-    if (!(await this.#ctx.get('sessionPersistence').stat(sessionId))) return // it is another host's
+    if (!(await this.#ctx.get('sessionPersistence').stat(sessionId))) return // another host owns that session
     const owner = this.#sessions.get(sessionId)
     if (owner && owner.agent.status !== 'idle') return
     if (owner) owner.cwd = null
@@ -210,7 +210,7 @@ class Relay {
     if (nudge?.text) agent.steer(notice(nudge.text))
   }
 
-  /** Undefined if the bridge refuses, dies or stays silent. */
+  /** Calls the bridge. Resolves to undefined if it refuses, dies or stays silent. */
   #ask(method, params) {
     return this.#bridge.call(method, params, AbortSignal.timeout(PATIENCE_MS)).catch((error) => this.#warn(error))
   }

@@ -1,6 +1,6 @@
 // dsh renders Markdown, and the bridge's texts hold a model's words.
 
-/** Of a line of plain text. */
+/** Makes a Markdown list item of a line of plain text. */
 export const listItem = (text) => `- ${text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>&#|~$]/g, '\\$&')}\n`
 
 /** A result is Markdown, but must keep its line breaks and its `__init__.py`, and fetch no image. */
