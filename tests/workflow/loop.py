@@ -1,5 +1,7 @@
 """Real review rounds with no store and no Codex: the answers are given."""
 
+from types import SimpleNamespace
+
 import trio
 
 from codex_workflow.review import round as rounds
@@ -50,7 +52,8 @@ def play_round(record, *answers, content="content", sources=None, disputes=None,
     parts = [Part(((change.path, change.patch),)) for change in changes]
     places = Places([FileChange(path, "added") for path in sources or ()], sources or {})
     steps = _Given(answers, [{"id": key, "reason": "why"} for key in conflicts], rulings)
-    played = trio.run(rounds.play_round, steps, record, evidence, parts, lambda files: places, None, 1)
+    copy = SimpleNamespace(absent=(), masked=())  # the changes have no hunks, so no file is read
+    played = trio.run(rounds.play_round, steps, record, evidence, parts, lambda files: places, copy, 1)
     return played.enter(record, now=0)
 
 

@@ -130,12 +130,11 @@ class Assignment(NamedTuple):
 
 
 def review(
-    record: Workflow, evidence: Evidence, share: Assignment, copy: Copy | None, look: Look, remembers: bool
+    record: Workflow, evidence: Evidence, share: Assignment, copy: Copy, look: Look, remembers: bool
 ) -> str:
     """The prompt for one share. The durable thread may remember earlier rounds; the others start blank."""
     (parts, index, _), job = share, record.review_job
     part, lead = parts[index], index == 0
-    absent, masked = (copy.absent, copy.masked) if copy else ((), ())
     ours = set(part.paths)
     theirs = {path for other in parts for path in other.paths} - ours
     entries = findings_for(record.ledger, parts, index)
@@ -167,12 +166,12 @@ def review(
         _section("Changed, but not shown", _names(omitted) if lead else ""),
         _section(
             "In the project, but too large for your copy or not fetched",
-            "" if remembers else _names(absent),
+            "" if remembers else _names(copy.absent),
         ),
         _section("Samples of the data that is not shown", samples if lead else ""),
         _section(
             _MASKED,
-            _names(masked) if not remembers or any(c.credentials for c in evidence.unseen) else "",
+            _names(copy.masked) if not remembers or any(c.credentials for c in evidence.unseen) else "",
         ),
         _part_note(index, len(parts), theirs),
         _EMPHASES[share.reviewer % len(_EMPHASES)] if job.reviewers else "",

@@ -33,9 +33,7 @@ def shares_of(record: Workflow, parts: Sequence[Part]) -> list[Assignment]:
     return [Assignment(parts, index, reviewer) for index in range(len(parts)) for reviewer in reviewers]
 
 
-def prompt_for(
-    record: Workflow, evidence: Evidence, share: Assignment, copy: Copy | None
-) -> Callable[[bool], str]:
+def prompt_for(record: Workflow, evidence: Evidence, share: Assignment, copy: Copy) -> Callable[[bool], str]:
     """This reads the copy, so it needs a worker thread. The function that it returns only joins text."""
     room = int(record.review_job.part_bytes * FIRST_LOOK_GROWTH)
     look = first_look(copy, share.parts[share.part], evidence.unseen, room)
@@ -48,7 +46,7 @@ class Reviewers:
     record: Workflow
     evidence: Evidence
     parts: Sequence[Part]
-    copy: Copy | None
+    copy: Copy
 
     async def review(self, at_once: int) -> list[list[PartAnswer]]:
         """Returns the answers by Reviewer, and then by part.

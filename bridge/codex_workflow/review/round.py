@@ -106,7 +106,7 @@ async def play_round(
     evidence: Evidence,
     parts: Sequence[Part],
     locate: Locate,
-    copy: Copy | None,
+    copy: Copy,
     at_once: int,
 ) -> Played:
     """Plays the round that `record.review_job` asks for."""

@@ -25,7 +25,7 @@ class Look(NamedTuple):
     called: str = ""
 
 
-def first_look(copy: Copy | None, part: Part, changes: Sequence[FileChange], room: int) -> Look:
+def first_look(copy: Copy, part: Part, changes: Sequence[FileChange], room: int) -> Look:
     """The part's diff with line numbers and the code around it, in at most `room` bytes."""
     patches = {change.path: change.patch for change in changes if change.hunks}
     parsed = {index: Piece.parse(*piece) for index, piece in enumerate(part.pieces) if piece[0] in patches}
@@ -42,8 +42,6 @@ def first_look(copy: Copy | None, part: Part, changes: Sequence[FileChange], roo
 
     if (room := room - len(diff().encode())) < 0:  # with very short lines, numbers outweigh the code
         return Look(part.patch)
-    if copy is None:
-        return Look(diff())
     # A file that is split across parts gets no more context, since lines that another part changes would look
     # unchanged.
     entire = [
