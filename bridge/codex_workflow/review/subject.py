@@ -20,6 +20,8 @@ from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import ReviewOnlyParams
 
+_UNDONE = "from where this workflow began: the change has been undone. If that was meant, cancel it"
+
 
 def select(workspaces: Workspaces, root: str, asked: ReviewOnlyParams) -> Selection:
     """The subject that a request names."""
@@ -133,9 +135,7 @@ class Subject(ABC):
                 "among those paths" if self.selection.paths else "but those that the `exclude` setting names"
             ]
         elif self._record.rounds:
-            whys = [
-                "from where this workflow began: the change has been undone. If that was meant, cancel it"
-            ]
+            whys = [_UNDONE]
         else:
             whys = [self._why_empty("`base`", "`commit`"), self._why_empty("--base", "--commit")]
         raise WorkflowError(
@@ -186,7 +186,7 @@ class _WorkingFiles(Subject):
         if self._record.mode == "planned":
             return "since this workflow began. Implement the task first, or cancel it"
         if self._record.revision:
-            return "from where this workflow began: the change has been undone. If that was meant, cancel it"
+            return _UNDONE
         if self._record.base_ref:
             return f"since the merge base with {base}. Give an earlier {base}"
         return f"since HEAD. To review committed work, give {base}, such as main, or {commit}, such as HEAD"
