@@ -31,7 +31,10 @@ def long_form(location: str) -> str:
 
 
 def on_disk(folder: str, path: bytes) -> bytes:
-    """Where to open `path`. It is empty, which names nothing, if no file here can have that name."""
+    """The location at which to open `path`.
+
+    It is empty, so opening fails, if this system cannot have that name.
+    """
     if not _can_exist(path):
         return b""
     return os.path.join(os.fsencode(long_form(folder)), b"") + path.replace(b"/", os.sep.encode())
@@ -48,7 +51,7 @@ def _can_exist(path: bytes) -> bool:
 
 
 def folded(path: bytes) -> bytes:
-    """Equal for the paths that a disk which ignores case may take for one."""
+    """A key that is equal for two paths if a disk that ignores case may take them for one."""
     text = unicodedata.normalize("NFD", path.decode(errors="surrogateescape"))
     return text.casefold().encode(errors="surrogateescape")
 
@@ -76,7 +79,7 @@ def is_link(location: str | bytes | os.PathLike[str]) -> bool:
 
 
 def link_target(location: bytes) -> bytes:
-    """As git stores it."""
+    """A link's target as git stores it, with `/` between folders."""
     return os.readlink(location).replace(os.sep.encode(), b"/")
 
 
@@ -88,7 +91,10 @@ def seconds_since_write(location: bytes) -> float:
 
 
 def change_time_ns(descriptor: int) -> int:
-    """It moves with every edit, and no ordinary program sets it back. Windows' `st_ctime` is not that."""
+    """The file's change time, which moves with every edit and which no ordinary program sets back.
+
+    On Windows `st_ctime` is the time of creation instead.
+    """
     if sys.platform == "win32":
         from codex_workflow.system import win32
 

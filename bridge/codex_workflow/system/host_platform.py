@@ -32,7 +32,7 @@ def zed_folder() -> Path:
 
 
 def past_launchers(pid: int) -> int:
-    """The process that started ours, given our parent.
+    """The process that really started us, given the id of our parent.
 
     On Windows our command and a virtual environment's python.exe are launchers, which last as long as we do.
     """
@@ -49,7 +49,7 @@ def past_launchers(pid: int) -> int:
 
 
 def is_running(pid: int) -> bool:
-    """Only for a process of this user."""
+    """Works only for this user's processes. Another user's counts as not running."""
     try:
         if sys.platform == "win32":  # where `os.kill` ends the process, whatever the signal
             import _winapi

@@ -15,7 +15,8 @@ INHERITED = (
     *("PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "USERPROFILE", "USERNAME", "TEMP", "TMP"),
     *("PROGRAMFILES*", "PROGRAMDATA", "APPDATA", "LOCALAPPDATA"),
 )
-_DRAIN_SECONDS = 0.5  # after the exit; what the command left running may hold the pipes open
+# The wait for output after the exit, since a process left behind may hold the pipes open.
+_DRAIN_SECONDS = 0.5
 
 # Only the outer shell writes to stderr. It outlives a signal that the command sends to its whole group.
 STARTED, ENDED = b"command started\n", b"command ended\n"
@@ -31,7 +32,7 @@ def watched(command: str, variables: Mapping[str, str]) -> list[str]:
 async def run_unconfined(
     command: str, cwd: str, variables: Mapping[str, str], on_output: Callable[[bytes], None]
 ) -> int:
-    """The exit status. With no sandbox to hide them, the user's other programs are on PATH too."""
+    """Runs `command` and returns its exit status. With no sandbox, the user's whole PATH is available too."""
     env = _with_inherited(variables)
     env["PATH"] = os.pathsep.join(filter(None, (env.get("PATH"), os.environ.get("PATH"))))
     if sys.platform == "win32":  # through a variable, because cmd does not undo the quoting of arguments

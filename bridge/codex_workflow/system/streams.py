@@ -7,7 +7,10 @@ from typing import TextIO
 
 
 def open_closed_streams() -> None:
-    """Call it first. Otherwise a file of ours would get a stream's number, and what is meant for that."""
+    """Opens the null device in place of each standard stream that is closed.
+
+    Call it first. Otherwise a file of ours would get that stream's descriptor, and the output meant for it.
+    """
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             descriptor = os.open(os.devnull, os.O_RDWR)  # the lowest free number, which is this stream's
@@ -24,6 +27,9 @@ def use_utf8() -> None:
 
 
 def silence(stream: TextIO) -> None:
-    """For one that cannot be written. Python flushes it again as it exits, and would change the exit code."""
+    """Redirects a stream that cannot be written to the null device.
+
+    Python flushes it again as it exits, and a failure then would change the exit code.
+    """
     os.dup2(null := os.open(os.devnull, os.O_WRONLY), stream.fileno())
     os.close(null)

@@ -50,8 +50,8 @@ _INSTALLATIONS = (
 
 
 class _Home(NamedTuple):
-    variable: str  # moves it away from `default`
-    default: str  # in the home folder
+    variable: str  # the environment variable that overrides `default`
+    default: str  # relative to the home folder
     parts: str  # patterns; each `/*` at the end is one level down to the installed versions
 
 
@@ -85,7 +85,7 @@ class Kept(NamedTuple):
 
 
 def installation_parts(prefix: str) -> Iterator[str]:
-    """The programs and libraries of the runtimes installed in `prefix`. Of any other folder, nothing."""
+    """The program and library folders of the runtimes installed in `prefix`; none if it holds no runtime."""
     for program, mark, parts in _INSTALLATIONS:
         if os.path.exists(os.path.join(prefix, program)) and _matches(prefix, mark):
             yield from ("bin", *parts.split())
@@ -141,7 +141,10 @@ def _matches(folder: str, pattern: str) -> list[str]:
 
 
 def _without_settings(folder: str, depth: int) -> list[str]:
-    """`folder` itself, unless a version `depth` levels down has settings. Then everything but those."""
+    """The paths to allow for `folder`: itself, unless a version `depth` levels down holds settings.
+
+    In that case, everything in it but those settings.
+    """
     try:
         names = sorted(os.listdir(folder))
     except OSError:

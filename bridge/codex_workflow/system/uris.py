@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 
 def local_path(uri: str, windows: bool = os.name == "nt") -> str | None:
-    """None for what is no file on this machine, such as an unsaved buffer."""
+    """The path that `uri` names, or None if it is no file on this machine, such as an unsaved buffer."""
     if not uri.lower().startswith("file:/"):
         return None
     try:
@@ -26,5 +26,5 @@ def local_path(uri: str, windows: bool = os.name == "nt") -> str | None:
 
 
 def uri_below(folder_uri: str, relative: PurePath) -> str:
-    """Keeps the editor's spelling of the folder."""
+    """The URI of a path inside a folder, with the editor's own spelling of that folder."""
     return "/".join([folder_uri.removesuffix("/"), *(quote(os.fsencode(step)) for step in relative.parts)])

@@ -23,7 +23,7 @@ _kernel.CreateFileW.restype = _kernel.OpenProcess.restype = wintypes.HANDLE
 
 @contextmanager
 def _closing(value: int | None) -> Iterator[wintypes.HANDLE]:
-    """If it could not be opened, every call with the handle fails."""
+    """Closes the handle afterwards. A failed open needs no check, since every call with its handle fails."""
     handle = wintypes.HANDLE(value)
     try:
         yield handle
@@ -53,7 +53,7 @@ def change_time_ns(descriptor: int) -> int:
 
 
 def program_and_parent(pid: int) -> tuple[str, int]:
-    """The path is empty if the process has gone."""
+    """The path of a process's program, and its parent's id. The path is empty if the process has gone."""
     path, info = ctypes.create_unicode_buffer(1 << 15), (ctypes.c_size_t * 6)()  # PROCESS_BASIC_INFORMATION
     with _closing(_kernel.OpenProcess(_QUERY_LIMITED_INFORMATION, False, pid)) as handle:
         _kernel.QueryFullProcessImageNameW(handle, 0, path, ctypes.byref(wintypes.DWORD(len(path))))

@@ -1,4 +1,4 @@
-"""Finds the rules that Codex or the implementer would follow. It blocks.
+"""Finds the guidance files that Codex or the implementer would follow. This does blocking I/O.
 
 They are read from the baseline, so that a change cannot rewrite them. A file that git ignores can be in no
 baseline: it is the user's own, and is read from the disk, unless it is the change that ignores it.
@@ -17,11 +17,12 @@ from codex_workflow.workspace.git.trees import FOLDER, folders_above
 from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.archive import Archive, all_folders_above
 
-_CODEX = (b"AGENTS.override.md", b"AGENTS.md")  # it takes the first that a folder has
+_CODEX = (b"AGENTS.override.md", b"AGENTS.md")  # Codex takes the first of these that a folder has
 _BESIDES = (b"CLAUDE.md", b".claude/CLAUDE.md", b"CLAUDE.local.md", b"REVIEW.md")
 # Other agents' files mostly repeat those above, so they count only in a project that has none of those.
 _OTHERS = (b".github/copilot-instructions.md", b".cursorrules", b"GEMINI.md")
-_IMPORT = re.compile(rb"(?s)```.*?```|`[^`\n]*`|(?<!\S)@([\w./-]*\w)")  # Claude Code's, outside code
+# Claude Code's `@path` imports, which do not count inside code.
+_IMPORT = re.compile(rb"(?s)```.*?```|`[^`\n]*`|(?<!\S)@([\w./-]*\w)")
 _MAX_IMPORT_DEPTH = 5
 
 
@@ -38,7 +39,7 @@ def guides(
     source = _Source(archive, baseline, content, is_secret, on_disk)
     folders, codex = all_folders_above(paths), (*_CODEX, *filter(None, map(named_path, fallbacks)))
     texts = source.texts(folder + name for folder in folders for name in (*codex, *_BESIDES))
-    chosen: dict[bytes, bytes] = {}  # each file's folder
+    chosen: dict[bytes, bytes] = {}  # each file, with the folder that it governs
     for folder in folders:
         first = [folder + name for name in codex if folder + name in texts][:1]
         chosen |= dict.fromkeys(
@@ -93,7 +94,7 @@ class _Source:
             )
 
     def texts(self, paths: Iterable[bytes]) -> dict[bytes, bytes]:
-        """Of those that exist, are not blank and may be shown."""
+        """The text of each of `paths` that exists, is not blank and may be shown."""
         archive, tree, is_secret = self._archive, self._baseline, self._is_secret
         targets = archive.follow_links(tree, paths)
         files = archive.files(
@@ -110,7 +111,10 @@ class _Source:
         return sorted(path for path in paths if path.endswith((b".md", b".mdc")))
 
     def _own(self, path: bytes) -> bytes | None:
-        """An import can name any file, and an ignored one may well be private, so only Markdown counts."""
+        """Reads an ignored file from the disk.
+
+        An import can name any file, and an ignored one may well be private, so only Markdown counts.
+        """
         is_ignored = not self._ignored.isdisjoint((path, *folders_above(path)))
         is_prose = path.endswith((b".md", b".cursorrules")) and named_path(path_name(path))
         return self._on_disk(path) if is_ignored and is_prose and not self._is_secret(path) else None

@@ -33,7 +33,7 @@ def credential_patterns(root: str) -> tuple[str, ...]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    """Dotfile managers link single files."""
+    """The links in a folder. Dotfile managers link single files, and not only whole folders."""
     try:
         return [entry for entry in folder.iterdir() if is_link(entry)]
     except OSError:

@@ -66,7 +66,7 @@ def kind_of(path: bytes, mode: bytes, size: int, data: bytes) -> Kind:
 
 
 def kind_by_reason(path: bytes, mode: bytes, reason: str, sample: bytes = b"") -> Kind:
-    """Of content that was found to be no ordinary text, perhaps under another name."""
+    """The kind of content that is already known to be no ordinary text, perhaps from another name."""
     if reason not in (BINARY, IN_LFS, DATA):
         return Kind("unreadable", reason)
     if reason == BINARY and re.search(_TEXT, path):
@@ -82,7 +82,10 @@ def can_run(path: bytes, mode: bytes, data: bytes = b"") -> bool:
 
 
 def is_dropping(path: bytes, mode: bytes = b"", data: bytes = b"") -> bool:
-    """While untracked, such a file counts as ignored. Once staged it is a file like any other."""
+    """Whether an editor or a tool left this file behind.
+
+    While it is untracked it counts as ignored, and once staged it is a file like any other.
+    """
     return bool(re.search(_DROPPINGS, path)) and not can_run(path, mode, data)
 
 

@@ -9,7 +9,10 @@ T = TypeVar("T")
 
 
 class Recent(Generic[T]):
-    """The values last used, up to a total weight, for any thread. The very last stays, whatever it weighs."""
+    """A thread-safe cache of the values last used, up to a total weight.
+
+    The latest stays, whatever it weighs.
+    """
 
     def __init__(self, capacity: int, weigh: Callable[[T], int] = lambda _: 0) -> None:
         self._room = capacity

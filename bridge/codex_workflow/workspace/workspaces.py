@@ -1,7 +1,7 @@
 """The workspace as the engine and the commands see it.
 
-Every method blocks, and any number of threads and processes may call them at once. Trees are named by
-their git id. `root` and `fingerprint` run in hooks, so what only the other methods need is imported late.
+Every method does blocking I/O, and any number of threads and processes may call them at once. Trees are named
+by their git id. `root` and `fingerprint` run in hooks, so what only the other methods need is imported late.
 """
 
 import os
@@ -53,7 +53,7 @@ class Workspaces:
     def __init__(
         self, state_dir: Path, checkpoint: Callable[[], None] = lambda: None, read_only: bool = False
     ) -> None:
-        # If it may not write, the trees that it would have stored.
+        # A read-only instance keeps here the trees that it would otherwise have stored.
         self._unsaved: dict[bytes, bytes] | None = {} if read_only else None
         self._state_dir = Path(os.path.realpath(state_dir))
         self._repos = Repositories(self._state_dir / "snapshots", checkpoint)
@@ -71,7 +71,10 @@ class Workspaces:
 
     @_file_errors()
     def project_at(self, cwd: str) -> Place:
-        """The place of `cwd`, unless a review there would see nothing of that folder."""
+        """The place of `cwd`.
+
+        Raises if git ignores that folder, or it holds the home folder and has no git.
+        """
         root, folder = self.root(cwd), os.path.realpath(cwd)
         if folder != root and self.repository(root).ignores(folder):
             raise WorkflowError(
@@ -102,12 +105,15 @@ class Workspaces:
 
     @_file_errors()
     def atomically(self, root: str, work: Callable[[], T]) -> T:
-        """If `work` raises, the snapshots that it took are not kept. It runs again to mend damage."""
+        """Runs `work` in one transaction, so that its snapshots are not kept if it raises.
+
+        If it meets a damaged snapshot it is run once more, which mends the damage.
+        """
         return self._shelf.atomically(root, work)
 
     @_file_errors()
     def snapshot(self, root: str, secrets: Sequence[str]) -> str:
-        """The fingerprint, with what is needed to diff against it later."""
+        """Stores the working files, so that they can be compared later, and returns their fingerprint."""
         from codex_workflow.workspace.snapshot.keeping import keep
 
         def take(store: "SnapshotFile") -> bytes:
@@ -184,7 +190,7 @@ class Workspaces:
         edits: Sequence[tuple[bytes, "Version", "Version"]],
         secrets: Sequence[str],
     ) -> str:
-        """`new`, but that at `paths` it has only these `edits` of `old`."""
+        """The tree `new`, except at `paths`, where it is `old` with only these `edits` applied."""
         from codex_workflow.workspace.snapshot.merging import Merger
 
         with self.archive(root, old) as archive:
@@ -240,7 +246,7 @@ class Workspaces:
     def diff(
         self, root: str, old: str, new: str, secrets: Sequence[str], baseline: str, scope: "Scope"
     ) -> list["FileChange"]:
-        """The changes by path, under the attributes of `baseline`. None, if there is none in `scope`."""
+        """The changes by path, under the attributes of `baseline`. Empty if none is in `scope`."""
         from codex_workflow.workspace.diff.differ import diff
 
         with self.archive(root, new) as archive:

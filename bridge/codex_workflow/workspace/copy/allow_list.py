@@ -36,7 +36,10 @@ class AllowList:
         self._resolve = cache(self._follow_links)
 
     def locate(self, path: str) -> str:
-        """The real path, as far as the project: inside it, links stay as they are."""
+        """Resolves the links in `path` until it enters the project.
+
+        Links inside the project are not followed.
+        """
         path = os.path.normpath(path)
         return self._resolve(path) if os.path.exists(path) else path
 
@@ -44,7 +47,7 @@ class AllowList:
         return any(is_inside(folder, path) for folder in self._private)
 
     def add(self, path: str) -> bool:
-        """Open a path outside the project, if the rules allow it."""
+        """Allow reading a path outside the project. Returns False if the rules forbid it."""
         if not (os.path.isabs(path) and os.path.exists(path)):
             return False
         spellings = {os.path.normpath(path), self.locate(path)}
@@ -54,13 +57,16 @@ class AllowList:
         return True
 
     def add_parts(self, folder: str, parts: Iterable[str]) -> None:
-        """Open those paths in a folder outside the project that do not lead out of it."""
+        """Allow reading these parts of a folder outside the project, except those that lead out of it."""
         for path in (os.path.join(folder, part) for part in parts):
             if is_inside(self.locate(path), self.locate(folder)):
                 self.add(path)
 
     def add_from_project(self, name: str) -> bool:
-        """Open a path in the project. The one link that passes is an environment's lib64, to its lib."""
+        """Allow reading a path in the project.
+
+        No link is accepted, except an environment's lib64 to its lib.
+        """
         path = os.path.normpath(os.path.join(self._root, name))
         real = os.path.realpath(path)
         plain = real == path or (os.path.basename(path), real) == ("lib64", path.removesuffix("64"))
@@ -77,7 +83,7 @@ class AllowList:
         return any(is_inside(path, folder) for folder in (*ALWAYS_READABLE, *self._paths))
 
     def entries(self) -> tuple[str, ...]:
-        """The fewest that cover everything, in a fixed order."""
+        """The fewest paths that cover all that is allowed, in a fixed order."""
         kept: list[str] = []
         for path in sorted(self._paths, key=lambda path: path.split(os.sep)):
             if path.isprintable() and not (self._is_system(path) or (kept and is_inside(path, kept[-1]))):
@@ -91,7 +97,10 @@ class AllowList:
                     make_link(path, self._root + path[len(self._seen_root) :])
 
     def _is_system(self, path: str) -> bool:
-        """A private folder among the system's is denied as a whole, so what is in it still needs an entry."""
+        """Whether `path` is readable anyway, as part of the system.
+
+        A private folder inside a system folder is denied as a whole, so what is in it still needs an entry.
+        """
         return any(
             is_inside(path, system)
             and not any(is_inside(path, folder) and is_inside(folder, system) for folder in self._private)

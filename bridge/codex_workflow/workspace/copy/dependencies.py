@@ -71,7 +71,7 @@ class _Project:
         self.variables: dict[str, str] = {}
 
     def add_python_environments(self) -> None:
-        """The project's own come before an active one elsewhere, which may be meant for other work."""
+        """The project's own come first, since an active one elsewhere may be meant for other work."""
         named = (os.environ.get(variable, "") for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"))
         active = [folder for folder in named if os.path.isabs(folder) and is_environment(folder)]
         inside = [name for name in map(self._name_of, active) if name is not None]
@@ -95,14 +95,15 @@ class _Project:
                 self.links |= node_links(self._root, name, self._allowed.seen(name), self._copy, cache)
                 if name == "node_modules":
                     self._programs.append(os.path.join(self._copy, name, ".bin"))
-                    # An installed package that requires one of the workspace's meets the link to the project.
+                    # Without this, an installed package that requires a workspace package would follow a link
+                    # into the project, which it cannot read.
                     self.variables["NODE_PATH"] = os.path.join(self._copy, name)
 
     def add_vendored(self) -> None:
         for name in self._installed.vendored():
             if self._allowed.add_from_project(name):
                 self.links[name] = self._allowed.seen(name)
-                if name == "vendor/bundle":  # Bundler's own record of this is among its credentials
+                if name == "vendor/bundle":  # Bundler keeps this path in a file that can hold credentials
                     self.variables["BUNDLE_PATH"] = self.links[name]
 
     def add_cargo_locks(self, cache: str) -> None:
@@ -131,7 +132,7 @@ class _Project:
             self.links[name] = os.path.realpath(path)
 
     def search_path(self) -> str:
-        """A folder of the project's stands for the same one in the copy."""
+        """The PATH for commands. A folder inside the project is replaced by the same folder in the copy."""
         folders = list(self._programs)
         for folder in search_path():
             if (name := self._name_of(folder)) is not None:
@@ -141,7 +142,10 @@ class _Project:
         return os.pathsep.join(folder for folder in dict.fromkeys(folders) if folder.isprintable())
 
     def _add_environment(self, name: str) -> bool:
-        """Only its ignored parts, so that a stray pyvenv.cfg opens neither source nor other ignored files."""
+        """Allows only the parts that git ignores.
+
+        Otherwise a stray pyvenv.cfg would expose source, or other ignored files.
+        """
         # pip clones an editable dependency from another repository into the environment's `src`.
         wanted = (posixpath.join(name, part) for part in (*ENVIRONMENT_PARTS, "src"))
         parts = [p for p in wanted if self._installed.ignores(p) and self._allowed.add_from_project(p)]
@@ -153,7 +157,7 @@ class _Project:
         return True
 
     def _name_of(self, path: str) -> str | None:
-        """As git would spell it, if it is in the project."""
+        """The path relative to the project, as git would spell it; None if it is outside."""
         located = self._allowed.locate(path)
         if not is_inside(located, self._root):
             return None

@@ -42,7 +42,7 @@ class Shown(NamedTuple):
     secret: frozenset[bytes]
     absent: frozenset[bytes]  # too large, never stored or fetched, or with a name that this disk cannot hold
     masked: Mapping[bytes, bytes]  # the id of what is shown in place of each file that has a credential
-    size: int  # of every file that was ever added on the way here, so at least that of the tree
+    size: int  # bytes; an upper bound, since files that were later removed still count
 
 
 def secret_content(archive: Archive, is_secret: Ignored, baseline: bytes, content: bytes) -> set[bytes]:
@@ -56,18 +56,19 @@ class Filler:
         self._is_secret = is_secret
         self._folder = folder
         self._stored: set[bytes] = set()  # content that is in our snapshots, and maybe not in git
-        self._masked: dict[bytes, bytes] = {}  # content that is in neither
+        self._masked: dict[bytes, bytes] = {}  # masked content, which is neither in our snapshots nor in git
 
     def nothing(self) -> Shown:
         return Shown(self._trees.empty, self._trees.empty, frozenset(), frozenset(), {}, 0)
 
     def create(self) -> None:
-        """An empty repository in an empty folder."""
+        """Makes an empty repository in the folder, which must itself be empty."""
         config = f"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={self._trees.algorithm}\n"
         config += "[core]\nfilemode=false\nsymlinks=false\nlongpaths=true\n" if os.name == "nt" else ""
         for name in ("objects/pack", "refs/heads", "info"):
             (self._folder / ".git" / name).mkdir(parents=True)
-        # Otherwise `git clean` removes a/y, which such a disk has put into the folder of A/x.
+        # On a disk that ignores case, a/y lands in the folder of A/x, and `git clean` would otherwise remove
+        # it.
         config += "[core]\nignorecase=true\n" if ignores_case(str(self._folder)) else ""
         files = {"config": config, "info/attributes": _NO_CONVERSIONS, "HEAD": "ref: refs/heads/baseline\n"}
         for name, text in files.items():
@@ -105,7 +106,10 @@ class Filler:
         return base, files
 
     def _unstage(self, git: Git, changes: Collection[Difference]) -> None:
-        """So that plain `git diff` shows them, new files too. Mere edits need no look at the other files."""
+        """Resets the index to the baseline, so that plain `git diff` shows the changes, new files too.
+
+        If files were only edited, just their entries are reset, which spares a look at all the others.
+        """
         edited = {path: was for path, was, now in changes if was and now}
         if len(edited) == len(changes):
             lines = (b"%s %s\t%s\0" % (mode, oid.hex().encode(), p) for p, (mode, oid) in edited.items())
@@ -116,7 +120,10 @@ class Filler:
             git.run("add", "--intent-to-add", "--force", "--ignore-removal", ".")
 
     def _show(self, known: Shown, source: bytes) -> Shown:
-        """Looks only at the paths that differ from `known`, and at those that were absent from it."""
+        """Works out what may be shown of `source`.
+
+        It looks only at the paths that differ from `known`, and at those that were absent from it.
+        """
         entries = {path: self._trees.find(known.source, path) for path in known.absent}
         entries |= {path: after for path, _, after in self._trees.compare(known.source, source)}
         secret, files = set(known.secret.difference(entries)), dict[bytes, bytes]()
@@ -143,7 +150,7 @@ class Filler:
         return [path for path, place in places.items() if taken[place] > 1]
 
     def _mask(self, files: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
-        """Unchanged files too: a credential that was committed long ago is no less one."""
+        """Masks unchanged files too, since a credential that was committed long ago is still secret."""
         archive, replaced = self._archive, dict[bytes, bytes]()
         paths = {oid: path for path, oid in files.items()}
         with closing(archive.blobs([*paths])) as blobs:
@@ -157,7 +164,7 @@ class Filler:
         return {path: replaced[oid] for path, oid in files.items() if oid in replaced}
 
     def _sizes(self, oids: set[bytes]) -> dict[bytes, int]:
-        """Of those that can go into a copy."""
+        """The sizes of those blobs that can go into a copy: they can be found, and are not too large."""
         archive = self._archive
         sizes = archive.store.sizes(oids)
         self._stored.update(sizes)
@@ -191,7 +198,11 @@ class Filler:
         return self._archive.repos.isolated(self._folder)
 
     def _settle_index(self) -> None:
-        """Git reads every file again that is as young as the index, in case someone is still editing it."""
+        """Dates the index a second ahead.
+
+        Otherwise git would read again every file that is as new as the index, in case it is still being
+        edited.
+        """
         later = time.time() + 1
         os.utime(self._folder / ".git/index", (later, later))
 

@@ -11,7 +11,7 @@ _MAX_SIBLINGS = 32  # an ignored folder with more in it holds data or build outp
 
 
 def is_environment(folder: str) -> bool:
-    """Of Python's venv, virtualenv or uv, or of conda."""
+    """Whether the folder is a Python environment, made by venv, virtualenv, uv or conda."""
     return any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
@@ -24,7 +24,10 @@ class Installed:
         self._folders = [name[:-1] for name in ignored if name[-1] == "/" and "__pycache__" not in name]
 
     def ignores(self, name: str) -> bool:
-        """Git lists only the children of a folder that has its own .gitignore, or a rule like `name/*`."""
+        """Whether git ignores `name`, or everything in it.
+
+        For a folder that has its own .gitignore, or a rule like `name/*`, git lists only the children.
+        """
         parts = name.split("/")
         if any("/".join(parts[:end]) in self.ignored for end in range(1, len(parts) + 1)):
             return True
@@ -38,7 +41,7 @@ class Installed:
         return self._environments_among({*marked, *self._folders})
 
     def nested_environments(self) -> list[str]:
-        """Those one level down in an ignored folder, where direnv and tox keep theirs."""
+        """The environments one level down in an ignored folder, where direnv and tox keep theirs."""
         tops = (name for name in self._folders if "/" not in name)
         return self._environments_among({child for name in tops for child in self._few_children(name)})
 
@@ -48,7 +51,10 @@ class Installed:
         return _shallowest_first({name for name in names if self.ignores(name)})
 
     def vendored(self) -> Iterator[str]:
-        """Composer's and Bundler's. Any other ignored `vendor` can be anything."""
+        """The folders that Composer and Bundler have filled.
+
+        Any other ignored `vendor` could hold anything.
+        """
         for name in sorted(name for name in self._folders if "vendor" in name):
             if f"/{name}".endswith("/vendor/bundle"):
                 yield name

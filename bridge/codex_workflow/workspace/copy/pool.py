@@ -17,18 +17,19 @@ from codex_workflow.workspace.copy.slot import Copy, Side, Slot, Use
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
-# Of the copies that no run is using. The latest stays whatever its size: it is the likeliest to be wanted.
+# Limits on the copies that no run is using. The latest stays whatever its size, since it is the likeliest to
+# be wanted.
 MAX_IDLE = 8
 MAX_IDLE_BYTES = 2 << 30
 MAX_IDLE_SECONDS = 14 * 86_400
 
 
 class CopyFailed(WorkflowError):
-    """The state folder would not take a copy, though the store may still take a record of that."""
+    """The copy could not be written to the state folder. The store may still be able to record that."""
 
 
 class Copies:
-    """Every method blocks, and any number of threads and processes may call them at once."""
+    """Every method does blocking I/O, and any number of threads and processes may call them at once."""
 
     def __init__(self, state_dir: Path, workspaces: Workspaces) -> None:
         self.folder = Path(os.path.realpath(state_dir)) / "copies"

@@ -1,4 +1,4 @@
-"""Opens the toolchains that the user's PATH and a project's Python environments lead to."""
+"""Lets commands read the toolchains that the user's PATH and a project's Python environments lead to."""
 
 import os
 from collections.abc import Iterator
@@ -32,7 +32,10 @@ def open_toolchains(allowed: AllowList, home: str) -> None:
 
 
 def open_interpreter(allowed: AllowList, environment: str) -> None:
-    """Whatever an environment names, only a real installation's programs and libraries are opened."""
+    """Allows an environment's base Python.
+
+    Whatever folder the environment names, only a real installation's programs and libraries become readable.
+    """
     prefixes = {*_prefixes(os.path.join(environment, "bin", "python"))}
     settings = os.path.join(environment, "pyvenv.cfg")
     if os.path.isfile(settings):

@@ -52,7 +52,7 @@ class _Redirection:
         return self._copy + path[len(self._root) :]
 
     def _correct_finders(self) -> None:
-        """Those of setuptools, and of the `editables` package that hatchling and PDM use."""
+        """Redirects the import finders of setuptools, and of `editables`, which hatchling and PDM use."""
         for name, module in list(sys.modules.items()):
             tables = []
             if name.startswith("__editable__"):

@@ -1,4 +1,4 @@
-"""Reading, searching and listing a copy, for a model that has no shell. Every function blocks.
+"""Reading, searching and listing a copy, for a model that has no shell. All of it is blocking I/O.
 
 Nothing here can leave the copy. Searches and lists are git's, which stays out of `.git` and follows no link.
 A file is read only if its real path is in the copy. Each result is bounded, and says how to get what was cut.
@@ -26,7 +26,7 @@ MAX_RESULT = 24_000  # bytes; Codex cuts the middle out of a tool result of 40 k
 _MAX_READ_LINE = 1500  # characters; a paragraph of prose fits, and a line of escapes still fits a result
 _MAX_FOUND_LINE = 300
 _MAX_LISTED = 300
-_MAX_LOOKED_UP = 500_000  # bytes of matches, for a first request
+_MAX_LOOKED_UP = 500_000  # bytes of matches that one search of the first look may fetch
 _MAX_GREP_OUTPUT = 100 * MAX_RESULT
 _NO_SUCH_FILE = (
     "The project has no such file, or it is secret. `list_files` shows what there is, "
@@ -73,9 +73,10 @@ def search(
 ) -> str:
     if "\n" in pattern:  # git would search for each of its lines
         raise BadRequest("A pattern matches within one line. Search for one of its lines, with `context`.")
-    git = copy.git if pattern.isascii() else copy.git.using({"LC_ALL": "C.UTF-8"})  # or it compares bytes
+    # In the C locale, git compares bytes.
+    git = copy.git if pattern.isascii() else copy.git.using({"LC_ALL": "C.UTF-8"})
     options = ["-n", "--column", "-z", f"-C{context}", *["-i"] * ignore_case, "-e", pattern]
-    # By the index, git would look for a removed folder's files through a link that has taken its name.
+    # With the index, git would look for a removed folder's files through a link that has taken its name.
     options += ["HEAD" if baseline else "--no-index", "--", *_pathspecs(copy, name)]
     try:
         output = _grep(git, "-F" if literal else "-P", options)
@@ -107,7 +108,7 @@ def list_files(copy: Copy, name: str) -> str:
 
 
 def text_of(copy: Copy, name: str) -> str:
-    """A file as its patch shows it."""
+    """A file's text, decoded and escaped just as its patch shows it."""
     data = _current(copy, _inside(copy, name))
     return visible(as_utf8(data))
 
@@ -164,9 +165,8 @@ def _found(output: bytes, prefix: bytes, has_context: bool) -> Iterator[_Found]:
 
 def _inside(copy: Copy, name: str) -> bytes:
     """The path as git spells it; empty for the root."""
-    os.stat(
-        os.path.join(copy.folder, ".git")
-    )  # a copy that is gone must not pass for a project without the file
+    # This raises if the copy is gone, which must not pass for a project without the file.
+    os.stat(os.path.join(copy.folder, ".git"))
     for root in (copy.folder, copy.root):
         if Path(name).is_relative_to(root):
             name = Path(name).relative_to(root).as_posix()

@@ -163,7 +163,7 @@ class Slot:
         return folder
 
     def _discard(self, path: Path) -> None:
-        """Renamed first, because the git of a bridge that was killed may still be writing in it."""
+        """It is renamed first, because the git of a bridge that was killed may still be writing in it."""
         with suppress(FileNotFoundError):
             remove_tree(path.rename(self._path / f"discarded-{uuid.uuid4().hex}"))
 
@@ -184,7 +184,7 @@ class Slot:
         return Shown(bytes.fromhex(source), bytes.fromhex(tree), next(paths), next(paths), ids, size)
 
     def _write_manifest(self, rules: str, shown: Shown) -> None:
-        """Half of one is not JSON, and so counts as none."""
+        """The write need not be atomic: half a manifest is not JSON, and so counts as none."""
         secret, absent = (list(map(bytes.hex, paths)) for paths in (shown.secret, shown.absent))
         masked = {path.hex(): oid.hex() for path, oid in shown.masked.items()}
         fields = [self._seal(rules), shown.source.hex(), shown.tree.hex(), secret, absent, masked, shown.size]
@@ -192,7 +192,10 @@ class Slot:
 
 
 def _link(copy: Path, links: Mapping[str, str]) -> Iterator[str]:
-    """Yields those that it has made. No link replaces a file of the content, or is written through a link."""
+    """Makes the links and yields their names.
+
+    None replaces a file of the content, or is made through a link.
+    """
     usable = dict[Path, bool]()
     for name, target in links.items():
         path = copy / name
@@ -206,6 +209,6 @@ def _link(copy: Path, links: Mapping[str, str]) -> Iterator[str]:
 
 
 def _exclude(copy: Path, names: Iterable[str]) -> None:
-    """So that git does not take what we have added for part of the change."""
+    """Has git ignore the files that we added, so that it does not take them for part of the change."""
     lines = (b"/" + re.sub(rb"([\\*?\[ ])", rb"\\\1", os.fsencode(name)) + b"\n" for name in names)
     (copy / ".git/info/exclude").write_bytes(b"".join(lines))

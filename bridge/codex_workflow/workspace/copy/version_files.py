@@ -19,7 +19,7 @@ _MAX_BYTES = 4096  # the generators write under 1 kB
 def add_version_files(
     workspaces: Workspaces, root: str, ignored: Iterable[bytes], secrets: Sequence[str], copy: Path
 ) -> Iterator[str]:
-    """Yields the name of each that it has added. Like any file, it is masked, and left out if secret."""
+    """Adds the files and yields their names. Like any file, each is masked, and left out if it is secret."""
     for name in (name for name in ignored if name.rpartition(b"/")[2] in _NAMES):
         path = copy / os.fsdecode(name)
         has_room = path.parent.is_dir() and path.parent.resolve() == path.parent and not os.path.lexists(path)

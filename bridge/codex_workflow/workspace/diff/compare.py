@@ -18,7 +18,7 @@ _OPTIONS = ("-p", "--text", "--no-prefix", "--find-renames", "-l1000", "-U3", "-
 
 
 class Pair(NamedTuple):
-    """Git's verdict on one numbered file. The numbers differ if it was renamed."""
+    """Git's diff of one numbered file. The two numbers differ if it was renamed."""
 
     old: int
     new: int

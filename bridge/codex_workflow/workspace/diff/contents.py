@@ -28,8 +28,8 @@ class Content(NamedTuple):
     size: int
     kind: Kind
     text: bytes | None = None  # its id in the comparison
-    marks: Mapping[str, int] = {}  # of masked credentials, with their lines
-    encoding: str | None = None  # from which the text was decoded
+    marks: Mapping[str, int] = {}  # the mark of each masked credential, with its line
+    encoding: str | None = None  # the encoding that the text was decoded from, if not UTF-8
     is_listing: bool = False  # the text is a notebook's cells
     minified: bool = False
 
@@ -43,7 +43,7 @@ def load(
     differences: Sequence[Difference],
     encodings: Mapping[bytes, str],
 ) -> Contents:
-    """One blob is in memory at a time. `encodings` has those that .gitattributes declares."""
+    """Only one blob is in memory at a time. `encodings` has, by path, what .gitattributes declares."""
     found, uses = list[Content](), defaultdict(list)
     for path, *sides in differences:
         for entry in filter(None, sides):

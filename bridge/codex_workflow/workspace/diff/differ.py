@@ -62,7 +62,7 @@ def _compare(
 
 
 def _named(differences: Sequence[Difference], reason: str) -> list[FileChange]:
-    """Omissions of which there can be any number. Past a bound, one entry stands for the rest."""
+    """Lists the files as omitted. There can be any number, so past a limit one entry stands for the rest."""
     changes = [omitted_change(*difference, reason) for difference in differences[:_MAX_NAMED]]
     if rest := [path for path, _, _ in differences[_MAX_NAMED:]]:  # under a name that no file can have
         changes.append(FileChange("./...", "added", omitted=f"{reason}: more in {busiest_folders(rest)}"))
@@ -72,7 +72,11 @@ def _named(differences: Sequence[Difference], reason: str) -> list[FileChange]:
 def _secrets(
     archive: Archive, everything: Sequence[Difference], differences: Sequence[Difference], is_secret: Ignored
 ) -> Iterator[tuple[bytes, FileChange]]:
-    """A secret that can run is held, and so is one under an ordinary name, which nobody expects there."""
+    """The changes to secret files.
+
+    One that can run is held for a person, and so is a secret's content under an ordinary name, where nobody
+    expects it.
+    """
     secret_ids = archive.secret_ids | touched_by(archive, everything, is_secret)
     for path, before, after in differences:
         if is_secret(path):
@@ -86,7 +90,7 @@ def _secrets(
 def _declared(
     archive: Archive, baseline: bytes, paths: Sequence[bytes]
 ) -> tuple[set[bytes], dict[bytes, str]]:
-    """By the baseline's .gitattributes: the paths that are generated, and the encodings of paths."""
+    """What the baseline's .gitattributes declares: which paths are generated, and their encodings."""
     if not (texts := archive.rule_files(baseline, b".gitattributes", paths)):
         return set(), {}
     attributes = Attributes(lambda folder: texts.get(folder, b""))
@@ -98,7 +102,10 @@ def _declared(
 
 
 def _unshown(was: Content | None, now: Content | None) -> FileChange | None:
-    """None if there is something to compare. That a program was deleted can be read in its name."""
+    """The change of a file whose content cannot be shown, or None if it is to be compared.
+
+    A deleted program is not held, since its name says all that there is to read.
+    """
     latest = now or was
     assert latest
     treatment, reason, _ = latest.kind

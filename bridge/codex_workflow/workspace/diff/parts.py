@@ -1,4 +1,4 @@
-"""Splits a diff into parts that each fit one model turn. Pure."""
+"""Splits a diff into parts that each fit one model turn. It does no I/O."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from codex_workflow.workspace.diff.patches import HUNK_HEADER
 
 _CONTINUES = "\\ This line continues in the next piece\n"
 _RANGES_BYTES = 56  # the longest `@@` line that we write
-_MIN_ROOM = 64  # progress matters more than a budget that not even the header fits
+_MIN_ROOM = 64  # each piece holds at least this much, even if its header alone is over the budget
 
 
 def split(changes: Sequence[FileChange], budget_bytes: int) -> list[Part]:

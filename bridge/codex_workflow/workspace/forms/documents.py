@@ -116,7 +116,11 @@ def _novel(items: list[object]) -> list[object]:
 
 
 def _have_one_shape(values: Iterable[object]) -> bool:
-    """Maps of strings never count: scripts, dependencies and translations are such maps."""
+    """Whether all the values are alike.
+
+    Strings never count as alike, since scripts, dependencies and translations are maps of strings and must be
+    read.
+    """
     shapes = {frozenset(value) if isinstance(value, dict) else type(value) for value in values}
     return shapes == {int, float} or (len(shapes) == 1 and str not in shapes)
 

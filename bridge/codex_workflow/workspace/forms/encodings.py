@@ -1,4 +1,4 @@
-"""Text that is not UTF-8 and says what it is. Nothing is guessed."""
+"""Decodes text that is not UTF-8 and that declares its encoding. Nothing is guessed."""
 
 import codecs
 import re
@@ -33,7 +33,7 @@ def decoded(data: bytes, declared: str | None = None) -> tuple[bytes, str] | Non
 
 
 def as_utf8(data: bytes) -> bytes:
-    """`data` itself unless it says that it has another encoding."""
+    """The text as UTF-8 if it declares another encoding, and otherwise `data` itself."""
     return found[0] if (found := decoded(data)) else data
 
 

@@ -1,7 +1,8 @@
-"""Whose commits are whose, and what else a repository's history says about a piece of work.
+"""Tells the author's commits from the base's, and answers other questions about a repository's history.
 
-Names and addresses say nothing here, since one person is often both author and merger. A commit is the
-author's if the log of their branch shows it being made there. Else it is the base's, if a base branch has it.
+Commits' names and e-mail addresses do not help, since one person is often both author and merger. A commit is
+the author's if their branch's reflog shows it being made there. Otherwise it is the base's, if a base branch
+has it.
 """
 
 import os
@@ -25,7 +26,7 @@ _RAW = re.compile(rb"(?s)\0*\n?(?:([0-9a-f]+)\0|(:+)([^\0]+)\0([^\0]+)\0)")
 
 
 class Move(NamedTuple):
-    """One entry of a branch's log."""
+    """One entry of a branch's reflog."""
 
     commit: str
     at: int
@@ -49,7 +50,7 @@ class FileEdit(NamedTuple):
 
 
 def moves_of(repo: Repository, branch: str) -> list[Move]:
-    """Latest first. Empty if the branch is gone, or git keeps no logs here."""
+    """The branch's reflog, latest first. Empty if the branch is gone, or git keeps no reflogs here."""
     ref = "HEAD" if branch.startswith("@") else f"refs/heads/{branch}"
     rows = (
         row.split("\0")
@@ -132,7 +133,10 @@ def stashed_since(repo: Repository, branch: str, moment: float) -> bool:
 
 
 def unpushed(repo: Repository, commit: str, known: Sequence[str]) -> list[str] | None:
-    """The latest commits under `commit` that some remote has, or are `known`. None if it has `commit` too."""
+    """The latest ancestors of `commit` that some remote has, or that are `known`.
+
+    None if that is true of `commit` itself, so that nothing is unpushed.
+    """
     rows = _lines(repo, "rev-list", "--boundary", commit, "--not", "--remotes", *known, "--")
     boundary = [row[1:] for row in rows if row.startswith("-")]
     if len(boundary) > 1:
@@ -158,7 +162,7 @@ def _base_tips(repo: Repository, branch: str, base: str | None) -> list[str]:
 
 
 def _log(*options: str) -> tuple[str, ...]:
-    """Whatever the user's settings say, it runs no program of theirs."""
+    """The arguments of a `git log` that runs no program of the user's, whatever their settings say."""
     return (
         "log",
         "--no-show-signature",

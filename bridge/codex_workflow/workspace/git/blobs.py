@@ -21,7 +21,7 @@ class Blob(NamedTuple):
 
 
 def borrowing(git: Git, object_dirs: Iterable[str]) -> Git:
-    """Git that also finds the objects in these folders, and records that nowhere."""
+    """A `Git` that also finds the objects in these folders, without recording that in the repository."""
     quoted = ('"{}"'.format(path.replace("\\", "\\\\").replace('"', '\\"')) for path in object_dirs)
     return git.using({"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)})
 
@@ -29,7 +29,7 @@ def borrowing(git: Git, object_dirs: Iterable[str]) -> Git:
 def blob_sizes(
     repos: Repositories, object_dirs: Collection[str], oids: Collection[bytes]
 ) -> dict[bytes, int]:
-    """Of those that can be found."""
+    """The sizes of those blobs that can be found."""
     if not oids:
         return {}
     git = borrowing(repos.private(algorithm_of(next(iter(oids)))), object_dirs)
@@ -43,7 +43,10 @@ def blob_sizes(
 def read_blobs(
     repos: Repositories, object_dirs: Collection[str], oids: Iterable[bytes]
 ) -> Generator[Blob, None, None]:
-    """Those of `oids` that are intact. Our own repository borrows the folders, so nothing is fetched."""
+    """Yields the blobs that are found intact.
+
+    Our own repository borrows the folders, so nothing is fetched.
+    """
     unread = []
     for oid in oids:
         if (data := repos.small_blobs.peek(oid)) is None:

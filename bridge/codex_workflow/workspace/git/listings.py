@@ -58,7 +58,7 @@ class Listing:
                 yield path, (mode, unhexlify(oid))
 
     def secret_ids(self, prefix: bytes, is_secret: Ignored) -> Mapping[bytes, bytes]:
-        """By path."""
+        """The blob id of each secret file, by its path."""
         key = (prefix, is_secret)
         if key not in self._secret_ids:
             self._secret_ids[key] = {path: oid for path, (_, oid) in self.files() if is_secret(prefix + path)}

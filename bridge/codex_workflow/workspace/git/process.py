@@ -1,4 +1,4 @@
-"""Runs git: bounded in time, cancellable, and never left behind."""
+"""Runs git with a time limit. It can be cancelled, and leaves no process behind."""
 
 import os
 import subprocess

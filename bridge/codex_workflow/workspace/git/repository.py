@@ -135,7 +135,7 @@ class Repositories:
 
 
 class Repository:
-    """Lives for one call, so what it caches is as fresh as that call."""
+    """An instance lives for one call, so what it caches is as fresh as that call."""
 
     def __init__(self, owner: Repositories, git: Git, layout: Layout, versioned: bool) -> None:
         self.owner = owner
@@ -152,14 +152,17 @@ class Repository:
         return on_disk(self.folder, path)
 
     def folder_at(self, path: bytes) -> str:
-        """In the usual spelling, which git needs."""
+        """The folder's location without the long-path prefix of `at`, since git needs the usual spelling."""
         return os.path.join(self.folder, *os.fsdecode(path).split("/"))
 
     def nested(self, path: bytes) -> "Repository":
         return self.owner.open(self.folder_at(path), self.algorithm)
 
     def is_our_worktree(self, path: bytes) -> bool:
-        """Read from its `.git` file, which says so even after the worktree has been pruned."""
+        """Whether `path` is a worktree of this repository.
+
+        Its `.git` file says so even after it has been pruned.
+        """
         folder = self.folder_at(path)
         named = os.fsdecode(read_optional(os.path.join(folder, ".git")).strip().removeprefix(b"gitdir: "))
         worktrees = os.path.dirname(os.path.realpath(os.path.join(folder, named)))

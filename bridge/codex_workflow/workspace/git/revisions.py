@@ -10,7 +10,7 @@ from codex_workflow.workspace.git.repository import Repository, read_optional
 from codex_workflow.workspace.git.trees import object_id
 from codex_workflow_protocol.errors import WorkflowError
 
-_MAX_MESSAGES = 50  # the newest; a longer series says more through its diff
+_MAX_MESSAGES = 50  # only the newest are kept; the diff says more about a longer series
 
 
 class Span(NamedTuple):
@@ -22,7 +22,7 @@ class Span(NamedTuple):
 
 
 def base_commit(repo: Repository, ref: str | None) -> str | None:
-    """HEAD, or where it left `ref`. None before the first commit."""
+    """HEAD, or its merge base with `ref`. None before the first commit."""
     head = repo.resolve("HEAD") if repo.versioned else None
     if head is None and repo.versioned:
         repo.survey()  # fails if HEAD is damaged, which must not pass for an empty history
@@ -55,7 +55,10 @@ def commit_named(repo: Repository, name: str, what: str) -> str:
 
 
 def commit_messages(repo: Repository, since: str | None, last: str) -> dict[str, str]:
-    """By commit id, oldest first. A branch that lags its upstream does not add the upstream's."""
+    """The messages of the commits after `since`, by commit id and oldest first.
+
+    If `since` is a branch that lags its upstream, the upstream's commits are left out too.
+    """
     ends = (since, f"branch.{since}.merge" in repo.config and repo.resolve(f"{since}@{{upstream}}"))
     try:
         log = repo.git.run(
@@ -98,7 +101,7 @@ def _merge_base(repo: Repository, one: str, other: str, otherwise: str) -> str:
 
 
 def _first_parent(repo: Repository, commit: str) -> str | None:
-    """Read from the object, because a shallow clone shows its oldest commit as a root."""
+    """Reads the commit object itself, because a shallow clone shows its oldest commit as a root."""
     _, second_line, *_ = repo.git.run("cat-file", "commit", commit).split(b"\n", 2)
     if not second_line.startswith(b"parent "):
         return None

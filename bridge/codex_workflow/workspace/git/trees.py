@@ -90,7 +90,8 @@ class Trees:
         """Every file, link and submodule that differs, in no particular order."""
         if old == new:
             return
-        left, right = self.entries(old), self._parse(new)  # new trees would crowd the baseline's out
+        # Not cached, since new trees would crowd out the baseline's.
+        left, right = self.entries(old), self._parse(new)
         for name in left.keys() | right.keys():
             if (before := left.get(name)) != (after := right.get(name)):
                 was, now = _leaf(before), _leaf(after)

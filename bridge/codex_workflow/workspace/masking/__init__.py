@@ -1,1 +1,1 @@
-"""Credentials that were pasted into ordinary text."""
+"""Hides credentials that were pasted into ordinary text."""

@@ -1,4 +1,4 @@
-"""Masks in whole files."""
+"""Masks the credentials in whole files, and finds the marks that stand in their place."""
 
 import re
 

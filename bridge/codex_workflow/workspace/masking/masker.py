@@ -1,4 +1,4 @@
-"""Replaces credentials by marks, with Kingfisher's rules. It blocks.
+"""Replaces credentials by marks, with Kingfisher's rules. It can be slow, so use a worker thread.
 
 Only the scanner is used, never its validator, so no service is contacted. A mark takes the place of a value
 alone: lines keep their numbers, and the code around a value is still read.
@@ -25,7 +25,8 @@ _WORTH_A_SCAN = re.compile(
 )
 # Where a rule matches a whole block, as for a private key, code can lie between its first and last line.
 _ENCODED = re.compile(rb"(?<!\\)[A-Za-z0-9+/]{40,}=*|(?:(?<=\n)|(?<=\\n))[A-Za-z0-9+/]{4,}=*(?=\r?\n|\\)")
-_SECRET_HALF = re.compile(r"secret(?!s/)|passphrase|security-token")  # of a pair; the other half is an id
+# Rules for the secret half of a pair, whose other half is an id.
+_SECRET_HALF = re.compile(r"secret(?!s/)|passphrase|security-token")
 _OUR_RULE = "codex-workflow.secret-value"
 _SHORTEST_REPEATED = 12  # a shorter value may well be a word of the code too
 
@@ -78,7 +79,7 @@ def _counts(finding: "Finding") -> bool:
 
 
 def _is_random(value: bytes) -> bool:
-    """Names keep to one class of character for a word at a time."""
+    """Tells a random value from a name, which switches between cases and digits only from word to word."""
     classes = re.sub(rb"[a-z]", b"a", re.sub(rb"[A-Z]", b"A", re.sub(rb"\d", b"0", value)))
     switches = len(re.findall(rb"(?=aA|[aA]0|0[aA])", classes))
     if b"0" not in classes:
@@ -87,13 +88,16 @@ def _is_random(value: bytes) -> bool:
 
 
 def _mark(rule: str, value: bytes) -> bytes:
-    """Its digits tell two values apart, and are too few to confirm a guess."""
+    """The text that replaces a value.
+
+    Its hex digits tell two values apart, but are too few to confirm a guess.
+    """
     kind = re.sub(r"[^a-z0-9]+", "-", re.sub(r"^\w[\w-]*\.(?:secrets/)?|\.\d+$", "", rule.lower()))
     return f"MASKED-{kind}-{sha256(value).hexdigest()[:4]}".encode()
 
 
 def _replaced(text: bytes, spans: dict[tuple[int, int], bytes]) -> bytes:
-    """Also where a value occurs again, without the words by which a rule knew it."""
+    """Puts in the marks, also where a value occurs again without the words by which a rule knew it."""
     pieces, at = [], 0
     for (start, end), mark in sorted(spans.items(), key=lambda item: (item[0][0], -item[0][1])):
         if end > at:

@@ -29,7 +29,7 @@ class Archive:
         self.secret_ids = {oid for oid, (reason, _) in self.withheld.items() if reason == SECRET}
 
     def blobs(self, oids: Iterable[bytes]) -> Generator[Blob, None, None]:
-        """Those that can be found. Uncommitted ones were masked before they were stored."""
+        """Yields the blobs that can be found. Uncommitted ones were masked before they were stored."""
         elsewhere = []
         with self.store.reading():
             for oid in oids:
@@ -56,7 +56,7 @@ class Archive:
         return found[0] if found else READ
 
     def withheld_kind(self, path: bytes, entry: TreeEntry) -> Kind | None:
-        """Of a large file that was classified as it lay on disk, and not kept."""
+        """The kind of a large file that was classified on disk and not stored; None for any other file."""
         reason = self.withheld.get(entry[1], ("", 0))[0]
         if not reason.startswith((BINARY, DATA)):
             return None
@@ -108,6 +108,6 @@ class Archive:
 
 
 def all_folders_above(paths: Iterable[bytes]) -> list[bytes]:
-    """Outermost first."""
+    """Every folder that holds one of the paths, outermost first."""
     folders = {b""}.union(*map(folders_above, {path[: path.rfind(b"/") + 1] for path in paths}))
     return sorted(folders, key=lambda folder: (folder.count(b"/"), folder))

@@ -51,7 +51,7 @@ class Merger:
         return theirs[0] if ours[0] == base[0] else ours[0], oid
 
     def _text(self, *versions: bytes) -> bytes | None:
-        """None for a binary file."""
+        """The three-way merge of the versions, or None for a binary file."""
         with tempfile.TemporaryDirectory(prefix="codex-workflow-", ignore_cleanup_errors=True) as folder:
             files = [Path(folder, str(number)) for number in range(len(versions))]
             for file, data in zip(files, versions, strict=True):

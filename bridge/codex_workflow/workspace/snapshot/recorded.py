@@ -58,7 +58,9 @@ class RecordedTrees:
         return self.trees.edit(listing.tree, edits + self._unconverted(repo, listing, survey))
 
     def _unconverted(self, repo: Repository, listing: Listing, survey: Survey | None) -> list[Edit]:
-        """Filtered files by their bytes on disk, as a scan counts them, where git knows those are the same.
+        """Edits that give each filtered file the id of its bytes on disk, as a scan does.
+
+        They are made only where git knows that the file on disk is the recorded one.
 
         Only the listing's own attributes count, or a filter added by the change could hide an edit.
         """

@@ -63,7 +63,10 @@ class Survey:
         return self.index.unwatched.get(path) == b"S" and self.repo.enabled("core.sparsecheckout")
 
     def is_closed_to_git(self, path: bytes) -> bool:
-        """A submodule or a repository. Of one that replaces a tracked file, git reports just a deletion."""
+        """Whether `path` is a submodule or another repository, which git does not look into.
+
+        If one replaces a tracked file, git reports only a deletion.
+        """
         return self.is_real_folder(path) and (
             path in self.index.submodules or has_git(self.repo.folder_at(path))
         )
@@ -146,7 +149,10 @@ class Scan:
         return _KINDS.get((path, file[:2]), lambda: kind_of(path, file.mode, file.size, self.head_of(path)))
 
     def _settings_folder(self, path: bytes) -> bytes | None:
-        """Programs keep logins of every name in the home folder, so there only tracked files count."""
+        """The folder or dotfile of settings in the home folder that holds `path`, if there is one.
+
+        Programs keep logins there under any name, so only tracked files count in it.
+        """
         if self._home is None or not path.startswith(self._home):
             return None
         hidden = re.match(rb"(?:\.[^/]+|Library(?=/)|AppData(?=/)|snap(?=/))/?", path[len(self._home) :])

@@ -40,7 +40,10 @@ def secret_ids(scan: Scan, is_secret: Ignored, trees: Trees, tree: bytes) -> set
 
 
 def touched_by(archive: Archive, differences: Sequence[Difference], is_secret: Ignored) -> set[bytes]:
-    """What the secret files of a change have held, also under new names. A baseline has no snapshot."""
+    """The ids of what a change's secret files have held, also under new names.
+
+    This is needed because a baseline that is a commit was never scanned for secrets.
+    """
     secret = [(before, after) for path, before, after in differences if is_secret(path)]
     found = {entry[1] for sides in secret for entry in sides if entry}
     if removed := [blob.data for blob in archive.blobs({was[1] for was, now in secret if was and not now})]:
@@ -72,7 +75,10 @@ def _content_at(trees: Trees, tree: bytes, path: bytes) -> Iterator[bytes]:
 
 
 def _renamed(files: Iterable[Blob], removed: Sequence[bytes]) -> Iterator[bytes]:
-    """What git too would take for a secret file that was renamed and edited: half of it is that file's."""
+    """The files that look like a removed secret file, renamed and edited.
+
+    As for git, half of the content must match.
+    """
     lines = {line for text in removed for line in text.splitlines()}
     largest = 2 * max(map(len, removed), default=0)
     for file in files:

@@ -1,4 +1,4 @@
-"""The snapshot files in the state folder: which is a workspace's, and how it is opened. It blocks.
+"""Finds and opens a workspace's snapshot file in the state folder. This does blocking I/O.
 
 A hook often needs none of them, so `snapshot_file` is imported late.
 """

@@ -49,7 +49,10 @@ def snapshot_path(home: Path, root: str) -> Path:
 
 
 def damage_note(file: Path) -> Path:
-    """It exists from when damage is met until the next snapshot has been checked and stored whole."""
+    """A marker file.
+
+    It exists from when damage is met until the next snapshot has been checked and stored.
+    """
     return file.with_suffix(".check")
 
 
@@ -92,7 +95,7 @@ def open_snapshot_file(file: Path, checkpoint: Callable[[], None]) -> Iterator["
 
 @contextmanager
 def read_snapshot_file(file: Path) -> Iterator["SnapshotFile"]:
-    """Writes nothing. A file that is missing is an empty one."""
+    """Opens the file without writing anything. A missing file reads as an empty one."""
     try:
         flags = apsw.SQLITE_OPEN_READONLY if file.exists() else apsw.SQLITE_OPEN_READWRITE
         with closing(apsw.Connection(str(file) if file.exists() else ":memory:", flags)) as db:
@@ -126,7 +129,7 @@ def _salvage(file: Path, checkpoint: Callable[[], None]) -> None:
 
 
 def _readable_rows(db: apsw.Connection, table: str) -> Iterator[tuple[Any, ...]]:
-    """From each end up to the damage, and then one by one between."""
+    """Reads from each end of the table up to the damage, and then tries the rows between one by one."""
     low, high = 0, 0
     for order in ("ASC", "DESC"):
         with suppress(apsw.Error):
@@ -148,7 +151,7 @@ class SnapshotFile:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """A nested use is undone with the outer one."""
+        """A write transaction. A nested one is undone if the outer one fails."""
         self._db.transaction_mode = "IMMEDIATE"
         with self._db:
             yield
@@ -175,7 +178,7 @@ class SnapshotFile:
         return {oid for (oid,) in self._db.executemany(query, zip(oids))}
 
     def sizes(self, oids: Iterable[bytes]) -> dict[bytes, int]:
-        """Of those that are stored."""
+        """The sizes of those objects that are stored."""
         query = "SELECT oid, length(data) FROM objects WHERE oid = ?"
         return {oid: size for oid, size in self._db.executemany(query, zip(oids))}  # noqa: C416
 
@@ -259,9 +262,9 @@ class SnapshotFile:
     ) -> None:
         """Keep `roots`, and any snapshot so new that its workflow may not be stored yet.
 
-        `finished` says of some when their workflows last changed, which accounts for any earlier saving.
-        Of `outlines` only the trees are kept, which is enough for a commit's tree, and to tell
-        what a pass has read.
+        `finished` gives, for some snapshots, when their finished workflows last changed. One that was saved
+        before then is waiting for no workflow, however new it is. Of `outlines` only the trees are kept,
+        which is enough for a commit's tree, and to tell what a pass has read.
         """
         with self.writing():
             recent = self._rows(
