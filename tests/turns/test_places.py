@@ -21,6 +21,7 @@ def test_a_place_is_found_however_it_is_spelled(agent, repo):
         **{(file, 2): here for file in ("`src/my app.py`", '"b/src/my app.py"', "src\\my app.py")},
         **{(file, 2): here for file in ("SRC/My App.py", "my app.py", "b/my app.py:3")},
         ("`my app.py`:2", 0): here,
+        ("my app.py:2 (line 3)", None): here,
         ("[the app](src/my%20app.py#L2)", None): here,
         (f"[my app.py:2](<{repo.path}/src/my app.py>)", None): here,
         ((repo.path / "src/my app.py").as_uri() + "#L2", None): here,

@@ -21,6 +21,11 @@ from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
 
 
+def step_key(reviewer: int, part: int) -> str:
+    """The name under which a share's answer is stored."""
+    return f"reviewer/{reviewer}/part/{part}" if reviewer else f"part/{part}"
+
+
 class PartAnswer(Model):
     answer: ReviewAnswer
     thread_id: str
@@ -58,7 +63,7 @@ class Reviewers:
         async with trio.open_nursery() as nursery:
 
             async def review(share: Assignment) -> None:
-                key = f"reviewer/{share.reviewer}/" * bool(share.reviewer) + f"part/{share.part}"
+                key = step_key(share.reviewer, share.part)
                 try:
                     answer = await self.steps.step(key, PartAnswer, partial(self._ask, share))
                     answers[share.reviewer, share.part] = answer

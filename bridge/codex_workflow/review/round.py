@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from codex_workflow.review import briefs, merge
 from codex_workflow.review.evidence import Evidence
 from codex_workflow.review.merge import Report
-from codex_workflow.review.reviewers import PartAnswer, Reviewers
+from codex_workflow.review.reviewers import PartAnswer, Reviewers, step_key
 from codex_workflow.review.steps import A, Ask, Steps
 from codex_workflow.workflow import ledger, verdicts
 from codex_workflow.workflow.amendments import held_for_a_person
@@ -35,7 +35,7 @@ _MAX_VERIFIED_DIFF = 30_000  # characters; past that, the verifying turn fetches
 
 def needs_own_thread(record: Workflow) -> bool:
     """Whether the job still needs its role's durable thread. A review needs it only for its first part."""
-    return record.job is not None and "part/0" not in record.job.steps
+    return record.job is not None and step_key(0, 0) not in record.job.steps
 
 
 @dataclass(frozen=True)

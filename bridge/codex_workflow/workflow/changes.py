@@ -8,6 +8,7 @@ SECRET = "secret"
 EXCLUDED = "excluded by the `exclude` setting"
 OUTSIDE_PATHS = "outside the paths that were given"
 
+THE_REST = "./..."  # the path of the one entry that stands for too many omitted files; no file can have it
 MARK = r"MASKED-[a-z0-9-]{1,80}-[0-9a-f]{4}\b"  # what stands in the place of a credential
 
 

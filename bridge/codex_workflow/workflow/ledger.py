@@ -115,13 +115,14 @@ def with_inherited(ledger: Ledger, inherited: Iterable[Entry]) -> Ledger:
 
 
 def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], places: Places) -> Draft:
+    """The ledger after a round's answers. The `new` findings have been located already."""
     before = {entry.id: entry for entry in ledger.entries}
     said = _strictest((m for answer in answers for m in answer.earlier_findings), "open")
     entries = {entry.id: _update(places.follow(entry), said.get(entry.id)) for entry in ledger.entries}
     index = _Index((e for e in entries.values() if not e.is_flag), answered=said.keys())
     # Parts of one review can overlap, and a model can repeat itself.
     unique: dict[object, Entry] = {}
-    for report in map(places.locate, new):
+    for report in new:
         key = (report.file, report.line, report.title, report.body)
         unique[key] = stricter(unique.get(key, report), report)
     for report in unique.values():

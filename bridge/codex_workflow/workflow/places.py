@@ -38,7 +38,7 @@ def _unwrapped(file: str) -> tuple[str, str]:
     """Strip the markup. Returns the path, and the suffix that names a line, such as `:12`."""
     line = ""
     while True:
-        if (found := _LINE.search(file)) and found.start() and not line:
+        if (found := _LINE.search(file)) and found.start():
             file, line = file[: found.start()], found[0]
         elif found := _WRAPPED.fullmatch(file):
             file = (found[2] or found[3]).strip()

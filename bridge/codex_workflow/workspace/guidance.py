@@ -8,7 +8,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from codex_workflow.workflow.changes import Guide
+from codex_workflow.workflow.changes import THE_REST, Guide
 from codex_workflow.workflow.spelling import named_path, path_name, visible
 from codex_workflow.workspace.diff.differ import newly_ignored
 from codex_workflow.workspace.forms.encodings import as_utf8
@@ -90,7 +90,7 @@ class _Source:
         if self._ignored and any(path.endswith(b".gitignore") for path in changed):
             hidden = {change.path for change in newly_ignored(archive, content, baseline)}
             self._ignored = (
-                set() if "./..." in hidden else {p for p in self._ignored if path_name(p) not in hidden}
+                set() if THE_REST in hidden else {p for p in self._ignored if path_name(p) not in hidden}
             )
 
     def texts(self, paths: Iterable[bytes]) -> dict[bytes, bytes]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from codex_workflow.workflow.changes import EXCLUDED, OUTSIDE_PATHS, SECRET, FileChange
+from codex_workflow.workflow.changes import EXCLUDED, OUTSIDE_PATHS, SECRET, THE_REST, FileChange
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.diff.compare import Comparison, OverLimit, Pair, open_comparison
 from codex_workflow.workspace.diff.contents import Content, Contents, load
@@ -64,8 +64,8 @@ def _compare(
 def _named(differences: Sequence[Difference], reason: str) -> list[FileChange]:
     """Lists the files as omitted. There can be any number, so past a limit one entry stands for the rest."""
     changes = [omitted_change(*difference, reason) for difference in differences[:_MAX_NAMED]]
-    if rest := [path for path, _, _ in differences[_MAX_NAMED:]]:  # under a name that no file can have
-        changes.append(FileChange("./...", "added", omitted=f"{reason}: more in {busiest_folders(rest)}"))
+    if rest := [path for path, _, _ in differences[_MAX_NAMED:]]:
+        changes.append(FileChange(THE_REST, "added", omitted=f"{reason}: more in {busiest_folders(rest)}"))
     return changes
 
 
