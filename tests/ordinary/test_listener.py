@@ -33,6 +33,7 @@ def test_a_message_that_was_not_printed_is_sent_again(bridge, command, env, repo
     bridge.call("session/detach", sessionId="s")
     env["CLAUDE_PID"] = str(os.getpid())
     event = json.dumps({"session_id": "s", "cwd": str(repo.path), "hook_event_name": "Stop"})
+    assert command("hook", "session-start", stdin=event).returncode == 0  # the session is resumed
     dying = [sys.executable, "-c", HOOK.format(DEATHS[death])]
     assert subprocess.run(dying, input=event, env=env, text=True).returncode == 9
 

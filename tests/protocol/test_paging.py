@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from codex_workflow.server.mcp.calls import _tool_result as tool_result
+from codex_workflow.server.mcp.calls import tool_result
 from codex_workflow.testing.answers import finding, review_answer
 from codex_workflow.workflow.view import Liveness, usage_of, view_of
 from codex_workflow_protocol.envelope import encode

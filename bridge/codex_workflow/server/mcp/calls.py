@@ -64,11 +64,11 @@ class Outcome:
         if isinstance(self.value, WorkflowError):
             return refused(self.value)
         if not isinstance(self.value, View):
-            return _tool_result(self.value.model_dump(mode="json"))
+            return tool_result(self.value.model_dump(mode="json"))
         try:
             view = await self.calls.rechecked(self.value) if late else self.value
             cursor = getattr(self.call.params, "cursor", None)
-            return _tool_result(page(view, cursor, str(self.calls.reader.tool), self.call.detail))
+            return tool_result(page(view, cursor, str(self.calls.reader.tool), self.call.detail))
         except Exception as error:
             return refused(error)
 
@@ -116,10 +116,10 @@ class Calls:
 
 def refused(error: Exception) -> Json:
     refusal = refusal_for(error)
-    return _tool_result({"error": {"kind": refusal.kind, "message": refusal.message}}, is_error=True)
+    return tool_result({"error": {"kind": refusal.kind, "message": refusal.message}}, is_error=True)
 
 
-def _tool_result(content: Json, is_error: bool = False) -> Json:
+def tool_result(content: Json, is_error: bool = False) -> Json:
     """Some hosts show their model only the text, and others only the structure."""
     text = {"type": "text", "text": encode(content).decode()}
     return {"content": [text], "structuredContent": content, "isError": is_error}
