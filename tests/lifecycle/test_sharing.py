@@ -169,3 +169,15 @@ async def test_a_new_workflow_is_refused_while_one_with_only_notes_answers_a_que
     with pytest.raises(WorkflowError, match="already working"):
         await work.server.call(name, **fields)
     gate.release()
+
+
+async def test_a_detach_undoes_an_attach_that_has_not_answered_yet(server):
+    gate = server.slow_files["root"] = Gate()
+    attach = server.begin("session/attach", sessionId="brief", cwd="/project")
+    await quiet()
+    detach = server.begin("session/detach", sessionId="brief")
+    await quiet()
+    gate.release()
+    await attach.result()
+    await detach.result()
+    assert "brief" not in server.store.presence.live(None)

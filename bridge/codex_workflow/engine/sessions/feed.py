@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from weakref import WeakValueDictionary
 
 import trio
 
@@ -37,14 +38,20 @@ class Attachments:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         self._scopes: dict[str, trio.CancelScope] = {}
+        self._locks = WeakValueDictionary[str, trio.Lock]()
 
     def __contains__(self, session_id: str) -> bool:
         return session_id in self._scopes
 
+    def _in_turn(self, session_id: str) -> trio.Lock:
+        """An attach waits for git, and a later detach must not overtake it."""
+        return self._locks.setdefault(session_id, trio.Lock())
+
     async def attach(self, caller: Caller, params: AttachParams) -> Session:
         services, session_id = self._supervisor.services, params.session_id
         assert caller.peer
-        offer = None if caller.is_hook else await self._enter(session_id, params.cwd)
+        async with self._in_turn(session_id):
+            offer = None if caller.is_hook else await self._enter(session_id, params.cwd)
         feed = _Feed(self._supervisor, session_id, caller.peer)
         if earlier := self._scopes.get(session_id):
             earlier.cancel()
@@ -63,8 +70,9 @@ class Attachments:
         return offer
 
     async def detach(self, caller: Caller, params: DetachParams) -> Done:
-        if scope := self._scopes.pop(params.session_id, None):
-            scope.cancel()
+        async with self._in_turn(params.session_id):
+            if scope := self._scopes.pop(params.session_id, None):
+                scope.cancel()
         store = self._supervisor.services.store
         store.presence.leave(params.session_id)
         if params.session_id not in store.presence.live(None):
