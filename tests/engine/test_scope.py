@@ -120,7 +120,7 @@ def test_many_long_findings_come_in_bounded_pages(bridge, model, repo):
         result = bridge.call("tools/call", **call)
         page = result["structuredContent"]
         assert len(json.dumps(result, ensure_ascii=False, separators=(",", ":")).encode()) < 40_000
-        assert (page["latestReview"]["verdict"], page["counts"]["blocking"]) == ("changes_requested", 200)
+        assert page["outcome"] == "changes_requested"
         bodies += [found["body"] for found in page["findings"]]
         call = page["cursor"] and {"name": "codex_workflow_status", "arguments": {"cursor": page["cursor"]}}
     assert bodies == [found["body"] for found in findings]

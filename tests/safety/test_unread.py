@@ -68,7 +68,7 @@ def test_what_can_run_and_cannot_be_read_waits_for_a_person(name, review, comman
     file = repo.write(name, HELD[name])
     view = review()
     assert (view["outcome"], flags(view), model.requests) == ("changes_requested", [("unread", name)], [])
-    assert "codex-workflow waive" in view["next"] and command("verify").returncode == 1
+    assert "asks the user" in view["next"] and command("verify").returncode == 1
     assert flags(review("--dispute", "F1=It is harmless")) == [("unread", name)]
 
     assert command("waive", view["id"], "F1").returncode == 0
