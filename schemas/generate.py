@@ -13,7 +13,8 @@ from typing import Any, get_args
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from codex_workflow import __version__
-from codex_workflow.workflow.phases import FINAL, TRANSITIONS
+from codex_workflow.workflow.continuation import FINAL
+from codex_workflow.workflow.phases import TRANSITIONS
 from codex_workflow_protocol import answers, views
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.envelope import Json

@@ -17,7 +17,7 @@ from codex_workflow.engine.engine import Engine
 from codex_workflow.engine.runtime import wakeups
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.store.leases import LEASE_SECONDS
-from codex_workflow.workflow.phases import FINAL
+from codex_workflow.workflow.continuation import FINAL
 from codex_workflow_protocol.errors import NeedsPerson, WorkflowError, sole_cause
 from tests.simulation.faults import Chaos, UnreliableCodex, WatchedBridge
 from tests.simulation.invariants import CURRENT_LEASE, Broken, Invariants

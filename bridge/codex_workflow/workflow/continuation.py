@@ -7,6 +7,8 @@ It imports no pydantic, because a hook applies it at the end of a turn.
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+FINAL = frozenset({"passed", "blocked", "reported", "failed", "cancelled"})  # the phases that end a workflow
+
 
 class Place(NamedTuple):
     """Where a request is made."""
@@ -34,7 +36,7 @@ class Loop(NamedTuple):
 
     @property
     def active(self) -> bool:
-        return self.phase not in ("passed", "blocked", "failed", "cancelled")
+        return self.phase not in FINAL
 
     @property
     def at_rest(self) -> bool:

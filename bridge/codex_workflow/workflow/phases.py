@@ -25,7 +25,6 @@ Event = Literal[
     "abandon",
 ]
 
-FINAL: frozenset[Phase] = frozenset({"passed", "blocked", "reported", "failed", "cancelled"})
 # A verdict usually ends `reviewing`. A stored one, a waiver or a person's own can come in the other phases.
 _JUDGED: tuple[Phase, ...] = ("reviewing", "executing", "fixing", "waiting_review_decision")
 

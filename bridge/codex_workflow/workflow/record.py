@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue
 
-from codex_workflow.workflow.phases import FINAL, Event, after
+from codex_workflow.workflow.continuation import FINAL
+from codex_workflow.workflow.phases import Event, after
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import (
     Access,
