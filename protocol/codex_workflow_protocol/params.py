@@ -9,6 +9,7 @@ from codex_workflow_protocol.views import Role, Severity
 
 # Together with one part of a diff, the longest texts stay under Codex's limit of 2**20 characters a turn.
 MAX_TEXT = 100_000
+MAX_WAIT_SECONDS = 604_800  # a week
 
 Name = Annotated[str, Field(min_length=1, max_length=4096)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
@@ -30,7 +31,7 @@ class SessionParams(Params):
 
 
 class WaitParams(SessionParams):
-    wait_seconds: float | None = Field(None, ge=0, le=604_800)
+    wait_seconds: float | None = Field(None, ge=0, le=MAX_WAIT_SECONDS)
 
 
 class StartParams(WaitParams):

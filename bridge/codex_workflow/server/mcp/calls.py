@@ -17,10 +17,8 @@ from codex_workflow_protocol.envelope import Json, encode
 from codex_workflow_protocol.errors import NeedsPerson, WorkflowError
 from codex_workflow_protocol.operations import OPERATIONS, Operation
 from codex_workflow_protocol.paging import page
-from codex_workflow_protocol.params import Params
+from codex_workflow_protocol.params import MAX_WAIT_SECONDS, Params
 from codex_workflow_protocol.views import ChildEvent, View
-
-_LONGEST_WAIT = 604_800
 
 
 @dataclass
@@ -107,7 +105,7 @@ class Calls:
         It reports how that task's workflow now stands.
         """
         workflow_id, is_ours, session_id = trace.partition(".")
-        fields = {"workflow_id": workflow_id, "wait_seconds": _LONGEST_WAIT} if workflow_id else {}
+        fields = {"workflow_id": workflow_id, "wait_seconds": MAX_WAIT_SECONDS} if workflow_id else {}
         with suppress(ValidationError):
             params = self.reader.params.model_validate(fields | {"session_id": session_id or None})
             return partial(self.make, Call(self.reader, params, None), inf) if is_ours else None
