@@ -5,10 +5,11 @@ The test plays the model: `next()` takes the host's request, and `say` or `call`
 
 import json
 import queue
-import threading
 import uuid
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.loopback_server import LoopbackServer
 
 GIVE_UP_SECONDS = 120  # turns a hang into a failure
 
@@ -51,19 +52,11 @@ class Step:
         self.answer.put((block, delta, "tool_use"))
 
 
-class AgentModel(ThreadingHTTPServer):
+class AgentModel(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.steps = queue.SimpleQueue()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self.shutdown()
-        self.server_close()
 
     def next(self) -> Step:
         step = self.steps.get(timeout=GIVE_UP_SECONDS)

@@ -5,17 +5,18 @@ It checks each request's login, and passes the model's requests on to a `Scripte
 
 import json
 import ssl
-import threading
 from base64 import urlsafe_b64encode
 from contextlib import closing, suppress
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from itertools import count
 from urllib.parse import urlsplit
 
 import trustme
 import zstandard
 from wsproto import ConnectionType, WSConnection, events
+
+from tests.support.loopback_server import LoopbackServer
 
 API_KEY = "made-up-key-for-the-mock"
 HANG_UP = 0  # in place of a status
@@ -43,9 +44,9 @@ def stored_login(kind):
     return {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"}
 
 
-class Service(ThreadingHTTPServer):
+class Service(LoopbackServer):
     def __init__(self, model):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.model, self.websockets = model, True
         self.url = f"https://127.0.0.1:{self.server_port}"
         self.accepted = {API_KEY, token("first"), token("renewed")}
@@ -54,14 +55,6 @@ class Service(ThreadingHTTPServer):
         self.policy = ""  # a business workspace's requirements.toml
         self.authority, self.tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.authority.issue_cert("127.0.0.1").configure_cert(self.tls)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self.shutdown()
-        self.server_close()
 
     def finish_request(self, request, address):
         with suppress(OSError), self.tls.wrap_socket(request, server_side=True) as secured:
