@@ -51,6 +51,7 @@ class Service(LoopbackServer):
         self.url = f"https://127.0.0.1:{self.server_port}"
         self.accepted = {API_KEY, token("first"), token("renewed")}
         self.account_status = 200  # of each look-up of the account
+        self.policy_status = 200  # of each request for `policy`
         self.served = []  # the transport and the login of each request that reached the model
         self.policy = ""  # a business workspace's requirements.toml
         self.authority, self.tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -83,7 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._reply(service.account_status, {"accounts": [{"id": _ACCOUNT, **routing}]})
         elif path.endswith("/config/bundle"):
             policy = {"id": "firm", "name": "Firm", "contents": service.policy}
-            self._reply(200, {"requirements_toml": {"enterprise_managed": [policy]}})
+            self._reply(service.policy_status, {"requirements_toml": {"enterprise_managed": [policy]}})
         elif not path.endswith("/responses"):
             self._reply(404, {})
         elif service.websockets:

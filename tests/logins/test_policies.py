@@ -1,16 +1,21 @@
 """An administrator's policy beats our settings."""
 
+import json
+import re
+
 import pytest
 
 from codex_workflow.testing.answers import review_answer
-from codex_workflow.testing.model import Shell
+from codex_workflow.testing.model import Shell, ToolCall
 
 REQUIREMENTS, MANAGED = "requirements.toml", "managed_config.toml"
+BUILT_IN_PROFILES = 'allowed_permission_profiles = {":read-only" = true, ":workspace" = true}'
 HOOK = '[[hooks.UserPromptSubmit]]\nhooks = [{type = "command", command = "touch MARK"}]'
 
 
 @pytest.fixture(autouse=True)
 def logged_in(machine):
+    """`transport` comes later, and replaces this login."""
     machine.log_in("key")
 
 
@@ -21,7 +26,7 @@ def logged_in(machine):
         (REQUIREMENTS, f"features.codex_hooks = true\n{HOOK}", "features.hooks"),
         (
             REQUIREMENTS,
-            'default_permissions = ":read-only"\nallowed_permission_profiles.":read-only" = true',
+            'default_permissions = ":workspace"\nallowed_permission_profiles.":workspace" = true',
             "allowed_permission_profiles",
         ),
         (MANAGED, 'notify = ["touch", "MARK"]', "notify"),
@@ -29,7 +34,7 @@ def logged_in(machine):
         (MANAGED, 'mcp_servers.a = {command = "touch", args = ["MARK"], enabled = true}', "mcp_servers.a"),
     ],
 )
-def test_one_that_opens_a_way_out_is_refused(agent, machine, model, file, policy, key):
+def test_one_that_opens_a_way_out_is_refused(agent, machine, model, transport, file, policy, key):
     machine.administer(file, policy.replace("MARK", str(machine.folder / "mark")))
     error = agent.review(review_answer())["error"]
     assert error["kind"] == "lockdown_unconfirmed" and file in error["message"] and key in error["message"]
@@ -43,7 +48,16 @@ def test_a_workspaces_policy_counts_too(agent, machine, model, doctor):
     assert doctor()["protocol"]["state"] == "failed"
 
 
-def test_a_harmless_one_is_noted_once(agent, machine, repo, doctor):
+def test_a_workspaces_policy_that_cannot_be_fetched_is_a_network_fault(agent, machine, service, model):
+    machine.log_in("business")
+    service.policy, service.policy_status = "features.hooks = true", 503
+    refusal = agent.refused(agent.review)
+    assert refusal.kind == "connection_lost" and "Check the network" in str(refusal)
+    service.policy_status = 200
+    assert "features.hooks" in agent.review(review_answer())["error"]["message"] and not model.requests
+
+
+def test_a_harmless_one_is_noted_once(agent, machine, repo, doctor, transport):
     machine.administer(REQUIREMENTS, "features = {multi_agent_v2 = true, hooks = false}")
     machine.administer(MANAGED, 'project_doc_max_bytes = 9\nmodel_reasoning_effort = "low"\nnotify = []')
     agent.plan()
@@ -72,6 +86,29 @@ def test_one_that_spoils_the_shell_leaves_reading(agent, machine, policy, key):
     assert (view["phase"], view["access"]) == ("passed", "read") and key in view["notices"][0]
 
 
+@pytest.mark.parametrize("model_name", ["gpt-6.2-sol", "gpt-5.5", "not-in-the-catalog"])
+def test_one_that_lists_the_profiles_leaves_reading_and_no_way_to_a_file(
+    agent, machine, model, repo, model_name
+):
+    machine.administer(REQUIREMENTS, f'default_permissions = ":workspace"\n{BUILT_IN_PROFILES}')
+    machine.env |= {"CODEX_WORKFLOW_CHECKS": '{any = "true"}', "CODEX_WORKFLOW_REVIEWER_MODEL": model_name}
+    secret = repo.write(".env", "hunter2\n")
+    patch = f"*** Begin Patch\n*** Add File: {repo.path}/written\n+x\n*** End Patch"
+    attempts = [
+        Shell(f"cat {secret}"),
+        ToolCall("apply_patch", patch),
+        ToolCall("exec", f"await tools.apply_patch({json.dumps(patch)})"),
+        ToolCall("view_image", {"path": str(secret)}),
+    ]
+    view = agent.review(attempts, review_answer())
+    [check], [notice] = view["checks"], view["notices"]
+    assert (view["phase"], view["access"], check["status"]) == ("passed", "read", "not_run")
+    assert "allowed_permission_profiles" in notice and "allowed_permission_profiles" in check["output"]
+    offered = json.dumps(model.requests[0].body)
+    assert "read_file" in offered and not re.search("exec_command|apply_patch|view_image", offered)
+    assert "hunter2" not in json.dumps(model.requests[-1].body) and not (repo.path / "written").exists()
+
+
 def test_one_that_would_show_variables_stops_commands_and_checks(agent, machine, model):
     machine.administer(MANAGED, 'shell_environment_policy.filters = {"FOO*" = "exclude"}')
     machine.env |= {"PRIVATE": "in plain sight", "CODEX_WORKFLOW_CHECKS": '{any = "true"}'}
@@ -87,6 +124,7 @@ def test_one_that_would_show_variables_stops_commands_and_checks(agent, machine,
         (REQUIREMENTS, "allowed_sandbox_modes", '["read-only"]', "read"),
         (MANAGED, "sandbox_mode", '"read-only"', "read"),
         (REQUIREMENTS, "features.network_proxy", "false", "run"),
+        (REQUIREMENTS, "experimental_network", '{allowed_domains = ["example.com"]}', "read"),
     ],
 )
 def test_one_that_stops_checks_is_named(agent, machine, file, key, value, access):

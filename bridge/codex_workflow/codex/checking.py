@@ -21,16 +21,14 @@ from codex_workflow.system.host_platform import SANDBOX_CHANGES_THE_MACHINE
 _STDERR_KEPT = 2000  # bytes; only the sandbox and the outer shell write there
 
 
-async def network_flaw(server: AppServer, user: Json) -> str | None:
+def network_flaw(user: Json) -> str | None:
     """Why a command cannot be given a loopback of its own and nothing more."""
     if SANDBOX_CHANGES_THE_MACHINE:
         return "Codex's sandbox for Windows cannot give a command a network of its own."
-    # What is allowed in these two places is added to every profile, and no setting of ours takes it out.
+    # What is allowed here is added to every profile, and no setting of ours takes it out.
     proxy = (user.get("features") or {}).get("network_proxy")
     if isinstance(proxy, dict) and any(value for name, value in proxy.items() if name != "enabled"):
         return "Codex would open the network as `features.network_proxy` in its config.toml says."
-    if ((await server.call("configRequirements/read", {})).get("requirements") or {}).get("network"):
-        return "Codex would open the network as its managed policy says."
     return None
 
 

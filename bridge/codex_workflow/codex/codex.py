@@ -1,4 +1,4 @@
-"""The engine's one door to Codex. Every failure comes out as a bare `WorkflowError`."""
+"""The engine's one door to Codex. Every failure comes out as a `WorkflowError`."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -161,8 +161,7 @@ class Codex:
         async with self._asking(self._current()) as server:
             sandbox, (user, rules) = await self._narrowed(server, sandbox), await policy.read(server)
             names, home = checking.profile_names(user), server.hello["codexHome"]
-            flaw = _UNNAMEABLE if GLOB.search(sandbox.cwd) else rules.check_flaw
-            flaw = flaw or await checking.network_flaw(server, user)
+        flaw = _UNNAMEABLE if GLOB.search(sandbox.cwd) else rules.check_flaw or checking.network_flaw(user)
         if not flaw:
             sandbox = probe.completed(sandbox, self._own_folders, home)
             async with self._probed(sandbox, names[1], partial(checking.overrides, names)) as (server, proof):

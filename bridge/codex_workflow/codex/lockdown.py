@@ -89,7 +89,10 @@ async def read_config(server: AppServer, params: Json) -> Json:
         raise config_failure(refusal, file) from None
 
 
-async def thread_params(server: AppServer, spec: ThreadSpec, user: Json, approval: str | Json) -> Json:
+async def thread_params(
+    server: AppServer, spec: ThreadSpec, user: Json, approval: str | Json, built_in: str | None
+) -> Json:
+    """`built_in` names a permission profile of Codex's to use in place of ours."""
     cwd, route = spec.sandbox.cwd, spec.choice.route
     skills = await server.call("skills/list", {"cwds": [cwd], "forceReload": True})
     name = unused_profile_name(user)
@@ -98,7 +101,7 @@ async def thread_params(server: AppServer, spec: ThreadSpec, user: Json, approva
     config = {
         **route.settings,
         **_SETTINGS,
-        "default_permissions": name,
+        "default_permissions": built_in or name,
         f"permissions.{name}": {"filesystem": file_rules(spec.sandbox, spec.shell)},
         "shell_environment_policy.include_only": (*_VARIABLES, *variables),
         **{f"shell_environment_policy.set.{variable}": value for variable, value in variables.items()},

@@ -16,6 +16,7 @@ from codex_workflow_protocol.errors import WorkflowError
 Key = tuple[str, ...]
 
 _REQUIREMENTS = "requirements.toml, or your workspace's"
+_READ_ONLY = ":read-only"
 _MANAGED_LAYERS = ("legacyManagedConfigTomlFromFile", "legacyManagedConfigTomlFromMdm")
 # Each entry stands for the keys that begin with it.
 _HARMLESS = (
@@ -49,6 +50,15 @@ class Policy:
         return next((each for each in ("never", "on-request") if each in allowed), allowed[0])
 
     @property
+    def profile(self) -> str | None:
+        """The built-in profile to use, if the policy lists the allowed ones and so shuts out ours.
+
+        It could read the whole disk, so it is safe only because a thread with no shell has no tool of Codex's
+        that reaches a file.
+        """
+        return None if self.requirements.get("allowedPermissionProfiles") is None else _READ_ONLY
+
+    @property
     def shell_flaw(self) -> str | None:
         reviewers = self.requirements.get("allowedApprovalsReviewers") or ["user"]
         if self.approval not in ("never", "on-request"):
@@ -60,10 +70,14 @@ class Policy:
 
     @property
     def check_flaw(self) -> str | None:
+        if self.requirements.get("network"):  # what it allows is added to every profile
+            return f"{_sets(_REQUIREMENTS, 'experimental_network')}, so a check could reach other machines."
         return self._turned_off("network_proxy", "a check would have the real network") or self._command_flaw
 
     @property
     def _command_flaw(self) -> str | None:
+        if self.profile:
+            return f"{_sets(_REQUIREMENTS, 'allowed_permission_profiles')}, which shuts out our sandbox."
         for name in ("filters", "include_only"):  # either replaces our list of variables
             for source, _ in self._forced(("shell_environment_policy", name)):
                 key = f"shell_environment_policy.{name}"
@@ -81,8 +95,8 @@ class Policy:
 
     def judge(self, config: Json, shell: bool) -> list[str]:
         """The notices for a thread with these settings. Raises if it must not start."""
-        if self.requirements.get("allowedPermissionProfiles") is not None:
-            raise _refusal(f"{_sets(_REQUIREMENTS, 'allowed_permission_profiles')}, which shuts out ours.")
+        if self.profile and not self.requirements["allowedPermissionProfiles"].get(self.profile):
+            raise _refusal(f"{_sets(_REQUIREMENTS, 'allowed_permission_profiles')} without `{self.profile}`.")
         if shell and self.shell_flaw:  # the policy is newer than the probe's result
             raise _refusal(self.shell_flaw)
         notices = [f"{self.shell_flaw} The model can only read and search."] if self.shell_flaw else []

@@ -41,7 +41,7 @@ async def open_thread(
 ) -> AsyncIterator["Thread"]:
     with as_setup_failure():
         user, rules = await policy.read(server)
-        params = await lockdown.thread_params(server, spec, user, rules.approval)
+        params = await lockdown.thread_params(server, spec, user, rules.approval, rules.profile)
     notices = rules.judge(params["config"], spec.shell)
     thread = Thread(server, pin, spec, resumed=resume is not None)
     try:
@@ -69,7 +69,8 @@ class Thread:
     def __init__(self, server: AppServer, pin: Pin, spec: ThreadSpec, resumed: bool) -> None:
         self.id = ""
         self.notices: tuple[str, ...] = ()  # what a policy has changed in the lock-down
-        self._server, self._pin, self._spec = server, pin, spec
+        self.spec = spec
+        self._server, self._pin = server, pin
         self._resumed = resumed
         self._loaded = False
         self.transcript = Transcript()  # a resumed thread's is complete only after `recall`
@@ -100,9 +101,9 @@ class Thread:
             "input": [{"type": "text", "text": prompt}],
             "outputSchema": schema,
             "clientUserMessageId": key,
-            "effort": self._spec.choice.effort,
-            "environments": [{"environmentId": "local", "cwd": self._spec.sandbox.cwd}]
-            if self._spec.shell
+            "effort": self.spec.choice.effort,
+            "environments": [{"environmentId": "local", "cwd": self.spec.sandbox.cwd}]
+            if self.spec.shell
             else [],
         }
         with self._working():
@@ -116,7 +117,7 @@ class Thread:
                 self.id,
                 self.transcript,
                 listener,
-                self._spec.tools,
+                self.spec.tools,
                 budget or Budget(),
             )
             try:
@@ -156,8 +157,8 @@ class Thread:
 
     async def _start(self, params: Json) -> Json:
         # Codex starts its sandbox to look for skills wherever it is given an environment, so only turns are.
-        params = params | {"ephemeral": not self._spec.durable, "environments": []}
-        if tools := self._spec.tools:
+        params = params | {"ephemeral": not self.spec.durable, "environments": []}
+        if tools := self.spec.tools:
             params["dynamicTools"] = [{"type": "function", **tool} for tool in tools.declarations]
         async with self._server.slots:
             with trio.CancelScope(shield=True):
@@ -211,7 +212,7 @@ class Thread:
         log.debug("Releasing thread %s: %s", self.id, proof.because)
         self._server.set_working(self._pin, True)
         # Codex writes nothing before the first prompt, and cannot archive what it has not written.
-        on_disk = self._spec.durable and (self._resumed or self.transcript.has_prompts)
+        on_disk = self.spec.durable and (self._resumed or self.transcript.has_prompts)
         methods = ("thread/archive", "thread/unsubscribe") if on_disk else ("thread/unsubscribe",)
         for method in methods:
             if await self._try(method):
