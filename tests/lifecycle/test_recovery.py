@@ -12,6 +12,8 @@ from tests.support.memory_codex import Fail, Gate
 
 PASSED = ("passed", "completed", None)
 PART = "x" * 150_000  # two do not fit one turn
+HALF_A_PART = "x = 1\n" * 12_000
+TOO_MANY = Fail({"responseTooManyFailedAttempts": {"httpStatusCode": 429}})
 
 
 async def test_codex_is_restarted_once_and_a_second_death_parks(codex, work):
@@ -93,6 +95,39 @@ async def test_backoff_doubles_up_to_a_minute_and_parks_when_its_budget_is_spent
     assert {(turn.thread, turn.prompt) for turn in codex.turns[2:]} == {(codex.turns[1].thread, CONTINUE)}
     codex.script = script
     assert state(await work.call("resume")) == PASSED
+
+
+async def test_a_minute_of_429s_for_a_large_request_alone_makes_the_parts_smaller(codex, work):
+    times, script = [], codex.script
+
+    def limited(turn):
+        if len(turn.prompt) > 2 * len(HALF_A_PART) or turn.prompt == CONTINUE:
+            return TOO_MANY
+        times.append(trio.current_time())
+        return script(turn)
+
+    codex.script, began = limited, trio.current_time()
+    work.edit("one.py", HALF_A_PART)
+    work.edit("two.py", HALF_A_PART)
+    view = await work.call("review")
+    assert state(view) == PASSED and 60 < times[0] - began < 120
+    assert turns(codex).count("question") == 1 and "two.py" in codex.turns[-1].prompt
+
+
+async def test_429s_for_every_request_are_waited_out(codex, work):
+    codex.script = lambda turn: TOO_MANY
+    assert state(await work.call("review")) == ("reviewing", "waiting", "rate_limited")
+    assert turns(codex).count("review") > 20
+
+
+async def test_429s_are_waited_out_while_some_requests_are_served(codex, work):
+    async def served_then_refused(turn):
+        turn.thread.paid_turns += 1
+        turn.thread.report_usage()
+        return TOO_MANY
+
+    codex.enqueue(*[served_then_refused] * 10)
+    assert state(await work.call("review")) == PASSED and "question" not in turns(codex)
 
 
 async def test_a_cancel_during_backoff_ends_the_retries(codex, work):

@@ -20,6 +20,7 @@ class Machine:
     service: Service
     folder: Path
     prefix: tuple = ()
+    serve: tuple = SERVE
 
     @property
     def codex_home(self):
@@ -40,7 +41,7 @@ class Machine:
         self.prefix = (*as_user(root=True), "unshare", "--mount", "sh", "-c", mount, str(self.folder / "etc"))
 
     def bridge(self):
-        return Client(self.env, (*self.prefix, *SERVE), cwd=self.folder)
+        return Client(self.env, (*self.prefix, *self.serve), cwd=self.folder)
 
 
 @pytest.fixture

@@ -1,10 +1,7 @@
 """A provider or a profile for each role."""
 
-import json
-
 import pytest
 
-from codex_workflow.codex.link import codex_command
 from codex_workflow.settings import parse_project
 from codex_workflow.testing.answers import review_answer
 from tests.codex.kit import fails
@@ -93,8 +90,3 @@ def test_a_provider_that_a_policy_replaces_gets_nothing(agent, machine, model, l
 def test_a_project_cannot_choose_where_code_goes(key):
     with fails("invalid_settings", "only be set by the user"):
         parse_project(f'{key} = "theirs"'.encode())
-
-
-def test_a_profile_in_the_command_is_pointed_to_the_settings(agent, machine):
-    machine.env["CODEX_WORKFLOW_CODEX_COMMAND"] = json.dumps([*codex_command(None), "--profile", "own"])
-    assert "`reviewer_profile`" in str(agent.refused(agent.review))

@@ -1,14 +1,33 @@
 """A logged-in Codex and its service, with each kind of login and on each transport."""
 
 import json
+import sys
 
 import pytest
 
-from codex_workflow.testing.answers import review_answer
-from codex_workflow.testing.model import Compaction, Dropped, HttpError, Shell, StreamError
+from codex_workflow.codex.link import codex_command
+from codex_workflow.system.shell import system_and_shell
+from codex_workflow.testing.answers import reply_answer, review_answer
+from codex_workflow.testing.model import Compaction, Dropped, HttpError, Shell, StreamError, ToolCall
 from tests.logins.service import HANG_UP, token
+from tests.support.limits import needs_sandbox
 
 TOO_LARGE = "Request too large for gpt-6.2-sol on tokens per min (TPM): Limit 30000, Requested 50000."
+# The bridge, without its minute of waiting, which tests/lifecycle tests in virtual time.
+IMPATIENT = """
+from codex_workflow.__main__ import main
+from codex_workflow.engine.runtime import retries
+retries._REFILL_SECONDS = 0
+main()
+"""
+WAITING = """
+let result = await tools.exec_command({cmd: "sleep 1; echo $((6 * 7))", yield_time_ms: 250});
+text(result.output);
+while (result.session_id) {
+  result = await tools.write_stdin({session_id: result.session_id, yield_time_ms: 240000});
+  text(result.output);
+}
+"""
 
 
 def test_a_review_outlasts_a_dropped_stream_at_the_ordinary_price(agent, machine, model, transport):
@@ -24,6 +43,46 @@ def test_a_request_too_large_for_the_rate_limit_is_an_overflow(agent, machine, m
     model.script = lambda request: StreamError("rate_limit_exceeded", TOO_LARGE)
     error = agent.review()["error"]
     assert error["kind"] == "context_exceeded" and "Limit 30000" in error["message"]
+
+
+def test_a_bare_429_that_only_large_requests_get_makes_the_parts_smaller(
+    agent, machine, model, repo, transport
+):
+    machine.serve = (sys.executable, "-c", IMPATIENT, "serve")
+    for name in ("a.py", "b.py"):
+        repo.write(name, "".join(f"{name[0]}{n} = {n}\n" for n in range(2000)))
+
+    def limited(request):
+        if "a1999" in request.prompt and "b1999" in request.prompt:
+            return HttpError(429, {"error": {"message": TOO_LARGE, "code": "rate_limit_exceeded"}})
+        return review_answer() if request.kind == "review" else reply_answer("OK")
+
+    model.script = limited
+    view = agent.review()
+    refused, tiny, *parts = model.requests
+    assert view["phase"] == "passed" and len(parts) >= 2 and tiny.size < refused.size / 10
+    assert view["usage"]["turns"] == len(model.requests)
+
+
+def test_a_rejected_config_sends_nothing_to_the_default_provider(agent, machine, service, transport):
+    machine.configure('model_provider = "mine"\napproval_policy = "sometimes"')
+    refusal = agent.refused(agent.review)
+    assert "approval_policy" in str(refusal) and str(machine.codex_home / "config.toml") in str(refusal)
+    assert not service.served
+
+
+def test_a_profile_in_the_command_is_pointed_to_the_settings(agent, machine, transport):
+    machine.env["CODEX_WORKFLOW_CODEX_COMMAND"] = json.dumps([*codex_command(None), "--profile", "own"])
+    assert "`reviewer_profile`" in str(agent.refused(agent.review))
+
+
+@needs_sandbox
+def test_the_model_is_told_to_batch_and_how_to_wait_and_it_works(agent, model, transport):
+    agent.review(ToolCall("exec", WAITING), review_answer())
+    first, second = model.requests
+    advice = ("into one call", "any number of them", "in the same script", system_and_shell())
+    assert [words for words in advice if words not in json.dumps(first.body)] == []
+    assert "42" in second.tool_outputs[0].partition("Output:")[2]
 
 
 def test_an_answer_after_the_services_summary_is_discarded(agent, machine, model, transport):
@@ -77,9 +136,10 @@ def test_doctor_names_a_network_fault(machine, service, doctor, status):
     assert login["state"] == "failed" and "Check the network" in login["detail"]
 
 
-def test_a_review_outlasts_a_fault_in_looking_up_the_account(agent, machine, service, model):
+@pytest.mark.parametrize("websockets", [True, False])
+def test_a_review_outlasts_a_fault_in_looking_up_the_account(agent, machine, service, model, websockets):
     machine.log_in("plus")
-    service.account_status, service.websockets = 503, False
+    service.account_status, service.websockets = 503, websockets
     model.enqueue(review_answer())
     with machine.bridge() as bridge:
         bridge.call("session/attach", sessionId="s", cwd=agent.cwd)

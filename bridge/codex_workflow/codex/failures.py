@@ -64,11 +64,15 @@ _ADVICE: dict[ErrorKind, str] = {
     "invalid_model": "The service does not offer this model. Choose another.",
     "context_exceeded": "The thread outgrew the model's context. Resume, or review a smaller change.",
     "quota_exceeded": "The Codex quota is spent. Resume when it resets.",
-    "rate_limited": "The service is limiting requests. Try again later, or with a lower `part_bytes`.",
+    "rate_limited": "The service is limiting requests. Try again later.",
     "overloaded": "The service is overloaded. Try again later.",
     "connection_lost": "The connection to the service failed. Check the network and try again.",
     "model_error": "The model request failed.",
 }
+
+
+class TooManyRequests(WorkflowError):
+    """Status 429, of which Codex passes on nothing but the number."""
 
 
 def turn_failure(error: Json, rate_limits: Json) -> WorkflowError:
@@ -82,6 +86,8 @@ def turn_failure(error: Json, rate_limits: Json) -> WorkflowError:
     ):
         kind = "context_exceeded"
     message = f"{_ADVICE[kind]} {quote(said)}"
+    if kind == "rate_limited" and isinstance(error.get("codexErrorInfo"), dict):  # so it came from a status
+        return TooManyRequests(kind, message)
     return WorkflowError(kind, message, _reset_time(rate_limits) if kind == "quota_exceeded" else None)
 
 

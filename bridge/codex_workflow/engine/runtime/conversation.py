@@ -4,7 +4,6 @@ Before every turn the thread is asked what it already has, so an answer is never
 is never sent twice. The `Inquiry` decides from that what to send.
 """
 
-from collections.abc import Iterator
 from dataclasses import astuple
 from typing import Generic
 
@@ -13,6 +12,7 @@ import trio
 from codex_workflow.codex.threads import Thread
 from codex_workflow.codex.values import ModelChoice, Preference, ThreadSpec, Tokens
 from codex_workflow.engine.runtime.inquiry import Inquiry, Prompt
+from codex_workflow.engine.runtime.retries import Retries
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import Workplace
 from codex_workflow.engine.services import Services
@@ -24,8 +24,6 @@ from codex_workflow.workflow.record import RoleThread, Workflow
 from codex_workflow_protocol.errors import Fence, WorkflowError
 from codex_workflow_protocol.schema import answer_schema
 from codex_workflow_protocol.views import Role, SubmissionState
-
-_TRANSIENT = ("overloaded", "rate_limited", "connection_lost")
 
 
 async def choose_model(
@@ -68,14 +66,6 @@ async def _consult(
         await conversation.hold(task_status)
 
 
-def _backoff(services: Services) -> Iterator[float]:
-    """3, 6, 12 … 60 s, each up to a tenth longer so that runs drift apart, until the budget is spent."""
-    pause, budget = 3.0, services.settings.retry_budget_seconds
-    while (budget := budget - (jittered := pause * services.random.uniform(1, 1.1))) >= 0:
-        yield jittered
-        pause = min(2 * pause, 60)
-
-
 class _Conversation(Generic[A]):
     """Drives one thread until it has a valid answer. It is also the `Listener` of that thread's turns."""
 
@@ -85,7 +75,7 @@ class _Conversation(Generic[A]):
         self._instruction = instruction
         self._ask = ask
         self._inquiry = Inquiry(ask, self._key, run.settings, workplace.copy)
-        self._pauses = _backoff(run.services)
+        self._retries = Retries(run, ask.stage)
         self._thread_id = ""
         self._last_key: str | None = None
         self._total: Tokens | None = None
@@ -178,13 +168,12 @@ class _Conversation(Generic[A]):
         except WorkflowError as error:
             if error.kind == "over_budget":
                 inquiry.ran_out()
-            elif error.kind in _TRANSIENT and (pause := next(self._pauses, None)) is not None:
+            else:
+                pause = await self._retries.pause_after(error, thread.spec)
                 run.report(f"{error.message} Trying again in {pause:.0f} s.")
                 self._mark_submission("retrying")
                 await trio.sleep(pause)
                 self._mark_submission("sending")
-            else:
-                raise
         else:
             self._answered_here = True
             self._save_total(turn_done=True)
