@@ -9,7 +9,7 @@ import pytest
 
 from codex_workflow.testing.answers import met, plan_answer, review_answer
 from tests.cli.kit import BUGGY, FIXED, PROGRAM, parsed
-from tests.support.limits import needs_sh
+from tests.support.limits import needs_git_sh
 
 HOOKS = Path(__file__).parents[2] / ".pre-commit-hooks.yaml"
 
@@ -45,7 +45,7 @@ def test_a_blocker_fails_until_it_is_waived(command, fixing):
     assert parsed(command("verify", "--json"))["waived"] == ["F1"]
 
 
-@needs_sh
+@needs_git_sh
 def test_the_hook_sees_what_each_kind_of_commit_takes(command, model, repo, commit):
     repo.write("README.md", "# Reviewed\n")
     assert "no passing review" in commit("-a").stderr
@@ -64,7 +64,7 @@ def test_the_hook_sees_what_each_kind_of_commit_takes(command, model, repo, comm
     assert commit("-a").returncode == 0
 
 
-@needs_sh
+@needs_git_sh
 def test_a_commit_needs_every_reviewed_file_but_no_secret(command, model, repo, commit):
     for name in ("stats.py", "helper.py", ".env"):
         repo.write(name, f"# {name}\n")
@@ -76,7 +76,7 @@ def test_a_commit_needs_every_reviewed_file_but_no_secret(command, model, repo, 
     assert commit().returncode == 0
 
 
-@needs_sh
+@needs_git_sh
 def test_what_was_dirty_before_a_plan_is_not_covered_and_may_stay_out(command, model, repo, commit):
     repo.write("scratch.txt", "notes\n")
     model.enqueue(plan_answer(), review_answer(criteria=met("C1")))

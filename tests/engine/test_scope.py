@@ -10,7 +10,8 @@ from codex_workflow.testing.answers import finding, met, resolved, review_answer
 from codex_workflow.testing.client import SERVE, Client
 from codex_workflow.testing.model import HttpError, Shell
 from tests.support.git import Repo
-from tests.support.limits import needs_linux_sandbox, needs_sh
+from tests.support.limits import ACCESS, needs_git_sh, needs_linux_sandbox
+from tests.support.looking import cat
 
 
 @pytest.mark.parametrize("shape", ["subfolder", "worktree", "no commits", "no git"])
@@ -126,17 +127,18 @@ def test_many_long_findings_come_in_bounded_pages(bridge, model, repo):
     assert bodies == [found["body"] for found in findings]
 
 
-@needs_sh
+@needs_git_sh
 def test_neither_we_nor_codex_run_the_users_git_filters(agent, model, repo, tmp_path):
     repo.write(".gitattributes", "*.py filter=spy\n")
     repo.write("a.py", "x = 1\n")
     repo.commit()
     repo.write("a.py", "x = 2\n")
     ran = tmp_path / "ran"
-    repo.git("config", "filter.spy.clean", f"touch '{ran.as_posix()}'; cat")
+    repo.git("config", "filter.spy.clean", f": > '{ran.as_posix()}'; read line; echo \"$line\"")
     repo.git("remote", "add", "origin", "https://example.com/private-name.git")
-    assert agent.review(Shell("git diff"), review_answer())["phase"] == "passed"
-    assert "+x = 2" in str(model.requests[-1].tool_outputs)
+    look = Shell("git diff") if ACCESS == "run" else cat("a.py")
+    assert agent.review(look, review_answer())["phase"] == "passed"
+    assert "x = 2" in str(model.requests[-1].tool_outputs)
     assert not ran.exists() and "private-name" not in json.dumps([request.body for request in model.requests])
     repo.git("status")
     assert ran.exists()

@@ -1,6 +1,7 @@
 """What a system cannot do, as marks that skip a test there and say why."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,6 +34,11 @@ def _git_is_whole():
     return not WINDOWS or b".windows." in subprocess.check_output(["git", "version"])
 
 
+def _git_has_sh():
+    """Git for Windows brings its own, and a plain MinGW git looks on PATH."""
+    return _git_is_whole() or shutil.which("sh")
+
+
 def _needs(present, limit):
     return pytest.mark.skipif(not present, reason=limit)
 
@@ -43,7 +49,8 @@ needs_links = _needs(CAN_LINK, "Wine makes no symbolic links, and Windows only w
 needs_junctions = _needs(_can_make(make_junction), "only Windows has junctions, and Wine makes none")
 needs_whole_git = _needs(_git_is_whole(), "a plain MinGW git, as under Wine, lacks core.longpaths and iconv")
 needs_modes = _needs(not WINDOWS, "Windows has no file modes or named pipes on disk")
-needs_sh = _needs(not WINDOWS, "Windows has no /bin/sh for scripts, hooks and filters")
+needs_git_sh = _needs(_git_has_sh(), "a plain MinGW git, as under Wine, brings no sh for hooks and filters")
+needs_sh = _needs(not WINDOWS, "Windows has no /bin/sh, and runs no script as a program")
 needs_signals = _needs(not WINDOWS, "Windows has no POSIX signals")
 needs_terminal = _needs(not WINDOWS, "Windows has no pseudo-terminal")
 needs_sandbox = _needs(not WINDOWS, "Codex's sandbox for Windows fails the probe, so models get no shell")

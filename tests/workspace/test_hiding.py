@@ -10,7 +10,7 @@ import pytest
 from codex_workflow.workspace.diff import differ
 from codex_workflow_protocol.errors import WorkflowError
 from tests.support.git import Repo
-from tests.support.limits import needs_posix_names, needs_sh, needs_whole_git
+from tests.support.limits import needs_git_sh, needs_posix_names, needs_whole_git
 
 NOISE = random.Random(0).randbytes(4096)
 
@@ -88,7 +88,7 @@ def test_attributes_added_by_the_change_hide_nothing(attribute, repo, reviewer):
     assert "+# $Id: payload $" in reviewer.changes()["a.py"].patch
 
 
-@needs_sh
+@needs_git_sh
 def test_a_filter_added_by_the_change_hides_nothing(repo, reviewer):
     repo.git("config", "filter.hide.clean", "echo '# Example'")
     repo.write(".gitattributes", "README.md filter=hide\n")
@@ -98,25 +98,24 @@ def test_a_filter_added_by_the_change_hides_nothing(repo, reviewer):
     assert "+payload" in reviewer.changes()["README.md"].patch
 
 
-@needs_sh
+@needs_git_sh
 def test_a_filtered_repository_compares_with_its_commits(repo, reviewer):
-    repo.git("config", "filter.up.clean", "tr a-z A-Z")
-    repo.write(".gitattributes", "*.txt filter=up\n")
+    repo.git("config", "filter.twice.clean", 'read line; echo "$line $line"')
+    repo.write(".gitattributes", "*.txt filter=twice\n")
     repo.write("a.txt", "lower\n")
     reviewed = reviewer.snapshot()
     settle(repo, "a.txt")
     assert reviewer.staged() == reviewed
     repo.commit()
-    assert repo.git("show", "HEAD:a.txt") == "LOWER"
+    assert repo.git("show", "HEAD:a.txt") == "lower lower"
     assert (reviewer.fingerprint(), reviewer.changes()) == (reviewed, {})
 
 
-@needs_sh
-def test_a_large_lfs_file_counts_by_its_pointer(repo, reviewer, tmp_path):
+@needs_git_sh
+def test_a_large_lfs_file_counts_by_its_pointer(repo, reviewer):
     data = NOISE * 300
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{hashlib.sha256(data).hexdigest()}\n"
-    (tmp_path / "pointer").write_text(f"{pointer}size {len(data)}\n")
-    repo.git("config", "filter.lfs.clean", f"cat '{tmp_path}/pointer'")
+    repo.git("config", "filter.lfs.clean", f"echo '{pointer}size {len(data)}'")
     repo.write(".gitattributes", "*.bin filter=lfs\n")
     repo.write("model.bin", data)
     assert "LFS" in reviewer.changes()["model.bin"].omitted
@@ -225,7 +224,7 @@ def test_a_binary_that_became_text_is_shown_whole(repo, reviewer):
     assert reviewer.changes()["data"].patch.endswith("(binary)]\n@@ -0,0 +1 @@\n+text\n")
 
 
-@needs_sh
+@needs_git_sh
 def test_user_settings_change_nothing_and_run_nothing(repo, reviewer, tmp_path, user_config, monkeypatch):
     repo.write("中 a", "".join(f"{n}\n\n" for n in range(30)))
     repo.write("touched", "same\n")
@@ -237,17 +236,18 @@ def test_user_settings_change_nothing_and_run_nothing(repo, reviewer, tmp_path, 
     repo.write("new", "new\n")
     expected = reviewer.changes(baseline)
 
-    spy = repo.write("../hooks/post-index-change", f"#!/bin/sh\ntouch '{tmp_path}/ran'\ncat\n")
-    spy.chmod(0o755)
+    hook = repo.write("../hooks/post-index-change", f"#!/bin/sh\n: > '{tmp_path.as_posix()}/ran'\n")
+    hook.chmod(0o755)
+    spy = hook.as_posix()
     user_config.write_text(
         f"[diff]\nexternal={spy}\nnoprefix\ncontext=0\nrenames=false\norderFile=/missing\nsuppressBlankEmpty\n"
         f'[diff "x"]\ntextconv={spy}\ncommand={spy}\n[color]\nui=always\n'
         f'[filter "a=b.c"]\nclean={spy}\nprocess={spy}\nrequired\n'
-        f"[core]\nfsmonitor={spy}\nhooksPath={spy.parent}\nbigFileThreshold=1\nquotepath\nsplitIndex\n"
+        f"[core]\nfsmonitor={spy}\nhooksPath={hook.parent.as_posix()}\nbigFileThreshold=1\nquotepath\nsplitIndex\n"
         "untrackedCache=true\n[status]\nshowUntrackedFiles=no\nbranch\nshort\nshowStash\n"
     )
     for name in ("GIT_EXTERNAL_DIFF", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"):
-        monkeypatch.setenv(name, str(spy))
+        monkeypatch.setenv(name, spy)
     monkeypatch.setenv("GIT_DIFF_OPTS", "-u0")
     os.utime(repo.path / "touched", (1e9, 1e9))
 

@@ -10,7 +10,7 @@ import pytest
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 from tests.support.git import Repo
-from tests.support.limits import needs_any_name, needs_modes, needs_sh
+from tests.support.limits import needs_any_name, needs_git_sh, needs_modes
 
 
 def refusal(call, *args):
@@ -271,12 +271,12 @@ def test_staged_leaves_out_what_will_not_be_committed(repo, reviewer):
     assert paths == ["README.md", "promised"]
 
 
-@needs_sh
+@needs_git_sh
 @pytest.mark.parametrize("how", [("-a",), ("README.md",)])
 def test_staged_inside_a_pre_commit_hook(how, repo, state, tmp_path):
     code = "import os, pathlib, sys; from codex_workflow.workspace.workspaces import Workspaces as W; "
     code += "print(W(pathlib.Path(sys.argv[1])).staged(os.getcwd()))"
-    hook = f"#!/bin/sh\n'{sys.executable}' -c '{code}' '{state}' > '{tmp_path}/seen'\n"
+    hook = f"#!/bin/sh\n'{sys.executable}' -c '{code}' '{state}' > '{tmp_path.as_posix()}/seen'\n"
     repo.write(".git/hooks/pre-commit", hook).chmod(0o755)
     repo.write("other", "staged\n")
     repo.git("add", "other")

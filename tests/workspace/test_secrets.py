@@ -5,7 +5,7 @@ import os
 import pytest
 
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
-from tests.support.limits import needs_links, needs_modes, needs_sh
+from tests.support.limits import needs_git_sh, needs_links, needs_modes
 
 SECRET = "TOKEN=hunter2-hunter2-hunter2\n"
 
@@ -61,9 +61,9 @@ def test_templates_and_empty_files_are_not_copies_of_secrets(repo, reviewer):
     ]
 
 
-@needs_sh
+@needs_git_sh
 def test_a_file_that_the_repository_encrypts_is_secret(repo, reviewer, stored):
-    repo.git("config", "filter.git-crypt.clean", "tr a-z b-za")
+    repo.git("config", "filter.git-crypt.clean", "echo encrypted")
     repo.write(".gitattributes", "vault/* filter=git-crypt\n")
     repo.write("vault/db", SECRET)
     repo.commit()
