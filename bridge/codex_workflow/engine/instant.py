@@ -91,15 +91,20 @@ def _await_message(session_id: str, cwd: str, host: int, idle: bool) -> "Message
         return next_message(owners, session_id, cwd, host, idle)
 
 
-def begin_session(session_id: str, cwd: str) -> str | None:
+def begin_session(session_id: str) -> None:
+    from codex_workflow.store import bequests
+
+    with closing(Database(state_dir())) as db:
+        if db.path.exists():
+            bequests.reclaim(db, session_id)
+
+
+def offer(session_id: str, cwd: str) -> str | None:
     """The `offer` that `session/attach` would make."""
     from codex_workflow.store import bequests
 
     with closing(Database(state_dir())) as db:
-        if not db.path.exists():
-            return None
-        bequests.reclaim(db, session_id)
-        if not (left := bequests.on_offer(db, session_id, time.time())):
+        if not (db.path.exists() and (left := bequests.on_offer(db, session_id, time.time()))):
             return None
     from codex_workflow.engine.sessions.offer import offer_at
     from codex_workflow.workspace.workspaces import Workspaces

@@ -13,6 +13,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
+MAX_FILE_BYTES = 32 << 20  # the most that is held in memory for one file
+
 _IN_PLACE = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
 _NOT_ON_WINDOWS = re.compile(rb'[\x00-\x1f<>:"|?*\\]')

@@ -12,7 +12,6 @@ from codex_workflow.workspace.git.trees import EXECUTABLE
 
 HEAD_BYTES = 1 << 16  # how much of a file decides its kind
 SMALL_BYTES = 1 << 20
-MAX_FILE_BYTES = 32 << 20  # the most that is held in memory for one file
 
 BINARY, IN_LFS, DATA = "binary", "binary: stored in Git LFS", "data"
 PROGRAM = "binary: it can run"

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from codex_workflow.system.disk import on_disk, seconds_since_write
+from codex_workflow.system.disk import MAX_FILE_BYTES, on_disk, seconds_since_write
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.spelling import named_path, path_name
 from codex_workflow.workspace.git import revisions
@@ -20,7 +20,6 @@ from codex_workflow.workspace.git.repository import Repositories, Repository, ha
 from codex_workflow.workspace.git.revisions import Span
 from codex_workflow.workspace.git.trees import Trees, algorithm_of
 from codex_workflow.workspace.home import home_within
-from codex_workflow.workspace.kinds import MAX_FILE_BYTES
 from codex_workflow.workspace.snapshot.hashing import read_file
 from codex_workflow.workspace.snapshot.recorded import RecordedTrees
 from codex_workflow.workspace.snapshot.scan import Scan, is_within, without

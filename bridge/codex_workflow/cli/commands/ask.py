@@ -6,7 +6,6 @@ from codex_workflow.cli import options
 from codex_workflow.cli.calls import Person, act
 from codex_workflow.cli.render.output import report
 from codex_workflow.cli.render.page import line
-from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import View
 
 
@@ -27,6 +26,4 @@ def ask(words: tuple[str, ...], planner: bool, workflow_id: str | None, as_json:
         )
 
     view = act(put, progress=not as_json)
-    if view.answer is None:
-        raise WorkflowError("superseded", f"Workflow {view.id} moved on before there was an answer.")
-    report(view, [line(view.answer.strip())], as_json)
+    report(view, [line((view.answer or "").strip())], as_json)

@@ -63,7 +63,7 @@ def show(workflow_id: str | None, as_json: bool, **formats: bool) -> None:
         report(history, page, as_json)
         return
     if isinstance(sys.stdout, TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8")  # Windows would write a file in its own code page
+        sys.stdout.reconfigure(encoding="utf-8")  # these formats are UTF-8, whatever the locale
     match chosen[0]:
         case "markdown":
             write(markdown_report(history, excerpts))

@@ -31,6 +31,8 @@ async def ask(supervisor: Supervisor, caller: Caller, params: AskParams) -> View
         raise WorkflowError("superseded", "Another question has been put since. Ask yours again.")
     if isinstance(record.answer, Failure):
         raise WorkflowError(record.answer.kind, f"The question got no answer. {record.answer.message}")
+    if view.answer is None and caller.person:  # a person waits without limit, so none is coming
+        raise WorkflowError("superseded", f"Workflow {view.id} moved on before there was an answer.")
     return view if view.answer is None else view.but(answer=record.answer)  # the view may be older
 
 

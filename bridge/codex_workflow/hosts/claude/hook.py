@@ -63,7 +63,8 @@ def _pre_tool_use(event: Event) -> int:
 
 
 def _session_start(event: Event) -> int:
-    offer = instant.begin_session(event["session_id"], event["cwd"])
+    instant.begin_session(event["session_id"])
+    offer = instant.offer(event["session_id"], event["cwd"])
     return _answer("SessionStart", additionalContext=offer) if offer else 0
 
 
@@ -78,7 +79,7 @@ def _listen(event: Event) -> int:
         return 0
     # The `session-start` hook runs at the same time, and may be slower.
     if event["hook_event_name"] == "SessionStart":
-        instant.begin_session(event["session_id"], event["cwd"])
+        instant.begin_session(event["session_id"])
     host = int(os.environ.get("CLAUDE_PID") or os.getppid())
     told = instant.relay_message(event["session_id"], event["cwd"], host, _attended(), _tell)
     return _WAKE if told else 0

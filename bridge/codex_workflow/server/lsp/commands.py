@@ -25,6 +25,7 @@ from codex_workflow.server.lsp.outcome import outcome
 from codex_workflow.server.lsp.window import ERROR, INFO, Window
 from codex_workflow.server.transport.lifecycle import Server
 from codex_workflow.server.transport.methods import refusal_for, validated
+from codex_workflow.workflow.continuation import FINAL
 from codex_workflow_protocol import params as p
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Summary, View
@@ -89,7 +90,7 @@ class Commands:
             if error.kind == "not_found":
                 return None
             raise
-        return None if view.action in ("none", "settle", "report") or view.outcome == "stale" else view
+        return None if view.phase in FINAL else view
 
     async def _run(
         self, title: str, token: Token | None, operation: str, params: p.Params, cwd: str = ""
@@ -132,9 +133,7 @@ class Commands:
         question = f"About {asked.id}: {words}" if asked.id else words
         fields = {"workflowId": await self._id_of(asked), "question": question, "role": asked.role}
         if view := await self._run("question", token, "ask", validated(p.AskParams, fields)):
-            if view.answer is None:
-                raise WorkflowError("superseded", f"Workflow {view.id} moved on before there was an answer.")
-            await self._window.show_whole(view.answer)
+            await self._window.show_whole(view.answer or "")
         return view
 
     async def _amend(self, amendment: Amendment, token: Token | None) -> View | None:

@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from codex_workflow.server.lsp.editor import Editor
+from codex_workflow.system.disk import MAX_FILE_BYTES
 from codex_workflow.workflow.messages import describe
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.record import Entry, Workflow
@@ -17,7 +18,6 @@ from codex_workflow.workflow.text import printable
 from codex_workflow_protocol.envelope import Json
 from codex_workflow_protocol.views import Criterion
 
-_MAX_BYTES = 32 << 20  # no larger file is ever reviewed
 _ERROR, _WARNING, _INFORMATION = 1, 2, 3
 _MAX_MESSAGE = 8000
 
@@ -109,7 +109,7 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 def _read(path: Path) -> bytes:
     with suppress(OSError):
-        if path.stat().st_size <= _MAX_BYTES:
+        if path.stat().st_size <= MAX_FILE_BYTES:
             return path.read_bytes()
     return b""
 

@@ -15,13 +15,12 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from codex_workflow.system.disk import can_check_out, folded, ignores_case
+from codex_workflow.system.disk import MAX_FILE_BYTES, can_check_out, folded, ignores_case
 from codex_workflow.workspace.git.blobs import blob_sizes, borrowing
 from codex_workflow.workspace.git.packs import Pack, temporary_pack
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.process import Git
 from codex_workflow.workspace.git.trees import SUBMODULE, Difference, Edit, object_id
-from codex_workflow.workspace.kinds import MAX_FILE_BYTES
 from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.archive import Archive, all_folders_above
 from codex_workflow.workspace.snapshot.secrecy import touched_by

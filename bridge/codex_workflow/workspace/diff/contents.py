@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
+from codex_workflow.system.disk import MAX_FILE_BYTES
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.diff.compare import Comparison
 from codex_workflow.workspace.forms.encodings import decoded
 from codex_workflow.workspace.forms.notebooks import cells_of
 from codex_workflow.workspace.git.blobs import Blob
 from codex_workflow.workspace.git.trees import SUBMODULE, Difference, TreeEntry
-from codex_workflow.workspace.kinds import DATA, MAX_FILE_BYTES, SMALL_BYTES, Kind, is_minified, kind_of
+from codex_workflow.workspace.kinds import DATA, SMALL_BYTES, Kind, is_minified, kind_of
 from codex_workflow.workspace.masking.files import marks_in
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE

@@ -5,11 +5,12 @@ from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
+from codex_workflow.system.disk import MAX_FILE_BYTES
 from codex_workflow.workspace.git.listings import unexpected
 from codex_workflow.workspace.git.process import Git
 from codex_workflow.workspace.git.repository import Repositories
 from codex_workflow.workspace.git.trees import algorithm_of, object_id
-from codex_workflow.workspace.kinds import HEAD_BYTES, MAX_FILE_BYTES
+from codex_workflow.workspace.kinds import HEAD_BYTES
 
 _CACHED_BYTES = 1 << 18  # rule files and old versions are asked for again in every round
 

@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import IO, NamedTuple
 
-from codex_workflow.system.disk import change_time_ns, is_junction, link_target, open_in_place
+from codex_workflow.system.disk import MAX_FILE_BYTES, change_time_ns, is_junction, link_target, open_in_place
 from codex_workflow.workspace.git.patterns import Attributes
 from codex_workflow.workspace.git.repository import Repository, read_optional
 from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, TreeEntry, algorithm_of, object_id
-from codex_workflow.workspace.kinds import HEAD_BYTES, IN_LFS, MAX_FILE_BYTES, SMALL_BYTES, is_binary, kind_of
+from codex_workflow.workspace.kinds import HEAD_BYTES, IN_LFS, SMALL_BYTES, is_binary, kind_of
 
 TOO_LARGE = "too large"
 
