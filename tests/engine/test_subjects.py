@@ -7,7 +7,7 @@ import pytest
 from codex_workflow.testing.answers import finding, resolved, review_answer
 from codex_workflow.testing.model import Shell
 from tests.support.git import Repo
-from tests.support.limits import WINDOWS, needs_sandbox
+from tests.support.limits import WINDOWS, needs_git_sh, needs_sandbox
 from tests.support.looking import cat
 
 PASS = review_answer()
@@ -230,6 +230,7 @@ def test_a_subject_that_cannot_be_reviewed_is_refused_with_the_cause(agent, mode
     assert (refusal.kind, model.requests) == (kind, []) and words in str(refusal)
 
 
+@needs_git_sh
 def test_the_oldest_commit_of_a_shallow_clone_is_not_taken_for_a_root(agent, repo, tmp_path):
     repo.write("a.py", "x\n")
     repo.commit()

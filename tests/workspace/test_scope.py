@@ -127,6 +127,7 @@ def test_a_bad_base_is_refused(ref, reviewer):
     assert refusal(reviewer.base, ref) == "invalid_params"
 
 
+@needs_git_sh
 def test_a_submodule_is_reviewed_under_its_full_path(repo, reviewer, tmp_path):
     before = reviewer.base()
     lib = add_submodule(repo, Repo.create(tmp_path / "source"))
@@ -239,6 +240,7 @@ def test_a_merge_conflict_is_reviewed_as_it_stands(repo, reviewer):
     assert refusal(reviewer.staged) == "invalid_params"
 
 
+@needs_git_sh
 def test_a_partial_clone_fetches_nothing(repo, tmp_path, reviewer_of):
     first = repo.git("rev-parse", "HEAD")
     repo.write("README.md", "second\n")
