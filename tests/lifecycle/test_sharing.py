@@ -171,6 +171,13 @@ async def test_a_new_workflow_is_refused_while_one_with_only_notes_answers_a_que
     gate.release()
 
 
+async def test_a_person_whose_question_is_cancelled_is_told_that_no_answer_comes(work):
+    call, _ = await work.mid_turn("ask", question="Why?", person=True)
+    await work.call("cancel")
+    with pytest.raises(WorkflowError, match="before there was an answer"):
+        await call.result()
+
+
 async def test_a_detach_undoes_an_attach_that_has_not_answered_yet(server):
     gate = server.slow_files["root"] = Gate()
     attach = server.begin("session/attach", sessionId="brief", cwd="/project")
