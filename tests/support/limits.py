@@ -49,9 +49,7 @@ needs_links = _needs(CAN_LINK, "Wine makes no symbolic links, and Windows only w
 needs_junctions = _needs(_can_make(make_junction), "only Windows has junctions, and Wine makes none")
 needs_whole_git = _needs(_git_is_whole(), "a plain MinGW git, as under Wine, lacks core.longpaths and iconv")
 needs_modes = _needs(not WINDOWS, "Windows has no file modes or named pipes on disk")
-needs_git_sh = _needs(
-    _git_has_sh(), "plain MinGW git, as under Wine, has no sh for hooks, filters or clones"
-)
+needs_git_sh = _needs(_git_has_sh(), "plain MinGW git, as under Wine, has no sh for hooks, filters or clones")
 needs_sh = _needs(not WINDOWS, "Windows has no /bin/sh, and runs no script as a program")
 needs_signals = _needs(not WINDOWS, "Windows has no POSIX signals")
 needs_terminal = _needs(not WINDOWS, "Windows has no pseudo-terminal")
