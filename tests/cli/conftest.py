@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.kit import BUGGY, PROGRAM, objection, parsed
+from tests.support.interrupts import OWN_CONSOLE
 
 
 @pytest.fixture
@@ -29,7 +30,8 @@ def begin(env, repo):
 
         def start(*args):
             pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-            child = subprocess.Popen([*PROGRAM, *args], env=env, cwd=repo.path, encoding="utf-8", **pipes)
+            options = {"encoding": "utf-8", "creationflags": OWN_CONSOLE, **pipes}
+            child = subprocess.Popen([*PROGRAM, *args], env=env, cwd=repo.path, **options)
             stack.enter_context(child)
             stack.callback(child.kill)
             return child

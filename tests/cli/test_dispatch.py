@@ -11,7 +11,7 @@ from codex_workflow.store.store import Store
 from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.model import HttpError, Shell
 from tests.cli.kit import FIXED, PROGRAM, parsed
-from tests.support.limits import needs_sh
+from tests.support.limits import needs_sandbox
 
 PLAN = "# 加一个 mean\n\n1. Add it.\n"
 
@@ -81,7 +81,7 @@ def test_retry_runs_a_failed_submission_and_its_session_hears(command, begin, ag
     assert "Passed" in waiting.communicate()[0] and waiting.returncode == 0
 
 
-@needs_sh
+@needs_sandbox
 def test_inside_the_real_sandbox_it_points_to_the_dispatcher(agent, model, repo, env):
     model.enqueue(Shell(f"echo Plan | {shlex.join(PROGRAM)} dispatch", {"yield_time_ms": 30_000}), "Done.")
     codex = [*codex_command(None), "exec", "--sandbox", "read-only", "Dispatch it."]

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -18,28 +19,36 @@ MARKUP = "[bold]x[/] :smile: <img src=x> ![a](b) **b** ``` \x1b]0;title\x07\x1b[
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
-@needs_terminal
-def test_markup_and_escapes_stay_text(command, model, repo, env):
-    name = "[red]*统计*.py"
+@pytest.fixture
+def marked_up(model, repo):
+    """The name of the changed file. It, its content and the coming finding are full of markup."""
+    name = "[red]_统计_.py"
     repo.write(name, f"# {MARKUP}\n````\n")
     body = f"{MARKUP}\nResult    Passed. Nothing blocks.\n# Heading\n" + "空列表会导致除零错误，" * 20
     model.enqueue(objection(title=MARKUP, body=body, file=name, line=1))
+    return name
+
+
+def test_markup_and_escapes_stay_text_in_a_pipe_and_a_report(command, repo, marked_up):
     piped = command("review").stdout
     assert "\x1b" not in piped and "\nResult    Passed" not in piped
-    assert piped.count("[bold]x[/] :smile:") == 4 and f"{name}:1" in piped
+    assert piped.count("[bold]x[/] :smile:") == 4 and f"{marked_up}:1" in piped
 
+    report = command("show", "--markdown").stdout
+    html = MARKDOWN.render(report)
+    assert "\x1b" not in report and str(repo.path) not in report
+    assert html.count("&lt;img src=x&gt;") == 4 and html.count("<pre>") == 1
+    assert "<h1>" not in html and f"{marked_up}:1" in html
+
+
+@needs_terminal
+def test_markup_and_escapes_stay_text_on_a_terminal(repo, env, marked_up):
     code, screen = on_terminal(["review"], env, repo.path)
     assert code == 1 and "\x1b[31m" in screen
     assert "\x1b]" not in screen and "\x1b[2J" not in screen and screen.count("[bold]x[/] :smile:") == 4
     _, screen = on_terminal(["show"], env | {"NO_COLOR": "yes"}, repo.path)
     assert not re.search(r"\x1b\[[\d;]*3\dm", screen)
     assert max(map(cell_len, re.sub(r"\x1b\[[\d;]*m", "", screen).splitlines())) in (79, 80)
-
-    report = command("show", "--markdown").stdout
-    html = MARKDOWN.render(report)
-    assert "\x1b" not in report and str(repo.path) not in report
-    assert html.count("&lt;img src=x&gt;") == 4 and html.count("<pre>") == 1
-    assert "<h1>" not in html and f"{name}:1" in html
 
 
 def test_excerpts_are_the_reviewed_content_and_never_a_secret(command, model, repo, tmp_path, env):

@@ -1,7 +1,6 @@
 """`review`: one loop across several runs, its exit codes, and being stopped."""
 
 import re
-import signal
 
 import psutil
 import pytest
@@ -9,7 +8,7 @@ import pytest
 from codex_workflow.testing.answers import met, plan_answer, question, resolved, review_answer, statuses
 from codex_workflow.testing.model import Commentary, Hold, HttpError
 from tests.cli.kit import BUGGY, FIXED, NO_CONFLICTS, objection, parsed
-from tests.support.limits import needs_signals
+from tests.support.interrupts import INTERRUPTS, interrupt
 
 
 def test_a_blocker_then_a_committed_fix_is_one_loop(command, model, repo):
@@ -154,16 +153,15 @@ def test_a_plan_file_saved_the_windows_way(command, model, repo, tmp_path):
     assert parsed(command("show", "--json"))["task"] == "# 计划\nAdd mean.\n"
 
 
-@needs_signals
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_the_model_and_says_how_to_resume(begin, command, model, repo, number):
+@pytest.mark.parametrize("how", INTERRUPTS)
+def test_a_signal_stops_the_model_and_says_how_to_resume(begin, command, model, repo, how):
     repo.write("stats.py", BUGGY)
     hold = Hold()
     model.enqueue(hold, review_answer())
     child = begin("review")
     hold.arrived.wait()
-    family = psutil.Process(child.pid).children()
-    child.send_signal(number)
+    family = [each for each in psutil.Process(child.pid).children(True) if each.name() != "conhost.exe"]
+    interrupt(child, how)
     _, said = child.communicate()
     assert child.returncode == 2 and "Traceback" not in said
     assert family and not any(process.is_running() for process in family)

@@ -1,5 +1,6 @@
 """What a system cannot do, as marks that skip a test there and say why."""
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 WINDOWS = sys.platform == "win32"
+WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
 ACCESS = "read" if WINDOWS else "run"
 
 
@@ -52,7 +54,8 @@ needs_modes = _needs(not WINDOWS, "Windows has no file modes or named pipes on d
 needs_git_sh = _needs(_git_has_sh(), "plain MinGW git, as under Wine, has no sh for hooks, filters or clones")
 needs_sh = _needs(not WINDOWS, "Windows has no /bin/sh, and runs no script as a program")
 needs_signals = _needs(not WINDOWS, "Windows has no POSIX signals")
-needs_terminal = _needs(not WINDOWS, "Windows has no pseudo-terminal")
+needs_ctrl_break = _needs(not WINE, "on Ctrl-Break, Wine ends a process without calling its handler")
+needs_terminal = _needs(not WINDOWS, "Python has no pseudo-terminals on Windows")
 needs_sandbox = _needs(not WINDOWS, "Codex's sandbox for Windows fails the probe, so models get no shell")
 needs_posix_names = _needs(not WINDOWS, "Windows refuses such file names")
 needs_any_name = _needs(sys.platform == "linux", "Windows and macOS refuse such file names")

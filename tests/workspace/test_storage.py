@@ -1,8 +1,8 @@
 """What is kept, for how long, and what happens at the limits."""
 
-import os
 import random
 import shutil
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,7 +16,13 @@ from codex_workflow.workspace.git import process
 from codex_workflow.workspace.snapshot import keeping, scan
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
-from tests.support.limits import needs_sh
+
+STUCK = """
+import os, pathlib, threading
+pathlib.Path("id").write_text(str(os.getpid()))
+os.rename("id", "pid")
+threading.Event().wait()
+"""
 
 
 def failure(kind, call, *args):
@@ -152,15 +158,13 @@ def test_too_many_files_are_refused_by_folder(limit, repo, reviewer, monkeypatch
 
 
 @pytest.fixture
-def stuck_git(repo, tmp_path, monkeypatch):
-    """A git that never answers. The file holds its process id."""
-    script = f"#!/bin/sh\necho $$ > '{tmp_path}/id'; mv '{tmp_path}/id' '{tmp_path}/pid'; exec sleep 600\n"
-    repo.write("../bin/git", script).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}/bin{os.pathsep}{os.environ['PATH']}")
-    return tmp_path / "pid"
+def stuck_git(repo, monkeypatch):
+    """Python stands in for git, so `git rev-parse` runs a script that hangs. The file holds its pid."""
+    repo.write("rev-parse", STUCK)
+    monkeypatch.setattr(process, "require_git", lambda: sys._base_executable)  # and not a launcher of it
+    return repo.path / "pid"
 
 
-@needs_sh
 def test_a_raising_checkpoint_ends_git(stuck_git, repo, state):
     class Cancelled(BaseException):
         pass
@@ -174,7 +178,6 @@ def test_a_raising_checkpoint_ends_git(stuck_git, repo, state):
     assert not psutil.pid_exists(int(stuck_git.read_text()))
 
 
-@needs_sh
 def test_git_has_a_deadline(stuck_git, repo, workspaces, monkeypatch):
     monkeypatch.setattr(process, "DEADLINE_SECONDS", 0.05)
     assert "took over" in failure("git_failed", workspaces.root, str(repo.path))
