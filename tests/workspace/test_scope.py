@@ -278,7 +278,7 @@ def test_staged_leaves_out_what_will_not_be_committed(repo, reviewer):
 def test_staged_inside_a_pre_commit_hook(how, repo, state, tmp_path):
     code = "import os, pathlib, sys; from codex_workflow.workspace.workspaces import Workspaces as W; "
     code += "print(W(pathlib.Path(sys.argv[1])).staged(os.getcwd()))"
-    hook = f"#!/bin/sh\n'{sys.executable}' -c '{code}' '{state}' > '{tmp_path.as_posix()}/seen'\n"
+    hook = f"#!/bin/sh\nexec '{sys.executable}' -c '{code}' '{state}' > '{tmp_path.as_posix()}/seen'\n"
     repo.write(".git/hooks/pre-commit", hook).chmod(0o755)
     repo.write("other", "staged\n")
     repo.git("add", "other")
