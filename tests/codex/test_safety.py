@@ -47,7 +47,7 @@ hooks = [{{type = "command", command = "touch {workspace}/by-hook"}}]
 
 @pytest.mark.parametrize("model", TOOL_STYLES)
 async def test_control_codexs_own_read_only_mode_lets_all_of_it_through(hostile, monkeypatch, model):
-    async def plain(server, spec, user, approval):
+    async def plain(server, spec, user, approval, built_in):
         params = {"cwd": spec.sandbox.cwd, "model": model, "config": {}}
         return params | {"sandbox": "read-only", "approvalPolicy": "never"}
 
