@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from codex_workflow.system.executables import CREATION_FLAGS
 from tests.cli.kit import BUGGY, PROGRAM, objection, parsed
-from tests.support.interrupts import OWN_CONSOLE
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def begin(env, repo):
 
         def start(*args):
             pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-            options = {"encoding": "utf-8", "creationflags": OWN_CONSOLE, **pipes}
+            options = {"encoding": "utf-8", "creationflags": CREATION_FLAGS, **pipes}
             child = subprocess.Popen([*PROGRAM, *args], env=env, cwd=repo.path, **options)
             stack.enter_context(child)
             stack.callback(child.kill)

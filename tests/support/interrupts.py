@@ -8,8 +8,6 @@ import pytest
 
 from tests.support.limits import WINDOWS, needs_ctrl_break
 
-# On Windows a child gets a console of its own, since a key reaches every process on a console.
-OWN_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _KEYS = ("CTRL_C_EVENT", pytest.param("CTRL_BREAK_EVENT", marks=needs_ctrl_break))
 INTERRUPTS = _KEYS if WINDOWS else ("SIGINT", "SIGTERM")
 
@@ -25,7 +23,10 @@ if not (kernel.AttachConsole(int(sys.argv[1])) and kernel.GenerateConsoleCtrlEve
 
 
 def interrupt(child, name):
-    """`name` is one of INTERRUPTS, and `child` was started with OWN_CONSOLE."""
+    """`name` is one of INTERRUPTS, and `child` was started with CREATION_FLAGS.
+
+    On Windows those give it a console of its own. A key reaches every process on a console.
+    """
     number = getattr(signal, name)
     if WINDOWS:
         press = [sys.executable, "-c", _PRESS, str(child.pid), str(int(number))]
