@@ -1,32 +1,45 @@
-"""Repairs a thread of ours that Codex was killed in the middle of archiving or unarchiving.
+"""Repairs a thread of ours whose file and whose entry in Codex's index disagree.
 
-Codex moves the thread's file and then updates its index. Killed between the two, it can neither resume,
-archive nor unarchive that thread again, and no request mends it. Moving the file back does.
+Archiving moves the file, then writes its path and an archived flag to the index. They disagree if Codex is
+killed between the two, and on rare occasions with no kill (openai/codex#46766). Codex then refuses to resume
+or unarchive the thread, and looks for the file only at the indexed path.
 """
 
+import logging
 import re
 from contextlib import suppress
 from glob import escape
 from pathlib import Path
 
-ARCHIVED = "is archived"
-_MISSING = "no rollout found"
+from codex_workflow.codex.app_server import AppServer
+from codex_workflow.codex.rpc import Refused
+
+log = logging.getLogger(__name__)
+
+MISSING = "no rollout found"
+SYMPTOMS = (MISSING, "is archived")  # what `thread/resume` says of such a thread
 
 
-def undo_half_move(codex_home: Path, thread_id: str, refusal: str) -> bool:
-    """Move the thread's file to where Codex's `refusal` says that it looked. False if nothing was moved."""
-    live, archive = codex_home / "sessions", codex_home / "archived_sessions"
+async def mend(server: AppServer, thread_id: str) -> bool:
+    """Leave the thread archived, with its file where the index says. False if it has no file."""
+    home = Path(server.hello["codexHome"])
+    live, archive = home / "sessions", home / "archived_sessions"
     name = f"rollout-*-{escape(thread_id)}.jsonl"
-    with suppress(OSError):
-        if ARCHIVED in refusal and (file := next(live.glob(f"*/*/*/{name}"), None)):
-            return _move(file, archive)
-        if _MISSING in refusal and (file := next(archive.glob(name), None)):
-            year, month, day = re.findall(r"\d+", file.name)[:3]
-            return _move(file, live / year / month / day)
-    return False
-
-
-def _move(file: Path, folder: Path) -> bool:
-    folder.mkdir(parents=True, exist_ok=True)
-    file.rename(folder / file.name)
+    file = next(archive.glob(name), None) or next(live.glob(f"*/*/*/{name}"), None)
+    if file is None:
+        return False
+    log.warning("Mending thread %s, which Codex's index has lost", thread_id)
+    year, month, day = re.findall(r"\d+", file.name)[:3]
+    with suppress(OSError):  # the next `thread/resume` reports the thread as gone
+        file = _move(file, live / year / month / day)
+        try:  # if the index has this path, Codex rewrites the whole entry
+            await server.call("thread/archive", {"threadId": thread_id})
+        except Refused as refusal:
+            if MISSING in refusal.message:  # so it has the other path
+                _move(file, archive)
     return True
+
+
+def _move(file: Path, folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return file.rename(folder / file.name)

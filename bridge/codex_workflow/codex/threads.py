@@ -8,15 +8,13 @@
 
 import logging
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
-from pathlib import Path
+from contextlib import asynccontextmanager, contextmanager
 
 import trio
 
-from codex_workflow.codex import lockdown, policy
+from codex_workflow.codex import lockdown, policy, rollouts
 from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import as_setup_failure, quote, setup_failure
-from codex_workflow.codex.rollouts import ARCHIVED, undo_half_move
 from codex_workflow.codex.rpc import Answer, Refused
 from codex_workflow.codex.transcript import Transcript
 from codex_workflow.codex.turns import AtRest, Turn
@@ -32,7 +30,7 @@ _NEARLY_FULL = 0.85  # the share of the context in use; from 0.9, Codex summaris
 # Codex gives every refusal about a thread the same code, so only its words tell them apart.
 _LOCKED = "already has an active writer"
 _BAD_CONFIG = "failed to load configuration"
-_GONE = ("no rollout found", "thread not found", "invalid thread id", "invalid session id")
+_GONE = (rollouts.MISSING, "thread not found", "invalid thread id", "invalid session id")
 
 
 @asynccontextmanager
@@ -174,25 +172,33 @@ class Thread:
         self._subscribe(thread_id)
         params = params | {"threadId": thread_id, "excludeTurns": True}
         give_up_at = trio.current_time() + _LOCK_WAIT_SECONDS
+        mended = False
         while True:
             try:
-                async with self._server.slots:
-                    with trio.CancelScope(shield=True):
-                        with suppress(Refused):  # after a crash it is not archived
-                            await self._server.call("thread/unarchive", {"threadId": thread_id}, urgent=True)
-                        reply = await self._server.call("thread/resume", params, urgent=True)
-                        self._loaded = True
-                return reply
+                return await self._load(params)
             except Refused as refusal:
                 if _BAD_CONFIG in refusal.message:
                     raise setup_failure(refusal) from None
-                home = Path(self._server.hello["codexHome"])
-                mended = undo_half_move(home, thread_id, refusal.message)
-                # It stays archived if a dying process held its lock against `thread/unarchive`.
-                transient = mended or _LOCKED in refusal.message or ARCHIVED in refusal.message
-                if not transient or trio.current_time() >= give_up_at:
-                    raise _unavailable(thread_id, refusal.message) from None
-            await trio.sleep(_LOCK_POLL_SECONDS)
+                reason = refusal.message
+            lost = any(words in reason for words in rollouts.SYMPTOMS)
+            if _LOCKED in reason and trio.current_time() < give_up_at:
+                await trio.sleep(_LOCK_POLL_SECONDS)
+            elif lost and not mended and await rollouts.mend(self._server, thread_id):
+                mended = True
+            else:
+                raise _unavailable(thread_id, reason)
+
+    async def _load(self, params: Json) -> Json:
+        async with self._server.slots:
+            with trio.CancelScope(shield=True):
+                try:
+                    await self._server.call("thread/unarchive", {"threadId": self.id}, urgent=True)
+                except Refused as refusal:  # after a crash it is not archived
+                    if _LOCKED in refusal.message:
+                        raise
+                reply = await self._server.call("thread/resume", params, urgent=True)
+                self._loaded = True
+        return reply
 
     def _subscribe(self, thread_id: str) -> None:
         self.id = thread_id
