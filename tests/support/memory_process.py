@@ -180,9 +180,9 @@ class MemoryProcess:
         return self._load(thread, params)
 
     def _on_thread_resume(self, params):
+        if (known := self.codex.threads.get(params["threadId"])) and known.archived:  # even if it is locked
+            raise Refuse(f"session {known.id} is archived.")
         thread = self._stored(params)
-        if thread.archived:
-            raise Refuse(f"session {thread.id} is archived.")
         if thread.writer is self:
             self.codex.violations.append(f"resume of {thread}, which is loaded: its config is ignored")
         return self._load(thread, params), thread.replay_usage
