@@ -6,12 +6,12 @@ by their git id. `root` and `fingerprint` run in hooks, so what only the other m
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from codex_workflow.system.disk import MAX_FILE_BYTES, on_disk, seconds_since_write
+from codex_workflow.system.disk import on_disk, seconds_since_write
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.spelling import named_path, path_name
 from codex_workflow.workspace.git import revisions
@@ -20,9 +20,9 @@ from codex_workflow.workspace.git.repository import Repositories, Repository, ha
 from codex_workflow.workspace.git.revisions import Span
 from codex_workflow.workspace.git.trees import Trees, algorithm_of
 from codex_workflow.workspace.home import home_within
-from codex_workflow.workspace.snapshot.hashing import read_file
+from codex_workflow.workspace.named_files import read_stored, read_working, working_file
 from codex_workflow.workspace.snapshot.recorded import RecordedTrees
-from codex_workflow.workspace.snapshot.scan import Scan, is_within, without
+from codex_workflow.workspace.snapshot.scan import Scan, without
 from codex_workflow.workspace.snapshot.shelf import Shelf
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -52,8 +52,6 @@ class Workspaces:
     def __init__(
         self, state_dir: Path, checkpoint: Callable[[], None] = lambda: None, read_only: bool = False
     ) -> None:
-        # A read-only instance keeps here the trees that it would otherwise have stored.
-        self._unsaved: dict[bytes, bytes] | None = {} if read_only else None
         self._state_dir = Path(os.path.realpath(state_dir))
         self._repos = Repositories(self._state_dir / "snapshots", checkpoint)
         self._shelf = Shelf(self._repos, read_only)
@@ -98,8 +96,7 @@ class Workspaces:
     @_file_errors()
     def scan(self, root: str) -> Scan:
         scan = Scan(self.repository(root), self._private(root))
-        if self._unsaved is not None:
-            self._unsaved |= scan.trees.objects
+        self._shelf.remember(scan.trees)
         return scan
 
     @_file_errors()
@@ -113,13 +110,13 @@ class Workspaces:
     @_file_errors()
     def snapshot(self, root: str, secrets: Sequence[str]) -> str:
         """Stores the working files, so that they can be compared later, and returns their fingerprint."""
-        from codex_workflow.workspace.snapshot.keeping import keep
+        from codex_workflow.workspace.snapshot.keeping import keep, once_still
 
         def take(store: "SnapshotFile") -> bytes:
             keep(store, scan := self.scan(root), secret_paths(secrets))
             return scan.tree
 
-        return self._once_still(root, take)
+        return once_still(self._shelf, root, take).hex()
 
     @_file_errors()
     def snapshot_index(self, root: str, secrets: Sequence[str]) -> str:
@@ -267,25 +264,10 @@ class Workspaces:
 
         With `secrets`, the files are fit to show: credentials are masked too.
         """
-        is_secret = secret_paths(secrets)
-        wanted = {name: path for name in paths if (path := named_path(name)) and not is_secret(path)}
         if tree is None:
-            found = {
-                path: data for path in wanted.values() if (data := self._working(root, path)) is not None
-            }
-        else:
-            with self.archive(root, tree) as archive:
-                allowed = [
-                    p
-                    for p in wanted.values()
-                    if not (secrets and archive.is_secret(_oid(tree), p, is_secret))
-                ]
-                found = archive.files(_oid(tree), allowed)
-        if secrets:
-            from codex_workflow.workspace.masking.files import masked_file
-
-            found = {path: masked_file(data, path) for path, data in found.items()}
-        return {name: found[path] for name, path in wanted.items() if path in found}
+            return read_working(root, self._private(root), paths, secrets)
+        with self.archive(root, tree) as archive:
+            return read_stored(archive, _oid(tree), paths, secrets)
 
     @_file_errors()
     def guidance(
@@ -302,7 +284,8 @@ class Workspaces:
 
         with self.archive(root, baseline) as archive:
             trees, wanted = (_oid(baseline), _oid(content)), [*filter(None, map(named_path, paths))]
-            return guides(archive, *trees, wanted, secret_paths(secrets), names, partial(self._working, root))
+            from_disk = partial(working_file, root, self._private(root))
+            return guides(archive, *trees, wanted, secret_paths(secrets), names, from_disk)
 
     @_file_errors()
     def unswept(self, root: str) -> int:
@@ -327,14 +310,8 @@ class Workspaces:
         """Empty the snapshot file of every workspace but these, and remove what damage has left aside."""
         self._shelf.drop_others(roots)
 
-    @contextmanager
-    def archive(self, root: str, tree: str) -> Iterator["Archive"]:
-        from codex_workflow.workspace.snapshot.archive import Archive
-
-        with self._shelf.open(root) as store:
-            archive = Archive(store, self._repos, algorithm_of(_oid(tree)))
-            archive.trees.objects |= self._unsaved or {}
-            yield archive
+    def archive(self, root: str, tree: str) -> AbstractContextManager["Archive"]:
+        return self._shelf.archive(root, algorithm_of(_oid(tree)))
 
     def repository(self, root: str) -> Repository:
         if not os.path.isdir(root):
@@ -351,14 +328,6 @@ class Workspaces:
         inside = self._state_dir.is_relative_to(root)
         return os.fsencode(self._state_dir.relative_to(root).as_posix()) if inside else None
 
-    def _once_still(self, root: str, take: Callable[["SnapshotFile"], bytes]) -> str:
-        from codex_workflow.workspace.snapshot.keeping import FileMoved
-
-        for _ in range(3):
-            with suppress(FileMoved), self._shelf.open(root) as store:
-                return take(store).hex()
-        raise WorkflowError("busy", "Files keep changing. Stop or ignore whatever writes them, and retry.")
-
     def _recorded(self, root: str, build: Build) -> tuple[RecordedTrees, bytes]:
         repo = self.repository(root)
         recorded = RecordedTrees(repo.algorithm)
@@ -366,22 +335,18 @@ class Workspaces:
 
     def _save_recorded(self, root: str, build: Build) -> str:
         recorded, tree = self._recorded(root, build)
-        if self._unsaved is not None:
-            self._unsaved |= recorded.trees.objects
-            return tree.hex()
-        with self._shelf.open(root) as store, store.writing():
-            store.save(recorded.trees, tree, recorded.object_dirs)
+        self._shelf.save(root, recorded, tree)
         return tree.hex()
 
     def _snapshot_recorded(self, root: str, secrets: Sequence[str], build: Build) -> str:
-        from codex_workflow.workspace.snapshot.keeping import keep_recorded
+        from codex_workflow.workspace.snapshot.keeping import keep_recorded, once_still
 
         def take(store: "SnapshotFile") -> bytes:
             recorded, tree = self._recorded(root, build)
             keep_recorded(store, recorded, tree, self.scan(root), secret_paths(secrets))
             return tree
 
-        return self._once_still(root, take)
+        return once_still(self._shelf, root, take).hex()
 
     def _differing(
         self,
@@ -404,15 +369,6 @@ class Workspaces:
                 for path, before, _ in archive.trees.compare(_oid(old), new)
                 if (scope is None or path in scope) and not (strays and strays.is_stray(path, before))
             )
-
-    def _working(self, root: str, path: bytes) -> bytes | None:
-        location = on_disk(root, path)
-        with suppress(OSError):
-            # The real path is spelled otherwise if a link, or a Windows alias of a name, leads there.
-            direct = os.path.realpath(location) == location and not is_within(path, self._private(root))
-            if direct and os.path.isfile(location) and os.path.getsize(location) <= MAX_FILE_BYTES:
-                return read_file(location)
-        return None
 
 
 def _require_folder(folder: str) -> None:

@@ -1,6 +1,7 @@
 """Decides which content of a scan enters the store, and in what form."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from codex_workflow.workflow.changes import SECRET
 from codex_workflow.workspace.git.patterns import Ignored
@@ -10,13 +11,23 @@ from codex_workflow.workspace.snapshot.hashing import TOO_LARGE, WorkingFile
 from codex_workflow.workspace.snapshot.recorded import RecordedTrees
 from codex_workflow.workspace.snapshot.scan import Scan
 from codex_workflow.workspace.snapshot.secrecy import secret_ids
+from codex_workflow.workspace.snapshot.shelf import Shelf
 from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
+from codex_workflow_protocol.errors import WorkflowError
 
 MAX_KEPT_BYTES = 256 << 20  # smallest first, so a data set lying around cannot crowd out the source
 
 
 class FileMoved(Exception):
     """A file changed between being hashed and being stored."""
+
+
+def once_still(shelf: Shelf, root: str, take: Callable[[SnapshotFile], bytes]) -> bytes:
+    """Calls `take`, which scans and keeps, again if a file changes under it."""
+    for _ in range(3):
+        with suppress(FileMoved), shelf.open(root) as store:
+            return take(store)
+    raise WorkflowError("busy", "Files keep changing. Stop or ignore whatever writes them, and retry.")
 
 
 def keep(store: SnapshotFile, scan: Scan, is_secret: Ignored) -> None:

@@ -1,6 +1,6 @@
 """Finds and opens a workspace's snapshot file in the state folder. This does blocking I/O.
 
-A hook often needs none of them, so `snapshot_file` is imported late.
+A hook often needs none of them, so `snapshot_file` and `archive` are imported late.
 """
 
 import threading
@@ -10,9 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from codex_workflow.workspace.git.repository import Repositories
+from codex_workflow.workspace.git.trees import Trees
+from codex_workflow.workspace.snapshot.recorded import RecordedTrees
 from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
+    from codex_workflow.workspace.snapshot.archive import Archive
     from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
 
 T = TypeVar("T")
@@ -22,6 +25,7 @@ class Shelf:
     def __init__(self, repos: Repositories, read_only: bool) -> None:
         self._repos, self._read_only = repos, read_only
         self._held = threading.local()  # the snapshot file of this thread's `atomically`
+        self._unsaved: dict[bytes, bytes] = {}  # the trees that a read-only shelf cannot store
 
     def file_of(self, root: str) -> Path:
         """All worktrees of a repository share one. In format 1 each had its own, which is merged in."""
@@ -48,6 +52,27 @@ class Shelf:
         else:
             with open_snapshot_file(self.file_of(root), self._repos.checkpoint) as store:
                 yield store
+
+    @contextmanager
+    def archive(self, root: str, algorithm: str) -> Iterator["Archive"]:
+        from codex_workflow.workspace.snapshot.archive import Archive
+
+        with self.open(root) as store:
+            archive = Archive(store, self._repos, algorithm)
+            archive.trees.objects |= self._unsaved
+            yield archive
+
+    def remember(self, trees: Trees) -> None:
+        """Lets a read-only shelf's archives read `trees`."""
+        if self._read_only:
+            self._unsaved |= trees.objects
+
+    def save(self, root: str, recorded: RecordedTrees, tree: bytes) -> None:
+        """Stores the listings of a commit or the index, and no content."""
+        self.remember(recorded.trees)
+        if not self._read_only:
+            with self.open(root) as store, store.writing():
+                store.save(recorded.trees, tree, recorded.object_dirs)
 
     def atomically(self, root: str, work: Callable[[], T]) -> T:
         from codex_workflow.workspace.snapshot.snapshot_file import damage_note
