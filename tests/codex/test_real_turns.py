@@ -63,10 +63,11 @@ async def test_an_interim_or_asynchronous_message_is_no_answer(real):
     async with real.open() as client, client.thread(real.spec()) as thread:
         real.model.enqueue(ToolCall("send_message_to_user_async", {"message": "pass"}), [])
         assert await ask(thread) == ""
-        real.model.enqueue([Message("pass", phase=None), Shell("true")], [])
-        assert await ask(thread) == ""
-        real.model.enqueue([Message("pass"), Shell("true")], "blocker")
-        assert await ask(thread) == "blocker"
+        for call in (Shell("true"), ToolCall("no_such_tool", {})):  # Codex shows no item for the second
+            real.model.enqueue([Message("pass", phase=None), call], [])
+            assert await ask(thread) == ""
+            real.model.enqueue([Message("pass"), call], "blocker")
+            assert await ask(thread) == "blocker"
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,7 @@ async def test_a_loose_schema_and_an_overlong_prompt_are_refused(real):
 
 @pytest.mark.parametrize("moment", ["_on_receipt", "turn/started", "item/completed"])
 @pytest.mark.parametrize("blow", ["cancel", "kill"])
-async def test_recall_is_true_after_a_blow_at_any_early_moment(real, monkeypatch, moment, blow):
+async def test_recall_claims_no_lost_prompt_after_a_blow_at_any_early_moment(real, monkeypatch, moment, blow):
     hook = moment if moment == "_on_receipt" else "notify"
     original = getattr(Turn, hook)
     real.model.script = lambda request: "done" if request.prompt == "Next." else Hold()
@@ -144,8 +145,10 @@ async def test_recall_is_true_after_a_blow_at_any_early_moment(real, monkeypatch
             assert job.outcome == ("cancelled" if blow == "cancel" else "codex_exited") and heard.fences == []
         try:
             async with client.thread(real.spec(), thread.id) as thread:
-                recall = await assert_recall_is_true_to_the_model(real, thread, "The diff.")
-                assert recall.received or not heard.receipts
+                received = (await thread.recall("key", Heard())).received
+                await ask(thread, "Next.", "other")
+                # Codex may keep a prompt and record no item for it. It is then sent again, which is safe.
+                assert heard.receipts <= received <= ("The diff." in real.model.requests[-1].prompts)
         except WorkflowError as error:
             assert (error.kind, heard.receipts) == ("thread_unavailable", 0)
 

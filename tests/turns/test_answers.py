@@ -6,10 +6,12 @@ import pytest
 
 from codex_workflow.review.answers import answer_in
 from codex_workflow.testing.answers import finding, review_answer
+from codex_workflow.testing.model import Hold, Message, Reasoning, ToolCall
 from codex_workflow_protocol.answers import ReviewAnswer
 
 PASS = json.dumps(review_answer(summary='It strips "</think>", ``` and {"verdict": }.'), indent=2)
 OBJECTION = json.dumps(review_answer(findings=[finding()]))
+REMARK_THEN_SILENCE = [Message(PASS, phase=None), ToolCall("no_such_tool", {})], [Reasoning("Hm.")]
 
 
 @pytest.mark.parametrize(
@@ -27,6 +29,18 @@ def test_one_answer_with_something_around_it_is_taken_at_once(agent, model, text
 
 def test_two_answers_are_invalid(agent):
     assert agent.review(*[f"{OBJECTION}\n{PASS}"] * 2)["error"]["kind"] == "invalid_answer"
+
+
+def test_a_pass_beside_a_rejected_call_is_no_answer(agent):
+    assert agent.review(*REMARK_THEN_SILENCE, OBJECTION)["phase"] == "fixing"
+
+
+def test_a_refused_answer_is_not_read_back_after_a_restart(agent, model):
+    model.enqueue(*REMARK_THEN_SILENCE, repair := Hold())
+    with agent.spawn() as bridge:
+        bridge.begin("workflow/reviewOnly", cwd=agent.cwd, implementationSummary="Done")
+        repair.arrived.wait()
+    assert agent.call("resume", OBJECTION, cwd=agent.cwd)["phase"] == "fixing"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What a thread's items mean: which prompts it holds, what counts as an answer, what to show.
 
-Live notifications and history read back from disk go through the same `Transcript`, so they cannot disagree.
+Live notifications and history read back from disk go through the same `Transcript`. Only a live turn also
+tells where each response of the model ends.
 """
 
 from codex_workflow.codex.values import Json, Recall
@@ -16,6 +17,7 @@ class Transcript:
         self._ran: set[str | None] = set()  # the keys under which a command ran
         self._key: str | None = None
         self._candidate = ""
+        self._candidates_response_ended = False
         # A summary replaces all that came before it, so counting them tells what the model had at any point.
         self._summaries = self._at_turn_start = self._at_answer = 0
         # By key: the count of summaries when its turn began, and when the prompt arrived.
@@ -69,12 +71,21 @@ class Transcript:
                 self.summarised()
             case "agentMessage" if _is_final(item):
                 self._candidate, self._at_answer = item["text"], self._summaries
+                self._candidates_response_ended = False
             case "reasoning":
                 pass
             case _:  # the model went on working, so what it said before was not its last word
                 self._candidate = ""
                 if item["type"] == "commandExecution":
                     self._ran.add(self._key)
+
+    def response_ended(self) -> None:
+        """An answer is in the model's last response. A call that Codex rejects shows no item, so a further
+        response, other than a summary, is the only sign that the model went on working.
+        """
+        if self._candidates_response_ended and self._at_answer == self._summaries:
+            self._candidate = ""
+        self._candidates_response_ended = True
 
     def end_turn(self, turn: Json) -> str:
         """The turn's answer: empty unless it completed with one."""

@@ -60,6 +60,7 @@ class Turn:
         self._news: deque[Callable[[], None]] = deque()
         self._tools = tools
         self._meter = Meter(budget)
+        self._total: Json | None = None  # the latest token counts
         self._calls: deque[tuple[Json, Answer]] = deque()
         self._changed = trio.Event()
 
@@ -196,7 +197,7 @@ class Turn:
             case "item/started" | "item/completed":
                 self._on_item(params["item"], completed=method == "item/completed")
             case "thread/tokenUsage/updated":
-                self._meter.response_ended(self._transcript.has_last_word)
+                self._on_usage(params["tokenUsage"]["total"])
             case "error" if params.get("willRetry") and is_too_large(error := params["error"]):
                 self._last_error = error | {"message": error.get("additionalDetails") or error["message"]}
                 self._deadline = -math.inf  # Codex would send the same request five more times
@@ -229,6 +230,12 @@ class Turn:
             self._say(activity(item))
             if item["type"] == "userMessage":
                 self._news.append(self._listener.received)
+
+    def _on_usage(self, total: Json) -> None:
+        self._meter.response_ended(self._transcript.has_last_word)
+        if total != self._total:  # an interrupt repeats the last report
+            self._total = total
+            self._transcript.response_ended()
 
     def _outcome(self, turn: Json) -> str | WorkflowError:
         answer = self._transcript.end_turn(turn)

@@ -87,14 +87,15 @@ class Inquiry(Generic[A]):
         """The attempt's answer or next prompt. None if its prompt has been summarised, or is about to be."""
         opening = next(iter(transcript.keys_from(first)), None)
         at_risk = opening is not None and not self._survives_summary()
-        key, request, flaw = first, "", ""
-        for _ in range(2):
+        repair, request, flaw = f"{first}.repair", "", ""
+        # An answer that was refused stays so, though the thread's history may show a remark in its place.
+        for key in (repair,) if transcript.keys_from(repair) else (first, repair):
             if (text := self._answer_to(transcript, key)) is None:
                 if opening is None:
                     return self._prompt(key, (self._ask.prompt(remembers), request), why)
                 if at_risk and not transcript.holds(opening, with_earlier=not whole):
                     return None
-                if request and not transcript.keys_from(key):
+                if request:
                     return self._prompt(key, (request,), why)
                 return self._prompt(key, () if self.cut_short else (briefs.CONTINUE,))
             if opening and at_risk and not transcript.answered_from(opening, with_earlier=not whole):
@@ -102,7 +103,7 @@ class Inquiry(Generic[A]):
             answer = answer_in(self._copy.as_project_paths(text), self._ask.answer)
             if not isinstance(result := self._checked(answer), str):
                 return result
-            key, request, flaw = f"{first}.repair", briefs.repair(result), result
+            request, flaw = briefs.repair(result), result
             why = "The answer was not in the agreed form; asking once more."
         raise WorkflowError(
             "invalid_answer",
