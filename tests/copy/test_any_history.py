@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -12,14 +11,15 @@ from random import Random
 
 import pytest
 
+from codex_workflow.system.paths import remove_tree
 from tests.copy.kit import Lender, all_bytes, copies_in, git_objects
 from tests.copy.project import Project, files_in, is_secret, make_room
 from tests.support.git import Repo
-from tests.support.limits import needs_any_name
+from tests.support.limits import needs_any_name, needs_deleting_open_files, needs_links, needs_modes
 
-pytestmark = needs_any_name
 SEEDS = range(int(os.environ.get("COPY_TEST_SEEDS", "4")))
 DISTURBANCES = ("edit", "chmod", "delete", "add", "link", "clone", "commit", "remote", "pack", "empty", "all")
+NEEDS = {"chmod": needs_modes, "link": needs_links}
 
 
 class Killed(BaseException):
@@ -94,13 +94,15 @@ def disturb(copy, kind, random, outside):
     elif kind == "remote":
         repo.git("config", "remote.origin.url", str(outside))
     elif kind == "pack":
-        random.choice(sorted(copy.glob(".git/objects/pack/*"))).unlink()
+        pack = random.choice(sorted(copy.glob(".git/objects/pack/*")))
+        pack.chmod(0o600)  # Windows removes no read-only file
+        pack.unlink()
     elif kind == "empty":
         random.choice(
             [copy / ".git/index", copy / ".git/info/attributes", copy.with_name("manifest.json")]
         ).write_text("")
     else:
-        shutil.rmtree(copy)
+        remove_tree(copy)
 
 
 def kill_a_fill(state, checkpoints, root, baseline, content, patterns):
@@ -112,7 +114,7 @@ def kill_a_fill(state, checkpoints, root, baseline, content, patterns):
             raise Killed
 
     lender = Lender(state, checkpoint)
-    slot = lender.copies.take(root)
+    slot = next(lender.copies.free_slots(root))
     try:
         with suppress(Killed):
             slot.fill(lender.workspaces, root, baseline, content, patterns, (), None)
@@ -123,6 +125,7 @@ def kill_a_fill(state, checkpoints, root, baseline, content, patterns):
 
 
 @pytest.mark.parametrize(("seed", "algorithm"), [*((seed, "sha1") for seed in SEEDS), (-1, "sha256")])
+@needs_any_name
 def test_any_sequence_of_subjects_edits_strays_and_kills(seed, algorithm, lender, tmp_path):
     random, state, workspaces = Random(str(seed)), tmp_path / "state", lender.workspaces
     project = Project(tmp_path, random, algorithm)
@@ -170,7 +173,7 @@ def two_subjects(lender, repo):
     return subjects
 
 
-@pytest.mark.parametrize("kind", DISTURBANCES)
+@pytest.mark.parametrize("kind", [pytest.param(kind, marks=NEEDS.get(kind, ())) for kind in DISTURBANCES])
 def test_each_disturbance_of_an_idle_copy_is_undone(kind, two_subjects, lender, tmp_path):
     trees, versions = two_subjects[0]
     with lender.copy(*trees, [".env"]) as copy:
@@ -180,6 +183,7 @@ def test_each_disturbance_of_an_idle_copy_is_undone(kind, two_subjects, lender, 
         assert_is_copy(copy.folder, *versions)
 
 
+@needs_deleting_open_files
 def test_a_kill_at_each_point_of_an_update(two_subjects, lender, tmp_path):
     (old, old_versions), (new, _) = two_subjects
     for checkpoints in count():
@@ -215,7 +219,7 @@ def test_a_real_kill_frees_the_slot_and_leaves_nothing_of_its_work(two_subjects,
     command = [sys.executable, "-c", STOPS_ONCE_IT_WRITES, tmp_path / "state", slot / "project/other", *new]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, cwd=Path(__file__).parents[2], **pipes) as process:
-        assert process.stdout.readline() == b"writing\n"
+        assert process.stdout.readline().strip() == b"writing"
         process.kill()
     with lender.copy(*old, [".env"]) as copy:
         assert copy.folder == str(slot / "project")
@@ -242,6 +246,7 @@ def test_a_file_that_was_new_and_empty_is_no_change_once_it_is_committed(lender,
         repo.commit()
 
 
+@needs_links
 def test_a_link_with_a_new_target(lender, repo):
     (repo.path / "current").symlink_to("release-1")
     repo.commit()

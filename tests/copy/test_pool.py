@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from codex_workflow.workspace.copy import pool
+from codex_workflow.workspace.copy import pool, slot
 from tests.copy.kit import copies_in
 from tests.support.git import Repo
+from tests.support.limits import WINDOWS
 
 
 @pytest.fixture
@@ -72,6 +73,44 @@ def test_a_copy_in_use_outlasts_every_bound(lender, use, project, tmp_path, monk
         use(project("idle"))
         assert kept(tmp_path) == ["busy"]
     assert kept(tmp_path) == []
+
+
+@pytest.fixture
+def hold_open(monkeypatch):
+    """As a terminal or a virus scanner does on Windows. Elsewhere the refusals are imitated."""
+
+    def hold(folder):
+        def refusing(action):
+            def unless_held(path, *args):
+                if Path(folder).is_relative_to(path):
+                    raise PermissionError(f"{path} is in use")
+                return action(path, *args)
+
+            return unless_held
+
+        monkeypatch.chdir(folder)
+        if not WINDOWS:
+            monkeypatch.setattr(Path, "rename", refusing(Path.rename))
+            monkeypatch.setattr(slot, "remove_tree", refusing(slot.remove_tree))
+
+    return hold
+
+
+def test_a_broken_copy_that_is_held_open_is_passed_over(use, project, hold_open):
+    repo = project("a")
+    held = Path(use(repo).folder)
+    held.with_name("manifest.json").unlink()
+    hold_open(held)
+    (other,) = {Path(use(repo).folder) for _ in range(2)}
+    assert other != held and (other / "name").read_text() == "a"
+
+
+def test_a_copy_that_is_held_open_keeps_no_other(lender, use, project, hold_open, tmp_path):
+    use(project("older"))
+    held = Path(use(project("held")).folder)
+    hold_open(held)
+    lender.copies.trim(0)
+    assert copies_in(tmp_path / "state") == [held]
 
 
 def test_runs_at_once_get_a_slot_each_and_then_the_bound_holds(lender, project, tmp_path):

@@ -5,15 +5,15 @@ A slot is used, changed or removed only under its file lock, which dies with its
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
 from filelock import Timeout
 
 from codex_workflow.system.paths import private_dir
-from codex_workflow.workspace.copy.slot import Copy, Side, Slot, Use
+from codex_workflow.workspace.copy.slot import Copy, HeldOpen, Side, Slot, Use
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -38,13 +38,13 @@ class Copies:
     def loan(self) -> "Loan":
         return Loan(self)
 
-    def take(self, root: str) -> Slot:
-        """A free slot that was last used for `root`, or else an empty one."""
+    def free_slots(self, root: str) -> Iterator[Slot]:
+        """Those that were last used for `root`, then an empty one. Each is locked as it is yielded."""
         private_dir(self.folder.parent)
         self.folder.mkdir(exist_ok=True)
         uses = self._uses()
-        ours = [number for number, use in uses.items() if use.root == root]
-        return next(self._locked(chain(ours, (number for number in count() if number not in uses))))
+        yield from self._locked(number for number, use in uses.items() if use.root == root)
+        yield next(self._locked(number for number in count() if number not in uses))
 
     def trim(self, keep: int | None = None) -> None:
         """Remove the idle copies that are past the bounds, the longest unused first."""
@@ -58,7 +58,8 @@ class Copies:
                 due.append(number)
         for slot in self._locked(iter(due)):
             try:
-                slot.remove()
+                with suppress(PermissionError):  # held open, so it is left for the next time
+                    slot.remove()
             finally:
                 slot.unlock()
 
@@ -95,8 +96,8 @@ class Loan:
     ) -> Copy:
         """With `writable`, the copy is of that side alone, lies in its scratch folder, and is not kept."""
         workspaces = self._copies.workspaces
-        try:
-            slot = self._slot = self._slot or self._copies.take(root)
+
+        def fill_slot(slot: Slot) -> Copy:
             try:
                 return slot.fill(workspaces, root, baseline, content, secrets, readable, writable)
             except WorkflowError as error:
@@ -105,6 +106,9 @@ class Loan:
             # This stores again what is damaged, if the working files still hold it.
             workspaces.snapshot(root, secrets)
             return slot.fill(workspaces, root, baseline, content, secrets, readable, writable)
+
+        try:
+            return self._in_a_free_slot(root, fill_slot)
         except (OSError, WorkflowError) as error:
             if isinstance(error, WorkflowError) and error.kind != "git_failed":
                 raise
@@ -113,6 +117,16 @@ class Loan:
                 f"The copy for Codex to work in could not be made in {self._copies.folder}. "
                 f"Check that disk's free space and permissions, then resume. {error}",
             ) from error
+
+    def _in_a_free_slot(self, root: str, fill: Callable[[Slot], Copy]) -> Copy:
+        for slot in self._copies.free_slots(root):
+            self._slot = slot
+            try:
+                return fill(slot)
+            except HeldOpen as error:
+                self._slot, held = None, error
+                slot.unlock()
+        raise held
 
     def give_back(self) -> None:
         """Cannot fail. What could not be cleaned now is cleaned before the slot's next use."""
@@ -123,4 +137,4 @@ class Loan:
                     slot.tidy()
                 finally:
                     slot.unlock()
-                self._copies.trim()
+                    self._copies.trim()

@@ -59,6 +59,10 @@ class Copy:
         return re.sub(r"[/\\]+".join(steps), lambda _: root, json_text, flags=re.IGNORECASE)
 
 
+class HeldOpen(OSError):
+    """A slot cannot be cleared. Windows moves and removes nothing that another program has open."""
+
+
 class Use(NamedTuple):
     root: str | None
     at: float
@@ -164,8 +168,11 @@ class Slot:
 
     def _discard(self, path: Path) -> None:
         """It is renamed first, because the git of a bridge that was killed may still be writing in it."""
-        with suppress(FileNotFoundError):
-            remove_tree(path.rename(self._path / f"discarded-{uuid.uuid4().hex}"))
+        try:
+            with suppress(FileNotFoundError):
+                remove_tree(path.rename(self._path / f"discarded-{uuid.uuid4().hex}"))
+        except PermissionError as error:
+            raise HeldOpen(error) from error
 
     def _seal(self, rules: str) -> str:
         files = (Path(folder, name) for folder, _, names in os.walk(self._project / ".git") for name in names)
