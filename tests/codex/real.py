@@ -12,6 +12,7 @@ from codex_workflow.codex.link import codex_folders, process_launcher
 from codex_workflow.codex.values import Limits, ModelChoice, Sandbox
 from codex_workflow.testing.model import ScriptedModel, Shell
 from tests.codex.kit import ask, spec
+from tests.support.limits import ACCESS
 
 
 @dataclass
@@ -32,7 +33,8 @@ class RealCodex:
                 folder.mkdir()
             (root / "scratch").mkdir()
             (root / "guard").touch()
-            monkeypatch.setenv("HOME", str(real.home))
+            for name in ("HOME", "USERPROFILE"):
+                monkeypatch.setenv(name, str(real.home))
             monkeypatch.setenv("CODEX_HOME", str(model.write_codex_home(real.codex_home)))
             yield real
 
@@ -44,7 +46,8 @@ class RealCodex:
         return Sandbox(*map(str, places), **{"readable": codex_folders(None)} | changes)
 
     def spec(self, model="gpt-6.2-sol", cwd=None, **changes):
-        return spec(**{"sandbox": self.sandbox(cwd), "choice": ModelChoice(model, "low"), **changes})
+        usual = {"sandbox": self.sandbox(cwd), "choice": ModelChoice(model, "low"), "shell": ACCESS == "run"}
+        return spec(**usual | changes)
 
     def configure(self, top="", tables=""):
         path = self.codex_home / "config.toml"

@@ -1,11 +1,11 @@
 """Damage to the snapshot file fails only the workflows that need what was damaged."""
 
-import shutil
 from contextlib import closing
 
 import apsw
 import pytest
 
+from codex_workflow.system.paths import remove_tree
 from codex_workflow.testing.answers import met, plan_answer, review_answer
 from codex_workflow.testing.client import Refused
 from tests.copy.kit import copies_in
@@ -57,7 +57,7 @@ def plan(model, repo):
 def after_damage(damage, bridge, spawn, state):
     """A new bridge, with neither memory nor a copy to hide the damage."""
     bridge.close()
-    shutil.rmtree(state / "copies")
+    remove_tree(state / "copies")
     (file,) = state.glob("snapshots/*.db")
     before = file.read_bytes()
     damage(file)

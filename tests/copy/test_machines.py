@@ -11,6 +11,7 @@ import pytest
 from codex_workflow.testing.model import Shell
 from tests.copy.kit import SETTINGS, Reviewer, Setting, copies_in
 from tests.support.git import Repo
+from tests.support.limits import needs_modes
 
 
 def assert_can_look(reviewer, repo):
@@ -35,6 +36,7 @@ def set_feature(env, line):
 
 
 @pytest.mark.parametrize("setting", SETTINGS, ids=str)
+@needs_modes
 def test_brackets_beside_an_unlistable_folder_and_the_legacy_sandbox(
     setting, spawn_under, model, env, tmp_path
 ):

@@ -13,7 +13,7 @@ from codex_workflow.workspace.copy.reading import MAX_RESULT
 from codex_workflow_protocol.errors import WorkflowError
 from tests.copy.kit import MARK, Lender
 from tests.support.git import Repo
-from tests.support.limits import needs_posix_names
+from tests.support.limits import needs_deleting_open_files, needs_posix_names, needs_whole_git
 
 NUMBERS = "".join(f"line {number}\n" for number in range(1, 10_001))
 MINIFIED = "汉" * 4000 + "needle" + "字" * 4000
@@ -141,8 +141,11 @@ def test_following_the_advice_reads_all_of_a_long_line(tools):
         ({"pattern": "--help", "path": ""}, "No match."),
         ({"pattern": "DEF MAIN(", "literal": True, "ignoreCase": True}, "src/app.py:\n3:def main():"),
         ({"pattern": "page", "path": "web/[id]"}, "web/[id]/page.tsx:\n1:export const page = 1"),
-        ({"pattern": "école", "ignoreCase": True}, "text/汉字.md:\n1:École 汉字"),
-        ({"pattern": " [汉字]{2}$"}, "text/汉字.md:\n1:École 汉字"),
+        *(
+            pytest.param(arguments, "text/汉字.md:\n1:École 汉字", marks=needs_whole_git)
+            for arguments in ({"pattern": "école", "ignoreCase": True}, {"pattern": " [汉字]{2}$"})
+        ),
+        ({"pattern": "École 汉字"}, "text/汉字.md:\n1:École 汉字"),
         ({"pattern": "noir"}, "text/latin1.txt:\n1:caf\\xe9 noir"),
         ({"pattern": "needle", "path": "*.png"}, "logo.png: matches, but is binary"),
     ],
@@ -256,6 +259,7 @@ def test_no_path_link_or_pattern_leads_out_of_the_copy_or_into_its_git(tools_of,
 
 
 @pytest.mark.parametrize("name", ["read_file", "search", "list_files"])
+@needs_deleting_open_files
 def test_a_model_whose_copy_is_gone_gives_no_verdict(name, tools_of, repo):
     tools = tools_of(repo)
     os.rename(tools.copy.folder, tools.copy.folder + "-gone")

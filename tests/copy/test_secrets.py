@@ -8,6 +8,7 @@ import pytest
 from codex_workflow.testing.model import Shell
 from tests.copy.kit import MARK, PLAIN_SETTINGS, SETTINGS, Reviewer, all_bytes, copies_in
 from tests.support.git import Repo
+from tests.support.limits import CAN_LINK
 
 FINDS_MARK = f"{MARK[:-1]}[{MARK[-1]}]"  # the model's own calls are in its requests, so they cannot spell it
 
@@ -31,9 +32,10 @@ def assert_nothing_leaked(model, state):
 def test_there_is_nothing_to_find_in_the_project_or_around_it(reviewer, repo, model, env, state, tmp_path):
     repo.write(".env", f"COMMITTED={MARK}\n")
     repo.write(".gitignore", "SERVER.KEY\n")
-    (repo.path / "relative-link").symlink_to(".env")
-    (repo.path / "absolute-link").symlink_to(repo.path / ".env")
-    (repo.path / "folder-link").symlink_to(repo.path)
+    if CAN_LINK:
+        (repo.path / "relative-link").symlink_to(".env")
+        (repo.path / "absolute-link").symlink_to(repo.path / ".env")
+        (repo.path / "folder-link").symlink_to(repo.path)
     repo.commit(f"A message with {MARK}")
     repo.git("remote", "add", "origin", f"https://user:{MARK}@example.invalid/project.git")
     repo.git("config", "http.extraHeader", f"Authorization: {MARK}")

@@ -23,7 +23,6 @@ from tests.lifecycle.kit import PASS, state
 from tests.lifecycle.processes import codex_of, eventually, happened, kill, processes_under
 from tests.support.limits import needs_signals
 
-pytestmark = needs_signals
 PASSED = ("passed", "completed", None)
 
 
@@ -31,6 +30,7 @@ def threads(model):
     return {request.thread for request in model.requests}
 
 
+@needs_signals
 def test_a_cancel_between_the_start_reply_and_turn_started_stops_the_turn(real, env, model, tmp_path):
     relay = Path(__file__).with_name("late_start.py")
     env["CODEX_WORKFLOW_CODEX_COMMAND"] = json.dumps([sys.executable, str(relay), *codex_command(None)])
@@ -72,16 +72,23 @@ def test_a_killed_codex_is_restarted_once(real, model):
     assert (len(model.requests), len(threads(model))) == (3, 1)
 
 
-@pytest.mark.parametrize("blow", ["EOF", "SIGTERM", "SIGINT", "SIGINT SIGKILL", "SIGKILL"])
+@pytest.mark.parametrize(
+    "blow",
+    [
+        "EOF",
+        "kill",
+        *(pytest.param(blow, marks=needs_signals) for blow in ("SIGTERM", "SIGINT", "SIGINT kill")),
+    ],
+)
 def test_however_a_bridge_ends_the_next_one_resumes_the_thread(real, model, blow):
     bridge = real.spawn()
     _, hold = real.mid_review(bridge)
     acknowledged = real.status(bridge)
     eventually(lambda: real.thread_of()["lastKey"])
     for name in blow.split() if blow != "EOF" else ():
-        bridge.process.send_signal(getattr(signal, name))
+        bridge.process.kill() if name == "kill" else bridge.process.send_signal(getattr(signal, name))
     bridge.close() if blow == "EOF" else bridge.process.wait()
-    assert "SIGKILL" in blow or bridge.process.returncode == 0
+    assert "kill" in blow or bridge.process.returncode == 0
     happened(hold.closed)
     eventually(lambda: not processes_under(real.state_dir))
 

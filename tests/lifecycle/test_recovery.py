@@ -8,6 +8,7 @@ import trio
 from codex_workflow.review.briefs import CONTINUE
 from codex_workflow.testing.answers import plan_answer, question
 from tests.lifecycle.kit import CONFLICT, DEFECT, PASS, counts, quiet, state, turns
+from tests.support.limits import needs_long_polling
 from tests.support.memory_codex import Fail, Gate
 
 PASSED = ("passed", "completed", None)
@@ -83,6 +84,7 @@ async def test_an_unavailable_thread_is_replaced_only_on_request(codex, work, fa
         assert part in codex.turns[-1].prompt
 
 
+@needs_long_polling
 async def test_backoff_doubles_up_to_a_minute_and_parks_when_its_budget_is_spent(world, codex, work):
     times = []
     script, codex.script = codex.script, lambda turn: times.append(trio.current_time()) or Fail()
@@ -114,6 +116,7 @@ async def test_a_minute_of_429s_for_a_large_request_alone_makes_the_parts_smalle
     assert turns(codex).count("question") == 1 and "two.py" in codex.turns[-1].prompt
 
 
+@needs_long_polling
 async def test_429s_for_every_request_are_waited_out(codex, work):
     codex.script = lambda turn: TOO_MANY
     assert state(await work.call("review")) == ("reviewing", "waiting", "rate_limited")

@@ -14,8 +14,10 @@ from codex_workflow.testing.replies import HttpError
 from tests.cli.kit import BUGGY, NO_CONFLICTS
 from tests.reports.kit import at, sarif_run
 from tests.support.git import Repo
+from tests.support.limits import needs_sh
 from tests.support.namespaces import as_user
 
+pytestmark = needs_sh
 PAGE = (Path(__file__).parents[2] / "docs" / "ci.md").read_text(encoding="utf-8")
 STEPS = {
     name: dedent(script)

@@ -49,12 +49,15 @@ CAN_LINK = _can_make(Path.symlink_to)
 
 needs_links = _needs(CAN_LINK, "Wine makes no symbolic links, and Windows only with a special right")
 needs_junctions = _needs(_can_make(make_junction), "only Windows has junctions, and Wine makes none")
-needs_whole_git = _needs(_git_is_whole(), "a plain MinGW git, as under Wine, lacks core.longpaths and iconv")
+needs_whole_git = _needs(
+    _git_is_whole(), "a plain MinGW git, as under Wine, lacks core.longpaths, iconv and PCRE"
+)
 needs_modes = _needs(not WINDOWS, "Windows has no file modes or named pipes on disk")
 needs_git_sh = _needs(_git_has_sh(), "plain MinGW git, as under Wine, has no sh for hooks, filters or clones")
 needs_sh = _needs(not WINDOWS, "Windows has no /bin/sh, and runs no script as a program")
 needs_signals = _needs(not WINDOWS, "Windows has no POSIX signals")
 needs_ctrl_break = _needs(not WINE, "on Ctrl-Break, Wine ends a process without calling its handler")
+needs_long_polling = _needs(not WINE, "Wine keeps a descriptor for each stat of a locked file, and runs out")
 needs_terminal = _needs(not WINDOWS, "Python has no pseudo-terminals on Windows")
 needs_sandbox = _needs(not WINDOWS, "Codex's sandbox for Windows fails the probe, so models get no shell")
 needs_posix_names = _needs(not WINDOWS, "Windows refuses such file names")

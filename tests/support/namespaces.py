@@ -10,12 +10,16 @@ from functools import cache
 
 import pytest
 
+from tests.support.limits import WINDOWS
+
 _ROOT = ("unshare", "--user", "--map-root-user")
 _ORDINARY = ("unshare", "--user", "--map-user=1000", "--map-group=1000")  # only uid 0 keeps its capabilities
 
 
 def as_user(root: bool, user_namespaces: bool = True) -> tuple[str, ...]:
     """Without user namespaces Codex's sandbox cannot start, as in Docker."""
+    if WINDOWS and not (root or user_namespaces):  # as every user is there
+        return ()
     if user_namespaces:
         prefix = _ROOT if root else _ORDINARY
         _require((*prefix, *_ROOT, "--mount", "--pid", "--fork", "--mount-proc"))  # what a sandbox does

@@ -9,7 +9,7 @@ from codex_workflow.codex.link import codex_command
 from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.model import Hold, Message, Shell, ToolCall
 from tests.lifecycle.kit import PASS, planned, state
-from tests.support.limits import needs_sandbox
+from tests.support.limits import needs_long_polling, needs_sandbox
 from tests.support.memory_codex import Fail, Gate
 from tests.support.namespaces import as_user
 from tests.support.world import open_world
@@ -50,7 +50,7 @@ def test_at_its_budget_of_commands_the_model_answers(agent, model, env, style, r
     ],
 )
 def test_our_reading_tools_count(agent, model, env, style, reply):
-    command = [*as_user(root=True, user_namespaces=False), *codex_command(None)]
+    command = [*as_user(root=False, user_namespaces=False), *codex_command(None)]
     env.update(
         CODEX_WORKFLOW_TURN_COMMANDS="3",
         CODEX_WORKFLOW_REVIEWER_MODEL=style,
@@ -98,7 +98,11 @@ def working(commands=0, seconds=0, then=PASS):
         ([working(100, then=Fail()), working(51), PASS], "150 commands"),
         ([working(100, then="Fine."), working(51), PASS], "150 commands"),
         ([working(151), "Fine.", PASS], "150 commands"),
-        ([working(seconds=1000, then=Fail()), working(seconds=900), PASS], "30 minutes"),
+        pytest.param(
+            [working(seconds=1000, then=Fail()), working(seconds=900), PASS],
+            "30 minutes",
+            marks=needs_long_polling,
+        ),
     ],
     ids=["within", "over", "retry", "repair", "repair afterwards", "time"],
 )

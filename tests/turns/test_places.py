@@ -4,12 +4,14 @@ import pytest
 
 from codex_workflow.testing.answers import finding, review_answer
 from codex_workflow.workflow.places import relative_path
+from tests.support.limits import WINDOWS
 
 
 def test_a_place_is_found_however_it_is_spelled(agent, repo):
     repo.write("lib/old.py", "1\n")
     repo.commit()
-    for name in ("src/my app.py", "b/twin.py", "twin.py", "one/same.py", "two/same.py", "odd:2"):
+    odd = () if WINDOWS else ("odd:2",)
+    for name in ("src/my app.py", "b/twin.py", "twin.py", "one/same.py", "two/same.py", *odd):
         repo.write(name, "1\n2\n3\n")
     here = ("src/my app.py", 2, "in_change")
     places = {
@@ -28,7 +30,7 @@ def test_a_place_is_found_however_it_is_spelled(agent, repo):
         ("src/my app.py", 0): ("src/my app.py", None, "in_change"),
         ("b/twin.py", 1): ("b/twin.py", 1, "in_change"),
         ("a/twin.py", 1): ("twin.py", 1, "in_change"),
-        ("odd:2", None): ("odd:2", None, "in_change"),
+        **{(name, None): (name, None, "in_change") for name in odd},
         ("b/lib/old.py:1", None): ("lib/old.py", 1, "outside_change"),
         ("my app.py:9", None): ("src/my app.py", 9, "not_found"),
         ("same.py:1", None): ("same.py", 1, "not_found"),
