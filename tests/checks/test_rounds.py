@@ -3,6 +3,7 @@
 import pytest
 import trio
 
+from codex_workflow.codex import checking
 from codex_workflow.review import briefs
 from codex_workflow.testing.answers import finding, resolved, review_answer
 from codex_workflow_protocol.errors import WorkflowError
@@ -50,7 +51,8 @@ class Loop:
 
 
 @pytest.fixture
-async def world(tmp_path):
+async def world(tmp_path, monkeypatch):
+    monkeypatch.setattr(checking, "SANDBOX_CHANGES_THE_MACHINE", False)  # or Windows would run no check
     async with open_world(tmp_path / "state", checks={"tests": "make test"}) as world:
         yield world
 

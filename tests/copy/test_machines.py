@@ -87,10 +87,9 @@ def test_ignored_files_cost_the_sandbox_nothing(setting, crowded, spawn_under, m
     with spawn_under(setting.prefix) as bridge:
         assert_can_look(Reviewer(bridge, model, setting), crowded)
     rules, (copy,) = rules_sent(env), copies_in(state)
-    assert str(copy) in json.dumps(rules) and len(rules) < 50
-    assert not re.search(
-        r"glob|\*|\.pem", json.dumps([rule["path"] for rule in rules]).replace(str(copy), "")
-    )
+    paths, own = json.dumps([rule["path"] for rule in rules]), json.dumps(str(copy))
+    assert own in paths and len(rules) < 50
+    assert not re.search(r"glob|\*|\.pem", paths.replace(own, ""))
     assert not [*copy.glob("*/*.pem"), *copy.glob("*/build")]
 
 

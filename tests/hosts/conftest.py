@@ -9,6 +9,8 @@ import pytest
 from tests.hosts.agent_model import AgentModel
 from tests.hosts.flows import kill_tree
 
+KEPT = ("PATH", "HOME", "GIT_CONFIG_NOSYSTEM", "USERPROFILE", "SYSTEMROOT", "PATHEXT")
+
 
 @pytest.fixture
 def home(env):
@@ -38,7 +40,7 @@ def host_env(agent, env, home, tmp_path):
     scratch = tmp_path / "temp"
     scratch.mkdir()
     return {
-        **{name: env[name] for name in ("PATH", "HOME", "GIT_CONFIG_NOSYSTEM")},
+        **{name: env[name] for name in KEPT if name in env},
         **dict.fromkeys(("TMPDIR", "XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"), str(scratch)),
         **dict.fromkeys(("ANTHROPIC_API_KEY", "DEEPSEEK_API_KEY"), "dummy"),
         **dict.fromkeys(("ANTHROPIC_BASE_URL", "DEEPSEEK_BASE_URL"), agent.url),
