@@ -8,6 +8,7 @@ from codex_workflow.review import briefs
 from codex_workflow.testing.answers import finding, resolved, review_answer
 from codex_workflow_protocol.errors import WorkflowError
 from tests.checks.kit import findings, statuses
+from tests.support.limits import needs_long_polling
 from tests.support.memory_codex import Fail, Gate
 from tests.support.world import open_world
 
@@ -167,6 +168,7 @@ async def test_a_dead_sandbox_is_no_failure_and_no_cure(loop):
     assert (await loop.review(newReviewRound=True))["phase"] == "passed"
 
 
+@needs_long_polling
 async def test_a_long_check_meets_no_limit_but_its_own_and_is_heard_once_a_second(loop, world):
     async def chatter(check):
         for number in range(3000):
