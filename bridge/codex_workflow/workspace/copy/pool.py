@@ -119,6 +119,7 @@ class Loan:
             ) from error
 
     def _in_a_free_slot(self, root: str, fill: Callable[[Slot], Copy]) -> Copy:
+        self.give_back()  # a loan holds one slot at a time
         for slot in self._copies.free_slots(root):
             self._slot = slot
             try:
