@@ -113,6 +113,7 @@ filesystem.":workspace_roots" = {{"records/**" = "deny"}}
     said = subprocess.check_output([*as_user(root=True), *own_etc, sys.executable, "-c", DENIED, project])
     assert matched(json.loads(said)) == RECORDS | {"app.py", "b.tsv"}
     assert not (real.root / "started").exists() and not real.model.requests
+    assert not (real.codex_home / "shell_snapshots").exists()
 
 
 @pytest.mark.parametrize(

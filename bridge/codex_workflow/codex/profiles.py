@@ -84,7 +84,8 @@ async def _managed(server: AppServer, name: str | None) -> list[FileEntry]:
     if name not in server.managed:
         servers = (await user_config(server)).get("mcp_servers") or ()
         off = ",".join(f"{json.dumps(each, ensure_ascii=False)}={{enabled=false}}" for each in servers)
-        settings = [f"mcp_servers={{{off}}}", "features.hooks=false", "include_environment_context=true"]
+        settings = [f"mcp_servers={{{off}}}", "include_environment_context=true"]
+        settings += ["features.hooks=false", "features.shell_snapshot=false"]  # both run the user's scripts
         settings += [f"default_permissions={json.dumps(name, ensure_ascii=False)}"] if name else []
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             empty = os.path.realpath(folder)  # noqa: ASYNC240
