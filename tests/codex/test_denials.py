@@ -100,7 +100,7 @@ trust_level = "{trust}"
 def test_an_administrators_rules_count_and_no_server_starts(real, project):
     requirements = f"""
 default_permissions = "firm"
-allowed_permission_profiles = {{firm = true}}
+allowed_permission_profiles = {{firm = true, ":read-only" = true}}
 [permissions.filesystem]
 deny_read = ["{project}/app.py", "~/work/**/*.tsv"]
 [permissions.firm]

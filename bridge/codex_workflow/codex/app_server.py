@@ -21,7 +21,7 @@ from codex_workflow import __version__
 from codex_workflow.codex import catalog
 from codex_workflow.codex.link import Exit, Launcher, Link, flags, output_of
 from codex_workflow.codex.rpc import Answer, Refused, Reply, Wire
-from codex_workflow.codex.values import FileEntry, Json, Limits, Login, Proof, Sandbox
+from codex_workflow.codex.values import Json, Limits, Login, Proof, Sandbox
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,6 @@ class AppServer:
         self.login: Login | None = None  # set once the login has been checked
         self.models: list[Json] | None = None
         self.sizes: dict[str, Json] = {}  # each model's context limits
-        self.managed: dict[str | None, list[FileEntry]] = {}  # an administrator's rules, by profile
         self.proofs: dict[Sandbox, Proof] = {}  # trusted for as long as this process lives
         # Gets the output of a streamed `command/exec`.
         self.on_output: Callable[[Json], None] = lambda params: None
@@ -107,7 +106,8 @@ class AppServer:
                 subscriber.process_exited()
 
     async def _read_catalog(self, folder: Path | None) -> tuple[str, ...]:
-        printed = await self.output_of("debug", "models", *flags(self.overrides))
+        command = ("debug", "models", *flags(self.overrides))
+        printed = await output_of(self._launcher, self.limits.rpc_seconds, *command)
         self.sizes = catalog.sizes_in(printed)
         return catalog.lean_overrides(printed, folder) if folder else ()
 
@@ -167,10 +167,6 @@ class AppServer:
             async with self.slots:
                 return await self.call_patiently(method, params)
         raise self.timed_out(method)
-
-    async def output_of(self, *arguments: str) -> bytes:
-        """Run a command of the same Codex, to learn what no request tells. Empty if it failed."""
-        return await output_of(self._launcher, self.limits.rpc_seconds, *arguments)
 
     async def call_pages(self, method: str, params: Json) -> list[Json]:
         page = await self.call(method, params)

@@ -13,6 +13,7 @@ from codex_workflow.codex import (
     denials,
     lockdown,
     login,
+    managed,
     models,
     policy,
     probe,
@@ -27,6 +28,7 @@ from codex_workflow.codex.threads import Thread
 from codex_workflow.codex.values import (
     CodexInfo,
     Ending,
+    FileEntry,
     Limits,
     Login,
     ModelChoice,
@@ -41,6 +43,7 @@ from codex_workflow_protocol.errors import WorkflowError
 _NO_PREFERENCE = Preference()
 _PROBES_AT_ONCE = 2  # each is a Codex process of its own
 _UNNAMEABLE = "Codex cannot open a state folder with one of * ? [ ] in its path."
+_NEW_POLICY = "A Codex policy has just come into force, and may deny files, so nothing was sent. Try again."
 
 
 @asynccontextmanager
@@ -82,6 +85,8 @@ class Codex:
         self._role_profiles = role_profiles
         self._probes = trio.Semaphore(_PROBES_AT_ONCE)
         self._servers: list[AppServer] = []  # at most one is usable for each value of `Route.apart`
+        self._managed: dict[str | None, list[FileEntry]] = {}  # an administrator's rules, by profile
+        self._denied_without_policy = False  # the last answer of `denied` knew of none
         self._stopping = False
 
     def warm(self) -> None:
@@ -122,6 +127,8 @@ class Codex:
                 message = "Codex started again, and its sandbox no longer works. Resume to go on without it."
                 raise WorkflowError("codex_exited", message)
             async with threads.open_thread(server, pin, spec, resume) as thread:
+                if thread.is_managed and self._denied_without_policy:  # as after logging in to a workspace
+                    raise WorkflowError("lockdown_unconfirmed", _NEW_POLICY)
                 yield thread
 
     async def delete_thread(self, thread_id: str) -> None:
@@ -138,7 +145,10 @@ class Codex:
     async def denied(self, root: str) -> tuple[str, ...]:
         """What the user's own Codex would refuse to read in this project, as .gitignore patterns."""
         async with self._asking(self._current()) as server:
-            sets = await profiles.rule_sets(server, root, self._role_profiles)
+            self._managed.clear()
+            is_managed = await self._is_managed(server)
+            sets = await self._rule_sets(server, root, is_managed)
+            self._denied_without_policy = not is_managed
         return tuple(sorted({pattern for rules in sets for pattern in denials.ignore_patterns(rules, root)}))
 
     async def guidance_names(self) -> tuple[str, ...]:
@@ -173,7 +183,26 @@ class Codex:
 
     async def _narrowed(self, server: AppServer, sandbox: Sandbox) -> Sandbox:
         project = next(iter(sandbox.private), sandbox.cwd)
-        return denials.narrowed(sandbox, await profiles.rule_sets(server, project, self._role_profiles))
+        sets = await self._rule_sets(server, project, await self._is_managed(server))
+        return denials.narrowed(sandbox, sets)
+
+    async def _is_managed(self, server: AppServer) -> bool:
+        """A workspace's policy comes with the login, which one process may have and the other lack."""
+        for each in [each for each in self._running() if each.usable or each is server]:
+            async with self._asking(each):
+                if await policy.requirements(each):
+                    return True
+        return False
+
+    async def _rule_sets(self, server: AppServer, root: str, is_managed: bool) -> list[list[denials.Rule]]:
+        async def managed_under(profile: str | None) -> list[FileEntry]:
+            if is_managed and profile not in self._managed:
+                async with self._asking(self._launch([], serves_threads=False)) as own:
+                    entries = self._managed[profile] = await managed.file_entries(own, profile)
+                    return entries
+            return self._managed.get(profile, [])
+
+        return await profiles.rule_sets(server, root, self._role_profiles, managed_under)
 
     async def _log_in(self, apart: bool, running: list[AppServer]) -> Login:
         """Find the login, or else use the API key.

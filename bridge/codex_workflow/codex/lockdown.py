@@ -89,6 +89,15 @@ async def read_config(server: AppServer, params: Json) -> Json:
         raise config_failure(refusal, file) from None
 
 
+def settings(user: Json, cwd: str) -> Json:
+    """What any thread needs, so that starting it runs nothing of the user's or the project's."""
+    return _SETTINGS | {
+        "mcp_servers": {server_name: {"enabled": False} for server_name in user.get("mcp_servers") or ()},
+        # An untrusted project's .codex folder is not loaded: no settings, rules, hooks or servers.
+        "projects": {path: {"trust_level": "untrusted"} for path in (*(user.get("projects") or ()), cwd)},
+    }
+
+
 async def thread_params(
     server: AppServer, spec: ThreadSpec, user: Json, approval: str | Json, built_in: str | None
 ) -> Json:
@@ -100,14 +109,11 @@ async def thread_params(
     variables = {**dict(spec.sandbox.environment), "SHLVL": "1"}
     config = {
         **route.settings,
-        **_SETTINGS,
+        **settings(user, cwd),
         "default_permissions": built_in or name,
         f"permissions.{name}": {"filesystem": file_rules(spec.sandbox, spec.shell)},
         "shell_environment_policy.include_only": (*_VARIABLES, *variables),
         **{f"shell_environment_policy.set.{variable}": value for variable, value in variables.items()},
-        "mcp_servers": {server_name: {"enabled": False} for server_name in user.get("mcp_servers") or ()},
-        # An untrusted project's .codex folder is not loaded: no settings, rules, hooks or servers.
-        "projects": {path: {"trust_level": "untrusted"} for path in (*(user.get("projects") or ()), cwd)},
         # Otherwise a `$name` anywhere in the diff pulls that skill's text into the request.
         "skills.config": [
             {"path": skill["path"], "enabled": False} for entry in skills["data"] for skill in entry["skills"]

@@ -128,7 +128,7 @@ class Policy:
 async def read(server: AppServer) -> tuple[Json, Policy]:
     """The user's settings and the policy, as they are now."""
     reply = await lockdown.read_config(server, {"includeLayers": True})
-    required = (await server.call("configRequirements/read", {})).get("requirements") or {}
+    required = await requirements(server)
     pinned = {
         "features": required.get("featureRequirements"),
         "allow_login_shell": required.get("allowLoginShell"),
@@ -141,6 +141,11 @@ async def read(server: AppServer) -> tuple[Json, Policy]:
         if layer["name"]["type"] in _MANAGED_LAYERS
     ]
     return reply["config"], Policy(required, [(_REQUIREMENTS, pinned), *managed])
+
+
+async def requirements(server: AppServer) -> Json:
+    """Empty only if there are none. File rules are not among those shown."""
+    return (await server.call("configRequirements/read", {})).get("requirements") or {}
 
 
 def _leaves(table: Json, above: Key = ()) -> Iterator[tuple[Key, object]]:

@@ -48,6 +48,7 @@ async def open_thread(
         lockdown.confirm(params, reply, spec)
         with as_setup_failure():
             thread.notices = (*notices, *await rules.judge_features(server, thread.id, params["config"]))
+        thread.is_managed = bool(rules.requirements)
         server.set_working(pin, False)
         yield thread
     finally:
@@ -67,6 +68,7 @@ class Thread:
     def __init__(self, server: AppServer, pin: Pin, spec: ThreadSpec, resumed: bool) -> None:
         self.id = ""
         self.notices: tuple[str, ...] = ()  # what a policy has changed in the lock-down
+        self.is_managed = False  # whether its process is under an administrator's requirements
         self.spec = spec
         self._server, self._pin = server, pin
         self._resumed = resumed
