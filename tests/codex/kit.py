@@ -1,5 +1,6 @@
 """What the client's tests share."""
 
+from collections import namedtuple
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import trio
 from codex_workflow.codex.values import ModelChoice, Sandbox, ThreadSpec
 from codex_workflow_protocol.errors import WorkflowError
 
+Recall = namedtuple("Recall", "received answer")
 SCHEMA = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
 TOOL_STYLES = ["gpt-6.2-sol", "gpt-5.5"]  # code mode, and plain function tools
 _SPEC = ThreadSpec(
@@ -41,6 +43,12 @@ class Heard:
 
 async def ask(thread, prompt="Look.", key="key", listener=None):
     return await thread.turn(prompt, SCHEMA, key, listener or Heard())
+
+
+async def recall(thread, key="key", listener=None):
+    """Whether the model would see the prompt in its next turn, and its answer."""
+    transcript = await thread.recall(key, listener or Heard())
+    return Recall(transcript.holds(key), transcript.answer_to(key))
 
 
 async def ask_once(client, thread_spec=_SPEC, resume=None, **options):

@@ -6,8 +6,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from codex_workflow.codex.values import Recall
-from tests.codex.kit import Heard, ask, ask_once, fails
+from tests.codex.kit import Recall, ask, ask_once, fails, recall
 
 
 async def stored_thread(real):
@@ -36,7 +35,7 @@ async def test_a_thread_resumes_whatever_the_index_says(real, flagged, indexed, 
     os.renames(paths["archive"], paths[found])
     async with real.open() as client:
         async with client.thread(real.spec(), thread_id) as thread:
-            assert await thread.recall("key", Heard()) == Recall(True, "done")
+            assert await recall(thread) == Recall(True, "done")
             await ask(thread, "Again.", "other")
         assert list(real.codex_home.glob("*sessions/**/*.jsonl")) == [paths["archive"]]
     before, after = (request.body["input"] for request in real.model.requests)

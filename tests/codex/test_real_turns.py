@@ -9,7 +9,7 @@ import pytest
 import trio
 
 from codex_workflow.codex.turns import Turn
-from codex_workflow.codex.values import ModelChoice, Recall
+from codex_workflow.codex.values import ModelChoice
 from codex_workflow.testing.model import (
     Commentary,
     Dropped,
@@ -23,7 +23,7 @@ from codex_workflow.testing.model import (
     quota_spent,
 )
 from codex_workflow_protocol.errors import WorkflowError
-from tests.codex.kit import TOOL_STYLES, Heard, ask, ask_once, fails, running
+from tests.codex.kit import TOOL_STYLES, Heard, Recall, ask, ask_once, fails, recall, running
 from tests.codex.real import all_ended, app_server, command_of, descendants, happened, write
 from tests.support.limits import needs_sandbox
 
@@ -31,10 +31,10 @@ RESETS_AT = 4_000_000_000
 
 
 async def assert_recall_is_true_to_the_model(real, thread, prompt):
-    recall = await thread.recall("key", Heard())
+    recalled = await recall(thread)
     await ask(thread, "Next.", "other")
-    assert recall.received == (prompt in real.model.requests[-1].prompts)
-    return recall
+    assert recalled.received == (prompt in real.model.requests[-1].prompts)
+    return recalled
 
 
 @pytest.mark.parametrize("model", TOOL_STYLES)
@@ -50,7 +50,7 @@ async def test_a_resumed_thread_extends_its_input_and_its_usage(real, model):
     assert (first.receipts, first.lines) == (1, ["Looking.", "Reading a.py"])
     assert not list(real.codex_home.glob("sessions/**/*.jsonl"))  # archived: out of the user's history
     async with real.open() as client, client.thread(spec, thread.id) as thread:
-        assert await thread.recall("key", second) == Recall(True, '{"ok": "é"}')
+        assert await recall(thread, "key", second) == Recall(True, '{"ok": "é"}')
         await ask(thread, "Again.", "other", second)
     assert first.totals[-1] == second.totals[0] and second.totals[-1].input > second.totals[0].input
     opening, before, after = real.model.requests
@@ -145,7 +145,7 @@ async def test_recall_claims_no_lost_prompt_after_a_blow_at_any_early_moment(rea
             assert job.outcome == ("cancelled" if blow == "cancel" else "codex_exited") and heard.fences == []
         try:
             async with client.thread(real.spec(), thread.id) as thread:
-                received = (await thread.recall("key", Heard())).received
+                received = (await recall(thread)).received
                 await ask(thread, "Next.", "other")
                 # Codex may keep a prompt and record no item for it. It is then sent again, which is safe.
                 assert heard.receipts <= received <= ("The diff." in real.model.requests[-1].prompts)
@@ -194,7 +194,7 @@ import sys, trio
 from codex_workflow.codex.values import Limits, Sandbox
 from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.link import process_launcher
-from tests.codex.kit import ask_once, spec
+from tests.codex.kit import Recall, recall, ask_once, spec
 
 async def main():
     async with open_codex(process_launcher(None), Limits()) as client:

@@ -8,8 +8,8 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from codex_workflow.codex.codex import open_codex
-from codex_workflow.codex.values import Limits, Recall, Tokens
-from tests.codex.kit import Heard, ask, ask_once, fails, running, spec
+from codex_workflow.codex.values import Limits, Tokens
+from tests.codex.kit import Heard, Recall, ask, ask_once, fails, recall, running, spec
 from tests.support.memory_codex import Fail, Gate, Pretend, Refuse
 
 LIMITS = Limits()
@@ -49,7 +49,7 @@ async def test_only_the_last_word_is_the_answer(client, autojump_clock, memory, 
     async with client.thread(spec()) as thread:
         assert await ask(thread) == ""
     async with client.thread(spec(), thread.id) as thread:
-        assert await thread.recall("key", Heard()) == Recall(True, None)
+        assert await recall(thread) == Recall(True, None)
 
 
 async def test_the_message_of_a_failed_turn_is_no_answer(client, autojump_clock, memory):
@@ -61,7 +61,7 @@ async def test_the_message_of_a_failed_turn_is_no_answer(client, autojump_clock,
     async with client.thread(spec()) as thread:
         with fails("overloaded"):
             await ask(thread)
-        assert await thread.recall("key", Heard()) == Recall(True, None)
+        assert await recall(thread) == Recall(True, None)
 
 
 async def test_cancel_before_the_turn_has_started_still_stops_it(client, autojump_clock, memory):
@@ -228,7 +228,7 @@ async def test_death_mid_turn_is_noticed_and_the_thread_goes_on_in_a_new_process
     assert trio.current_time() < 1
     heard = Heard()
     async with client.thread(spec(), thread.id) as thread:
-        recalled = [await thread.recall(key, heard) for key in ("one", "two", "three")]
+        recalled = [await recall(thread, key, heard) for key in ("one", "two", "three")]
     assert recalled == [Recall(True, "first"), Recall(True, None), Recall(False, None)]
     assert heard.totals[-1] == Tokens(100, 40, 10, 3)
 
@@ -243,7 +243,7 @@ async def test_a_prompt_that_was_summarised_away_is_not_recalled(client, autojum
         for _ in range(2):
             with fails("overloaded"):
                 await ask(thread)
-            assert await thread.recall("key", Heard()) == Recall(False, None)
+            assert await recall(thread) == Recall(False, None)
     assert memory.calls["thread/turns/list"] == 0
 
 
@@ -253,7 +253,7 @@ async def test_recall_reads_every_page(client, autojump_clock, memory):
         for number in range(20):
             await ask(thread, key=str(number))
     async with client.thread(spec(), thread.id) as thread:
-        assert [(await thread.recall(key, Heard())).answer for key in ("0", "19")] == ["0", "19"]
+        assert [(await recall(thread, key)).answer for key in ("0", "19")] == ["0", "19"]
 
 
 async def test_the_cap_holds_requests_back_but_never_an_interrupt(memory, tmp_path, autojump_clock):

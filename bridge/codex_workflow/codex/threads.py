@@ -18,7 +18,7 @@ from codex_workflow.codex.failures import as_setup_failure, quote, setup_failure
 from codex_workflow.codex.rpc import Answer, Refused
 from codex_workflow.codex.transcript import Transcript
 from codex_workflow.codex.turns import AtRest, Turn
-from codex_workflow.codex.values import Budget, Json, Listener, Recall, ThreadSpec, Tokens
+from codex_workflow.codex.values import Budget, Json, Listener, ThreadSpec, Tokens
 from codex_workflow_protocol.errors import WorkflowError
 
 log = logging.getLogger(__name__)
@@ -79,8 +79,8 @@ class Thread:
         self._nearly_full = False
         self._turn: Turn | None = None  # the latest
 
-    async def recall(self, key: str, listener: Listener) -> Recall:
-        """What became of the prompt sent under `key`. Calls no model."""
+    async def recall(self, key: str, listener: Listener) -> Transcript:
+        """Bring the transcript up to date, to learn what became of the prompts from `key`. Calls no model."""
         await trio.lowlevel.checkpoint()
         if not self._transcript_is_whole:
             with self._working():
@@ -90,7 +90,7 @@ class Thread:
             self.transcript.summarised()
         if self._usage:
             listener.usage(self._usage)
-        return self.transcript.recall(key)
+        return self.transcript
 
     async def turn(
         self, prompt: str, schema: Json, key: str, listener: Listener, budget: Budget | None = None

@@ -4,7 +4,7 @@ Live notifications and history read back from disk go through the same `Transcri
 tells where each response of the model ends.
 """
 
-from codex_workflow.codex.values import Json, Recall
+from codex_workflow.codex.values import Json
 from codex_workflow.workflow.text import one_line
 
 _LINE_LENGTH = 300
@@ -39,20 +39,24 @@ class Transcript:
     def ran_from(self, key: str) -> bool:
         return not self._ran.isdisjoint(self.keys_from(key))
 
-    def holds(self, key: str, with_earlier: bool) -> bool:
+    def holds(self, key: str, with_earlier: bool = False) -> bool:
         """Whether the next turn would see this prompt word for word; `with_earlier`, those before it too."""
-        return self._intact[key] and self._summaries_before(key, with_earlier) == self._summaries
+        if not (keys := self.keys_from(key)):
+            return False
+        return self._intact[keys[0]] and self._summaries_before(keys[0], with_earlier) == self._summaries
 
-    def answered_from(self, key: str, with_earlier: bool) -> bool:
-        """Like `holds`, but for the moment when the model last answered."""
-        return self._at_answer <= self._summaries_before(key, with_earlier)
+    def summarised_before_answer(self, key: str, with_earlier: bool) -> bool:
+        """Whether the model had only a summary of those prompts when it last answered."""
+        keys = self.keys_from(key)
+        return bool(keys) and self._at_answer > self._summaries_before(keys[0], with_earlier)
 
     def _summaries_before(self, key: str, with_earlier: bool) -> int:
         at_turn_start, at_arrival = self._at_prompt[key]
         return at_turn_start if with_earlier else at_arrival
 
-    def recall(self, key: str) -> Recall:
-        return Recall(self._intact.get(key, False), self._answers.get(key) or None)
+    def answer_to(self, key: str) -> str | None:
+        """The final answer, if the latest turn under `key` completed with one."""
+        return self._answers.get(key) or None
 
     def summarised(self) -> None:
         """Note that the model has a summary in place of the prompts so far, or will by its next turn."""

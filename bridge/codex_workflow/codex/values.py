@@ -130,12 +130,6 @@ class Tokens:
 
 
 @dataclass(frozen=True)
-class Recall:
-    received: bool  # the model would see the prompt in its next turn
-    answer: str | None  # the final answer, if the latest turn under the key completed with one
-
-
-@dataclass(frozen=True)
 class CodexInfo:
     version: str
     home: str

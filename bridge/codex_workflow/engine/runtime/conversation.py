@@ -1,29 +1,26 @@
-"""Gets one valid answer from a Codex thread: through backoff and one restart of Codex.
-
-Before every turn the thread is asked what it already has, so an answer is never paid for twice and a prompt
-is never sent twice. The `Inquiry` decides from that what to send.
-"""
+"""Gets one valid answer from a Codex thread: through backoff and one restart of Codex."""
 
 from dataclasses import astuple
 from typing import Generic
 
 import trio
 
-from codex_workflow.codex.threads import Thread
-from codex_workflow.codex.values import ModelChoice, Preference, ThreadSpec, Tokens
-from codex_workflow.engine.runtime.inquiry import Inquiry, Prompt
+from codex_workflow.codex.inquiry import Inquiry, Question
+from codex_workflow.codex.values import Budget, ModelChoice, Preference, ThreadSpec, Tokens
 from codex_workflow.engine.runtime.retries import Retries
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import Workplace
 from codex_workflow.engine.services import Services
 from codex_workflow.review import briefs
+from codex_workflow.review.answers import answer_in
 from codex_workflow.review.steps import A, Answered, Ask
 from codex_workflow.settings import Settings
-from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import RoleThread, Workflow
 from codex_workflow_protocol.errors import Fence, WorkflowError
 from codex_workflow_protocol.schema import answer_schema
-from codex_workflow_protocol.views import Role, SubmissionState
+from codex_workflow_protocol.views import Role
+
+_HOW_TO_DECLINE = {"reviewer": ", with the verdict `cannot_review`", "planner": ", with the status `failed`"}
 
 
 async def choose_model(
@@ -67,19 +64,29 @@ async def _consult(
 
 
 class _Conversation(Generic[A]):
-    """Drives one thread until it has a valid answer. It is also the `Listener` of that thread's turns."""
+    """Drives one thread until it has a valid answer. It is also the `Asker` of its `Inquiry`."""
 
     def __init__(self, run: Run, workplace: Workplace, ask: Ask[A], instruction: str | None) -> None:
-        self._run = run
-        self._workplace = workplace
-        self._instruction = instruction
-        self._ask = ask
-        self._inquiry = Inquiry(ask, self._key, run.settings, workplace.copy)
+        assert run.record.job
+        self._run, self._workplace, self._ask = run, workplace, ask
+        self._key = run.record.job.turn_key
+        question = Question(
+            key=self._key,
+            schema=answer_schema(ask.answer),
+            prompt=ask.prompt,
+            read=self._read,
+            repair=briefs.repair,
+            go_on=briefs.CONTINUE,
+            postscript=briefs.with_instruction("", instruction),
+            how_to_decline="" if ask.aside else _HOW_TO_DECLINE.get(ask.stage, ""),
+            needs_reading=ask.stage != "planner",
+            budget=Budget(run.settings.turn_commands, run.settings.turn_seconds),
+        )
+        self._inquiry = Inquiry(question, self)
         self._retries = Retries(run, ask.stage)
         self._thread_id = ""
         self._last_key: str | None = None
         self._total: Tokens | None = None
-        self._answered_here = False  # False if the answer was read back from the thread after a crash
 
     async def hold(self, task_status: trio.TaskStatus[Answered[A]]) -> None:
         run, ask, workplace = self._run, self._ask, self._workplace
@@ -124,10 +131,13 @@ class _Conversation(Generic[A]):
                     "last_key": self._last_key,
                 }
                 save(lambda record: record.with_thread(run.role, **opened).but(access=self._workplace.access))
-            answer = await self._valid_answer(thread)
-            task_status.started(
-                Answered(answer, thread.id, self._inquiry.cut_short, thread.transcript.ran_from(self._key))
-            )
+            while True:
+                try:
+                    answer = await self._inquiry.answer(thread, self._last_key)
+                    break
+                except WorkflowError as error:
+                    await self._retries.wait_after(error, spec)
+            task_status.started(Answered(answer, thread.id, self._inquiry.cut_short, self._inquiry.ran))
 
     async def _checkpoint(self) -> None:
         """Raise if the run has been stopped or replaced, so that nothing more is started for it."""
@@ -135,57 +145,23 @@ class _Conversation(Generic[A]):
         await trio.lowlevel.checkpoint_if_cancelled()
         self._run.services.store.leases.guard(self._run.lease)
 
-    @property
-    def _key(self) -> str:
-        assert self._run.record.job
-        return self._run.record.job.turn_key
-
-    async def _valid_answer(self, thread: Thread) -> A:
-        while True:
-            remembers = (await thread.recall(self._last_key or self._key, self)).received
-            if self._last_key != self._key and thread.transcript.keys_from(self._key):
-                self.received()  # a crash came between Codex taking the prompt and our noting that
-            step = self._inquiry.next(thread.transcript, remembers)
-            if not isinstance(step, Prompt):
-                if not self._answered_here:
-                    self._save_total(turn_done=True)
-                return step
-            await self._send(thread, step)
-
-    async def _send(self, thread: Thread, prompt: Prompt) -> None:
-        """Run one turn. If it runs out of budget or meets a transient error, return for another try."""
-        run, inquiry = self._run, self._inquiry
-        if prompt.why:
-            run.report(prompt.why)
-        text, schema = (
-            briefs.with_instruction(prompt.text, self._instruction),
-            answer_schema(self._ask.answer),
-        )
-        await self._checkpoint()
-        self._total = None
-        try:
-            inquiry.answered(prompt, await thread.turn(text, schema, prompt.key, self, inquiry.budget))
-        except WorkflowError as error:
-            if error.kind == "over_budget":
-                inquiry.ran_out()
-            else:
-                pause = await self._retries.pause_after(error, thread.spec)
-                run.report(f"{error.message} Trying again in {pause:.0f} s.")
-                self._mark_submission("retrying")
-                await trio.sleep(pause)
-                self._mark_submission("sending")
-        else:
-            self._answered_here = True
-            self._save_total(turn_done=True)
-
-    def _mark_submission(self, state: SubmissionState) -> None:
-        if self._run.record.job and self._run.record.job.background:
-            self._run.write(lambda record: jobs.submission(record, state))
+    def _read(self, text: str) -> A | str:
+        answer = answer_in(self._workplace.copy.as_project_paths(text), self._ask.answer)
+        return answer if isinstance(answer, str) else self._ask.flaw_in(answer) or answer
 
     def _save_total(self, turn_done: bool) -> None:
         if total := self._total:
             usage, record = self._run.services.store.usage, self._run.record
             self._run.account(lambda: usage.set_total(record.id, self._thread_id, astuple(total), turn_done))
+
+    async def before_turn(self, why: str) -> None:
+        if why:
+            self._run.report(why)
+        await self._checkpoint()
+        self._total = None
+
+    def turn_done(self) -> None:
+        self._save_total(turn_done=True)
 
     def received(self) -> None:
         run, ask = self._run, self._ask

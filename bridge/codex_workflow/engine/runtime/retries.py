@@ -13,10 +13,11 @@ import trio
 from codex_workflow.codex.failures import TooManyRequests
 from codex_workflow.codex.values import Budget, ThreadSpec, Tokens
 from codex_workflow.engine.runtime.run import Run
+from codex_workflow.workflow import jobs
 from codex_workflow_protocol.answers import ReplyAnswer
 from codex_workflow_protocol.errors import Fence, WorkflowError
 from codex_workflow_protocol.schema import answer_schema
-from codex_workflow_protocol.views import Stage
+from codex_workflow_protocol.views import Stage, SubmissionState
 
 _TRANSIENT = ("overloaded", "rate_limited", "connection_lost")
 _REFILL_SECONDS = 60  # a limit per minute is wholly renewed in this time
@@ -32,8 +33,8 @@ class Retries:
         # While every reply is a 429: the workflow's tokens so far, and when the first came.
         self._refused: tuple[int, float] | None = None
 
-    async def pause_after(self, error: WorkflowError, spec: ThreadSpec) -> float:
-        """The seconds to wait before the next try. Raises if there should be none."""
+    async def wait_after(self, error: WorkflowError, spec: ThreadSpec) -> None:
+        """Wait until the next try. Raises if there should be none."""
         if not isinstance(error, TooManyRequests):
             self._refused = None
         elif self._seconds_refused() >= _REFILL_SECONDS and await _Trial(self._run, self._stage).passes(spec):
@@ -44,7 +45,14 @@ class Retries:
             )
         if error.kind not in _TRANSIENT or (pause := next(self._pauses, None)) is None:
             raise error
-        return pause
+        self._run.report(f"{error.message} Trying again in {pause:.0f} s.")
+        self._mark_submission("retrying")
+        await trio.sleep(pause)
+        self._mark_submission("sending")
+
+    def _mark_submission(self, state: SubmissionState) -> None:
+        if self._run.record.job and self._run.record.job.background:
+            self._run.write(lambda record: jobs.submission(record, state))
 
     def _seconds_refused(self) -> float:
         """A response on any thread of the workflow starts the count again: it has used the limit up."""
