@@ -1,4 +1,4 @@
-"""A thread whose file and whose entry in Codex's index disagree, on the real Codex."""
+"""A thread's file, on the real Codex: what only it can tell, and when it disagrees with Codex's index."""
 
 import os
 from contextlib import closing
@@ -6,7 +6,10 @@ from contextlib import closing
 import apsw
 import pytest
 
+from codex_workflow.testing.model import Message, ToolCall
 from tests.codex.kit import Recall, ask, ask_once, fails, recall
+
+REJECTED = ToolCall("no_such_tool", {})
 
 
 async def stored_thread(real):
@@ -40,6 +43,23 @@ async def test_a_thread_resumes_whatever_the_index_says(real, flagged, indexed, 
         assert list(real.codex_home.glob("*sessions/**/*.jsonl")) == [paths["archive"]]
     before, after = (request.body["input"] for request in real.model.requests)
     assert after[: len(before)] == before
+
+
+@pytest.mark.parametrize(
+    ("replies", "answer"),
+    [
+        (([Message("pass"), REJECTED], []), None),
+        (([REJECTED, Message("pass")], []), None),
+        (([Message("pass"), REJECTED], "blocker"), "blocker"),
+        ((REJECTED, "pass"), "pass"),
+    ],
+    ids=["call-after", "call-before", "corrected", "answer-after"],
+)
+async def test_only_a_message_in_the_last_response_is_read_back(real, replies, answer):
+    real.model.enqueue(*replies)
+    thread_id, _ = await stored_thread(real)
+    async with real.open() as client, client.thread(real.spec(), thread_id) as thread:
+        assert await recall(thread) == Recall(True, answer)
 
 
 async def test_a_thread_that_cannot_be_mended_is_reported_and_keeps_its_file(real):

@@ -2,6 +2,7 @@
 
 import json
 import math
+from base64 import b64encode
 
 import pytest
 import trio
@@ -245,6 +246,23 @@ async def test_a_prompt_that_was_summarised_away_is_not_recalled(client, autojum
                 await ask(thread)
             assert await recall(thread) == Recall(False, None)
     assert memory.calls["thread/turns/list"] == 0
+
+
+@pytest.mark.parametrize("how", [Refuse(), Pretend({"dataBase64": b64encode(b'{"task_complete"').decode()})])
+async def test_no_answer_is_read_back_unless_the_file_confirms_it(client, autojump_clock, memory, how):
+    async with client.thread(spec()) as thread:
+        await ask(thread)
+    memory.intercept("fs/readFile", how)
+    async with client.thread(spec(), thread.id) as thread:
+        assert await recall(thread) == Recall(True, None)
+
+
+async def test_the_threads_file_is_not_read_for_a_new_question(client, autojump_clock, memory):
+    async with client.thread(spec()) as thread:
+        await ask(thread)
+    async with client.thread(spec(), thread.id) as thread:
+        await recall(thread, "new")
+    assert memory.calls["fs/readFile"] == 0
 
 
 async def test_recall_reads_every_page(client, autojump_clock, memory):

@@ -17,9 +17,9 @@ from codex_workflow.codex.values import Limits, Sandbox
 from codex_workflow.store.database import Database
 from codex_workflow.testing.answers import plan_answer, question
 from codex_workflow.testing.client import Refused
-from codex_workflow.testing.model import Hold
+from codex_workflow.testing.model import Hold, Message, ToolCall
 from tests.codex.kit import spec
-from tests.lifecycle.kit import PASS, state
+from tests.lifecycle.kit import DEFECT, PASS, state
 from tests.lifecycle.processes import codex_of, eventually, happened, kill, processes_under
 from tests.support.limits import needs_signals
 
@@ -110,6 +110,21 @@ def test_an_answer_that_was_never_saved_is_read_back(real, env, model):
     kill(bridge)
     view = real.resume(real.spawn())
     assert (state(view), len(model.requests), view["usage"]["complete"]) == (PASSED, 1, True)
+
+
+def test_a_pass_beside_a_rejected_call_is_not_read_back(real, env, model):
+    bridge = real.spawn()
+    model.enqueue([Message(PASS), ToolCall("no_such_tool", {})], silence := Hold([]))
+    bridge.begin("workflow/reviewOnly", **real.request)
+    happened(silence.arrived)
+    psutil.Process(bridge.process.pid).suspend()  # so it never learns that the turn ended with no answer
+    silence.release()
+    [rollout] = Path(env["CODEX_HOME"]).glob("sessions/**/*.jsonl")
+    eventually(lambda: b'"task_complete"' in rollout.read_bytes())
+    kill(bridge)
+    model.enqueue(DEFECT)
+    view = real.spawn().call("workflow/resume", cwd=real.request["cwd"])
+    assert (view["phase"], len(model.requests)) == ("fixing", 3)
 
 
 def test_open_questions_survive_a_kill(real, model):

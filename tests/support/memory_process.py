@@ -11,6 +11,7 @@ from codex_workflow.codex.link import Exit
 from codex_workflow.system.shell import ENDED, STARTED
 from tests.support.memory_threads import Gate, MemoryThread, MemoryTurn, Refuse
 
+_ROLLOUTS = "/memory/codex-home/sessions/"
 _SWITCHED_OFF = ("features.plugins", "features.hooks", "features.multi_agent_v2", "agents.enabled")
 
 
@@ -174,6 +175,10 @@ class MemoryProcess:
         ]
         return {"data": models, "nextCursor": None}
 
+    def _on_fs_readFile(self, params):
+        thread = self.codex.threads[params["path"].removeprefix(_ROLLOUTS)]
+        return {"dataBase64": b64encode(thread.rollout().encode()).decode()}
+
     def _on_thread_start(self, params):
         thread = MemoryThread(self.codex.new_id("thread"), durable=not params.get("ephemeral"))
         self.codex.threads[thread.id] = thread
@@ -208,7 +213,7 @@ class MemoryProcess:
             self.codex.violations.append(f"{thread} was loaded without the lock-down")
         thread.load(self, params)
         return {
-            "thread": {"id": thread.id},
+            "thread": {"id": thread.id, "path": _ROLLOUTS + thread.id if thread.durable else None},
             "activePermissionProfile": {"id": name},
             "approvalPolicy": params.get("approvalPolicy"),
             "sandbox": {

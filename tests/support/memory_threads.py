@@ -66,6 +66,15 @@ class MemoryThread:
     def live_turn(self):
         return next((turn for turn in self.turns if turn.live), None)
 
+    def rollout(self):
+        """Of the thread's file, only the lines that end a turn."""
+        ends = (
+            {"type": "task_complete", "turn_id": turn.id, "last_agent_message": turn.last_message}
+            for turn in self.turns
+            if turn.status == "completed"
+        )
+        return "".join(json.dumps({"type": "event_msg", "payload": end}) + "\n" for end in ends)
+
     def load(self, process, params):
         self.writer, self.params = process, params
         self.first_params = self.first_params or params
@@ -105,6 +114,7 @@ class MemoryTurn:
         self.kind = turn_kind(self.schema)
         self.status, self.error, self.items = "inProgress", None, []
         self.started = False
+        self.last_message = None
         self._scope = trio.CancelScope()
         thread.turns.append(self)
         process.codex.turns.append(self)
@@ -132,6 +142,7 @@ class MemoryTurn:
 
     def say(self, content, phase="final_answer", **fields):
         text = content if isinstance(content, str) else json.dumps(content)
+        self.last_message = text
         self.item("agentMessage", text=text, phase=phase, **fields)
 
     def interrupt(self):

@@ -3,7 +3,7 @@
 import pytest
 
 from codex_workflow.testing.answers import finding, plan_answer, resolved, review_answer
-from codex_workflow.testing.model import Shell
+from codex_workflow.testing.model import Message, Shell, ToolCall
 from tests.lifecycle.kit import DEFECT, PASS, planned, state
 from tests.support.world import open_world
 
@@ -20,6 +20,17 @@ def small_window(configure):
 def test_an_answer_after_a_summary_is_discarded(agent, model):
     view = agent.review(LONG, SUMMARY, review_answer(), OBJECTION)
     assert view["phase"] == "fixing" and "+print('hello')" in model.requests[-1].prompt
+
+
+def test_a_pass_beside_a_rejected_call_does_not_outlast_a_summary(agent):
+    remark = [Message(review_answer()), ToolCall("no_such_tool", {"text": "x" * 120_000})]
+    assert agent.review(remark, SUMMARY, [], OBJECTION)["phase"] == "fixing"
+
+
+def test_an_answer_that_is_followed_by_a_summary_stands(agent, model, configure):
+    configure("model_context_window = 55000\nmodel_post_turn_compact_threshold_percent = 10")
+    view = agent.review(review_answer(summary="x" * 40_000), SUMMARY)
+    assert (view["phase"], len(model.requests)) == ("passed", 2)
 
 
 def test_a_second_summary_is_an_overflow(agent):

@@ -1,12 +1,14 @@
-"""Repairs a thread of ours whose file and whose entry in Codex's index disagree.
+"""The file in which Codex keeps a thread, which it calls a rollout.
 
-Archiving moves the file, then writes its path and an archived flag to the index. They disagree if Codex is
-killed between the two, and on rare occasions with no kill (openai/codex#46766). Codex then refuses to resume
-or unarchive the thread, and looks for the file only at the indexed path.
+Archiving moves the file, then writes its path and an archived flag to Codex's index. They disagree if Codex
+is killed between the two, and on rare occasions with no kill (openai/codex#46766). Codex then refuses to
+resume or unarchive the thread, and looks for the file only at the indexed path.
 """
 
+import json
 import logging
 import re
+from base64 import b64decode
 from contextlib import suppress
 from glob import escape
 from pathlib import Path
@@ -18,6 +20,26 @@ log = logging.getLogger(__name__)
 
 MISSING = "no rollout found"
 SYMPTOMS = (MISSING, "is archived")  # what `thread/resume` says of such a thread
+
+
+async def answered_turns(server: AppServer, path: str) -> set[str]:
+    """The ids of the turns whose last response held a message. Empty if the file cannot be read.
+
+    A thread's history shows no call that Codex rejected, so there a remark beside such a call looks like an
+    answer. Only the file tells them apart.
+    """
+    try:
+        content = b64decode((await server.call("fs/readFile", {"path": path}))["dataBase64"])
+    except Refused:
+        log.warning("Codex could not read the file of a thread, so no answer is read back from it")
+        return set()
+    turns = set()
+    for line in content.splitlines():
+        with suppress(ValueError):  # a kill can cut a line short
+            match json.loads(line):
+                case {"payload": {"type": "task_complete", "turn_id": turn, "last_agent_message": str()}}:
+                    turns.add(turn)
+    return turns
 
 
 async def mend(server: AppServer, thread_id: str) -> bool:

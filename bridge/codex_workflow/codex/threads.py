@@ -73,6 +73,7 @@ class Thread:
         self._server, self._pin = server, pin
         self._resumed = resumed
         self._loaded = False
+        self._path = ""  # of a resumed thread's file
         self.transcript = Transcript()  # a resumed thread's is complete only after `recall`
         self._transcript_is_whole = not resumed
         self._usage: Tokens | None = None
@@ -84,7 +85,7 @@ class Thread:
         await trio.lowlevel.checkpoint()
         if not self._transcript_is_whole:
             with self._working():
-                self.transcript = await self._read_transcript()
+                self.transcript = await self._read_transcript(key)
             self._transcript_is_whole = True
         if self._nearly_full:
             self.transcript.summarised()
@@ -137,7 +138,7 @@ class Thread:
         finally:
             self._server.set_working(self._pin, False)
 
-    async def _read_transcript(self) -> Transcript:
+    async def _read_transcript(self, key: str) -> Transcript:
         transcript = Transcript()
         params: Json = {
             "threadId": self.id,
@@ -153,6 +154,8 @@ class Thread:
             for item in turn["items"]:
                 transcript.add(item)
             transcript.end_turn(turn)
+        if transcript.keys_from(key):  # otherwise no answer is wanted, and the file may be large
+            transcript.keep_answers_of(await rollouts.answered_turns(self._server, self._path))
         return transcript
 
     async def _start(self, params: Json) -> Json:
@@ -200,6 +203,7 @@ class Thread:
                         raise
                 reply = await self._server.call("thread/resume", params, urgent=True)
                 self._loaded = True
+        self._path = reply["thread"].get("path") or ""
         return reply
 
     def _subscribe(self, thread_id: str) -> None:

@@ -1,7 +1,7 @@
 """What a thread's items mean: which prompts it holds, what counts as an answer, what to show.
 
 Live notifications and history read back from disk go through the same `Transcript`. Only a live turn also
-tells where each response of the model ends.
+tells where each response of the model ends, so an answer in history needs `keep_answers_of` to confirm it.
 """
 
 from codex_workflow.codex.values import Json
@@ -13,7 +13,7 @@ _LINE_LENGTH = 300
 class Transcript:
     def __init__(self) -> None:
         self._intact: dict[str, bool] = {}  # by key: whether all that was sent is still there verbatim
-        self._answers: dict[str, str] = {}
+        self._answers: dict[str, tuple[str, str]] = {}  # by key: the turn's id and its answer
         self._ran: set[str | None] = set()  # the keys under which a command ran
         self._key: str | None = None
         self._candidate = ""
@@ -56,7 +56,10 @@ class Transcript:
 
     def answer_to(self, key: str) -> str | None:
         """The final answer, if the latest turn under `key` completed with one."""
-        return self._answers.get(key) or None
+        return self._answers[key][1] if key in self._answers else None
+
+    def keep_answers_of(self, turn_ids: set[str]) -> None:
+        self._answers = {key: (turn, text) for key, (turn, text) in self._answers.items() if turn in turn_ids}
 
     def summarised(self) -> None:
         """Note that the model has a summary in place of the prompts so far, or will by its next turn."""
@@ -87,7 +90,7 @@ class Transcript:
         """An answer is in the model's last response. A call that Codex rejects shows no item, so a further
         response, other than a summary, is the only sign that the model went on working.
         """
-        if self._candidates_response_ended and self._at_answer == self._summaries:
+        if self._candidates_response_ended:
             self._candidate = ""
         self._candidates_response_ended = True
 
@@ -96,8 +99,8 @@ class Transcript:
         if (turn.get("error") or {}).get("codexErrorInfo") == "contextWindowExceeded":
             self.summarised()
         answer = self._candidate if turn["status"] == "completed" else ""
-        if self._key is not None:
-            self._answers[self._key] = answer
+        if self._key is not None and answer:
+            self._answers[self._key] = turn["id"], answer
         self._key, self._candidate, self._at_turn_start = None, "", self._summaries
         return answer
 

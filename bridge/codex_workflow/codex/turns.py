@@ -61,6 +61,7 @@ class Turn:
         self._tools = tools
         self._meter = Meter(budget)
         self._total: Json | None = None  # the latest token counts
+        self._summarising = False
         self._calls: deque[tuple[Json, Answer]] = deque()
         self._changed = trio.Event()
 
@@ -222,6 +223,8 @@ class Turn:
     def _on_item(self, item: Json, completed: bool) -> None:
         if item["type"] == "commandExecution":
             (self.commands.discard if completed else self.commands.add)(item["id"])
+        if item["type"] == "contextCompaction":
+            self._summarising = not completed
         if not completed:
             self._meter.item_started(item)
         # A message counts once it is whole; work counts from its start, as it may end after the answer.
@@ -235,7 +238,8 @@ class Turn:
         self._meter.response_ended(self._transcript.has_last_word)
         if total != self._total:  # an interrupt repeats the last report
             self._total = total
-            self._transcript.response_ended()
+            if not self._summarising:
+                self._transcript.response_ended()
 
     def _outcome(self, turn: Json) -> str | WorkflowError:
         answer = self._transcript.end_turn(turn)
