@@ -7,10 +7,11 @@ may be shown, and its output has no names to unquote.
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from codex_workflow.workspace.git.listings import unexpected
-from codex_workflow.workspace.git.packs import Pack, temporary_pack
+from codex_workflow.workspace.git.packs import Pack, borrow_folder, temporary_pack
 from codex_workflow.workspace.git.process import Git
 from codex_workflow.workspace.git.trees import FILE
 
@@ -57,7 +58,8 @@ class Comparison:
 
 @contextmanager
 def open_comparison(git: Git) -> Iterator[Comparison]:
-    with temporary_pack("sha1") as pack:
+    """`git` is in a repository of ours, in the state folder."""
+    with borrow_folder(Path(git.folder, "comparisons")) as folder, temporary_pack("sha1", folder) as pack:
         yield Comparison(git, pack)
 
 

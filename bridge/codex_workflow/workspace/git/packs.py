@@ -6,10 +6,14 @@ import struct
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import accumulate
+from contextlib import contextmanager, suppress
+from itertools import accumulate, count
+from pathlib import Path
 from typing import IO
 
+from filelock import FileLock, Timeout
+
+from codex_workflow.system.paths import private_dir, remove_tree
 from codex_workflow.workspace.git.trees import object_id
 
 _TYPES = {b"commit": 1, b"tree": 2, b"blob": 3}
@@ -55,10 +59,35 @@ class Pack:
 
 
 @contextmanager
-def temporary_pack(algorithm: str, parent: str | None = None) -> Iterator[Pack]:
+def temporary_pack(algorithm: str, parent: str) -> Iterator[Pack]:
+    """A kill leaves the pack behind, so `parent` must be a folder that its next user clears."""
     with tempfile.TemporaryDirectory(
         prefix="codex-workflow-", dir=parent, ignore_cleanup_errors=True
     ) as folder:
         os.mkdir(os.path.join(folder, "pack"))
         with open(os.path.join(folder, "pack", "objects.pack"), "wb", buffering=1 << 18) as file:
             yield Pack(algorithm, folder, file)
+
+
+@contextmanager
+def borrow_folder(pool: Path) -> Iterator[str]:
+    """A private folder in `pool`, after removing those that killed processes have left there.
+
+    A folder is in use for as long as its lock is held, and the system frees the lock of a process that dies.
+    """
+    for folder in filter(Path.is_dir, list(private_dir(pool).iterdir())):
+        with suppress(OSError), _lock_of(folder):  # it is in use, or Windows has a file in it open
+            remove_tree(folder)
+    for number in count():
+        folder = pool / str(number)
+        try:
+            held = _lock_of(folder).acquire()
+        except Timeout:
+            continue
+        with held:
+            yield str(private_dir(folder))
+        return
+
+
+def _lock_of(folder: Path) -> FileLock:
+    return FileLock(folder.with_suffix(".lock"), timeout=0, thread_local=False, mode=0o600)
