@@ -25,7 +25,7 @@ from codex_workflow.codex.values import Limits
 
 async def main():
     async with open_codex(process_launcher(None), Limits()) as client:
-        print(json.dumps(await client.denied(sys.argv[1])))
+        print(json.dumps((await client.file_rules(sys.argv[1])).denied))
 trio.run(main)
 """
 
@@ -49,6 +49,10 @@ def refused_by_codex(project):
     return set(subprocess.check_output(command, cwd=project, text=True).splitlines())
 
 
+async def denied_in(project, client):
+    return matched((await client.file_rules(str(project))).denied)
+
+
 def matched(patterns):
     assert all(pattern.startswith("/") for pattern in patterns)
     return {name for name in FILES if secret_paths(patterns)(name.encode())}
@@ -69,14 +73,14 @@ def matched(patterns):
 async def test_the_patterns_match_what_codex_refuses(real, project, rules, expected):
     use_profile(real, rules)
     async with real.open() as client:
-        assert matched(await client.denied(str(project))) == expected == refused_by_codex(project)
+        assert await denied_in(project, client) == expected == refused_by_codex(project)
 
 
 @pytest.mark.parametrize(("path", "expected"), [("~/work", set(FILES)), ("~/shortcut", RECORDS)])
 async def test_a_denied_folder_may_hold_the_project_or_be_a_link_into_it(real, project, path, expected):
     use_profile(real, f'"{path}" = "deny"', extends=":read-only")
     async with real.open() as client:
-        assert matched(await client.denied(str(project))) == expected
+        assert await denied_in(project, client) == expected
 
 
 @pytest.mark.parametrize("trust", ["trusted", "untrusted"])
@@ -94,7 +98,7 @@ trust_level = "{trust}"
     write(project, {".codex/config.toml": 'permissions.mine.filesystem.":workspace_roots"."a.csv" = "deny"'})
     expected = RECORDS | ({"a.csv"} if trust == "trusted" else set())
     async with real.open() as client:
-        assert matched(await client.denied(str(project))) == expected == refused_by_codex(project)
+        assert await denied_in(project, client) == expected == refused_by_codex(project)
 
 
 def test_an_administrators_rules_count_and_no_server_starts(real, project):

@@ -58,6 +58,7 @@ class MemoryCodex:
         self.sandbox_works = True
         self.launch_error = None  # an OSError for `launch` to raise
         self.config = {}  # the user's config.toml
+        self.requirements = None  # an administrator's; they deny no file
         self.models = dict(MODELS)  # the first is the default, and so is each model's first effort
         self.context_window = 272_000  # of every model
         self.threads = {}

@@ -148,7 +148,7 @@ class MemoryProcess:
         return {"config": self.codex.config}
 
     def _on_configRequirements_read(self, params):
-        return {"requirements": None}
+        return {"requirements": self.codex.requirements}
 
     def _on_skills_list(self, params):
         return {"data": []}
@@ -175,11 +175,19 @@ class MemoryProcess:
         ]
         return {"data": models, "nextCursor": None}
 
+    def _on_thread_inject_items(self, params):
+        opening = {"content": [{"text": "<permission_profile type></permission_profile>"}]}
+        for item in (opening, *params["items"]):
+            self.emit("rawResponseItem/completed", {"threadId": params["threadId"], "item": item})
+        return {}
+
     def _on_fs_readFile(self, params):
         thread = self.codex.threads[params["path"].removeprefix(_ROLLOUTS)]
         return {"dataBase64": b64encode(thread.rollout().encode()).decode()}
 
     def _on_thread_start(self, params):
+        if params.get("experimentalRawEvents"):  # it only shows a policy's rules, and ends with its process
+            return {"thread": {"id": self.codex.new_id("thread")}}
         thread = MemoryThread(self.codex.new_id("thread"), durable=not params.get("ephemeral"))
         self.codex.threads[thread.id] = thread
         return self._load(thread, params)

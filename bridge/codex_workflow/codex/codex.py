@@ -1,7 +1,7 @@
 """The engine's one door to Codex. Every failure comes out as a `WorkflowError`."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from codex_workflow.codex.threads import Thread
 from codex_workflow.codex.values import (
     CodexInfo,
     Ending,
-    FileEntry,
+    FileRules,
     Limits,
     Login,
     ModelChoice,
@@ -43,7 +43,6 @@ from codex_workflow_protocol.errors import WorkflowError
 _NO_PREFERENCE = Preference()
 _PROBES_AT_ONCE = 2  # each is a Codex process of its own
 _UNNAMEABLE = "Codex cannot open a state folder with one of * ? [ ] in its path."
-_NEW_POLICY = "A Codex policy has just come into force, and may deny files, so nothing was sent. Try again."
 
 
 @asynccontextmanager
@@ -85,8 +84,7 @@ class Codex:
         self._role_profiles = role_profiles
         self._probes = trio.Semaphore(_PROBES_AT_ONCE)
         self._servers: list[AppServer] = []  # at most one is usable for each value of `Route.apart`
-        self._managed: dict[str | None, list[FileEntry]] = {}  # an administrator's rules, by profile
-        self._denied_without_policy = False  # the last answer of `denied` knew of none
+        self._managed = managed.Rules(self._own_process)  # those that `file_rules` last read
         self._stopping = False
 
     def warm(self) -> None:
@@ -127,8 +125,6 @@ class Codex:
                 message = "Codex started again, and its sandbox no longer works. Resume to go on without it."
                 raise WorkflowError("codex_exited", message)
             async with threads.open_thread(server, pin, spec, resume) as thread:
-                if thread.is_managed and self._denied_without_policy:  # as after logging in to a workspace
-                    raise WorkflowError("lockdown_unconfirmed", _NEW_POLICY)
                 yield thread
 
     async def delete_thread(self, thread_id: str) -> None:
@@ -142,19 +138,17 @@ class Codex:
             agent = server.hello["userAgent"]  # "our name/its version (platform) ..."
             return CodexInfo(agent.partition("/")[2].partition(" ")[0], server.hello["codexHome"])
 
-    async def denied(self, root: str) -> tuple[str, ...]:
-        """What the user's own Codex would refuse to read in this project, as .gitignore patterns."""
+    async def file_rules(self, root: str) -> FileRules:
+        """The rules for this project as they are now. A policy's rules are read afresh too."""
+        self._managed = fresh = managed.Rules(self._own_process)
         async with self._asking(self._current()) as server:
-            self._managed.clear()
-            is_managed = await self._is_managed(server)
-            sets = await self._rule_sets(server, root, is_managed)
-            self._denied_without_policy = not is_managed
-        return tuple(sorted({pattern for rules in sets for pattern in denials.ignore_patterns(rules, root)}))
-
-    async def guidance_names(self) -> tuple[str, ...]:
-        """The names of the files that the user's own Codex reads where a folder has no AGENTS.md."""
-        async with self._asking(self._current()) as server:
-            return tuple((await lockdown.user_config(server)).get("project_doc_fallback_filenames") or ())
+            under_policy = await self._is_managed(server)
+            config, own_config = await lockdown.project_and_user_config(server, root)
+            configs = profiles.configs(server, config, self._role_profiles)
+            sets = await profiles.rule_sets(configs, root, fresh if under_policy else None)
+        denied = {pattern for rules in sets for pattern in denials.ignore_patterns(rules, root)}
+        names = own_config.get("project_doc_fallback_filenames") or ()
+        return FileRules(tuple(sorted(denied)), tuple(names), under_policy)
 
     async def prove(self, sandbox: Sandbox) -> Proof:
         """Close what the user's own Codex may not read. Then try, with no model, to get out."""
@@ -183,8 +177,9 @@ class Codex:
 
     async def _narrowed(self, server: AppServer, sandbox: Sandbox) -> Sandbox:
         project = next(iter(sandbox.private), sandbox.cwd)
-        sets = await self._rule_sets(server, project, await self._is_managed(server))
-        return denials.narrowed(sandbox, sets)
+        rules = self._managed if await self._is_managed(server) else None
+        configs = profiles.configs(server, await lockdown.user_config(server, project), self._role_profiles)
+        return denials.narrowed(sandbox, await profiles.rule_sets(configs, project, rules))
 
     async def _is_managed(self, server: AppServer) -> bool:
         """A workspace's policy comes with the login, which one process may have and the other lack."""
@@ -194,15 +189,8 @@ class Codex:
                     return True
         return False
 
-    async def _rule_sets(self, server: AppServer, root: str, is_managed: bool) -> list[list[denials.Rule]]:
-        async def managed_under(profile: str | None) -> list[FileEntry]:
-            if is_managed and profile not in self._managed:
-                async with self._asking(self._launch([], serves_threads=False)) as own:
-                    entries = self._managed[profile] = await managed.file_entries(own, profile)
-                    return entries
-            return self._managed.get(profile, [])
-
-        return await profiles.rule_sets(server, root, self._role_profiles, managed_under)
+    def _own_process(self) -> AbstractAsyncContextManager[AppServer]:
+        return self._asking(self._launch([], serves_threads=False))
 
     async def _log_in(self, apart: bool, running: list[AppServer]) -> Login:
         """Find the login, or else use the API key.

@@ -78,6 +78,13 @@ async def user_config(server: AppServer, project: str | None = None) -> Json:
     return config
 
 
+async def project_and_user_config(server: AppServer, project: str) -> tuple[Json, Json]:
+    """Both results of `user_config`, from one request unless the project has settings of its own."""
+    reply = await read_config(server, {"cwd": project, "includeLayers": True})
+    has_own = any(layer["name"]["type"] == "project" for layer in reply.get("layers") or ())
+    return reply["config"], await user_config(server) if has_own else reply["config"]
+
+
 async def read_config(server: AppServer, params: Json) -> Json:
     try:
         return await server.call("config/read", params)

@@ -9,7 +9,8 @@ import html
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 import trio
@@ -25,7 +26,21 @@ _ENTRY = re.compile(r'<entry access="(\w+)"[^>]*><(?:path|glob|special)>(.*?)</'
 _LAST_WORDS = "End of the prompt."
 
 
-async def file_entries(server: AppServer, profile: str | None) -> list[FileEntry]:
+class Rules:
+    """Keeps the rules under each profile once they are read, because reading them takes a Codex process."""
+
+    def __init__(self, own_process: Callable[[], AbstractAsyncContextManager[AppServer]]) -> None:
+        self._own_process = own_process
+        self._entries: dict[str | None, list[FileEntry]] = {}
+
+    async def under(self, profile: str | None) -> list[FileEntry]:
+        if profile not in self._entries:
+            async with self._own_process() as server:
+                self._entries[profile] = await _file_entries(server, profile)
+        return self._entries[profile]
+
+
+async def _file_entries(server: AppServer, profile: str | None) -> list[FileEntry]:
     """`server` must be the caller's alone, because only its exit releases the thread."""
     user, rules = await policy.read(server)
     if profile in (None, ":danger-full-access"):  # Codex refuses full access where files are denied
@@ -50,9 +65,14 @@ async def _opening(server: AppServer, params: Json) -> str:
     server.subscribers[thread_id] = prompt = _Prompt()
     item = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": _LAST_WORDS}]}
     await server.call("thread/inject_items", {"threadId": thread_id, "items": [item]})
-    with trio.move_on_after(server.limits.rpc_seconds):
+    with trio.move_on_after(seconds := server.limits.rpc_seconds):
         await prompt.ended.wait()
-    return prompt.text
+    if prompt.text.endswith(_LAST_WORDS):
+        return prompt.text
+    if server.exited:
+        raise server.exit_error()
+    message = f"Codex did not say within {seconds:g} s which files its policy denies, so nothing was sent."
+    raise WorkflowError("codex_timeout", f"{message} Try again.")
 
 
 class _Prompt:

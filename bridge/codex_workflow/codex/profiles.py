@@ -3,27 +3,27 @@
 import os
 import re
 import tempfile
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.denials import Rule
-from codex_workflow.codex.lockdown import user_config
+from codex_workflow.codex.managed import Rules
 from codex_workflow.codex.routes import read_profile
 from codex_workflow.codex.values import FileEntry, Json
 
 _PROJECT = (":workspace_roots", ":project_roots")
-Managed = Callable[[str | None], Awaitable[list[FileEntry]]]  # an administrator's rules under a profile
 
 
-async def rule_sets(
-    server: AppServer, root: str, role_profiles: Iterable[str], managed: Managed
-) -> list[list[Rule]]:
-    """The rules of the user's settings, and of each role's profile. What any set denies stays closed."""
-    config = await user_config(server, root)
+def configs(server: AppServer, config: Json, role_profiles: Iterable[str]) -> list[Json]:
+    """The user's settings alone, and with each role's profile."""
     layers = (read_profile(server.hello["codexHome"], name) for name in role_profiles)
-    configs = (config, *(_merged(config, layer) for layer in layers))
-    return [await _rules_under(each, root, managed) for each in configs]
+    return [config, *(_merged(config, layer) for layer in layers)]
+
+
+async def rule_sets(configs: Iterable[Json], root: str, managed: Rules | None) -> list[list[Rule]]:
+    """The rules under each of these settings, with a policy's if there is one. Any set can deny a file."""
+    return [await _rules_under(config, root, managed) for config in configs]
 
 
 def _merged(below: Json, above: Json) -> Json:
@@ -34,7 +34,7 @@ def _merged(below: Json, above: Json) -> Json:
     return below | above | {key: _merged(below[key], above[key]) for key in tables}
 
 
-async def _rules_under(config: Json, root: str, managed: Managed) -> list[Rule]:
+async def _rules_under(config: Json, root: str, managed: Rules | None) -> list[Rule]:
     profiles, name = dict(config.get("permissions") or {}), config.get("default_permissions")
     access, roots = dict[tuple[str, str], str](), dict[str, bool]()
     while profile := profiles.pop(name, None):  # each overrides the one that it extends
@@ -43,7 +43,7 @@ async def _rules_under(config: Json, root: str, managed: Managed) -> list[Rule]:
         name = profile.get("extends")
     if name == ":workspace":
         access.setdefault((":workspace_roots", "."), "write")
-    entries = [*access.items(), *await managed(name)]
+    entries = [*access.items(), *(await managed.under(name) if managed else ())]
     return _rules(entries, root, [path for path, enabled in roots.items() if enabled])
 
 

@@ -31,6 +31,7 @@ _NEARLY_FULL = 0.85  # the share of the context in use; from 0.9, Codex summaris
 _LOCKED = "already has an active writer"
 _BAD_CONFIG = "failed to load configuration"
 _GONE = (rollouts.MISSING, "thread not found", "invalid thread id", "invalid session id")
+_NEW_POLICY = "A Codex policy has just come into force, and may deny files, so nothing was sent. Try again."
 
 
 @asynccontextmanager
@@ -41,6 +42,8 @@ async def open_thread(
         user, rules = await policy.read(server)
         params = await lockdown.thread_params(server, spec, user, rules.approval, rules.profile)
     notices = rules.judge(params["config"], spec.shell)
+    if rules.requirements and not spec.under_policy:  # as after logging in to a workspace
+        raise WorkflowError("lockdown_unconfirmed", _NEW_POLICY)
     thread = Thread(server, pin, spec, resumed=resume is not None)
     try:
         reply = await (thread._start(params) if resume is None else thread._resume(resume, params))
@@ -48,7 +51,6 @@ async def open_thread(
         lockdown.confirm(params, reply, spec)
         with as_setup_failure():
             thread.notices = (*notices, *await rules.judge_features(server, thread.id, params["config"]))
-        thread.is_managed = bool(rules.requirements)
         server.set_working(pin, False)
         yield thread
     finally:
@@ -68,7 +70,6 @@ class Thread:
     def __init__(self, server: AppServer, pin: Pin, spec: ThreadSpec, resumed: bool) -> None:
         self.id = ""
         self.notices: tuple[str, ...] = ()  # what a policy has changed in the lock-down
-        self.is_managed = False  # whether its process is under an administrator's requirements
         self.spec = spec
         self._server, self._pin = server, pin
         self._resumed = resumed

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from codex_workflow_protocol.errors import Fence
 
@@ -101,6 +101,14 @@ class Toolbox(Protocol):
         """Whether it worked, and the text for the model. An exception stops the turn, then propagates."""
 
 
+class FileRules(NamedTuple):
+    """What the user's own Codex settings, and any policy, say about a project's files."""
+
+    denied: tuple[str, ...]  # what Codex would refuse to read, as .gitignore patterns
+    guidance_names: tuple[str, ...]  # the files that Codex reads where a folder has no AGENTS.md
+    under_policy: bool  # whether an administrator's policy was in force when these were read
+
+
 @dataclass(frozen=True)
 class ThreadSpec:
     sandbox: Sandbox
@@ -109,6 +117,8 @@ class ThreadSpec:
     durable: bool
     shell: bool
     tools: Toolbox | None = None  # a resumed thread has them only if it was started with them
+    # From the run's `FileRules`. If False, a thread under a policy is refused: its denials were not read.
+    under_policy: bool = False
 
 
 @dataclass

@@ -242,6 +242,7 @@ class Workflow(Model):
     added_secrets: tuple[str, ...] = ()  # the project's secret patterns that its baseline does not have
     home_secrets: tuple[str, ...] = ()  # patterns for the user's credential files that lie in the project
     denied: tuple[str, ...] = ()  # patterns for what the user's own Codex may not read
+    under_policy: bool = False  # whether a Codex policy was in force when `denied` was read
     guidance_names: tuple[str, ...] = ()  # the files that the user's own Codex reads in place of AGENTS.md
     guidance: tuple[str, ...] = ()  # the files of rules that the latest plan or round was given
     cycle_limit: int

@@ -144,7 +144,9 @@ class _Examination:
         assert self._choice
         shell = workplace.access == "run"
         tools = None if shell else workplace.tools
-        spec = ThreadSpec(workplace.proof.sandbox, self._choice, "No turn runs.", False, shell, tools)
+        spec = ThreadSpec(
+            workplace.proof.sandbox, self._choice, "No turn runs.", False, shell, tools, under_policy=True
+        )
         async with self._services.codex.thread(spec) as thread:
             if thread.notices:
                 return "warning", "\n".join(thread.notices)
@@ -162,7 +164,8 @@ class _Examination:
         """Run a project's check on the working files, so that it can be tried before it is committed."""
         services, workspaces = self._services, self._services.workspaces
         root = (await services.offload(workspaces.project_at, self._cwd)).root
-        closed = (*await services.offload(credential_patterns, root), *await services.codex.denied(root))
+        denied = (await services.codex.file_rules(root)).denied
+        closed = (*await services.offload(credential_patterns, root), *denied)
         settings = self._settings.under({"secret_patterns": closed})
         baseline = await services.offload(workspaces.base, root, None)
         content = await services.offload(workspaces.snapshot, root, settings.secrets)

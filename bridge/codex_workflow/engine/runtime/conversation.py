@@ -101,6 +101,7 @@ class _Conversation(Generic[A]):
             durable=ask.durable,
             shell=not light and workplace.access == "run",
             tools=workplace.tools if not light and (workplace.access == "read" or own.has_tools) else None,
+            under_policy=run.record.under_policy,
         )
         self._last_key = own.last_key
         try:

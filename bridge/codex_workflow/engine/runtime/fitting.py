@@ -12,10 +12,10 @@ async def with_codex_settings(services: Services, record: Workflow, content: str
 
     `content` was pinned before those were known, so whatever its snapshot kept of denied files is erased.
     """
-    denied, names = await services.codex.denied(record.root), await services.codex.guidance_names()
+    denied, names, under_policy = await services.codex.file_rules(record.root)
     if denied and denied != record.denied:
         await services.offload(services.workspaces.conceal, record.root, content, denied)
-    return record.but(denied=denied, guidance_names=names)
+    return record.but(denied=denied, guidance_names=names, under_policy=under_policy)
 
 
 async def fitting_part_bytes(services: Services, record: Workflow, evidence: Evidence) -> int:

@@ -131,6 +131,8 @@ async def _heed_codex(run: Run, content: str) -> bool:
     """Take up the user's denied files and names for guidance from Codex. True if they have changed."""
     with run.startup_lease():
         present = await with_codex_settings(run.services, run.record, content)
+    if present.under_policy != run.record.under_policy:
+        run.write(lambda record: record.but(under_policy=present.under_policy))
     if (present.denied, present.guidance_names) == (run.record.denied, run.record.guidance_names):
         return False
     heeded = {"denied": present.denied, "guidance_names": present.guidance_names}

@@ -1,0 +1,50 @@
+"""Reading what the user's Codex settings and a policy say about a project's files."""
+
+import json
+
+import pytest
+
+from codex_workflow.codex.app_server import AppServer
+from codex_workflow.codex.values import FileRules
+from tests.codex.kit import fails
+from tests.codex.real import write
+from tests.support.memory_codex import Pretend
+from tests.support.memory_process import MemoryProcess
+
+NAMES = "project_doc_fallback_filenames"
+
+
+@pytest.mark.parametrize(("projects_names", "reads"), [(None, 1), ([], 2), (["THEIRS.md"], 2)])
+async def test_only_the_user_names_the_guidance_files(real, monkeypatch, projects_names, reads):
+    project = str(real.workspace)
+    real.configure(f'{NAMES} = ["MINE.md"]', f'[projects.{json.dumps(project)}]\ntrust_level = "trusted"')
+    if projects_names is not None:
+        write(real.workspace, {".codex/config.toml": f"{NAMES} = {json.dumps(projects_names)}"})
+    methods, call = [], AppServer.call
+
+    async def counted(server, method, params, **options):
+        methods.append(method)
+        return await call(server, method, params, **options)
+
+    monkeypatch.setattr(AppServer, "call", counted)
+    async with real.open() as client:
+        assert await client.file_rules(project) == FileRules((), ("MINE.md",), under_policy=False)
+    assert methods.count("config/read") == reads
+
+
+async def test_a_codex_that_never_shows_a_policys_rules_has_timed_out(client, autojump_clock, memory):
+    memory.requirements = {"allowLoginShell": False}
+    memory.intercept("thread/inject_items", Pretend())
+    with fails("codex_timeout", "which files its policy denies"):
+        await client.file_rules("/ws")
+    assert (await client.file_rules("/ws")).under_policy
+
+
+async def test_a_codex_that_dies_before_it_shows_them_has_exited(client, autojump_clock, memory, monkeypatch):
+    async def die():
+        memory.processes[-1].kill()
+
+    memory.requirements = {"allowLoginShell": False}
+    monkeypatch.setattr(MemoryProcess, "_on_thread_inject_items", lambda *_: ({}, die))
+    with fails("codex_exited"):
+        await client.file_rules("/ws")
