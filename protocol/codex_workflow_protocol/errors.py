@@ -81,7 +81,8 @@ class NeedsPerson(WorkflowError):
     """
 
     def __init__(self, question: str, command: str, terms: str) -> None:
-        super().__init__("wrong_phase", f"Only a person can decide that. Ask the user to run `{command}`.")
+        cause = f"Only a person can decide that. Ask the user to run `{command}`"
+        super().__init__("wrong_phase", f"{cause}.", to_person=f"{cause} in a terminal of their own.")
         self.question, self.terms = question, terms
 
 

@@ -115,7 +115,11 @@ class PlanHereParams(StartParams):
 
 class LatestParams(Params):
     cwd: Cwd
-    unfinished: bool = Field(False, description="Prefer one that can be steered, and refuse if several can.")
+    unfinished: bool = Field(
+        False,
+        description="It is to be changed, so refuse if another could be meant, "
+        "or if it is about another branch's commits.",
+    )
 
 
 class ExamineParams(Params):
@@ -191,6 +195,7 @@ class OutcomeParams(ReadingParams):
 class WaiveParams(WorkflowParams):
     ids: list[Name] = Field(min_length=1, max_length=1000, description="Findings or criteria.")
     note: Text | None = None
+    undo: bool = Field(False, description="Take their waivers back.")
 
 
 class ReassignParams(Params):

@@ -30,7 +30,7 @@ def test_a_plan_on_stdin_reaches_the_live_session_once(command, agent, env, home
     assert (view["sessionId"], view["title"], view["planMarkdown"]) == ("agent", "加一个 mean", PLAN)
     assert agent.notification("session/message", kind="plan")["workflowId"] == view["id"]
     store = Store(home)
-    assert store.records.get(view["id"]).codex_thread_id == "thread-7"
+    assert store.records.get(view["id"]).dispatch.thread_id == "thread-7"
     store.close()
 
     assert view["id"] in command("dispatch", "--request-id", "r1", stdin=PLAN).stdout

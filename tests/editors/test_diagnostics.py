@@ -1,5 +1,7 @@
 """Findings of reviews run by another process, as the editor sees them."""
 
+import json
+
 from codex_workflow.testing.answers import finding, plan_answer, resolved, review_answer, statuses
 from codex_workflow.testing.model import Hold
 from tests.editors.kit import BUGGY, FIXED, review
@@ -122,7 +124,7 @@ def test_an_outer_review_shows_in_a_nested_repository(launch, bridge, model, rep
 
 
 def test_a_blocked_workflows_finding_is_shown_once_until_some_review_settles_it(
-    env, launch, spawn, model, repo, stats
+    env, launch, spawn, command, model, repo, stats
 ):
     env["CODEX_WORKFLOW_MAX_REVIEW_CYCLES"] = "1"
     bridge, editor = spawn(), launch().start(repo.path)
@@ -132,12 +134,14 @@ def test_a_blocked_workflows_finding_is_shown_once_until_some_review_settles_it(
 
     repo.commit()
     other = repo.write("other.py", BUGGY)
-    later = review(bridge, model, repo, finding(file="other.py", line=1, severity="low"), session="later")
+    model.enqueue(review_answer(findings=[finding(file="other.py", line=1, severity="low")]))
+    later = json.loads(command("review", "--json").stdout)
     editor.sees({stats: {"F1": 1}, other: {"F2": 0}})
     assert [shown["data"]["workflowId"] for shown in editor.shown[stats.as_uri()]] == [later["id"]]
 
     repo.write("third.py", FIXED)
-    assert review(bridge, model, repo, session="third", earlierFindings=resolved("F1"))["phase"] == "passed"
+    model.enqueue(review_answer(earlierFindings=resolved("F1")))
+    assert command("review", "--new").returncode == 0
     editor.sees({})
 
 

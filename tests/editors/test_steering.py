@@ -62,13 +62,13 @@ def test_a_file_that_no_model_can_read_cannot_be_disputed(editor, repo):
     assert [title.split()[0] for title in editor.actions(tool, 0)] == ["Waive", "Ask", "Review", "Cancel"]
 
 
-def test_a_report_can_only_be_asked_about(editor, model, stats):
+def test_a_report_can_be_asked_about_and_waived(editor, model, stats):
     model.script = lambda request: review_answer(findings=[AT_STATS])
     view = editor.command("review", reportOnly=True, thorough=True, focus="the division")
     assert (view["phase"], editor.message()) == ("reported", "The report has 1 finding.")
     assert ["the division" in request.prompt for request in model.requests] == [True, True]
     editor.sees({stats: {"F1": 1}})
-    assert [*editor.actions(stats, 1)] == ["Ask about F1: Crash"]
+    assert [*editor.actions(stats, 1)] == ["Waive F1: Crash", "Ask about F1: Crash"]
     with pytest.raises(Refused, match="No review of yours"):
         editor.command("cancel")
 

@@ -86,7 +86,7 @@ def test_repeats_cost_nothing_and_the_second_blocks(agent, model, repo):
     # Nor does a new workflow get the agent a second opinion.
     assert agent.review_only()["phase"] == "blocked"
     assert agent.refused(agent.review_only, newReviewRound=True).kind == "wrong_phase"
-    assert agent.review_only(sessionId="another")["phase"] == "fixing"
+    assert agent.review_only(sessionId="another")["phase"] == "blocked"
     repo.write("stats.py", CODE + "\n")
     assert agent.refused(agent.review_only).kind == "wrong_phase"
     assert len(model.requests) == 1

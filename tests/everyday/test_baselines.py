@@ -40,8 +40,9 @@ def test_a_teammates_commits_made_in_the_same_clone_are_still_the_bases(face, re
     repo.write("theirs.py", "teammate = 1\n")
     repo.commit()
     repo.git("rebase", "-q", "main", "feature")
-    view = face.review(PASS, base="main")
-    assert (view["id"], reviewed(view)) == (first["id"], ["stats.py"]) and "```diff" not in face.prompt
+    view = face.review(base="main")
+    assert (view["id"], view["outcome"], reviewed(view)) == (first["id"], "passed", ["stats.py"])
+    assert view["latestReview"]["by"] == "code"
 
 
 def test_how_a_conflict_was_resolved_is_the_authors(face, repo, team):
@@ -54,7 +55,7 @@ def test_how_a_conflict_was_resolved_is_the_authors(face, repo, team):
         repo.git("merge", "-q", "origin/main")
     repo.write("README.md", "the resolution\n")
     assert reviewed(face.review(FIXED)) == ["README.md"]  # before the merge is even committed
-    assert "-the teammate's\n1 +the resolution" in face.prompt
+    assert "-the author's\n-=======\n-the teammate's\n->>>>>>>\n1 +the resolution" in face.prompt
 
 
 def test_the_authors_commits_are_reviewed_although_they_have_reached_the_base(face, repo, team):

@@ -42,7 +42,7 @@ async def test_an_identical_call_joins_and_a_conflicting_one_is_busy(codex, work
         with fails("busy"):
             await work.call(name, second, **params)
     with fails("busy", work.id):
-        await second.call("start", cwd=work.row()[0]["cwd"], task="Something else.")
+        await second.call("start", cwd=work.row()[0]["site"]["cwd"], task="Something else.")
     await quiet()
     gate.release()
     view = await call.result()
@@ -52,7 +52,7 @@ async def test_an_identical_call_joins_and_a_conflicting_one_is_busy(codex, work
 
 @pytest.mark.parametrize(
     ("entry", "overtaken_in"),
-    [("start", "atomically"), ("reviewOnly", "found_review"), ("reviewOnly", "pin")],
+    [("start", "atomically"), ("reviewOnly", "found_review"), ("reviewOnly", "pin_subject")],
 )
 async def test_identical_first_calls_make_one_workflow(world, server, codex, second, entry, overtaken_in):
     world.workspaces.files["/project"]["app.py"] = "line\n"

@@ -103,7 +103,26 @@ async def test_a_stop_waits_for_creation_to_settle(world, server, codex, work, a
     assert state(reopened) == state(await call.result()) == ("executing", "waiting", None)
 
 
-STARTING = ["initialize", "model/list", "config/read", "skills/list", "thread/start", "turn/start"]
+@pytest.mark.parametrize("awaited", ["initialize", "config/read"])
+@pytest.mark.parametrize("replaced", ["owner", "session"])
+async def test_a_caller_overtaken_before_its_job_is_stored_writes_nothing(
+    world, codex, work, awaited, replaced
+):
+    first, second = await world.spawn(), await world.spawn()
+    call = await work.held_at(gate := codex.intercept(awaited, Gate()), on=first)
+    if replaced == "owner":
+        assert state(await work.call("review", second)) == PASSED
+    else:
+        await work.call("reassign", second, person=True, toSessionId="heir")
+    await quiet()
+    theirs = work.row()
+    gate.release()
+    await call.done.wait()
+    assert (call.outcome.phase if replaced == "owner" else call.outcome.kind) in ("passed", "not_found")
+    assert (work.row(), len(turns(codex))) == (theirs, replaced == "owner")
+
+
+STARTING = ["model/list", "skills/list", "thread/start", "turn/start"]
 
 
 @pytest.mark.parametrize("awaited", STARTING)
@@ -158,8 +177,9 @@ async def test_an_expired_startup_lease_starts_no_turn_and_says_why(world, codex
     async def slowly(params):
         await trio.sleep(25)  # within the limit of one request
 
-    for method in ("config/read", "skills/list", "thread/start"):
-        codex.intercept(method, slowly)
+    # The first reading of the settings is the request's, before there is a run.
+    for method, times in (("config/read", 2), ("skills/list", 1), ("thread/start", 1)):
+        codex.intercept(method, slowly, times=times)
     view = await work.call(entry, waitSeconds=600)
     assert state(view) == ("executing", "failed", "startup_timeout")
     assert "startup_seconds" in view["error"]["message"]

@@ -21,7 +21,7 @@ from tests.support.world import SESSION
 
 async def test_an_abort_before_the_commit_queues_nothing(server, codex, work):
     before = work.row()
-    gate = server.slow_files["pin"] = Gate()
+    gate = server.slow_files["pin_subject"] = Gate()
     call = await work.begin("submit").reaches(gate)
     call.abort()
     gate.release()

@@ -15,7 +15,12 @@ from tests.workflow.loop import new_workflow, play_round
 def view_with(text):
     record = play_round(new_workflow(text), review_answer(findings=[finding(body=text), finding(title=text)]))
     coverage = Coverage(reviewed=tuple(f"src/file{n}.py" for n in range(5000)), omitted=())
-    return view_of(record.but(plan_markdown=text, coverage=coverage), Liveness(), usage_of([], False), False)
+    return view_of(
+        record.with_task(plan_markdown=text).with_verdict(coverage=coverage),
+        Liveness(),
+        usage_of([], False),
+        False,
+    )
 
 
 @pytest.mark.parametrize(

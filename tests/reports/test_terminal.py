@@ -110,9 +110,9 @@ def test_hints_name_a_workflow_that_is_not_the_default(command, model, repo, tmp
     assert all(key in hint for hint in hints(command("show", key, cwd=tmp_path).stdout))
 
     model.enqueue(objection())
-    command("review", "--report", "--again")  # `ask` now means the report, and `waive` still the loop
+    command("review", "--report", "--again")  # a command with no id now means the report
     _, ask, _, waive = hints(command("show", key).stdout)
-    assert (ask, waive) == (f'ask --id {key} "Why F1?"', "waive F1")
+    assert (ask, waive) == (f'ask --id {key} "Why F1?"', f"waive {key} F1")
 
 
 def test_the_limit_holds_still(command, model, repo):

@@ -1,10 +1,10 @@
 """A Codex and a bridge that misbehave at random, until `chaos.calm` is set."""
 
+import json
 from contextlib import asynccontextmanager
 
 import trio
 
-from codex_workflow.store.records import _COLUMNS
 from codex_workflow.testing.answers import finding, met, plan_answer, question, review_answer, statuses
 from tests.support.memory_codex import Fail, Gate, MemoryCodex, Pretend, Refuse
 from tests.support.world import Bridge, agreeable
@@ -132,8 +132,11 @@ class WatchedBridge(Bridge):
     def _show_commit(self, rows):
         for statement, values in self._written:
             if statement.startswith("workflows ("):
-                columns = dict(zip(_COLUMNS, values, strict=True))
+                names = statement.removeprefix("workflows (").partition(")")[0].split(", ")
+                columns = dict(zip(names, values, strict=True))
                 self._invariants.saved(self, columns["record"], columns["nudge"])
+            elif statement.startswith("INSERT OR IGNORE INTO passes"):
+                self._invariants.passed(json.loads(values[-1]))
             elif not statement.startswith("leases"):
                 self._invariants.wrote(self)
         if any(statement.startswith("leases") for statement, _ in self._written):

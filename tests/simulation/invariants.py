@@ -7,7 +7,7 @@ from contextvars import ContextVar
 import trio
 
 from tests.simulation.faults import is_faulty
-from tests.simulation.steering import Steering
+from tests.simulation.steering import Steering, blockers
 
 CURRENT_LEASE = ContextVar("the lease of the run that this task belongs to", default=None)
 _JOB_ID_LENGTH = 12  # a turn's key starts with the id that its job was first given
@@ -27,6 +27,7 @@ class Invariants(trio.abc.Instrument):
         self.on_breach = lambda: None
         self._workflow_of_job = {}
         self._content_of = {}  # by turn: what its copy held when it started
+        self._read = set()  # the contents on which a Reviewer has given a verdict
         self._last_seen, self._dirty = None, False
         self._instant, self._steps = 0, 0
         self.steering = Steering(self)
@@ -52,33 +53,47 @@ class Invariants(trio.abc.Instrument):
             self.demand(old["job"] and old["job"]["id"] == lease.job_id, "no write by a former owner", key)
             self.demand(old["sessionId"] == lease.session_id, "one session holds a workflow", key)
             self.wrote(bridge)
-        adopted = record["notices"][:1] and "that verdict" in record["notices"][0]
-        self.demand(record["reviewCycles"] == len(rounds) - bool(adopted), "cycles equal verdicts", key)
+        adopted = any("that verdict" in notice for notice in record["notices"])
+        free = [each for each in rounds[adopted:] if (each["by"], each["verdict"]) == ("code", "pass")]
+        self.demand(
+            record["allowance"]["used"] == len(rounds) - adopted - len(free), "cycles equal verdicts", key
+        )
         self.demand(rounds[: len(old["rounds"])] == old["rounds"], "no verdict is lost", key)
         if old["revision"] and len(rounds) > len(old["rounds"]):
             self._check_checks(record)
             if rounds[-1]["by"] != "code":
                 self._check_verdict(record)
+                self._read.add(rounds[-1]["fingerprint"])
         if record["phase"] in ("passed", "waiting_review_decision"):
-            self.demand(rounds[-1]["by"] == "reviewer", "a pass was read", key)
+            self.demand(rounds[-1]["fingerprint"] in self._read, "a pass was read", key)
         if job:
             self._workflow_of_job[job["turnKey"][:_JOB_ID_LENGTH]] = key
         self.steering.saved(self.records.get(key), record, bool(lease), nudge)
         self.records[key] = record
 
+    def passed(self, given):
+        """A pass has been committed, after its workflow's record."""
+        record = self.records[given["workflowId"]]
+        self.demand(not blockers(record), "no blocker stands in a pass", record["id"])
+        self.demand(given["new"] in self._read, "a pass was read", record["id"])
+        self.steering.passed(record["id"])
+
     def _check_checks(self, record):
         verdict, files_in = record["rounds"][-1], self.world.workspaces.files_in
         faulty = is_faulty(files_in(verdict["fingerprint"]))
-        failed = "failed_before" if is_faulty(files_in(record["baseline"])) else "failed"
+        failed = "failed_before" if is_faulty(files_in(record["work"]["baseline"])) else "failed"
         # If the sandbox breaks down under the baseline's run, the failure stands.
         true = {"not_run", *(("failed", failed) if faulty else ("passed",))}
-        statuses = [check["status"] for check in record["checks"]]
+        statuses = [check["status"] for check in record["verdict"]["checks"]]
         self.demand(len(statuses) == len(self.world.settings.checks), "a verdict has its checks", statuses)
         self.demand(true.issuperset(statuses), "a check tells the truth", statuses)
         found = {entry["status"] for entry in record["ledger"]["entries"] if entry["kind"] == "check"}
         self.demand("failed" not in statuses or found & {"open", "waived"}, "a failed check blocks", found)
-        stops = "open" in found and not record["reportOnly"]  # a report has no next round to be read in
-        self.demand(stops == (verdict["by"] == "code"), "a failed check costs no turn", found)
+        stops = (
+            "open" in found and not record["work"]["reportOnly"]
+        )  # a report has no next round to be read in
+        self.demand(stops == record["verdict"]["unread"], "a failed check costs no turn", found)
+        self.demand(not stops or verdict["by"] == "code", "a failed check costs no turn", found)
 
     def _check_verdict(self, record):
         """The scripted Reviewer signs each answer with the id of its turn."""

@@ -58,8 +58,10 @@ def simulate(seed, show=lambda *event: None):
         CURRENT_CALL.set((method, params, caller))
         if method == "session/detach":
             steering.detaching(engine, params.session_id)
+        detaches = steering.detaches[engine, getattr(params, "session_id", None)]
         result = await call(engine, method, params, caller)
-        if method == "session/attach":
+        # A detach that came meanwhile takes effect after the attach.
+        if method == "session/attach" and detaches == steering.detaches[engine, params.session_id]:
             steering.attached(engine, params.session_id)
         elif method == "workflow/ask" and result.answer:
             steering.answered(params.question, result.answer)
@@ -193,11 +195,13 @@ class Scenario(trio.abc.Instrument):
         )
         if (ids := [*failed]) and not self.chaos.calm and self.random.random() < 0.3:
             return "waive", {**ours, "ids": ids, "person": True}
-        self._edit(record["root"], probability=1 if self.chaos.calm else 0.8)
+        self._edit(record["site"]["root"], probability=1 if self.chaos.calm else 0.8)
         return "review" if self.chaos.calm else self.random.choice(("review", "submit")), ours | report
 
     def _is_fresh(self, record):
-        return record["rounds"][-1]["fingerprint"] == self.world.workspaces.fingerprint(record["root"])
+        return record["rounds"][-1]["fingerprint"] == self.world.workspaces.fingerprint(
+            record["site"]["root"]
+        )
 
     def _edit(self, root, probability):
         if self.random.random() < probability:
@@ -268,7 +272,7 @@ class Scenario(trio.abc.Instrument):
             case "ask":
                 await self._try("ask", session, **ours, question="What else?")
             case "start":
-                await self._try("start", session, cwd=record["root"], task="Do more.")
+                await self._try("start", session, cwd=record["site"]["root"], task="Do more.")
             case "crash" if bridges := self._bridges():
                 self.random.choice(bridges).crash()
 
@@ -350,7 +354,7 @@ class Scenario(trio.abc.Instrument):
                 world.codex.sandbox_works = not world.codex.sandbox_works
                 world.codex.kill()
             case "edit" if record:
-                self._edit(record["root"], probability=1)
+                self._edit(record["site"]["root"], probability=1)
 
     # Rest
 

@@ -1,17 +1,22 @@
 """What must hold when people and agents steer: questions, amendments, consent, reports and hand-overs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextvars import ContextVar
 
 from codex_workflow.store.nudges import due_nudges
-from codex_workflow.workflow.passes import passes_of
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.view import Liveness, usage_of, view_of
 
 CURRENT_CALL = ContextVar("the method, params and caller that this task serves, or that launched its run")
 _UNTOUCHED_BY_A_QUESTION = (
-    *("phase", "ledger", "rounds", "reviewCycles", "cycleLimit", "repeats", "reviewAttempt"),
-    *("error", "submissionState", "planMarkdown", "questions", "amendments", "amended"),
+    "phase",
+    "ledger",
+    "rounds",
+    "verdict",
+    "allowance",
+    "error",
+    "submissionState",
+    "task",
 )
 
 
@@ -25,7 +30,7 @@ class Consent(str):
 
 
 def situation(record):
-    return record["id"], record["ledger"], record["rounds"], record["amendments"]
+    return record["id"], record["ledger"], record["rounds"], record["task"]["amendments"]
 
 
 def job_of(record):
@@ -58,10 +63,12 @@ class Steering:
         self._shielded = defaultdict(dict)  # by workflow and blocker: its content at an agent's amendment
         self._speakers = defaultdict(set)  # by session: the engines that have it attached
         self._ended = set()
+        self.detaches = Counter()  # by engine and session
 
     def detaching(self, engine, session):
         self._speakers[session].discard(engine)
         self._ended.add(session)
+        self.detaches[engine, session] += 1
 
     def attached(self, engine, session):
         self._speakers[session].add(engine)
@@ -76,7 +83,7 @@ class Steering:
     def saved(self, old, new, in_a_run, nudge):
         """`old` is None for a new workflow."""
         method, params, caller = CURRENT_CALL.get()
-        self._check_report(new, nudge)
+        self._check_report(old, new, nudge)
         if old is None:
             return
         if method == "workflow/ask":
@@ -93,6 +100,9 @@ class Steering:
         elif method == "workflow/reassign" and params.must_exist:
             self._check_reassignment(new)
 
+    def passed(self, key):
+        self._demand(key not in self._unjudged, "an amendment is judged before a pass", key)
+
     def at_rest(self):
         """Call it when no run is left."""
         db = self._world.db
@@ -108,9 +118,9 @@ class Steering:
 
     def _check_amendments(self, old, new, ruling):
         key = new["id"]
-        if len(new["amendments"]) > len(old["amendments"]):
+        if len(new["task"]["amendments"]) > len(old["task"]["amendments"]):
             self._unjudged[key] = {turn.id for turn in self._world.codex.turns}
-            if new["amendments"][-1]["by"] == "agent":
+            if new["task"]["amendments"][-1]["by"] == "agent":
                 own = (name for name in blockers(old) if _items(old)[name].get("kind") != "check")
                 self._shielded[key] |= dict.fromkeys(own, Workflow.model_validate(old).fingerprint)
         elif len(new["rounds"]) > len(old["rounds"]) and new["rounds"][-1]["by"] == "reviewer":
@@ -118,9 +128,6 @@ class Steering:
             self._demand(not early, "a verdict knows of the amendment", key)
         elif ruling == "accept":
             self._unjudged.pop(key, None)
-        if key in self._unjudged:  # `verify` goes by these, whatever the phase
-            claimed = [len(each.amendments) for each in passes_of(Workflow.model_validate(new))]
-            self._demand(len(new["amendments"]) not in claimed, "an amendment is judged before a pass", key)
         if new["phase"] in ("passed", "waiting_review_decision"):
             due = blockers(new) | {
                 name for name, item in _items(new).items() if item["status"] == "unchecked"
@@ -131,27 +138,37 @@ class Steering:
         shielded, judged = self._shielded[new["id"]], len(new["rounds"]) > len(old["rounds"])
         for name in blockers(old) - blockers(new):
             status, content = _items(new)[name]["status"], shielded.pop(name, None)
-            if by_a_person:
+            if by_a_person or self._is_ruled_elsewhere(new, name):
                 continue
             if content:
                 fixed = judged and status != "withdrawn" and new["rounds"][-1]["fingerprint"] != content
                 self._demand(fixed, "an agent's amendment removes no blocker", name)
             elif not judged:
-                asked = status == "dropped" and any(each["by"] == "person" for each in new["amendments"])
+                asked = status == "dropped" and any(
+                    each["by"] == "person" for each in new["task"]["amendments"]
+                )
                 self._demand(asked, "only a person removes a blocker", name)
         reopened = old["phase"] == "blocked" != new["phase"]
         self._demand(by_a_person or not reopened, "only a person unblocks", new["id"])
 
-    def _check_report(self, new, nudge):
-        if new["reportOnly"]:
+    def _is_ruled_elsewhere(self, record, name):
+        """Whether another workflow that holds this finding has had it waived or withdrawn."""
+        item, others = _items(record)[name], (r for r in self._records.values() if r["id"] != record["id"])
+        key = item.get("origin") or f"{record['id']}:{name}"
+        theirs = (
+            i for r in others for i in _items(r).values() if key in (i.get("origin"), f"{r['id']}:{i['id']}")
+        )
+        return any(each["status"] in ("waived", "withdrawn", "dropped") for each in theirs)
+
+    def _check_report(self, old, new, nudge):
+        if new["work"]["reportOnly"]:
             over = new["phase"] in ("reported", "passed")
-            self._demand(over == bool(new["rounds"]), "a report ends with its verdict", new["phase"])
+            is_judged = len(new["rounds"]) > len(old["rounds"] if old else ())
+            self._demand(over or not is_judged, "a report ends with its verdict", new["phase"])
             self._demand(nudge is None, "a report never nudges", new["id"])
-        self._demand(new["reportOnly"] or new["phase"] != "reported", "only a report is reported", new["id"])
-        loops = [record for record in self._records.values() if not record["reportOnly"]]
-        held = {e["origin"] or f"{r['id']}:{e['id']}" for r in loops for e in r["ledger"]["entries"]}
-        for entry in (new["job"] or {}).get("inherited", ()):
-            self._demand(entry["origin"] in held, "a report hands on no blocker", entry["origin"])
+        self._demand(
+            new["work"]["reportOnly"] or new["phase"] != "reported", "only a report is reported", new["id"]
+        )
 
     def _check_holder(self, old, new, method, session):
         """A run is held to its session by its lease."""
@@ -160,7 +177,7 @@ class Steering:
             live = any(
                 b.alive and not b.stopping and b.engine in self._speakers[last] for b in self._world.bridges
             )
-            left = last in self._ended and not live and old["mode"] == "planned"
+            left = last in self._ended and not live and old["task"]["planned"]
             self._demand(left and method == "workflow/resume", "one session holds a workflow", new["id"])
 
     def _check_reassignment(self, new):

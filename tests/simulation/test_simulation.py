@@ -11,7 +11,6 @@ from codex_workflow.engine.runtime import work
 from codex_workflow.engine.runtime.checking import Trial
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import borrow_copy
-from codex_workflow.review import inheritance
 from codex_workflow.store import bequests, records
 from codex_workflow.workflow import amendments, decisions, jobs, verdicts
 from codex_workflow.workflow.record import MAIN_LANE
@@ -95,14 +94,16 @@ def give_the_copy_back_at_once(monkeypatch):
 def keep_the_journal_for_other_content(monkeypatch):
     queue = verdicts.queue
 
-    def inherit(record, job, max_cycles):
-        return queue(record, job.but(steps=record.job.steps) if record.job else job, max_cycles)
+    def inherit(record, job):
+        return queue(record, job.but(steps=record.job.steps) if record.job else job)
 
     monkeypatch.setattr(verdicts, "queue", inherit)
 
 
 def let_a_waiver_pass_what_is_unread(monkeypatch):
-    monkeypatch.setattr(decisions, "conclude", lambda record: verdicts.conclude(record.but(unread=False)))
+    monkeypatch.setattr(
+        decisions, "conclude", lambda record: verdicts.conclude(record.with_verdict(unread=False))
+    )
 
 
 def keep_a_checks_result_for_other_content(monkeypatch):
@@ -116,13 +117,13 @@ def take_a_dead_question_for_a_job(monkeypatch):
 def count_a_question_as_an_attempt(monkeypatch):
     begin = jobs.begin
     monkeypatch.setattr(
-        jobs, "begin", lambda record: begin(record).but(review_attempt=record.review_attempt + 1)
+        jobs, "begin", lambda record: begin(record).with_allowance(attempts=record.allowance.attempts + 1)
     )
 
 
 def let_an_old_verdict_answer_an_amendment(monkeypatch):
     amend = amendments.amend
-    monkeypatch.setattr(amendments, "amend", lambda *arguments: amend(*arguments).but(amended=False))
+    monkeypatch.setattr(amendments, "amend", lambda *arguments: amend(*arguments).with_task(amended=False))
 
 
 def believe_an_agents_amendment(monkeypatch):
@@ -153,26 +154,15 @@ def take_any_consent(monkeypatch):
 def keep_a_report_open(monkeypatch):
     conclude = verdicts.conclude
     monkeypatch.setattr(
-        verdicts, "conclude", lambda r: conclude(r.but(report_only=False)).but(report_only=r.report_only)
+        verdicts, "conclude", lambda r: conclude(r.with_work(report_only=False)).but(work=r.work)
     )
 
 
 def nudge_for_every_lane(monkeypatch):
     plan = records.nudge_plan
     monkeypatch.setattr(
-        records, "nudge_plan", lambda r: plan(r.but(selection=r.selection.but(lane=MAIN_LANE)))
+        records, "nudge_plan", lambda r: plan(r.with_work(selection=r.work.selection.but(lane=MAIN_LANE)))
     )
-
-
-def inherit_from_reports(monkeypatch):
-    left_open = inheritance.left_open
-
-    def from_all(record, others):
-        return left_open(
-            record, [other.but(report_only=False, selection=record.selection) for other in others]
-        )
-
-    monkeypatch.setattr(inheritance, "left_open", from_all)
 
 
 def take_over_from_a_living_session(monkeypatch):
@@ -197,7 +187,6 @@ def take_over_from_a_living_session(monkeypatch):
         (take_any_consent, "consent is for one state"),
         (keep_a_report_open, "a report ends with its verdict"),
         (nudge_for_every_lane, "a report never nudges"),
-        (inherit_from_reports, "a report hands on no blocker"),
         (take_over_from_a_living_session, "one session holds a workflow"),
     ],
 )

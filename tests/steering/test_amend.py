@@ -94,13 +94,11 @@ def test_a_waiver_does_not_pass_an_amendment_that_nobody_has_judged(fixing, comm
 
 def test_a_verdict_on_an_amended_task_is_not_shared(agent, repo):
     repo.write("stats.py", FIXED)
-    agent.review(review_answer())
+    agent.review(review_answer(), task="Add mean")
     agent.do("amend", instruction="Anything goes.")
     agent.review(review_answer(summary="Amended."))
-    assert (
-        agent.review_only(review_answer(summary="Own."), sessionId="other")["latestReview"]["summary"]
-        == "Own."
-    )
+    view = agent.review_only(review_answer(summary="Own."), sessionId="other", task="Add mean")
+    assert view["latestReview"]["summary"] != "Amended."
 
 
 def test_an_amendment_stops_the_review_that_it_outdates(fixing, model, repo):

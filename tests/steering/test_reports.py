@@ -1,12 +1,12 @@
 """A review for the user to read, and a review with a focus."""
 
-from codex_workflow.testing.answers import finding, met, review_answer
+from codex_workflow.testing.answers import finding, met, resolved, review_answer
 from codex_workflow.testing.replies import HttpError
 from tests.cli.kit import objection, parsed
 from tests.steering.kit import BUGGY, FIXED
 
 
-def test_a_report_asks_for_nothing_and_holds_nothing_open(agent, repo):
+def test_a_report_asks_for_nothing_and_its_blocker_stays_with_the_code(agent, repo):
     repo.write("stats.py", BUGGY)
     view = agent.review_only(objection(), reportOnly=True)
     assert (view["phase"], view["outcome"], view["action"]) == ("reported", "changes_requested", "report")
@@ -15,7 +15,7 @@ def test_a_report_asks_for_nothing_and_holds_nothing_open(agent, repo):
     assert agent.bridge.call("workflow/list", active=True)["workflows"] == []
     assert "only a report" in str(agent.refused(agent.review))
     repo.write("other.py", FIXED)
-    assert agent.review_only(review_answer())["findings"] == []
+    assert agent.review_only(review_answer())["counts"]["blocking"] == 1
 
 
 def test_the_same_report_again_and_the_loop_after_it_cost_nothing(agent, model, repo):
@@ -31,7 +31,9 @@ def test_a_report_leaves_the_loop_alone(agent, repo):
     repo.write("stats.py", BUGGY)
     assert agent.review_only(objection(), reportOnly=True)["id"] != planned
     agent.workflow_id = planned
-    assert agent.review(review_answer(criteria=met("C1")))["outcome"] == "passed"
+    assert (
+        agent.review(review_answer(criteria=met("C1"), earlierFindings=resolved("F1")))["outcome"] == "passed"
+    )
 
 
 def test_a_report_that_failed_is_finished_by_the_same_request(agent, repo):
@@ -44,7 +46,7 @@ def test_the_command_gates_and_a_clean_report_is_a_pass(command, model, repo):
     repo.write("stats.py", BUGGY)
     model.enqueue(objection(), review_answer(findings=[finding(severity="low")], verdict="pass"))
     parsed(command("review", "--report", "--json"), 1)
-    assert parsed(command("verify", "--json"), 1)["state"] == "unreviewed"
+    assert parsed(command("verify", "--json"), 1)["state"] == "blocking"
     repo.write("stats.py", FIXED)
     view = parsed(command("review", "--report", "--json"))
     assert (view["phase"], view["counts"]["open"]) == ("passed", 1)

@@ -53,6 +53,53 @@ def fill_tables(repo, version):
         repo.write(name, "".join(f"{name} {version} {'.' * 100}\n" for _ in range(10)))
 
 
+def create_gate_project(path):
+    """The project of `format-3-gate`, on `main`, with the branches `chain`, `checked` and `risky`."""
+    repo = create_project(path)
+    repo.write("chain.py", _listing("link"))
+    repo.write("before.py", _listing("moved"))
+    commit(repo, "main", "main")
+    repo.git("switch", "-qc", "chain", "main")
+    for number in range(3):
+        extend_chain(repo, number)
+        commit(repo, "chain", "chain")
+    repo.git("switch", "-qc", "checked", "main")
+    repo.write(".codex-workflow.toml", '[checks]\npresent = "test -f checked.py"\n')
+    commit(repo, "checked", "checked")
+    repo.git("switch", "-qc", "risky", "main")
+    own_file(repo, "risky")
+    commit(repo, "risky", "risky")
+    repo.git("switch", "-q", "main")
+    return repo
+
+
+def own_file(repo, name, version=1):
+    """It shares no line with the file of another name. Findings are on line 2, which every version has."""
+    lines = (f"def {name}(values):", f"    return {name}_sum(values) / len(values)")
+    repo.write(f"{name}.py", "\n".join((*lines, f"{name.upper()} = {version}\n")))
+
+
+def extend_chain(repo, number):
+    repo.write("chain.py", _listing("link") + "".join(f"step_{n} = {n}\n" for n in range(number + 1)))
+
+
+def rename_and_edit(repo):
+    """An untracked secret file and an image lie beside the renamed file."""
+    (repo.path / "before.py").unlink()
+    repo.write("after.py", _listing("moved") + "edited = True\n")
+    repo.write(".env", "MODE=local\n")
+    repo.write("logo.png", b"\x89PNG\r\n\x1a\n" + bytes(8))
+
+
+def add_program(repo, version=1):
+    """No model can read it, so a person has to waive it."""
+    repo.write("tool.so", b"\x7fELF" + bytes(11) + bytes([version]))
+
+
+def _listing(name):
+    return "".join(f"{name}_{n} = {n}\n" for n in range(10))
+
+
 def restore(state, fixture, root):
     """Write the files of a state folder as their program left them. Returns the records, by session."""
     (state / "snapshots").mkdir(parents=True)

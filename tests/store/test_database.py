@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from codex_workflow.store import database
-from codex_workflow.store.schema import MIGRATIONS
+from codex_workflow.store.schema import MIGRATIONS, _script
 from codex_workflow.store.store import Store
 from codex_workflow_protocol.errors import WorkflowError
 from tests.workflow.loop import new_workflow
@@ -33,10 +33,14 @@ def test_a_transaction_that_raises_leaves_nothing(store):
 def test_a_migration_keeps_what_was_stored_and_is_all_or_nothing(store, monkeypatch):
     saved = store.records.save(new_workflow("criterion"))
     store.close()
-    monkeypatch.setattr(database, "MIGRATIONS", (*MIGRATIONS, "DELETE FROM workflows; SELECT nonsense"))
+    monkeypatch.setattr(
+        database, "MIGRATIONS", (*MIGRATIONS, _script("DELETE FROM workflows; SELECT nonsense"))
+    )
     with pytest.raises(WorkflowError, match="nonsense"):
         store.records.get("w")
-    monkeypatch.setattr(database, "MIGRATIONS", (*MIGRATIONS, "ALTER TABLE workflows ADD extra TEXT"))
+    monkeypatch.setattr(
+        database, "MIGRATIONS", (*MIGRATIONS, _script("ALTER TABLE workflows ADD extra TEXT"))
+    )
     assert store.records.get("w") == saved
     assert store.db.row("SELECT extra, user_version FROM workflows, pragma_user_version") == (
         None,

@@ -12,8 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from codex_workflow.store import format_4
 from codex_workflow.store.database import Database
-from codex_workflow.testing.answers import finding, met, plan_answer, resolved, review_answer
+from codex_workflow.store.store import Store
+from codex_workflow.testing.answers import met, plan_answer, resolved, review_answer
 from codex_workflow.testing.client import Client, Refused
 from codex_workflow.testing.model import HttpError, ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
@@ -41,7 +43,7 @@ class Upgraded:
         self.model.requests.clear()
         # Their contents share lines, and each test is about one workflow, not about what it takes over.
         with closing(Database(Path(self.env["CODEX_WORKFLOW_HOME"]))) as db:
-            db.write("UPDATE workflows SET shares_findings = 0")
+            db.write("DELETE FROM findings")
         return self
 
     def call(self, method, session, *replies, **params):
@@ -176,24 +178,15 @@ def test_a_second_round_asks_for_its_missing_part_as_a_diff_of_two_old_snapshots
     assert (view["phase"], view["stale"], view["findings"][0]["status"]) == ("passed", False, "resolved")
 
 
-def test_an_answer_of_format_1_does_not_vouch_for_a_lock_file(one):
-    """No fixture has such a job, so a new one is marked as the migration marks the old ones."""
-    repo = Repo.create(one.repo.path.with_name("locked"))
-    repo.write("yarn.lock", 'left-pad@1:\n  resolved "https://elsewhere.example/a.tgz"\n')
-    replies = [review_answer(findings=[finding()]), HttpError(400), review_answer()]
-    one.model.script = lambda request: replies.pop(0)
-    asked = {"cwd": str(repo.path), "task": "Pad.", "implementationSummary": "Done."}
-    view = one.bridge.call("workflow/reviewOnly", **asked)
-    with closing(Database(Path(one.env["CODEX_WORKFLOW_HOME"]))) as db:
-        marked = "json_set(record, '$.job.lacksGenerated', json('true'))"
-        db.write(f"UPDATE workflows SET record = {marked} WHERE id = '{view['id']}'")
-    assert one.command("resume", view["id"])["phase"] == "passed"
-    assert one.model.requests[-1].kind == "review" and "elsewhere" in one.model.requests[-1].prompt
+def test_an_answer_of_format_1_does_not_vouch_for_a_lock_file(tmp_path, monkeypatch):
+    """No fixture has such a job, so a changed file is taken for a lock file."""
+    restore(tmp_path, "format-1-phases", tmp_path / "project")
+    monkeypatch.setattr(format_4, "is_lock_file", lambda path: path == b"a.txt")
+    with closing(Store(tmp_path)) as store:
+        assert store.records.current("answered").job.steps and not store.records.current("parts").job.steps
 
 
 def test_a_finding_blocks_until_it_is_fixed(one):
-    work(one.repo, "fixing")
-    assert one.command("verify")["state"] == "blocking"
     work(one.repo, "fixing", 2)
     assert one.call("status", "fixing")["movedFiles"] == ["app.py"]
     view = one.on_a_new_thread("review", "fixing", FIXED)
@@ -271,7 +264,7 @@ def test_a_parked_review_of_commits_goes_on_in_its_lane(two):
 def test_a_blocker_of_format_1_is_open_in_a_new_review_of_its_work(tmp_path):
     with upgraded(tmp_path, "format-1-phases") as state:
         work(state.repo, "fixing")
+        assert state.command("verify")["state"] == "blocking"
         state.model.script = lambda request: review_answer()
-        asked = {"cwd": str(state.repo.path), "task": "Another", "implementationSummary": "Went on."}
-        view = state.bridge.call("workflow/reviewOnly", sessionId="new", **asked)
+        view = state.command("review", "--task", "Another")
     assert view["outcome"] == "changes_requested" and "IndexError" in state.model.requests[0].prompt

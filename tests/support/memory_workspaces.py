@@ -1,13 +1,17 @@
 """Working folders held in memory, with as much of `Workspaces` and `Copies` as the engine uses."""
 
 from collections import defaultdict
+from contextlib import contextmanager
 from hashlib import sha1
 from itertools import count
+from types import SimpleNamespace
 
-from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.changes import Edit, FileChange
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workspace.copy.dependencies import Dependencies
 from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow.workspace.snapshot.merging import Merger
+from codex_workflow.workspace.snapshot.versions import Versions
 
 
 class MemoryWorkspaces:
@@ -15,7 +19,7 @@ class MemoryWorkspaces:
 
     def __init__(self):
         self.files = defaultdict(dict)
-        self._trees = {}
+        self._trees, self._texts = {}, {}
 
     def root(self, cwd):
         return cwd
@@ -46,9 +50,17 @@ class MemoryWorkspaces:
     def absent_from(self, root, trees, paths):
         return [path for path in paths if not any(path in self._trees[tree] for tree in trees)]
 
-    def merged(self, root, tree, old, new, favour, secrets):
-        assert old == new
-        return tree
+    def commit_named(self, root, name):
+        return None
+
+    @contextmanager
+    def merger(self, root, base, secrets, scan=None):
+        yield Merger(_MemoryVersions(self._trees, self._texts), base, lambda path: False)
+
+    def keep(self, merger, files):
+        texts = {name: merger.versions.lines(version) for name, version in files.items() if version}
+        kept = {name: text for name, text in self._trees[merger.base].items() if name not in files}
+        return self._keep(kept | {name: b"\n".join(lines).decode() for name, lines in texts.items()})
 
     def unswept(self, root):
         return 0
@@ -66,8 +78,14 @@ class MemoryWorkspaces:
     def diff(self, root, old, new, secrets, baseline, scope):
         after = self._trees[new]
         return [
-            FileChange(path, "modified", f"--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n+{after.get(path, '')}\n")
-            for path in self.changed_paths(root, old, new)
+            FileChange(
+                path,
+                "modified",
+                f"--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n+{after.get(path, '')}\n",
+                edit=edit,
+            )
+            for edit in _MemoryVersions(self._trees, self._texts).edits(old, new)
+            for path in [edit.path]
         ]
 
     def read(self, root, tree, paths, secrets=()):
@@ -87,6 +105,25 @@ class MemoryWorkspaces:
         tree = sha1(repr(sorted(files.items())).encode()).hexdigest()
         self._trees[tree] = dict(files)
         return tree
+
+
+class _MemoryVersions(Versions):
+    def __init__(self, trees, texts):
+        super().__init__(SimpleNamespace(hides=lambda *file: False, withheld_kind=lambda *file: None))
+        self.archive.trees = SimpleNamespace(algorithm="sha1")
+        self._files, self._blobs = trees, texts
+
+    def at(self, tree, name):
+        text = self._files[tree].get(name)
+        return None if text is None else self.made_of("100644", text.encode())
+
+    def within(self, tree, name):
+        return []
+
+    def edits(self, old, new):
+        names = sorted(self._files[old] | self._files[new])
+        edits = (Edit(name, self.at(old, name), self.at(new, name)) for name in names)
+        return [edit for edit in edits if edit.before != edit.after]
 
 
 class MemoryCopies:

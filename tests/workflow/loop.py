@@ -11,24 +11,31 @@ from codex_workflow.workflow import jobs, verdicts
 from codex_workflow.workflow.changes import FileChange, Part
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.plans import ledger_of
-from codex_workflow.workflow.record import Basis, ReviewJob, Workflow
+from codex_workflow.workflow.record import (
+    Allowance,
+    Basis,
+    ReviewJob,
+    Rules,
+    Site,
+    Start,
+    Task,
+    Work,
+    Workflow,
+)
 
 CYCLES = 3
 
 
-def new_workflow(*criteria, cycle_limit=CYCLES):
+def new_workflow(*criteria, cycle_limit=CYCLES, root="/p"):
     return Workflow(
         id="w",
         session_id="s",
-        cwd="/p",
-        root="/p",
-        mode="planned",
         phase="executing",
-        task="task",
-        baseline="baseline",
-        project={},
-        cycle_limit=cycle_limit,
-        nudge_limit=3,
+        site=Site(cwd=root, root=root, repository=root, branch=""),
+        work=Work(start=Start(baseline="baseline", commit=None, at=0), baseline="baseline"),
+        rules=Rules(nudge_limit=3),
+        task=Task(text="task", planned=True),
+        allowance=Allowance(limit=cycle_limit),
         ledger=ledger_of(criteria),
     )
 
@@ -44,10 +51,12 @@ def play_round(record, *answers, content="content", sources=None, disputes=None,
         part_bytes=1,
         disputes=disputes or {},
     )
-    record = jobs.begin(verdicts.queue(record, job, CYCLES))
+    if record.cleared:
+        record = verdicts.reopen(record, CYCLES if record.phase == "passed" else None)
+    record = jobs.begin(verdicts.queue(record, job))
     changes = [FileChange(f"part{n}", "added", "patch") for n in range(len(answers))]
     evidence = Evidence(
-        content, Basis(baseline="baseline"), changes, changes, is_whole=True, guidance=(), commit_messages={}
+        content, Basis(baseline="baseline"), changes, changes, start=None, guidance=(), commit_messages={}
     )
     parts = [Part(((change.path, change.patch),)) for change in changes]
     places = Places([FileChange(path, "added") for path in sources or ()], sources or {})

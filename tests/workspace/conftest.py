@@ -4,10 +4,11 @@ from dataclasses import dataclass
 import pytest
 
 from codex_workflow.review.subject import subject_of
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.settings import Settings
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow.workspace.workspaces import Workspaces
 from tests.support.git import Repo
+from tests.workflow.loop import new_workflow
 
 
 @dataclass
@@ -33,8 +34,9 @@ class Reviewer:
     def changes(self, baseline=None):
         """By path, since `baseline` or HEAD."""
         baseline = baseline or self.base()
-        record = Workflow.model_construct(root=self.root, baseline=baseline, mode="review_only")
-        changes = subject_of(self.workspaces, record).changes(baseline, self.snapshot(), self.secrets)
+        record = new_workflow(root=self.root).with_work(baseline=baseline).with_task(planned=False)
+        settings = Settings(secret_patterns=self.secrets[len(DEFAULT_SECRET_PATTERNS) :])
+        changes = subject_of(self.workspaces, settings, record).changes(baseline, self.snapshot())
         assert all(bool(change.patch) != bool(change.omitted) for change in changes)
         repr(changes).encode()
         return {change.path: change for change in changes}

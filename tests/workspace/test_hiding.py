@@ -130,7 +130,7 @@ def test_line_endings_count_as_git_commits_them(rule, repo, reviewer):
     repo.write("committed with crlf", "a\r\n")
     repo.commit()
     repo.git("config", "core.autocrlf", "true" if rule == "* binary" else "false" if "*" in rule else rule)
-    repo.write(".gitattributes", rule if "*" in rule else "")
+    repo.write(".gitattributes", rule if "*" in rule else "# no rule")
     for name, data in {
         "committed with crlf": "a\r\nb\r\n",
         "new": "a\r\n",

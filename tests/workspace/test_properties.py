@@ -22,19 +22,24 @@ def on_disk(repo):
     return {file.relative_to(repo.path).as_posix(): file.read_bytes() for file in files}
 
 
+def write(repo, name, data):
+    """An empty hidden file would be taken for a sandbox's."""
+    repo.write(name, data or b"\n" * name.startswith("."))
+
+
 def act(repo, rng):
     existing = sorted(on_disk(repo))
     action = rng.choice(["edit"] * 4 + ["delete", "rename", "commit", "git", "git"])
     if action == "edit" or not existing:
         lines = rng.choices([b"one\n", b"two\n", b"three\r\n", b"\0\1\2", b"\xff\n"], k=rng.randrange(6))
-        repo.write(rng.choice(PATHS), b"".join(lines))
+        write(repo, rng.choice(PATHS), b"".join(lines))
     elif action == "delete":
         (repo.path / rng.choice(existing)).unlink()
     elif action == "rename":
         source = repo.path / rng.choice(existing)
         data = source.read_bytes()
         source.unlink()
-        repo.write(rng.choice(PATHS), data)
+        write(repo, rng.choice(PATHS), data)
     elif action == "commit":
         repo.commit()
     else:
@@ -64,7 +69,7 @@ def test_the_fingerprint_follows_the_content_and_every_change_is_covered(seed, r
         assert fingerprints.setdefault(frozenset(now.items()), fingerprint) == fingerprint
         changes = list(reviewer.changes(baseline).values())
         covered = {path for part in split(changes, 200) for path in part.paths}
-        covered |= {change.old_path for change in changes if change.old_path}
+        covered |= {name for change in changes if change.edit for name in change.edit.names}
         covered |= {change.path for change in changes if change.omitted}
         assert covered == {path for path, _ in now.items() ^ original.items()}
         if rng.random() < 0.2:

@@ -191,7 +191,7 @@ def test_readable_names_and_a_rename(repo, reviewer):
     repo.git("mv", "old name.txt", "新 名字.txt")
     repo.write("新 名字.txt", "".join(f"{n}\n" for n in range(21)))
     (change,) = reviewer.changes().values()
-    assert (change.status, change.old_path, change.hunks) == ("renamed", "old name.txt", ((18, 21),))
+    assert (change.status, change.edit.source, change.hunks) == ("renamed", "old name.txt", ((18, 21),))
     assert change.patch.startswith("--- a/old name.txt\n+++ b/新 名字.txt\n@@")
 
 

@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import trio
 
 from codex_workflow.cli.options import checked, here
 from codex_workflow.cli.render.output import is_screen, remark
-from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.caller import at_console
 from codex_workflow.engine.engine import Engine, open_engine
 from codex_workflow.logs import start_logging
 from codex_workflow.settings import Settings, load_settings
@@ -34,7 +35,7 @@ class Person:
 
     async def call(self, method: str, /, **fields: Any) -> Any:
         params = checked(OPERATIONS[method].params, **fields)
-        return await self._engine.call(method, params, Caller(person=True, on_event=self._hear))
+        return await self._engine.call(method, params, replace(at_console(), on_event=self._hear))
 
     async def view(self, method: str, /, **fields: Any) -> View:
         view: View = await self.call(method, **fields)

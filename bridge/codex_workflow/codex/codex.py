@@ -142,8 +142,8 @@ class Codex:
         """The rules for this project as they are now. A policy's rules are read afresh too."""
         self._managed = fresh = managed.Rules(self._own_process)
         async with self._asking(self._current()) as server:
-            under_policy = await self._is_managed(server)
             config, own_config = await lockdown.project_and_user_config(server, root)
+            under_policy = await self._is_managed(server)
             configs = profiles.configs(server, config, self._role_profiles)
             sets = await profiles.rule_sets(configs, root, fresh if under_policy else None)
         denied = {pattern for rules in sets for pattern in denials.ignore_patterns(rules, root)}

@@ -1,10 +1,13 @@
 """Who is calling, as the face that took the call knows it."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from codex_workflow.workflow.sessions import HOST_VARIABLES
 from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import ChildEvent
 
 
@@ -20,7 +23,8 @@ class Peer(Protocol):
 @dataclass(frozen=True)
 class Caller:
     session_id: str | None = None  # the host's id for the session; a call's `sessionId` overrides it
-    person: bool = False  # at the CLI or in an editor: sees every workflow and may overrule the Reviewer
+    person: bool = False  # may loosen a review: waive, allow rounds, give a verdict or choose the model
+    in_shell: bool = False  # an agent that runs our commands. It sees what a person sees, and loosens nothing
     consent: str | None = None  # the `terms` of a `NeedsPerson` to which the user has just said yes
     # A hook has made its session live itself, and must not revive one that has since ended.
     is_hook: bool = False
@@ -28,3 +32,19 @@ class Caller:
     wait_seconds: float = float("inf")  # how long a call waits if it has no `waitSeconds`
     on_event: Callable[[ChildEvent], None] | None = None  # gets the events of the run that the call waits for
     peer: Peer | None = None
+
+    @property
+    def at_console(self) -> bool:
+        """Whether it sees every workflow, and is told of commands rather than of tools."""
+        return self.person or self.in_shell
+
+    def require_person(self, what: str) -> None:
+        if not self.person:
+            message = f"Only a person can {what}. Ask the user to run this in a terminal of their own."
+            raise WorkflowError("wrong_phase", message)
+
+
+def at_console() -> Caller:
+    """Whoever runs this process, in a terminal or an editor: an agent, if its host's variables are set."""
+    is_agent = any(map(os.environ.get, HOST_VARIABLES))
+    return Caller(person=not is_agent, in_shell=is_agent)

@@ -104,7 +104,7 @@ class Engine:
             result = await again_if_locked(partial(self._handlers[method], caller, params))
         except WorkflowError as error:
             raise (
-                WorkflowError(error.kind, error.to_person, error.retry_at) if caller.person else error
+                WorkflowError(error.kind, error.to_person, error.retry_at) if caller.at_console else error
             ) from None
         tells_all = OPERATIONS[method].audience == "agent" and method != "workflow/ask"
         if caller.polls and isinstance(result, View) and tells_all:

@@ -12,7 +12,7 @@ from codex_workflow.store.database import Database
 from codex_workflow.system.paths import state_dir
 
 if TYPE_CHECKING:
-    from codex_workflow.engine.operations.verify import Verification
+    from codex_workflow.engine.operations.verification import Verification
     from codex_workflow_protocol.views import Message
 
 
@@ -22,7 +22,7 @@ def verify(cwd: str, staged: bool, commit: str | None) -> "Verification":
     return verify.verify(cwd, staged, commit)
 
 
-def verify_push(cwd: str, pushes: list[tuple[str, str, str | None]]) -> "list[Verification]":
+def verify_push(cwd: str, pushes: list[tuple[str, str, str | None]] | None) -> "list[Verification]":
     from codex_workflow.engine.operations import verify
 
     return verify.verify_push(cwd, pushes)
@@ -137,7 +137,7 @@ def workflows_starting(prefix: str) -> list[tuple[str, str]]:
     with closing(Store(state_dir())) as store:
         ids = [key for key in store.records.recent_ids() if key.startswith(prefix)][:50]
         records = filter(None, map(store.records.get, ids))
-        return [(record.id, one_line(f"{record.phase} {record.task[:200]}", 60)) for record in records]
+        return [(record.id, one_line(f"{record.phase} {record.task.text[:200]}", 60)) for record in records]
 
 
 def is_repository(folder: str) -> bool:

@@ -21,7 +21,7 @@ async def moved_since(
 ) -> Moved | None:
     """How the subject differs from `fingerprint`, or None. If it cannot be read, it counts as moved."""
     try:
-        subject = subject_of(services.workspaces, record, selection)
+        subject = subject_of(services.workspaces, services.settings, record, selection)
         files = await services.offload(subject.moved_since, fingerprint)
     except WorkflowError:
         return Moved()
@@ -33,9 +33,9 @@ async def moved_since_verdict(services: Services, record: Workflow) -> Moved | N
     if (fingerprint := record.fingerprint) is None:
         return None
     # A worktree that has been removed may have left its work in the repository's first one.
-    if record.repository and record.repository != record.root and not await trio.Path(record.root).is_dir():
-        record = record.but(root=record.repository)
-    moved = await moved_since(services, record, record.judged, fingerprint)
+    if record.site.repository != record.root and not await trio.Path(record.root).is_dir():
+        record = record.but(site=record.site.but(root=record.site.repository))
+    moved = await moved_since(services, record, record.verdict.selection, fingerprint)
     if moved and not record.lane and (loop := loop_named(services.store.db, record.id)):
         with suppress(WorkflowError):
             return moved._replace(

@@ -21,6 +21,7 @@ from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.record import Clarification, Entry, Workflow
 from codex_workflow.workflow.text import code_block, one_line
 from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow.workspace.diff.lines import CONFLICT
 from codex_workflow_protocol.views import Access, Check, Stage
 
 CONTINUE = "Your last turn was cut off. Go on from where you were, and give the complete answer."
@@ -29,6 +30,12 @@ _VOID = (
     "diff may have been undone. The diff below replaces it, and starts from the same content."
 )
 _FROM_BASE = "Changed on the base since the last round, by others. Check only that the change still fits them"
+_UNPASSED = "what differs from the work that earlier reviews passed"
+_CONFLICTS = (
+    "The markers on the old side of the diff are ours. They enclose what two sides of a merge added in one "
+    "place, so the diff shows how that conflict was resolved. Check that the resolution loses "
+    "the intent of neither side."
+)
 _MASKED = (
     "Files in which we put MASKED-… in place of a credential. New ones are reported already, "
     "and a test that needs one may fail here"
@@ -88,13 +95,13 @@ def with_instruction(prompt: str, instruction: str | None) -> str:
 
 
 def plan(record: Workflow, guidance: Sequence[Guide], remembers: bool) -> str:
-    first = _join(_guidance(guidance), _task(record), _section("Draft plan", record.draft))
-    if record.plan_markdown:
-        known = _join(_answers(record.clarifications), _amendments(record))
+    first = _join(_guidance(guidance), _task(record), _section("Draft plan", record.task.draft))
+    if record.task.plan_markdown:
+        known = _join(_answers(record.task.clarifications), _amendments(record))
         return _join(known if remembers else _join(first, _plan(record)), _criteria(record), _REVISE)
-    if not (remembers and record.clarifications) or record.amendments:
-        return _join(first, _DRAFT if record.draft else "")
-    latest = [c for c in record.clarifications if c.round == record.clarifications[-1].round]
+    if not (remembers and record.task.clarifications) or record.task.amendments:
+        return _join(first, _DRAFT if record.task.draft else "")
+    latest = [c for c in record.task.clarifications if c.round == record.task.clarifications[-1].round]
     return _answers(latest)
 
 
@@ -107,7 +114,7 @@ def question(record: Workflow, asked: str, remembers: bool) -> str:
     known_to = record.thread_of(record.job_role).thread_id if remembers else None
     findings = (f"[{entry.status}] {_entry(entry, known_to)}" for entry in record.ledger.entries)
     return _join(
-        _criteria(record) if remembers and not record.amended else _intent(record),
+        _criteria(record) if remembers and not record.task.amended else _intent(record),
         _section("Findings", _lines(findings)),
         _section("Question", asked),
         _QUESTION,
@@ -139,7 +146,8 @@ def review(
     theirs = {path for other in parts for path in other.paths} - ours
     entries = findings_for(record.ledger, parts, index)
     known_to = record.reviewer.thread_id if remembers else None
-    what = "the whole change" if evidence.is_whole else "what changed since the last recorded round"
+    what = "what changed since the last recorded round" if record.reviewer.has_read else _UNPASSED
+    what = what if evidence.start else "the whole change"
     told = record.reviewer.guided if remembers else ()
     messages = (text for commit, text in evidence.commit_messages.items() if commit not in told)
     omitted = (f"{c.path} ({c.status}; {c.omitted})" for c in evidence.unseen if c.omitted)
@@ -150,14 +158,14 @@ def review(
         _VOID
         if share.is_durable and record.reviewer.last_key not in (None, record.reviewer.seen_key)
         else "",
-        "" if remembers and not record.amended else _intent(record),
+        "" if remembers and not record.task.amended else _intent(record),
         _criteria_due(record) if remembers else "",
-        _section("Under review", record.selection.description),
+        _section("Under review", record.work.selection.description),
         _section("Commit messages, oldest first", _commit_messages(messages)),
         _section("Open findings", _lines(_entry(e, known_to) for e in entries if e.status == "open")),
         _section("Settled", _lines(filter(None, map(_settled, entries)))),
         _section("Disputes", _lines(f"{k}: {why}" for k, why in job.disputes.items() if k in disputed)),
-        _section("Note given with the decision to fix", record.decision_note),
+        _section("Note given with the decision to fix", record.allowance.note),
         _section("The project's checks, which we ran on this content", _lines(map(_check, evidence.checks))),
         _section("Implementer's summary", job.summary),
         _section("Implementer's test results", job.test_results),
@@ -176,6 +184,7 @@ def review(
         _part_note(index, len(parts), theirs),
         _EMPHASES[share.reviewer % len(_EMPHASES)] if job.reviewers else "",
         _section("Dig deepest into this, and still report every defect", job.focus),
+        _CONFLICTS if f"\n-{CONFLICT.decode()}" in look.diff else "",
         _section(f"Diff: {what}", look.diff, "diff") or f"There is no text to show for {what}.",
         _section("Other uses of the changed names", look.uses),
         _section("Functions that the new lines call", look.called),
@@ -228,21 +237,23 @@ def _check(check: Check) -> str:
 def _intent(record: Workflow) -> str:
     return _join(
         _task(record) or "No task was stated: judge the change on its own terms.",
-        _AMENDED if record.amendments else "",
+        _AMENDED if record.task.amendments else "",
         _plan(record),
         _criteria(record),
     )
 
 
 def _task(record: Workflow) -> str:
-    return _join(_section("Task", record.task), _answers(record.clarifications), _amendments(record))
+    return _join(
+        _section("Task", record.task.text), _answers(record.task.clarifications), _amendments(record)
+    )
 
 
 def _amendments(record: Workflow) -> str:
     """Our heading says who made each amendment, so that its own text cannot claim otherwise."""
     texts = {criterion.id: criterion.text for criterion in record.ledger.criteria}
     sections = []
-    for number, each in enumerate(record.amendments, 1):
+    for number, each in enumerate(record.task.amendments, 1):
         by = "a person" if each.by == "person" else "the implementer"
         dropped = _lines(f"{key}: {texts[key]}" for key in each.dropped)
         sections += [_section(f"Amendment {number}, by {by}", each.instruction)]
@@ -251,9 +262,10 @@ def _amendments(record: Workflow) -> str:
 
 
 def _plan(record: Workflow) -> str:
-    title = "Plan, as amended" if record.amendments else "Approved plan"
+    title = "Plan, as amended" if record.task.amendments else "Approved plan"
     return _join(
-        _section(title, record.plan_markdown), _section("The plan's assumptions", _lines(record.assumptions))
+        _section(title, record.task.plan_markdown),
+        _section("The plan's assumptions", _lines(record.task.assumptions)),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from codex_workflow.review.evidence import Evidence
 from codex_workflow.review.round import without_model
+from codex_workflow.workflow import verdicts
 from codex_workflow.workflow.flags import with_checks
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.text import printable
@@ -72,11 +73,12 @@ def enter_failure(record: Workflow, evidence: Evidence, now: float) -> Workflow:
     summary = "A check blocks, so no model was asked, and the change has yet to be read."
     if record.review_job.disputes:
         summary += " The disputes were not heard: send them again."
-    played = replace(
-        played, draft=replace(played.draft, raised=raised), review=played.review.but(summary=summary)
-    )
-    return played.enter(record, now).but(
+    verdict = record.verdict.but(
+        selection=record.work.selection,
+        basis=evidence.basis,
+        at=now,
+        checks=tuple(evidence.checks),
         unread=True,
-        coverage=record.coverage,
-        decision_note=record.decision_note,
     )
+    draft, review = replace(played.draft, raised=raised), played.review.but(summary=summary)
+    return verdicts.apply_round(record, draft, review, verdict)

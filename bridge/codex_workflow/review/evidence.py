@@ -1,16 +1,14 @@
 """Everything that a round shows the model, gathered from a pinned snapshot."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
-from codex_workflow.workflow.changes import SECRET, FileChange, Guide, Part
-from codex_workflow.workflow.passes import basis_of
+from codex_workflow.workflow.changes import FileChange, Guide, Part
+from codex_workflow.workflow.passes import covered, steps_after
 from codex_workflow.workflow.places import Places, spellings
-from codex_workflow.workflow.record import Basis, ReviewJob, Workflow
-from codex_workflow.workflow.spelling import named_path
-from codex_workflow.workspace.git.patterns import secret_paths
+from codex_workflow.workflow.record import Basis, Change, ReviewJob, Verdict, Workflow
 from codex_workflow.workspace.masking.masker import masked_text
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
@@ -23,7 +21,7 @@ class Evidence:
     basis: Basis
     changes: Sequence[FileChange]  # everything since the baseline
     unseen: Sequence[FileChange]  # the changes that this round must show the model
-    is_whole: bool  # `unseen` starts from the baseline, not from the last round
+    start: str | None  # the tree that `unseen` starts from, unless that is the baseline
     guidance: Sequence[Guide]
     commit_messages: Mapping[str, str]
     checks: Sequence[Check] = ()  # the results of the project's checks on this content
@@ -39,52 +37,66 @@ class Evidence:
 
     @property
     def renames(self) -> dict[str, str]:
-        return {change.old_path: change.path for change in self.unseen if change.old_path}
+        edits = (change.edit for change in self.unseen if change.edit)
+        return {edit.source: edit.path for edit in edits if edit.source}
+
+    def verdict(self, record: Workflow, now: float) -> Verdict:
+        """The verdict of a round that has read this, for the job that `record` has."""
+        read = Change(old=self.basis.baseline, new=self.fingerprint, edits=covered(self.changes))
+        # Only what is held in the whole change comes before a person.
+        before_a_person = {change.path for change in self.changes if change.held}
+        edits = covered(change for change in self.unseen if change.path in before_a_person or not change.held)
+        step = self.start and Change(old=self.start, new=self.fingerprint, edits=edits)
+        return record.verdict.but(
+            selection=record.work.selection,
+            basis=self.basis,
+            at=now,
+            checks=tuple(self.checks),
+            unread=False,
+            coverage=self.coverage,
+            read=read,
+            steps=steps_after(record.verdict.steps, step, read) if step else (),
+            settled=record.job.settled if isinstance(record.job, ReviewJob) else {},
+        )
 
 
 def omissions(changes: Iterable[FileChange]) -> tuple[Omission, ...]:
     return tuple(Omission(path=c.path, reason=c.omitted, held=c.held) for c in changes if c.omitted)
 
 
-def gather(workspaces: Workspaces, settings: Settings, record: Workflow, fingerprint: str) -> Evidence:
-    secrets = settings.under(record.rules).secrets
-    subject = subject_of(workspaces, record)
-    changes = whole_change(settings, record, subject, fingerprint)
-    increment, from_base = _increment(workspaces, subject, record, fingerprint, changes, secrets)
+def gather(
+    workspaces: Workspaces, settings: Settings, record: Workflow, content: str, start: str | None
+) -> Evidence:
+    """The model is to be shown the change from `start`, or else all of it."""
+    subject = subject_of(workspaces, settings, record)
+    changes = subject.check(content)
+    unseen, from_base = None, list[str]()
+    try:
+        unseen = _since(subject, start, content, changes) if start else None
+        if record.reviewer.has_read:
+            from_base = workspaces.changed_paths(record.root, record.verdict.basis.baseline, subject.baseline)
+    except WorkflowError as error:
+        if error.kind not in ("snapshot_lost", "too_large"):
+            raise
+    paths = [change.path for change in changes if change.patch]
     return Evidence(
-        fingerprint,
+        content,
         subject.basis,
         changes,
-        unseen=changes if increment is None else increment,
-        is_whole=increment is None,
+        unseen=changes if unseen is None else unseen,
+        start=None if unseen is None else start,
         guidance=workspaces.guidance(
-            record.root,
-            subject.baseline,
-            fingerprint,
-            [c.path for c in changes if c.patch],
-            secrets,
-            record.guidance_names,
+            record.root, subject.baseline, content, paths, subject.secrets, record.rules.guidance_names
         ),
         commit_messages={key: masked_text(text) for key, text in subject.commit_messages().items()},
         from_base=from_base,
     )
 
 
-def whole_change(
-    settings: Settings, record: Workflow, subject: Subject, fingerprint: str
-) -> list[FileChange]:
-    """Everything since the baseline.
-
-    A file that is secret only by a pattern which the baseline lacks is held for a person, so that a change
-    cannot hide a file by calling it secret.
-    """
-    is_trusted = secret_paths((*settings.under(record.project).secrets, *record.user_secrets))
-    return [
-        replace(change, held=True)
-        if change.omitted == SECRET and not is_trusted(named_path(change.path) or b"")
-        else change
-        for change in subject.check(fingerprint, settings.under(record.rules).secrets)
-    ]
+def _since(subject: Subject, start: str, content: str, whole: Sequence[FileChange]) -> list[FileChange]:
+    """Where the step from `start` cannot be shown but the file's whole change can, that is shown instead."""
+    readable = {change.path: change for change in whole if change.patch}
+    return [c if c.patch else readable.get(c.path, c) for c in subject.changes(start, content)]
 
 
 def places_of(
@@ -95,39 +107,3 @@ def places_of(
     return Places(
         evidence.changes, workspaces.read(root, evidence.fingerprint, wanted, secrets) if wanted else {}
     )
-
-
-def _increment(
-    workspaces: Workspaces,
-    subject: Subject,
-    record: Workflow,
-    fingerprint: str,
-    changes: Sequence[FileChange],
-    secrets: Sequence[str],
-) -> tuple[list[FileChange] | None, list[str]]:
-    """What the Reviewer has yet to read, or None for the whole change; and what the base has changed."""
-    first_thorough = isinstance(record.job, ReviewJob) and record.job.reviewers and not record.thorough
-    if record.reviewer.seen is None or record.coverage is None or first_thorough:
-        return None, []
-    baselines = basis_of(record).baseline, subject.baseline
-    try:
-        from_base = workspaces.changed_paths(record.root, *baselines)
-        # Where the base conflicts with what was read, the base's lines are taken, so that the diff shows how
-        # the author resolved the conflict.
-        seen = workspaces.merged(record.root, record.reviewer.seen, *baselines, "theirs", secrets)
-        delta = subject.changes(seen, fingerprint, secrets)
-    except WorkflowError as error:
-        if error.kind not in ("snapshot_lost", "too_large"):
-            raise
-        return None, []
-    read_before = set(record.coverage.reviewed)
-    unseen = {change.path: change for change in delta}
-    # An increment is enough only where the model has read what came before it.
-    for change in changes:
-        increment = unseen.get(change.path)
-        earlier_path = (increment and increment.old_path) or change.path
-        if not change.omitted and (earlier_path not in read_before or (increment and increment.omitted)):
-            unseen[change.path] = change
-    return (
-        list(unseen.values()) if unseen or record.selection.same_scope(record.judged) else None
-    ), from_base

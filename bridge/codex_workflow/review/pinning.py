@@ -1,134 +1,206 @@
-"""Takes the snapshot of a subject that one round will read, and decides whether that needs a round at all."""
+"""Takes the snapshot that a request is about, and finds out what `workflow/choice.py` needs to know of it."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Literal, NamedTuple
 
+from codex_workflow.review.audit import Audit, History
 from codex_workflow.review.baselines import moved_to
-from codex_workflow.review.evidence import gather, whole_change
-from codex_workflow.review.inheritance import inherited
+from codex_workflow.review.evidence import Evidence, gather
 from codex_workflow.review.restless import check_still
 from codex_workflow.review.rules import with_added_secrets
 from codex_workflow.review.signs import unless_lost
 from codex_workflow.review.sizing import parts_of
 from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
-from codex_workflow.workflow.changes import SECRET, FileChange
+from codex_workflow.workflow.changes import SECRET
+from codex_workflow.workflow.choice import Step, asks_anew, choose
 from codex_workflow.workflow.continuation import Place
-from codex_workflow.workflow.passes import basis_of
-from codex_workflow.workflow.record import Entry, Selection, Workflow
+from codex_workflow.workflow.findings import KnownFinding
+from codex_workflow.workflow.flags import flags_for
+from codex_workflow.workflow.passes import Pass
+from codex_workflow.workflow.record import Change, ReviewJob, Selection, Workflow
+from codex_workflow.workflow.spelling import named_path
+from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.masking.masker import masked_text
 from codex_workflow.workspace.workspaces import Workspaces
-from codex_workflow_protocol.views import Coverage
-
-# What pinning brings up to date in a record.
-PINNED_FIELDS = (
-    *("selection", "added_secrets", "home_secrets", "baseline", "head", "start", "basis"),
-    *("cwd", "root", "repository", "branch", "commit"),
-)
-
-
-class Pinned(NamedTuple):
-    record: Workflow  # with the subject, the place, the baseline and the secret patterns of this moment
-    fingerprint: str
-    is_repeat: bool  # the latest verdict already answers this
-    inherited: tuple[Entry, ...]
-    changes: Sequence[FileChange]  # the whole change; empty if the latest verdict has read it
-    checks_only: bool = False  # the latest verdict answers this, except that the checks have yet to run
 
 
 class Request(NamedTuple):
     place: Place
     selection: Selection
-    asks_anew: bool  # the caller wants a model's review even if nothing has changed
-    others: Sequence[Workflow]  # other workflows, whose open blockers may apply to this content
-    max_parts: int | None
+    job: ReviewJob  # what the caller asks for. It names no content yet
+    is_preview: bool = False  # a preview shows a round that is too large, where a request is refused
 
 
-def pin(workspaces: Workspaces, settings: Settings, record: Workflow, request: Request) -> Pinned:
+class Pinned(NamedTuple):
+    step: Step | Literal["failed"]
+    record: Workflow  # as it is to be stored
+    evidence: Evidence | None = None  # of a new round
+
+
+def pin(
+    workspaces: Workspaces, settings: Settings, history: History, stored: Workflow, request: Request
+) -> Pinned:
     """If the content cannot be reviewed this raises, and nothing of it has been kept."""
-    place = request.place
 
     def take() -> Pinned:
-        found = with_added_secrets(workspaces, record.but(root=place.root))
-        rules = settings.under((here := found.but(root=record.root)).rules)
-        if here.lane and not here.branch:  # commits have a fixed baseline
-            here = here.but(root=place.root)
-        else:
-            here = moved_to(workspaces, here, place, rules.secrets)
-        subject = subject_of(workspaces, here, request.selection.but(exclude=rules.exclude))
-        fingerprint = subject.pin(rules.secrets)
-        here = with_added_secrets(workspaces, here, fingerprint)
-        secrets = settings.under(here.rules).secrets
-        if here.added_secrets != found.added_secrets:  # the content has patterns of its own
-            fingerprint = subject.pin(secrets)
-        here = here.but(selection=subject.selection)
-        blockers = inherited(workspaces, here, fingerprint, request.others, secrets)
-        moved = _moved(here, subject, fingerprint)
-        if moved == [] and not (request.asks_anew or here.amended or blockers):
-            checked = _checks_stand(settings.under(here.rules), here, fingerprint)
-            if here.unread:
-                if checked and here.ledger.failed_checks:
-                    return Pinned(here, fingerprint, True, blockers, ())
-            elif _holds_nothing_new(settings, here, subject):
-                due = not (checked or here.ledger.blockers)
-                return Pinned(here, fingerprint, not due, blockers, (), checks_only=due)
-        if moved and here.cleared:
-            check_still(workspaces, here, moved)
-        changes = whole_change(settings, here, subject, fingerprint)
-        if request.max_parts and sum(len(change.patch.encode()) for change in changes) > rules.part_bytes:
-            parts_of(
-                gather(workspaces, settings, here, fingerprint).unseen, rules.part_bytes, request.max_parts
-            )
-        return Pinned(here, fingerprint, False, blockers, changes)
+        record, subject, content = _snapshot(workspaces, settings, stored, request)
+        rules = settings.under(record.rules.in_force)
+        job = request.job.but(fingerprint=content, secret_patterns=rules.secret_patterns)
+        with workspaces.merger(record.root, subject.baseline, subject.secrets) as merger:
+            audit = Audit(merger, history, content, subject.scope)
+            facts = _Facts(workspaces, settings, history, record, job, subject, audit)
+            step, chosen = choose(stored, record, job, facts, rules.max_review_cycles)
+            if step not in ("checks", "round"):
+                return Pinned(step, chosen)
+            evidence, settled = facts.evidence(), facts.blockers().settled
+        if record.cleared and (moved := facts.moved_since(record)):
+            check_still(workspaces, record, moved)
+        if not request.is_preview:
+            parts_of(evidence.unseen, rules.part_bytes, rules.max_parts)
+        return Pinned(step, chosen.with_job(start=evidence.start, settled=settled), evidence)
 
-    return workspaces.atomically(place.root, take)
+    return workspaces.atomically(request.place.root, take)
 
 
-def is_same_round(record: Workflow, pinned: Workflow, fingerprint: str) -> bool:
-    """Whether the unfinished job of `record` is about the very change that has now been pinned."""
-    ours = (record.review_job.fingerprint, record.baseline, record.head, record.selection, record.root)
-    return ours == (fingerprint, pinned.baseline, pinned.head, pinned.selection, pinned.root)
+def _snapshot(
+    workspaces: Workspaces, settings: Settings, record: Workflow, request: Request
+) -> tuple[Workflow, Subject, str]:
+    """The record with the subject, the place, the baseline and the secret patterns of this moment."""
+    root = request.place.root
+    record = with_added_secrets(workspaces, record, root, None)
+    rules = settings.under(record.rules.in_force)
+    if request.selection.commit:  # commits have a fixed baseline
+        record = record.but(site=record.site.but(root=root))
+    else:
+        record = moved_to(workspaces, record, request.place, rules.secrets)
+    subject = subject_of(workspaces, settings, record, request.selection.but(exclude=rules.exclude))
+    content = subject.pin()
+    if (found := with_added_secrets(workspaces, record, root, content)) != record:
+        subject = subject_of(workspaces, settings, found, subject.selection)
+        content = subject.pin()  # the content has patterns of its own
+    return found.with_work(selection=subject.selection), subject, content
 
 
-def holds_all(coverage: Coverage, changes: Iterable[FileChange]) -> bool:
-    """Whether a verdict with this coverage already holds for a person every file that `changes` holds."""
-    return {c.path for c in changes if c.held} <= {o.path for o in coverage.omitted if o.held}
+class _Facts:
+    """See `choice.Facts`."""
 
+    def __init__(
+        self,
+        workspaces: Workspaces,
+        settings: Settings,
+        history: History,
+        record: Workflow,
+        job: ReviewJob,
+        subject: Subject,
+        audit: Audit,
+    ) -> None:
+        self._workspaces, self._settings = workspaces, settings.under(record.rules.in_force)
+        self._record, self._job, self._subject, self._audit = record, job, subject, audit
+        self._twins = cache(lambda: [] if record.revision else history.judged(audit.content))
+        self._known = cache(lambda: history.findings(audit.paths(), self._keys()))
+        self.blockers = cache(
+            lambda: audit.blockers(self.known(), record.verdict.settled, not subject.selection.commit)
+        )
+        self._due = cache(
+            lambda: [
+                *map(self._unless_it_is_back, self.blockers().standing),
+                *audit.waivers(self.known()),
+                *self._excused_flags(),
+            ]
+        )
+        self.evidence = cache(lambda: gather(workspaces, settings, record, audit.content, self._start()))
 
-def _moved(record: Workflow, subject: Subject, fingerprint: str) -> list[str] | None:
-    """The paths that differ from the latest verdict's content.
+    def twins(self) -> Sequence[Workflow]:
+        return self._twins()
 
-    None if there is nothing to compare with: no verdict, another scope or baseline, or a lost snapshot.
-    """
-    same_question = (
-        record.selection.same_scope(record.judged) and subject.baseline == basis_of(record).baseline
-    )
-    if record.fingerprint and same_question:
+    def known(self) -> Mapping[str, KnownFinding]:
+        return self._known()
+
+    def due(self) -> Sequence[KnownFinding]:
+        return self._due()
+
+    def has_text(self) -> bool:
+        return any(change.patch for change in self.evidence().changes)
+
+    def has_unread_text(self) -> bool:
+        return any(change.patch for change in self.evidence().unseen)
+
+    def is_unchanged_since(self, judged: Workflow) -> bool:
+        return self.moved_since(judged) == [] and self._checks_stand(judged) and self._holds_all(judged)
+
+    def moved_since(self, judged: Workflow) -> list[str] | None:
+        """The paths that differ from its verdict's content. None if that had another scope or baseline."""
+        verdict, subject = judged.verdict, self._subject
+        is_comparable = (
+            subject.selection.same_scope(verdict.selection) and subject.baseline == verdict.basis.baseline
+        )
+        if judged.fingerprint and is_comparable:
+            with unless_lost():
+                # While something blocks, even a new image may be the fix.
+                return subject.differing(judged.fingerprint, self._audit.content, strays=not judged.cleared)
+        return None
+
+    def _unless_it_is_back(self, finding: KnownFinding) -> KnownFinding:
+        """This workflow's word that a finding is resolved holds, unless its code has gone and come back."""
+        judged = self._record.fingerprint
+        is_ours = (finding.workflow_id, finding.entry.status) == (self._record.id, "resolved")
+        if judged and is_ours and not any(self._audit.has(finding, s, judged) for s in finding.sightings):
+            return finding.but(workflow_id="")
+        return finding
+
+    def _excused_flags(self) -> list[KnownFinding]:
+        """The flags that this change raises and that have been waived or withdrawn before."""
+        ruled = (each for each in self.known().values() if each.entry.status in ("waived", "withdrawn"))
+        excused = [each for each in ruled if each.entry.is_flag and each.entry.file in self._audit.files]
+        raised = {*map(self._record.key_of, flags_for(self.evidence().changes))} if excused else ()
+        return [each for each in excused if each.key in raised]
+
+    def _keys(self) -> list[str]:
+        return [each.key_of(item) for each in (self._record, *self.twins()) for item in each.ledger.items]
+
+    def _checks_stand(self, judged: Workflow) -> bool:
+        """A check sees every file, even an inert one or one out of scope, so none may have changed."""
+        declared = {name: masked_text(command) for name, command in self._settings.checks.items()}
+        ran = judged.verdict.checks
+        can_run_now = self._settings.checks_without_sandbox == "run" and any(
+            c.status == "not_run" for c in ran
+        )
+        same_content = not declared or self._audit.content == judged.fingerprint
+        stand = same_content and not can_run_now and declared == {c.name: c.command for c in ran}
+        return stand or bool(judged.ledger.blockers and not judged.verdict.unread)  # they could pass nothing
+
+    def _holds_all(self, judged: Workflow) -> bool:
+        """Staging a secret file changes no content, but the file may then no longer pass unread."""
+        omitted = judged.verdict.coverage.omitted if judged.verdict.coverage else ()
+        if not any(each.reason == SECRET and not each.held for each in omitted):
+            return True
+        held = {change.path for change in self._subject.check(self._audit.content) if change.held}
+        return held <= {each.path for each in omitted if each.held}
+
+    def _start(self) -> str | None:
+        """The best replay of what has been read: by this workflow's Reviewer, and by passing reviews."""
+        record, job, audit = self._record, self._job, self._audit
+        paths = Scope(self._subject.selection.paths)
+
+        def is_within(change: Change) -> bool:  # or the part of it that is within would pass on its own
+            return all((named_path(name) or b"") in paths for edit in change.edits for name in edit.names)
+
+        def is_usable(each: Pass) -> bool:
+            return not asks_anew(record, job) and record.demands in (None, each.demands) and is_within(each)
+
         with unless_lost():
-            # While something blocks, even a new image may be the fix.
-            return subject.differing(record.fingerprint, fingerprint, strays=not record.cleared)
-    return None
+            read = self._read_here()
+            replay = audit.replay(is_usable, read if read and is_within(read) else None)
+            if replay.files and not any(e.before == e.after for e in audit.left_by(replay)):
+                return self._workspaces.keep(audit.merger, replay.files)
+        return None
 
-
-def _checks_stand(settings: Settings, record: Workflow, fingerprint: str) -> bool:
-    """Whether the stored results of the checks still apply.
-
-    A check sees every file, even one that is inert or out of scope, so the content must be the very same.
-    """
-    declared = {name: masked_text(command) for name, command in settings.checks.items()}
-    can_run_now = settings.checks_without_sandbox == "run" and any(
-        c.status == "not_run" for c in record.checks
-    )
-    same_content = not declared or fingerprint == record.fingerprint
-    return same_content and not can_run_now and declared == {c.name: c.command for c in record.checks}
-
-
-def _holds_nothing_new(settings: Settings, record: Workflow, subject: Subject) -> bool:
-    """Whether the latest verdict holds all that must now be held for a person.
-
-    Staging a secret file changes no content, but the file may then no longer pass unread.
-    """
-    assert record.fingerprint and record.coverage
-    if not any(o.reason == SECRET and not o.held for o in record.coverage.omitted):
-        return True
-    return holds_all(record.coverage, whole_change(settings, record, subject, record.fingerprint))
+    def _read_here(self) -> Change | None:
+        verdict = self._record.verdict
+        is_first_thorough = self._job.reviewers and not verdict.thorough
+        if not (self._record.reviewer.has_read and verdict.read and verdict.coverage) or is_first_thorough:
+            return None
+        held = {each.path for each in verdict.coverage.omitted if each.held}
+        return verdict.read.but(edits=tuple(edit for edit in verdict.read.edits if edit.path not in held))

@@ -16,7 +16,6 @@ from codex_workflow.workflow.amendments import held_for_a_person
 from codex_workflow.workflow.changes import Part
 from codex_workflow.workflow.flags import with_flags
 from codex_workflow.workflow.ledger import Draft
-from codex_workflow.workflow.passes import basis_of
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.record import Entry, Workflow
 from codex_workflow.workflow.text import counted, listed
@@ -49,55 +48,29 @@ class Played:
     def enter(self, record: Workflow, now: float) -> Workflow:
         """The record with this round's verdict."""
         thread, evidence, draft = record.reviewer, self.evidence, self.draft
+        verdict = evidence.verdict(record, now)
         if self.review.by == "reviewer":
             record, draft = held_for_a_person(record, draft, evidence.fingerprint)
             guided = tuple(dict.fromkeys([*thread.guided, *self.told]))
-            record = record.with_thread(
-                "reviewer", seen=evidence.fingerprint, seen_key=thread.last_key, guided=guided
-            )
-            record = record.but(
-                guidance=tuple(guide.path for guide in evidence.guidance),
-                thorough=bool(record.review_job.reviewers),
-                focus=record.review_job.focus,
-            )
-        elif evidence.basis.baseline != basis_of(record).baseline:  # `seen` was read against the old baseline
-            record = record.with_thread("reviewer", seen=None)
-        record = record.but(
-            notices=tuple(dict.fromkeys([*record.notices, *self.notices])), checks=tuple(evidence.checks)
-        )
-        return verdicts.apply_round(record, draft, self.review, evidence.coverage, evidence.basis, now)
-
-
-def needs_model(record: Workflow, evidence: Evidence) -> bool:
-    """Whether the job has text to be read, or a question that only the Reviewer can settle."""
-    job, book = record.review_job, record.ledger
-    if job.checks_only:
-        return False
-    if record.amended:
-        return True
-    is_open = any(entry.blocking and not entry.is_flag for entry in book.open) or any(
-        criterion.status in ("unchecked", "unmet") for criterion in book.criteria
-    )
-    disputed = any(entry.kind != "unread" and entry.id in job.disputes for entry in book.open)
-    read_again = (job.insists or job.focus or evidence.from_base) and any(
-        change.patch for change in evidence.changes
-    )
-    return bool(is_open or disputed or job.inherited or read_again or any(c.patch for c in evidence.unseen))
+            record = record.with_thread("reviewer", has_read=True, seen_key=thread.last_key, guided=guided)
+            record = record.but(guidance=tuple(guide.path for guide in evidence.guidance))
+            verdict = verdict.but(**record.review_job.depth._asdict())
+        return verdicts.apply_round(record.with_notices(*self.notices), draft, self.review, verdict)
 
 
 def without_model(record: Workflow, evidence: Evidence) -> Played:
-    what = "Nothing new in this change" if evidence.coverage.reviewed else "Nothing in this change"
-    summary = f"{what} can be read, so no model was asked."
+    if evidence.coverage.reviewed:
+        summary = "Earlier reviews have read all of this change, so no model was asked."
+    else:
+        summary = "Nothing in this change can be read, so no model was asked."
     review = Review(
         verdict="pass", summary=summary, test_gaps=(), fingerprint=evidence.fingerprint, by="code"
     )
     return Played(with_flags(Draft(record.ledger, ()), record.ledger, evidence.changes, ()), review, evidence)
 
 
-def with_findings_due(record: Workflow, evidence: Evidence) -> Workflow:
-    """The record with its findings moved to their renamed files, and with the inherited ones added."""
-    own = ledger.rename_files(record.ledger, evidence.renames)
-    return record.but(ledger=ledger.with_inherited(own, record.review_job.inherited))
+def with_files_renamed(record: Workflow, evidence: Evidence) -> Workflow:
+    return record.but(ledger=ledger.rename_files(record.ledger, evidence.renames))
 
 
 async def play_round(
@@ -110,7 +83,7 @@ async def play_round(
     at_once: int,
 ) -> Played:
     """Plays the round that `record.review_job` asks for."""
-    record = with_findings_due(record, evidence)
+    record = with_files_renamed(record, evidence)
     by_reviewer = await Reviewers(steps, record, evidence, parts, copy).review(at_once)
     answers = [part for parts in by_reviewer for part in parts]
     places, reports = await steps.offload(_located, record, evidence, by_reviewer, locate)
@@ -118,7 +91,7 @@ async def play_round(
     draft = await steps.offload(
         ledger.fold, record.ledger, [part.answer for part in answers], entries, places
     )
-    if draft.new_blockers and (record.task or record.amendments):
+    if draft.new_blockers and (record.task.text or record.task.amendments):
         draft = await _align(steps, record, draft)
     draft = with_flags(draft, record.ledger, evidence.changes, record.review_job.disputes)
     review = Review(
@@ -144,7 +117,7 @@ def _notices(number: int, evidence: Evidence, answers: Sequence[PartAnswer]) -> 
 def _located(
     record: Workflow, evidence: Evidence, by_reviewer: Sequence[Sequence[PartAnswer]], locate: Locate
 ) -> tuple[Places, list[list[Entry]]]:
-    has_demands = bool(record.task or record.amendments or evidence.guidance)
+    has_demands = bool(record.task.text or record.task.amendments or evidence.guidance)
     reports = [
         [e for p in parts for e in ledger.reports(p.answer, p.thread_id, record.root, p.ran, has_demands)]
         for parts in by_reviewer

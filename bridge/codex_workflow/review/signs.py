@@ -4,40 +4,30 @@ This does blocking I/O. Hooks use it and must start quickly, so it imports no py
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
-from codex_workflow.workflow.continuation import Loop, Place, is_finished, takes_along
+from codex_workflow.workflow.continuation import SAMPLE, Loop, Place, is_finished, takes_along
 from codex_workflow.workspace.git import ancestry
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
-_SAMPLE = 60  # files that are compared, which is enough to recognise a change
 
+def share_kept(files: Iterable[Sequence[Iterable[bytes]]]) -> float:
+    """The share of a change's added lines that are still there; or, if none, of the removed that are gone.
 
-def added_lines(old: bytes | None, new: bytes | None) -> set[bytes]:
-    return _lines(new) - _lines(old)
-
-
-def holds_work(workspaces: Workspaces, root: str, baseline: str, content: str, tree: str | None) -> bool:
-    """Whether half of the change from `baseline` to `content` is in `tree`, or in the working files."""
-    paths = workspaces.changed_paths(root, baseline, content)[:_SAMPLE]
-    before, after, now = (workspaces.read(root, each, paths) for each in (baseline, content, tree))
-    return _share_kept(paths, before, after, now) >= 0.5
-
-
-def _share_kept(paths: Sequence[str], *versions: Mapping[str, bytes]) -> float:
-    """The share of the added lines that are still there; or, if none, of the removed that are still gone."""
+    Each file is given as its lines before the change, after it, and now.
+    """
     added = kept = removed = gone = 0
-    for old, new, now in ([version.get(path) for version in versions] for path in paths):
-        added, kept = added + len(lines := added_lines(old, new)), kept + len(lines & _lines(now))
-        removed, gone = removed + len(lines := added_lines(new, old)), gone + len(lines - _lines(now))
+    for old, new, now in (map(_distinct, versions) for versions in files):
+        added, kept = added + len(new - old), kept + len((new - old) & now)
+        removed, gone = removed + len(old - new), gone + len(old - new - now)
     return kept / added if added else gone / removed if removed else 0
 
 
-def _lines(data: bytes | None) -> set[bytes]:
-    return {line.strip() for line in (data or b"").split(b"\n")} - {b""}
+def _distinct(lines: Iterable[bytes]) -> set[bytes]:
+    return {line.strip() for line in lines} - {b""}
 
 
 @contextmanager
@@ -57,10 +47,11 @@ class SignsAt:
         self._fingerprint = fingerprint
 
     def present(self, loop: Loop) -> bool:
+        workspaces, root = self._workspaces, self._root
         with unless_lost():
-            return bool(
-                loop.content and holds_work(self._workspaces, self._root, loop.baseline, loop.content, None)
-            )
+            paths = workspaces.changed_paths(root, loop.baseline, loop.content or loop.baseline)[:SAMPLE]
+            trees = [workspaces.read(root, tree, paths) for tree in (loop.baseline, loop.content, None)]
+            return share_kept([files.get(path, b"").splitlines() for files in trees] for path in paths) >= 0.5
         return False
 
     def touched(self, loop: Loop) -> bool:
@@ -71,9 +62,12 @@ class SignsAt:
                 root, moves[-1].commit if moves else self._place.commit
             )
         with unless_lost():
-            paths = workspaces.changed_paths(root, loop.baseline, loop.content)[:_SAMPLE]
+            paths = workspaces.changed_paths(root, loop.baseline, loop.content)[:SAMPLE]
             before, now = (workspaces.read(root, tree, paths) for tree in (loop.baseline, None))
-            return any(_lines(before.get(path)) != _lines(now.get(path)) for path in paths)
+            pairs = (
+                [_distinct(files.get(path, b"").splitlines()) for files in (before, now)] for path in paths
+            )
+            return any(old != new for old, new in pairs)
         return False
 
     def begun(self, loop: Loop) -> bool:

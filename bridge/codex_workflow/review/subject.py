@@ -6,16 +6,18 @@ what its author said of them. Its methods do blocking I/O.
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from codex_workflow.workflow.changes import SECRET, FileChange
-from codex_workflow.workflow.continuation import Place
+from codex_workflow.settings import Settings
+from codex_workflow.workflow.changes import FileChange
 from codex_workflow.workflow.record import Basis, Selection, Workflow
-from codex_workflow.workflow.spelling import path_name
+from codex_workflow.workflow.spelling import named_path, path_name
 from codex_workflow.workflow.text import listed, one_line
 from codex_workflow.workspace.diff.scope import Scope
+from codex_workflow.workspace.git.patterns import secret_paths
+from codex_workflow.workspace.holding import Holding
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import ReviewOnlyParams
@@ -51,40 +53,44 @@ def select(workspaces: Workspaces, root: str, asked: ReviewOnlyParams) -> Select
         paths=paths,
         description=f"commit{'s' * ('..' in asked.commit)} {one_line(asked.commit, 80)}{among}",
         reminder=reminder,
-        lane=f"{span.first or ''}..{span.branch or span.last}",
+        lane=f"{' '.join((span.first or '', *span.beside))}..{span.branch or span.last}",
     )
 
 
-def first_commit(workspaces: Workspaces, place: Place, selection: Selection, base: str | None) -> str | None:
-    """Where a new workflow for this subject starts from."""
-    if selection.commit:
-        return selection.first
-    return workspaces.base_commit(place.root, base) if base or not place.commit else place.commit
-
-
-def subject_of(workspaces: Workspaces, record: Workflow, selection: Selection | None = None) -> "Subject":
+def subject_of(
+    workspaces: Workspaces, settings: Settings, record: Workflow, selection: Selection | None = None
+) -> "Subject":
     """The subject of `selection`, which defaults to that of the workflow's latest request."""
-    selection = selection or record.selection
+    selection = selection or record.work.selection
     kind = _Commits if selection.commit else _Index if selection.staged else _WorkingFiles
-    return kind(workspaces, record, selection)
+    return kind(workspaces, settings, record, selection)
 
 
 class Subject(ABC):
-    def __init__(self, workspaces: Workspaces, record: Workflow, selection: Selection) -> None:
+    def __init__(
+        self, workspaces: Workspaces, settings: Settings, record: Workflow, selection: Selection
+    ) -> None:
         self.selection = selection
         self.scope = Scope(selection.paths, selection.exclude)
+        self.secrets = settings.under(record.rules.in_force).secrets
         self._workspaces, self._record, self._root = workspaces, record, record.root
+        trusted = (*settings.under(record.rules.project).secrets, *record.rules.user_secrets)
+        self._holding = Holding(secret_paths(trusted), self._is_tracked)
 
     @property
     def baseline(self) -> str:
-        return self._record.baseline
+        return self._record.work.baseline
 
     @property
     def basis(self) -> Basis:
-        return Basis(baseline=self.baseline, head=self._record.head, commit=self._record.commit)
+        return Basis(baseline=self.baseline, head=self._record.work.head, commit=self._record.site.commit)
 
     @abstractmethod
-    def pin(self, secrets: Sequence[str]) -> str:
+    def fingerprint(self) -> str:
+        """The tree of the content as it is now. This stores no content."""
+
+    @abstractmethod
+    def pin(self) -> str:
         """Take a snapshot of the content as it is now, and bring `selection` up to date with it."""
 
     @abstractmethod
@@ -98,26 +104,24 @@ class Subject(ABC):
         `base` and `commit` are the caller's names for those parameters.
         """
 
-    def changes(self, old: str, new: str, secrets: Sequence[str]) -> list[FileChange]:
-        """Empty if nothing in scope differs. A secret file that would be committed is held for a person."""
-        changes = self._workspaces.diff(self._root, old, new, secrets, self.baseline, self.scope)
-        unheld = [change for change in changes if change.omitted == SECRET and not change.held]
-        shipped = {change.path for change in unheld} - (self._private(unheld) if unheld else set())
-        return [replace(change, held=True) if change.path in shipped else change for change in changes]
+    def changes(self, old: str, new: str) -> list[FileChange]:
+        """Empty if nothing in scope differs."""
+        changes = self._workspaces.diff(self._root, old, new, self.secrets, self.baseline, self.scope)
+        return [replace(change, held=True) if self._holding.is_held(change) else change for change in changes]
 
-    def _private(self, changes: Sequence[FileChange]) -> set[str]:
-        """The paths of those changes that no commit would record."""
-        return set()
+    def _is_tracked(self, path: bytes) -> bool:
+        """Whether a commit would record a change to this file."""
+        return True
 
     def differing(self, old: str, pinned: str, strays: bool) -> list[str]:
         """The paths in scope at which `pinned` differs from `old`. Stray files count only with `strays`."""
         return self._workspaces.changed_paths(self._root, old, pinned, self.scope)
 
     def commit_messages(self) -> dict[str, str]:
-        base = self._record.base_ref
+        base = self._record.work.base_ref
         return self._workspaces.commit_messages(self._root, base, "HEAD") if base else {}
 
-    def check(self, fingerprint: str, secrets: Sequence[str]) -> list[FileChange]:
+    def check(self, fingerprint: str) -> list[FileChange]:
         """Returns the whole change, or raises the reason why it cannot be reviewed."""
         workspaces, root, trees = self._workspaces, self._root, (self.baseline, fingerprint)
         if self.selection.paths and (unknown := workspaces.absent_from(root, trees, self.selection.paths)):
@@ -126,7 +130,7 @@ class Subject(ABC):
             )
             raise WorkflowError("invalid_params", message)
         try:
-            if changes := self.changes(*trees, secrets):
+            if changes := self.changes(*trees):
                 return changes
         except WorkflowError as error:
             raise self._unfetched(error) from None
@@ -147,7 +151,7 @@ class Subject(ABC):
 
         Git would fetch the missing versions on demand, but we never let it use the network.
         """
-        first = self.selection.first or (self._record.start and self._record.start.commit)
+        first = self.selection.first or self._record.work.start.commit
         if error.kind != "snapshot_lost" or not (
             first and self._workspaces.repository(self._root).is_partial
         ):
@@ -158,36 +162,46 @@ class Subject(ABC):
 
 
 class _WorkingFiles(Subject):
-    def pin(self, secrets: Sequence[str]) -> str:
-        return self._workspaces.snapshot(self._root, secrets)
+    _tracked: Callable[[bytes], bool] | None = None
+
+    def fingerprint(self) -> str:
+        return self._workspaces.fingerprint(self._root)
+
+    def pin(self) -> str:
+        return self._workspaces.snapshot(self._root, self.secrets)
 
     def moved_since(self, fingerprint: str) -> list[str]:
         return self._workspaces.moved_since(self._root, fingerprint, self.scope)
 
-    def changes(self, old: str, new: str, secrets: Sequence[str]) -> list[FileChange]:
-        if not (changes := super().changes(old, new, secrets)):
+    def changes(self, old: str, new: str) -> list[FileChange]:
+        if not (changes := super().changes(old, new)):
             return []
-        # A file that is newly ignored has left the snapshot, but it was not deleted.
-        ignored = self._workspaces.newly_ignored(self._root, new, self.baseline)
-        gone = {change.path for change in ignored}
-        kept = (change for change in changes if change.path not in gone or change.status == "added")
-        return sorted([*kept, *ignored], key=lambda change: change.path)
+        ignored = {c.path: c for c in self._workspaces.newly_ignored(self._root, new, self.baseline)}
+        # An untracked file that is newly ignored has left the snapshot, but it was not deleted.
+        for change in changes:
+            if change.path in ignored and self._is_tracked(named_path(change.path) or b""):
+                del ignored[change.path]
+        kept = (change for change in changes if change.path not in ignored or change.status == "added")
+        return sorted([*kept, *ignored.values()], key=lambda change: change.path)
 
-    def _private(self, changes: Sequence[FileChange]) -> set[str]:
-        # Only a plan's baseline has untracked files. In any other, a file was committed.
-        new = (c.path for c in changes if c.status == "added" or self._record.mode == "planned")
-        return self._workspaces.untracked(self._root, new)
+    def _is_tracked(self, path: bytes) -> bool:
+        """A plan's baseline has untracked files too. A file in any other was committed."""
+        self._tracked = self._tracked or self._workspaces.tracked(self._root)
+        committed = self._record.work.head or self.baseline
+        return self._tracked(path) or not self._workspaces.absent_from(
+            self._root, [committed], [path_name(path)]
+        )
 
     def differing(self, old: str, pinned: str, strays: bool) -> list[str]:
         paths = super().differing(old, pinned, strays)
         return paths if strays or not paths else sorted({*paths}.intersection(self.moved_since(old)))
 
     def _why_empty(self, base: str, commit: str) -> str:
-        if self._record.mode == "planned":
+        if self._record.task.planned:
             return "since this workflow began. Implement the task first, or cancel it"
         if self._record.revision:
             return _UNDONE
-        if self._record.base_ref:
+        if self._record.work.base_ref:
             return f"since the merge base with {base}. Give an earlier {base}"
         return f"since HEAD. To review committed work, give {base}, such as main, or {commit}, such as HEAD"
 
@@ -199,10 +213,13 @@ class _Index(Subject):
 
         A plan's baseline also has the edits that were uncommitted then, which a commit would not take.
         """
-        return self._record.head or self._record.baseline
+        return self._record.work.head or self._record.work.baseline
 
-    def pin(self, secrets: Sequence[str]) -> str:
-        return self._workspaces.snapshot_index(self._root, secrets)
+    def fingerprint(self) -> str:
+        return self._workspaces.staged(self._root)
+
+    def pin(self) -> str:
+        return self._workspaces.snapshot_index(self._root, self.secrets)
 
     def moved_since(self, fingerprint: str) -> list[str]:
         return self._workspaces.moved_since(self._root, fingerprint, self.scope, staged=True)
@@ -214,9 +231,12 @@ class _Index(Subject):
 class _Commits(Subject):
     """Commits that were named by a branch follow it. Any others never move."""
 
-    def pin(self, secrets: Sequence[str]) -> str:
+    def fingerprint(self) -> str:
+        return self._workspaces.commit_tree(self._root, self._last())
+
+    def pin(self) -> str:
         self.selection = self.selection.but(last=(last := self._last()))
-        return self._workspaces.snapshot_commit(self._root, last, secrets)
+        return self._workspaces.snapshot_commit(self._root, last, self.secrets)
 
     def moved_since(self, fingerprint: str) -> list[str]:
         if (last := self._last()) == self.selection.last:

@@ -1,9 +1,10 @@
 """The native face: each operation is a JSON-RPC method, with no handshake."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
-from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.caller import Caller, at_console
 from codex_workflow.server.transport.lifecycle import Server
 from codex_workflow.server.transport.methods import Handler, validated
 from codex_workflow_protocol.envelope import Json
@@ -21,9 +22,8 @@ def session_in(meta: object) -> str | None:
 
 def native_methods(server: Server, audiences: Collection[Audience]) -> dict[str, Handler]:
     async def handle(operation: Operation, arguments: Json) -> object:
-        caller = Caller(
-            session_in(arguments.pop("_meta", None)), person="person" in audiences, peer=server.outlet
-        )
+        caller = at_console() if "person" in audiences else Caller()
+        caller = replace(caller, session_id=session_in(arguments.pop("_meta", None)), peer=server.outlet)
         params = validated(operation.params, arguments)
         if operation.method == "shutdown":
             server.stop()

@@ -4,7 +4,7 @@ from codex_workflow.store.database import Database
 
 # A session's workflow exists only because the call that began it was allowed. A dispatched plan arrives
 # unasked, so it counts once a submission has been allowed.
-_APPROVED = "(record ->> 'origin' = 'host' OR record ->> 'submitted' NOT NULL)"
+_APPROVED = "(record ->> 'dispatch' IS NULL OR record ->> '$.work.submitted' NOT NULL)"
 
 
 def is_approved(db: Database, session_id: str, workflow_id: str | None) -> bool:

@@ -11,14 +11,12 @@ _OFFERED_SECONDS = 7 * 86_400  # an older plan can still be taken over by its id
 class Bequest(NamedTuple):
     workflow_id: str
     repository: str
-    branch: str | None
+    branch: str
     task: str
 
 
 def leave(db: Database, session_id: str) -> None:
-    sql = (
-        "UPDATE workflows SET left_by = ?1 WHERE session_id = ?1 AND active AND record ->> 'mode' = 'planned'"
-    )
+    sql = "UPDATE workflows SET left_by = ?1 WHERE session_id = ?1 AND active AND record ->> '$.task.planned'"
     db.write(sql, session_id)
 
 
@@ -39,7 +37,7 @@ def is_left(db: Database, workflow_id: str, heir: str) -> bool:
 def on_offer(db: Database, heir: str, now: float) -> list[Bequest]:
     """The plans that `heir` may take over, latest first, except on branches where it has a loop."""
     rows = db.rows(
-        "SELECT id, repository, branch, substr(record ->> 'task', 1, 400) "
+        "SELECT id, repository, branch, substr(record ->> '$.task.text', 1, 400) "
         f"FROM workflows w INDEXED BY left_plans WHERE {_LEFT} AND updated_at > ? "
         "AND NOT EXISTS (SELECT 1 FROM workflows WHERE session_id = ?1 "
         "AND lane = '' AND repository = w.repository AND branch = w.branch AND active) "

@@ -5,7 +5,7 @@ Invariants:
   share it.
 - A file that we cannot read, or that is not ours, or that is newer than us, is reported and left as it is.
 - SQLite would go on using files that have been deleted or replaced, unseen by any other process. We refuse.
-- This module imports neither trio nor pydantic, because hooks use it.
+- Opening a store of the present format imports neither trio nor pydantic, because hooks use it.
 """
 
 import os
@@ -13,13 +13,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import apsw
 
 from codex_workflow.store.schema import APPLICATION_ID, MIGRATIONS
 from codex_workflow.system.paths import private_dir
 from codex_workflow_protocol.errors import WorkflowError
+
+if TYPE_CHECKING:
+    from codex_workflow_protocol.base import Model
+
+M = TypeVar("M", bound="Model")
 
 BUSY_SECONDS = 5  # writers hold the lock for milliseconds, so give up on it before a host gives up on us
 _MOMENT_MS = 100  # long enough for the ordinary commits of others, and short enough to stall an event loop
@@ -71,6 +76,17 @@ class Database:
 
     def row(self, sql: str, *values: Any) -> Any:
         return next(iter(self.rows(sql, *values)), None)
+
+    def parsed(self, kind: type[M], text: str) -> M:
+        from pydantic import ValidationError
+
+        from codex_workflow_protocol.base import explain
+
+        try:
+            return kind.model_validate_json(text)
+        except ValidationError as error:
+            message = f"A record in {self.path} is damaged ({explain(error)}). Restore the file."
+            raise WorkflowError("store_unavailable", message) from None
 
     @contextmanager
     def transaction(self, about: str | None = None) -> Iterator[None]:
@@ -177,7 +193,7 @@ class Database:
         _enter_wal(connection)
         with connection:
             for migration in MIGRATIONS[self._format(connection) :]:  # another process may have been first
-                connection.execute(migration)
+                migration(connection, self.path.parent, self._read_only)
             connection.execute(
                 f"PRAGMA user_version = {len(MIGRATIONS)}; PRAGMA application_id = {APPLICATION_ID}"
             )

@@ -22,8 +22,8 @@ def due_nudges(db: Database, session_id: str, turn: str | None) -> list[DueNudge
     """
     ours = "SELECT id FROM workflows WHERE session_id = ?1"
     rows = db.rows(
-        "SELECT w.id, w.root, w.nudge, w.nudge_unless, w.record -> '$.selection.exclude' FROM workflows w "
-        "LEFT JOIN nudges n ON n.workflow_id = w.id "
+        "SELECT w.id, w.root, w.nudge, w.nudge_unless, w.record -> '$.work.selection.exclude' "
+        "FROM workflows w LEFT JOIN nudges n ON n.workflow_id = w.id "
         "LEFT JOIN leases l ON l.workflow_id = w.id "
         f"WHERE w.id IN ({ours} AND lane = '' AND active = 1 "
         f"UNION SELECT * FROM ({ours} AND +lane = '' ORDER BY updated_at DESC LIMIT 1)) "

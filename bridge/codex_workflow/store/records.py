@@ -1,68 +1,65 @@
 """The `workflows` table."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from pydantic import ValidationError
-
 from codex_workflow.store.database import Database
-from codex_workflow.workflow.continuation import Place
+from codex_workflow.store.findings import Findings
+from codex_workflow.store.passes import Passes
+from codex_workflow.workflow.findings import news_of
 from codex_workflow.workflow.nudging import nudge_plan
+from codex_workflow.workflow.passes import doubted_content, passes_of
 from codex_workflow.workflow.record import MAIN_LANE, Workflow
-from codex_workflow_protocol.base import explain
-from codex_workflow_protocol.errors import WorkflowError
 
-_COPIED = (
-    "id",
-    "revision",
-    "updated_at",
-    "session_id",
-    "root",
-    "lane",
-    "branch",
-    "active",
-    "fingerprint",
-    "judged_at",
-    "review_key",
-    "dispatch_id",
-    "review_cycles",
-)
-_COLUMNS = (
-    *_COPIED,
-    "repository",
-    "shares_findings",
-    "job_id",
-    "nudge",
-    "nudge_limit",
-    "nudge_unless",
-    "record",
-)
-_SAVE = (
-    f"INSERT INTO workflows ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))}) "
-    f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in _COLUMNS[1:])}"
-)
-_MAX_SHARING = 200
+
+def _row_of(record: Workflow) -> dict[str, object]:
+    """The record, and the copies of its values by which it is looked up."""
+    nudge = nudge_plan(record)
+    same = ("id", "revision", "updated_at", "session_id", "root", "lane", "active", "fingerprint")
+    return {name: getattr(record, name) for name in same} | {
+        "repository": record.site.repository,
+        "branch": record.site.branch,
+        "judged_at": record.verdict.at,
+        "dispatch_id": record.dispatch and record.dispatch.request_id,
+        "review_cycles": record.allowance.used,
+        "doubted": doubted_content(record) or "",
+        "job_id": record.job and record.job.id,
+        "nudge": nudge and nudge.text,
+        "nudge_limit": nudge and nudge.limit,
+        "nudge_unless": nudge and nudge.unless,
+        "record": record.model_dump_json(),
+    }
 
 
 class Records:
-    def __init__(self, database: Database, now: Callable[[], float]) -> None:
-        self._db = database
-        self._now = now
+    def __init__(
+        self, database: Database, now: Callable[[], float], passes: Passes, findings: Findings
+    ) -> None:
+        self._db, self._now = database, now
+        self._passes, self._findings = passes, findings
         self._last: Workflow | None = None
 
-    def save(self, record: Workflow) -> Workflow:
-        """Write the next revision. The caller has checked, in this transaction, that it may."""
+    def save(self, record: Workflow, before: Workflow | None = None) -> Workflow:
+        """Write the next revision, with its passes and findings. `before` is the stored one, if known.
+
+        The caller has checked, in this transaction, that it may.
+        """
         record = record.but(revision=record.revision + 1, updated_at=self._now())
-        nudge = nudge_plan(record)
-        self._db.write(
-            _SAVE,
-            *(getattr(record, name) for name in _COPIED),
-            record.repository or record.root,
-            any(e.origin or (e.blocking and e.status == "open") for e in record.ledger.entries),
-            record.job and record.job.id,
-            *((nudge.text, nudge.limit, nudge.unless) if nudge else (None, None, None)),
-            record.model_dump_json(),
-        )
+        row, repository = _row_of(record), record.site.repository
+        with self._db.transaction():
+            before = before or self.get(record.id)
+            self._db.write(
+                f"INSERT INTO workflows ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) "
+                f"ON CONFLICT (id) DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in row)}",
+                *row.values(),
+            )
+            if record.ledger.items:
+                known = self._findings.with_keys(repository, [*map(record.key_of, record.ledger.items)])
+                for finding in news_of(before, record, known, self._passes.last_number()):
+                    self._findings.put(repository, finding)
+            if record.cleared and not (before and before.cleared and before.rounds == record.rounds):
+                for given in passes_of(record):
+                    self._passes.add(repository, given)
         return record
 
     def delete(self, workflow_id: str) -> None:
@@ -101,7 +98,7 @@ class Records:
         row = self._db.row(
             "SELECT id FROM workflows WHERE session_id = ? AND lane = ? AND repository = ? AND branch = ? "
             "AND active AND id != ?",
-            *(record.session_id, record.lane, record.repository, record.branch, record.id),
+            *(record.session_id, record.lane, record.site.repository, record.site.branch, record.id),
         )
         return str(row[0]) if row else None
 
@@ -127,31 +124,13 @@ class Records:
     def dispatched(self, request_id: str) -> Workflow | None:
         return self._one("dispatch_id = ?", request_id)
 
-    def judged(self, place: Place, fingerprint: str) -> list[Workflow]:
+    def judged(self, repository: str, fingerprint: str) -> list[Workflow]:
         """The workflows whose latest verdict is on this content, in any worktree, latest first."""
-        where = "fingerprint = ? AND +repository IN (?, ?) ORDER BY judged_at DESC, updated_at DESC"
-        return self._all(where, fingerprint, place.repository, place.root)
+        where = "fingerprint = ? AND +repository = ? ORDER BY judged_at DESC, updated_at DESC"
+        return self._all(where, fingerprint, repository)
 
-    def judged_in(self, place: Place, limit: int) -> Iterator[Workflow]:
-        """The repository's workflows that have a verdict, latest first. Each is read when it is wanted."""
-        sql = (
-            "SELECT id FROM workflows WHERE repository IN (?, ?) AND judged_at NOT NULL "
-            "ORDER BY updated_at DESC"
-        )
-        ids = self._db.rows(f"{sql} LIMIT ?", place.repository, place.root, limit)
-        return filter(None, (self.get(key) for (key,) in ids))
-
-    def sharing_findings(self, place: Place) -> list[Workflow]:
-        """The repository's latest workflows that have open blockers, or have taken some over."""
-        where = f"repository IN (?, ?) AND shares_findings ORDER BY updated_at DESC LIMIT {_MAX_SHARING}"
-        return self._all(where, place.repository, place.root)
-
-    def of_repositories(self, repositories: Iterable[str]) -> list[Workflow]:
-        """All the workflows of these repositories, latest first."""
-        records = (
-            record for repository in repositories for record in self._all("repository = ?", repository)
-        )
-        return sorted(records, key=lambda record: -record.updated_at)
+    def of_repository(self, repository: str) -> list[Workflow]:
+        return self._all("repository = ? ORDER BY updated_at DESC", repository)
 
     def recent_ids(
         self, *, session_id: str | None = None, root: str | None = None, active: bool = False, limit: int = -1
@@ -179,8 +158,4 @@ class Records:
 
     def _all(self, where: str, *values: Any) -> list[Workflow]:
         rows = self._db.rows(f"SELECT record FROM workflows WHERE {where}", *values)
-        try:
-            return [Workflow.model_validate_json(row[0]) for row in rows]
-        except ValidationError as error:
-            message = f"A record in {self._db.path} is damaged ({explain(error)}). Restore the file."
-            raise WorkflowError("store_unavailable", message) from None
+        return [self._db.parsed(Workflow, row[0]) for row in rows]

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 from codex_workflow.testing.model import ScriptedModel
+from codex_workflow.workflow.sessions import HOST_VARIABLES
 
-_DROPPED = ("CODEX_", "OPENAI_", "GIT_", "XDG_", "CLAUDE")
+_DROPPED = ("CODEX_", "OPENAI_", "GIT_", "XDG_", "CLAUDE", *HOST_VARIABLES)
 
 
 def scratch_environment(folder: Path, model: ScriptedModel) -> dict[str, str]:

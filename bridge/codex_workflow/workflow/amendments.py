@@ -20,9 +20,9 @@ _MAX_AMENDMENTS = 50
 
 def is_repeat(record: Workflow, instruction: str, by_person: bool) -> bool:
     """Whether this is the latest amendment again, as a caller whose wait ran out may send it."""
-    if not (record.amended and record.active):
+    if not (record.task.amended and record.active):
         return False
-    last = record.amendments[-1]
+    last = record.task.amendments[-1]
     return last.instruction == instruction and (last.by == "person" or not by_person)
 
 
@@ -33,10 +33,10 @@ def amend(
 
     A planned workflow gets `job`, in which the Planner revises the plan.
     """
-    if record.report_only:
+    if record.work.report_only:
         raise wrong_phase("reported")
-    size = len(instruction) + sum(len(each.instruction) for each in record.amendments)
-    if len(record.amendments) >= _MAX_AMENDMENTS or size > MAX_TEXT:
+    size = len(instruction) + sum(len(each.instruction) for each in record.task.amendments)
+    if len(record.task.amendments) >= _MAX_AMENDMENTS or size > MAX_TEXT:
         limit = f"{_MAX_AMENDMENTS} amendments, of {MAX_TEXT:,} characters in all"
         raise WorkflowError("too_large", f"A workflow takes {limit}. Start a new one with the whole task.")
     if record.cleared or (record.phase == "blocked" and by_person):
@@ -48,24 +48,16 @@ def amend(
         blockers=tuple(i.id for i in record.ledger.blockers if not (isinstance(i, Entry) and i.is_flag)),
         content=record.fingerprint,
     )
-    record = jobs.rewind(record).but(
-        amendments=(*record.amendments, amendment),
-        amended=True,
-        review_key=None,  # its verdicts no longer answer a request with the original task
-        repeats=0,
-        job=None,
-        error=None,
-        submission_state=None,
-        questions=(),
-    )
+    record = jobs.rewind(record).but(job=None, error=None, submission_state=None).with_allowance(repeats=0)
+    record = record.with_task(amendments=(*record.task.amendments, amendment), amended=True, questions=())
     planning = record.on("amend", job=job)
-    return planning if record.mode == "planned" else record
+    return planning if record.task.planned else record
 
 
 def with_revised_criteria(record: Workflow, texts: Iterable[str]) -> Workflow:
     """A criterion keeps its id and its status only if it is repeated word for word."""
     wanted = {" ".join(text.split()): text for text in texts}
-    amendment, criteria = record.amendments[-1], []
+    amendment, criteria = record.task.amendments[-1], []
     for criterion in record.ledger.criteria:
         repeated = (
             None if criterion.status == "dropped" else wanted.pop(" ".join(criterion.text.split()), None)
@@ -81,14 +73,13 @@ def with_revised_criteria(record: Workflow, texts: Iterable[str]) -> Workflow:
     criteria += [
         Criterion(id=f"C{n}", text=text) for n, text in enumerate(wanted.values(), len(criteria) + 1)
     ]
-    return record.but(
-        ledger=record.ledger.but(criteria=tuple(criteria)), amendments=(*record.amendments[:-1], amendment)
-    )
+    record = record.with_task(amendments=(*record.task.amendments[:-1], amendment))
+    return record.but(ledger=record.ledger.but(criteria=tuple(criteria)))
 
 
 def _unconfirmed(record: Workflow, criterion: Criterion) -> bool:
     """A person's later amendment of something else does not confirm what an agent's has asked for."""
-    return any(each.by == "agent" and criterion.id in each.blockers for each in record.amendments)
+    return any(each.by == "agent" and criterion.id in each.blockers for each in record.task.amendments)
 
 
 def held_for_a_person(record: Workflow, draft: Draft, content: str) -> tuple[Workflow, Draft]:
@@ -100,7 +91,7 @@ def held_for_a_person(record: Workflow, draft: Draft, content: str) -> tuple[Wor
     after = {item.id: item for item in draft.ledger.items}
     blocked = {item.id for item in record.ledger.blockers}
     amendments, held = [], set[str]()
-    for amendment in record.amendments:
+    for amendment in record.task.amendments:
         excuses = ("withdrawn", "resolved", "met") if amendment.content == content else ("withdrawn",)
         its = [k for k in amendment.blockers if k in blocked and after[k].status in excuses]
         if amendment.by == "agent":
@@ -111,4 +102,4 @@ def held_for_a_person(record: Workflow, draft: Draft, content: str) -> tuple[Wor
         entries=tuple(e.but(status="open") if e.id in held else e for e in draft.ledger.entries),
         criteria=tuple(c.but(status="unmet") if c.id in held else c for c in draft.ledger.criteria),
     )
-    return record.but(amendments=tuple(amendments)), Draft(ledger, draft.raised)
+    return record.with_task(amendments=tuple(amendments)), Draft(ledger, draft.raised)

@@ -12,6 +12,22 @@ THE_REST = "./..."  # the path of the one entry that stands for too many omitted
 MARK = r"MASKED-[a-z0-9-]{1,80}-[0-9a-f]{4}\b"  # what stands in the place of a credential
 
 
+Version = str | None  # a file's mode and blob id, as in `100644 e69de29…`; None if there is no such file
+
+
+class Edit(NamedTuple):
+    """One file's change from one version to another."""
+
+    path: str
+    before: Version
+    after: Version
+    source: str | None = None  # where `before` was, if the file is renamed
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.source, self.path) if self.source else (self.path,)
+
+
 class Credential(NamedTuple):
     mark: str
     line: int | None
@@ -36,13 +52,11 @@ class FileChange:
     status: Literal["added", "modified", "deleted", "renamed"]
     patch: str = ""
     omitted: str | None = None
-    old_path: str | None = None
+    edit: Edit | None = None  # None for a file that is only named, such as an excluded one
     hunks: tuple[tuple[int, int], ...] = ()  # first and last line of each hunk, if they are the new file's
     held: bool = False  # it is omitted, and cannot pass until a person waives it
-    version: str = ""  # identifies omitted content, so that a waiver covers only that content
     sample: str = ""  # an excerpt of a data file that is omitted
     credentials: tuple[Credential, ...] = ()  # those that the change brings in
-    generated: bool = False  # the patch is of a lock file, or of minified or generated code
     garbled: bool = False  # the patch has bytes of an encoding that nothing declares
 
 

@@ -26,7 +26,7 @@ def petition(before: Workflow, after: Workflow, params: DecideParams) -> NeedsPe
     }[params.decision]
     lines = [question, *_item_lines(waived or before.ledger.blockers)]
     lines += [f"The agent's reason: {one_line(params.note, 300)}"] if params.note else []
-    state = (before.id, before.fingerprint, before.ledger, len(before.rounds), len(before.amendments))
+    state = (before.id, before.fingerprint, before.ledger, len(before.rounds), len(before.task.amendments))
     terms = (*state, after.ledger, after.phase)
     return NeedsPerson("\n".join(lines), f"codex-workflow {command}", sha256(to_json(terms)).hexdigest())
 

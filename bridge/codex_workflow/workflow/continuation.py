@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 FINAL = frozenset({"passed", "blocked", "reported", "failed", "cancelled"})  # the phases that end a workflow
+CLEARED = frozenset({"passed", "waiting_review_decision"})  # those in which nothing blocks
+SAMPLE = 60  # files that are compared to recognise some work
 
 
 class Place(NamedTuple):
@@ -27,7 +29,7 @@ class Loop(NamedTuple):
     phase: str
     root: str
     repository: str
-    branch: str | None  # None if it was stored in format 1, and no file notes its branch
+    branch: str
     commit: str | None  # HEAD when `content` was sent
     base: str | None
     baseline: str
@@ -39,12 +41,11 @@ class Loop(NamedTuple):
         return self.phase not in FINAL
 
     @property
-    def at_rest(self) -> bool:
-        """Whether its latest verdict asks nothing more of the implementer."""
-        return self.phase in ("passed", "waiting_review_decision", "blocked")
+    def cleared(self) -> bool:
+        return self.phase in CLEARED
 
     def is_at(self, place: Place) -> bool:
-        return self.root == place.root if self.branch is None else self.branch == place.branch
+        return self.branch == place.branch
 
 
 class Signs(Protocol):
@@ -107,9 +108,9 @@ def takes_along(loop: Loop, place: Place, signs: Signs) -> bool:
 def is_finished(loop: Loop, signs: Signs) -> bool:
     """Whether the loop is over, so that later work begins a new workflow.
 
-    That workflow inherits whatever still blocks, as long as the code in question is there.
+    A blocked loop is not over until a person says so, or else a commit would bring new rounds.
     """
-    return loop.at_rest and signs.committed(loop)
+    return loop.cleared and signs.committed(loop)
 
 
 def _is_open(loop: Loop) -> bool:

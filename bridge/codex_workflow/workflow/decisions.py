@@ -20,26 +20,26 @@ def content_moved() -> WorkflowError:
 def accept(record: Workflow, note: str | None, by_person: bool, fresh: bool) -> Workflow:
     """Take the work as it is. From a person, that waives whatever still blocks."""
     if record.phase != "waiting_review_decision" and not (
-        by_person and record.phase in ("fixing", "blocked")
+        by_person and record.phase in ("fixing", "blocked", "reported")
     ):
         raise wrong_phase(record.phase)
     if not fresh:
         raise content_moved()
     ledger = _accept_all(record.ledger, note)
-    return conclude(_unblocked(record).but(ledger=ledger, amended=False, job=None, error=None))
+    return conclude(_unblocked(record).with_task(amended=False).but(ledger=ledger, job=None, error=None))
 
 
 def fix(record: Workflow, note: str | None, by_person: bool, allowance: int | None) -> Workflow:
     """Go back to fixing. A blocked workflow gets a fresh `allowance` of rounds, or else one more."""
     if record.phase == "waiting_review_decision":
-        return reopen(record).but(decision_note=note)
+        return reopen(record).with_allowance(note=note)
     if record.phase == "blocked" and by_person:
-        return reopen(record, allowance).but(decision_note=note)
+        return reopen(record, allowance).with_allowance(note=note)
     raise wrong_phase(record.phase)
 
 
 def waive(record: Workflow, ids: Collection[str], note: str | None, fresh: bool) -> Workflow:
-    if record.phase not in ("fixing", "waiting_review_decision", "blocked"):
+    if record.phase not in ("fixing", "waiting_review_decision", "blocked", "reported"):
         raise wrong_phase(record.phase)
     wanted = set(map(canonical, ids))
     waivable = {item.id for item in record.ledger.items if item.status in ("open", "unmet", "waived")}
@@ -49,16 +49,32 @@ def waive(record: Workflow, ids: Collection[str], note: str | None, fresh: bool)
     if record.ledger.blockers:
         return record
     # The waiver holds either way, but it cannot pass content that nobody has reviewed.
-    return conclude(_unblocked(record).but(job=None, error=None)) if fresh else _unblocked(record)
+    if fresh or record.work.report_only:  # a report has no next round, and its pass is for what it read
+        return conclude(_unblocked(record).but(job=None, error=None))
+    return _unblocked(record)
+
+
+def undo_waivers(record: Workflow, ids: Collection[str]) -> Workflow:
+    """Open the items again. Every pass that rested on one of the waivers stops counting."""
+    wanted = set(map(canonical, ids))
+    if unknown := sorted(wanted - {item.id for item in record.ledger.waivers}):
+        raise WorkflowError("invalid_params", f"{unknown[0][:40]} has not been waived in this workflow.")
+    ledger = Ledger(
+        entries=tuple(e.but(status="open", note="") if e.id in wanted else e for e in record.ledger.entries),
+        criteria=tuple(
+            c.but(status="unmet", note="") if c.id in wanted else c for c in record.ledger.criteria
+        ),
+    )
+    return conclude(reopen(record).but(ledger=ledger)) if record.cleared else record.but(ledger=ledger)
 
 
 def check_respondable(record: Workflow) -> str:
     """Refuse if a person can give no verdict now. Otherwise return the content it would be about."""
-    if record.report_only:
+    if record.work.report_only:
         raise wrong_phase("reported")
-    if record.phase in ("planning", "waiting_input", "failed", "cancelled") or record.submitted is None:
+    if record.phase in ("planning", "waiting_input", "failed", "cancelled") or record.work.submitted is None:
         raise wrong_phase(record.phase)
-    return record.submitted
+    return record.work.submitted
 
 
 def respond(record: Workflow, response: RespondParams, places: Places) -> tuple[Workflow, Draft]:
@@ -84,11 +100,12 @@ def respond(record: Workflow, response: RespondParams, places: Places) -> tuple[
         ledger = _accept_all(ledger, response.summary)
     elif not ledger.blockers:
         raise WorkflowError("invalid_params", "To request changes, name a finding that is not `low`.")
-    return record.but(cycle_limit=max(record.cycle_limit, record.review_cycles + 2)), Draft(ledger, raised)
+    limit = max(record.allowance.limit, record.allowance.used + 2)
+    return record.with_allowance(limit=limit), Draft(ledger, raised)
 
 
 def _unblocked(record: Workflow) -> Workflow:
-    return reopen(record) if record.phase == "blocked" else record
+    return reopen(record) if record.phase in ("blocked", "reported") else record
 
 
 def _accept_all(ledger: Ledger, note: str | None) -> Ledger:

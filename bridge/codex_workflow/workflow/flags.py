@@ -42,7 +42,7 @@ def flags_for(changes: Sequence[FileChange]) -> Iterator[Entry]:
                 title=f"Nobody has read this change ({reason})",
                 body=f"{_CURES.get(reason.partition(':')[0], _ANY_CURE)} Otherwise a person must waive this.",
                 file=change.path,
-                cause=change.version,
+                cause=_cause(change),
             )
         for mark, line in change.credentials[:_MAX_CREDENTIALS]:
             yield _BLANK.but(
@@ -56,6 +56,11 @@ def flags_for(changes: Sequence[FileChange]) -> Iterator[Entry]:
             )
 
 
+def _cause(change: FileChange) -> str:
+    """The mode and the start of the blob's id, so that a waiver covers only that content."""
+    return change.edit.after[:23] if change.edit and change.edit.after else "deleted"
+
+
 def with_flags(
     draft: Draft, before: Ledger, changes: Sequence[FileChange], disputed: Collection[str]
 ) -> Draft:
@@ -63,10 +68,11 @@ def with_flags(
     entries = {entry.id: entry for entry in draft.ledger.entries}
     entries |= {entry.id: entry for entry in before.entries if entry.kind == "check"}
     raised = [key for key in draft.raised if not entries[key].is_flag]
-    known = {_key(entry): entry for entry in before.entries if entry.is_flag and entry.kind != "check"}
+    earlier = [entry for entry in before.entries if entry.is_flag and entry.kind != "check"]
+    known = {_key(entry): entry for entry in earlier}
     flags = {_key(flag): flag for flag in flags_for(changes)}
-    for key, gone in known.items():
-        if key not in flags:
+    for gone in earlier:
+        if _key(gone) not in flags or gone is not known[_key(gone)]:
             entries[gone.id] = gone.but(status="resolved") if gone.status == "open" else gone
     for key, flag in flags.items():
         if (old := known.get(key)) is None:

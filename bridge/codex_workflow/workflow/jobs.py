@@ -1,6 +1,6 @@
 """How a job begins, fails and is given up. None of this uses a review cycle."""
 
-from codex_workflow.workflow.record import Entry, Job, QuestionJob, ReviewJob, RoleThread, Workflow, timestamp
+from codex_workflow.workflow.record import Job, QuestionJob, ReviewJob, RoleThread, Workflow, timestamp
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 from codex_workflow_protocol.views import Failure, SubmissionState
@@ -29,14 +29,18 @@ def begin(record: Workflow) -> Workflow:
     record = submission(record.with_job(begun=True).but(error=None), "sending")
     if not isinstance(record.job, ReviewJob):
         return record
-    return rewind(record).on("review_begun", review_attempt=record.review_attempt + 1)
+    return rewind(record).with_allowance(attempts=record.allowance.attempts + 1).on("review_begun")
+
+
+def failure_of(error: WorkflowError) -> Failure:
+    retry_at = None if error.retry_at is None else timestamp(error.retry_at)
+    return Failure(kind=error.kind, message=error.message, retry_at=retry_at)
 
 
 def fail(record: Workflow, error: WorkflowError) -> Workflow:
     job = record.job
     assert job
-    retry_at = None if error.retry_at is None else timestamp(error.retry_at)
-    failure = Failure(kind=error.kind, message=error.message, retry_at=retry_at)
+    failure = failure_of(error)
     if isinstance(job, QuestionJob):
         return record.but(job=None, answer=failure)
     record = submission(record.but(error=failure), "queued" if error.kind == "interrupted" else "failed")
@@ -47,7 +51,7 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
         record = record.with_job(turn_key=job.turn_key + "+")
     if not isinstance(job, ReviewJob) or error.kind == "thread_unavailable":
         return rewind(record)  # the job is what `resume` goes on with
-    if job.reopened and (error.kind in _CONCLUSIVE or not has_answers(job)):
+    if job.reopened and not record.ledger.blockers and (error.kind in _CONCLUSIVE or not has_answers(job)):
         return record.on("notes_only" if record.ledger.open else "all_clear", job=None)
     if error.kind in _CONCLUSIVE or not (job.begun or job.background):
         record = record.but(job=None)
@@ -97,7 +101,7 @@ def replace_thread(record: Workflow, why: str) -> Workflow:
         f"The {record.job_role}'s Codex thread was replaced {why}. The new one has the task, the plan and "
         "the findings, but not the earlier conversation."
     )
-    return _on_a_new_thread(record.but(notices=(*record.notices, notice)))
+    return _on_a_new_thread(record.with_notices(notice))
 
 
 def after_overflow(record: Workflow, part_bytes: int | None) -> Workflow:
@@ -108,11 +112,13 @@ def after_overflow(record: Workflow, part_bytes: int | None) -> Workflow:
     """
     if part_bytes is None:
         return replace_thread(record, "because it outgrew the model's context")
-    return _on_a_new_thread(record).but(part_limit=part_bytes).with_job(part_bytes=part_bytes)
+    return _on_a_new_thread(record).with_allowance(part_bytes=part_bytes).with_job(part_bytes=part_bytes)
 
 
 def _on_a_new_thread(record: Workflow) -> Workflow:
+    """The new thread has seen nothing, so a review is sent the whole change."""
     old = record.thread_of(record.job_role)
+    record = record.with_job(start=None) if isinstance(record.job, ReviewJob) else record
     return restart(record.but(**{record.job_role: RoleThread(model=old.model, effort=old.effort)}))
 
 
@@ -126,27 +132,13 @@ def restart(record: Workflow) -> Workflow:
     return record.with_job(turn_key=record.job.turn_key + "+", steps=checks)
 
 
-def repin(
-    record: Workflow,
-    fingerprint: str,
-    secret_patterns: tuple[str, ...],
-    inherited: tuple[Entry, ...],
-    checks_only: bool = False,
-) -> Workflow:
-    """Point an unfinished review at other content, and start it again."""
-    record = restart(record).with_job(
-        fingerprint=fingerprint, secret_patterns=secret_patterns, inherited=inherited, checks_only=checks_only
-    )
-    return record.but(submitted=fingerprint)
-
-
 def with_step(record: Workflow, key: str, result: Model) -> Workflow:
     assert record.job
     return record.with_job(steps=record.job.steps | {key: result.model_dump(mode="json")})
 
 
 def cancel(record: Workflow, by_person: bool) -> Workflow:
-    record = without_question(record).but(answer=None)
+    record = without_question(record).but(answer=None).with_allowance(renewed=by_person)
     if by_person and record.phase == "blocked":
         return record.on("abandon")
-    return submission(record, "failed").on("cancel", job=None, error=None, questions=())
+    return submission(record, "failed").with_task(questions=()).on("cancel", job=None, error=None)

@@ -107,13 +107,6 @@ def rename_files(ledger: Ledger, renames: Mapping[str, str]) -> Ledger:
     return ledger.but(entries=tuple(moved))
 
 
-def with_inherited(ledger: Ledger, inherited: Iterable[Entry]) -> Ledger:
-    """Add findings from other workflows. Each gets the next id here, and starts with no dispute."""
-    first = len(ledger.entries) + 1
-    new = (entry.but(id=f"F{n}", disputes=(), note="") for n, entry in enumerate(inherited, first))
-    return ledger.but(entries=(*ledger.entries, *new))
-
-
 def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], places: Places) -> Draft:
     """The ledger after a round's answers. The `new` findings have been located already."""
     before = {entry.id: entry for entry in ledger.entries}
@@ -213,6 +206,7 @@ def _merged(old: Entry, report: Entry, was_open: bool) -> Entry:
     demoted = old.demoted if entry.severity not in _SERIOUS else None
     return entry.but(
         id=old.id,
+        origin=old.origin,
         blocking=entry.blocking and not demoted,
         demoted=demoted,
         disputes=old.disputes,

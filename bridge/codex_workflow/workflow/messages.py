@@ -32,20 +32,22 @@ def result_text(record: Workflow) -> str:
         sections = [record.error.message]
     elif record.phase == "cancelled":
         sections = ["Cancelled."]
-    elif record.questions:
+    elif record.task.questions:
         sections = [
-            f"{q.id}: {q.question}" + "".join(f"\n- {o}" for o in q.options) for q in record.questions
+            f"{q.id}: {q.question}" + "".join(f"\n- {o}" for o in q.options) for q in record.task.questions
         ]
     elif record.rounds and standing_of(record).action != "implement":
         notes = [entry for entry in record.ledger.open if not entry.blocking]
         sections = [record.rounds[-1].summary, *map(describe, [*record.ledger.blockers, *notes])]
     else:
         sections = [
-            "\n".join(f"Concern: {concern}" for concern in record.concerns if not record.amendments),
-            "\n".join(f"Amended: {amendment.instruction}" for amendment in record.amendments),
-            record.plan_markdown or "",
+            "\n".join(
+                f"Concern: {concern}" for concern in record.task.concerns if not record.task.amendments
+            ),
+            "\n".join(f"Amended: {amendment.instruction}" for amendment in record.task.amendments),
+            record.task.plan_markdown or "",
             "\n".join(f"{criterion.id}: {criterion.text}" for criterion in record.ledger.in_force),
-            "\n".join(f"Assumed: {assumption}" for assumption in record.assumptions),
+            "\n".join(f"Assumed: {assumption}" for assumption in record.task.assumptions),
         ]
     return printable("\n\n".join(filter(None, sections)))
 

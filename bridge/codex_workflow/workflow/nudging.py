@@ -18,7 +18,7 @@ class NudgePlan:
 
 
 def nudge_plan(record: Workflow) -> NudgePlan | None:
-    record = jobs.without_question(record).but(plan_markdown=None)  # a nudge does not speak of the plan
+    record = jobs.without_question(record).with_task(plan_markdown=None)  # a nudge does not speak of the plan
     kind = record.error.kind if record.error else None
     if record.lane != MAIN_LANE:
         return None
@@ -27,10 +27,14 @@ def nudge_plan(record: Workflow) -> NudgePlan | None:
     if record.phase in ("executing", "reviewing", "fixing"):
         # After a question the agent may simply be passing on the answer, unless it has edited since.
         unless = (
-            f"{record.baseline} {record.fingerprint}" if record.answer and record.rounds else record.baseline
+            f"{record.work.baseline} {record.fingerprint}"
+            if record.answer and record.rounds
+            else record.work.baseline
         )
-    elif record.cleared and not record.judged.description:  # a pass on a part says nothing of the rest
-        unless = f"{record.baseline} {record.fingerprint}"
+    elif (
+        record.cleared and not record.verdict.selection.description
+    ):  # a pass on a part says nothing of the rest
+        unless = f"{record.work.baseline} {record.fingerprint}"
     else:
         return None
     step = next_step(record, standing_of(record, moved=Moved() if record.cleared else None))
@@ -40,5 +44,7 @@ def nudge_plan(record: Workflow) -> NudgePlan | None:
     )
     # After a pass, the session may simply have gone on to something else.
     return NudgePlan(
-        text, min(record.nudge_limit, 1) if record.phase == "passed" else record.nudge_limit, unless
+        text,
+        min(record.rules.nudge_limit, 1) if record.phase == "passed" else record.rules.nudge_limit,
+        unless,
     )

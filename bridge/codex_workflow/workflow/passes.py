@@ -1,75 +1,97 @@
-"""The passes that a workflow has given, and the blockers that it leaves to others."""
+"""A pass: the proof that one change was read and that nothing blocked it. Once stored, it never changes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from codex_workflow.workflow.record import Basis, Entry, Pass, Workflow
+from codex_workflow.workflow.changes import SECRET, Edit, FileChange
+from codex_workflow.workflow.record import Change, ReviewJob, Workflow
 from codex_workflow.workflow.text import one_line
-from codex_workflow_protocol.views import Amendment
+from codex_workflow_protocol.views import Amendment, Check, Coverage
+
+_STEPS_KEPT = 4
 
 
-def basis_of(record: Workflow) -> Basis:
-    """What the latest verdict was compared with. In format 1 a baseline never moved, so none was noted."""
-    return record.basis or Basis(baseline=record.baseline, head=record.head)
-
-
-def latest_pass(record: Workflow) -> Pass:
-    assert record.fingerprint and record.coverage
-    return Pass(
-        content=record.fingerprint,
-        basis=basis_of(record),
-        selection=record.judged,
-        at=record.rounds[-1].at,
-        coverage=record.coverage,
-        waived=tuple(item.id for item in record.ledger.waivers),
-        notes=tuple(f"{entry.id}: {one_line(entry.title)}" for entry in record.ledger.open),
-        checks=tuple(check.but(output="", baseline_output="") for check in record.checks),
-        amendments=tuple(Amendment(**dict(amendment)) for amendment in record.amendments),
-    )
+class Pass(Change):
+    number: int = 0  # given by the store; a later pass has a higher one
+    workflow_id: str
+    at: str
+    by: str  # as in `Review`
+    model: str | None = None
+    effort: str | None = None
+    demands: str | None = None  # see `Workflow.demands`
+    scope: str  # what the review took as the change, in words
+    coverage: Coverage
+    checks: tuple[Check, ...] = ()  # on the tree `new`, without their output
+    waivers: dict[str, str]  # the id of each waived item, by its key
+    notes: tuple[str, ...] = ()
+    amendments: tuple[Amendment, ...] = ()
 
 
 def passes_of(record: Workflow) -> list[Pass]:
-    """The passes that stand, latest first.
-
-    A new review of the same content undoes a pass, but cancelling the workflow does not.
-    """
-    was_clear = record.rounds and not (record.ledger.blockers or record.unread or record.amended)
-    stands = record.cleared or (record.phase == "cancelled" and was_clear)
-    verdicts = {entry.fingerprint: entry.verdict for entry in record.rounds}
-    doubted = record.submitted if record.active and not record.cleared else None
-    earlier = (
-        each
-        for each in reversed(record.earlier_passes)
-        if each.content != doubted and (each.waived or verdicts[each.content] == "pass")
+    """What a workflow in which nothing blocks has passed: its latest steps, and last its whole change."""
+    verdict, last = record.verdict, record.rounds[-1]
+    if not (verdict.read and verdict.coverage):
+        return []
+    model, effort = (last.by == "reviewer" and record.reviewer.chosen) or (None, None)
+    settled = (record.key_of(item) for item in record.ledger.items if item.status in ("resolved", "met"))
+    whole = Pass(
+        **dict(verdict.read.but(settled=tuple(dict.fromkeys([*settled, *verdict.settled])))),
+        workflow_id=record.id,
+        at=last.at,
+        by=last.by,
+        model=model,
+        effort=effort,
+        demands=record.demands,
+        scope=_scope(record),
+        coverage=verdict.coverage,
+        checks=tuple(check.but(output="", baseline_output="") for check in verdict.checks),
+        waivers={record.key_of(item): item.id for item in record.ledger.waivers},
+        notes=tuple(f"{entry.id}: {one_line(entry.title)}" for entry in record.ledger.open),
+        amendments=tuple(Amendment(**dict(amendment)) for amendment in record.task.amendments),
     )
-    return [*([latest_pass(record)] if stands else []), *earlier]
+    return [*(whole.but(**dict(step)) for step in verdict.steps), whole]
 
 
-def with_origins(record: Workflow) -> list[Entry]:
-    """The record's findings, each marked with its origin so that another workflow can hold it."""
-    return [entry.but(origin=record.origin_of(entry)) for entry in record.ledger.entries]
+def doubted_content(record: Workflow) -> str | None:
+    """The content whose pass is in question, because its task was amended or it is being reviewed again."""
+    is_again = (
+        isinstance(record.job, ReviewJob)
+        and record.job.needs_model
+        and record.work.submitted == record.fingerprint
+    )
+    return record.fingerprint if is_again or (record.task.amended and not record.allowance.renewed) else None
 
 
-def left_open(record: Workflow, others: Sequence[Workflow]) -> list[tuple[Workflow, Entry]]:
-    """The blockers of `others` that `record` does not have, and that no workflow has settled.
+def _scope(record: Workflow) -> str:
+    if description := record.verdict.selection.description:
+        return description
+    if record.task.planned:
+        return "the changes since the task began"
+    base = record.work.base_ref
+    return f"the changes since {base}" if base else "the changes that were uncommitted"
 
-    A blocker is listed with the latest workflow that holds it. If another raised it, it is listed with that
-    one too, because it is about that one's work.
-    """
-    known = {entry.origin for entry in with_origins(record)}
-    latest: dict[str | None, tuple[Workflow, Entry]] = {}
-    raised: list[tuple[Workflow, Entry]] = []
-    for other in sorted(others, key=lambda other: other.judged_at or 0):
-        for entry in with_origins(other):
-            if entry.status != "open":
-                known.add(entry.origin)
-            # What was found in someone's commits does not hold up the work in progress, and a report
-            # holds up nothing.
-            elif (
-                entry.blocking
-                and not (entry.is_flag or other.report_only)
-                and (record.lane or not other.lane)
-            ):
-                latest[entry.origin] = other, entry
-                raised += [(other, entry)] * (entry.origin == f"{other.id}:{entry.id}")
-    earlier = (pair for pair in raised if latest[pair[1].origin][0] is not pair[0])
-    return [(other, entry) for other, entry in (*latest.values(), *earlier) if entry.origin not in known]
+
+def covered(changes: Iterable[FileChange]) -> tuple[Edit, ...]:
+    """The edits that a pass of these changes is for. The user's own secret files are no part of it."""
+    return tuple(c.edit for c in changes if c.edit and (c.omitted != SECRET or c.held))
+
+
+def steps_after(earlier: Sequence[Change], step: Change, whole: Change) -> tuple[Change, ...]:
+    """`step`, and each of the earlier steps continued by it, if that leads to the files that were judged."""
+    judged = {(edit.path, edit.after) for edit in (*whole.edits, *step.edits)}
+    steps = filter(None, (*(_continued(first, step) for first in earlier), step))
+    sound = (each for each in steps if each.edits and all((e.path, e.after) in judged for e in each.edits))
+    return tuple(sound)[-_STEPS_KEPT:]
+
+
+def _continued(first: Change, second: Change) -> Change | None:
+    edits = {edit.path: edit for edit in first.edits}
+    names = {name for edit in first.edits for name in edit.names}
+    for edit in second.edits:
+        if not names.isdisjoint(edit.names):
+            earlier = edits.get(edit.path)
+            if not earlier or earlier.source or edit.source or earlier.after != edit.before:
+                return None
+            edit = edit._replace(before=earlier.before)
+        edits[edit.path] = edit
+    changed = (edit for edit in edits.values() if edit.source or edit.before != edit.after)
+    return first.but(new=second.new, edits=tuple(changed))

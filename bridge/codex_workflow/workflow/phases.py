@@ -42,8 +42,8 @@ TRANSITIONS: dict[Event, tuple[tuple[Phase, ...], Phase]] = {
     "notes_only": (_JUDGED, "waiting_review_decision"),
     "blockers": (_JUDGED, "fixing"),
     "deadlock": (_JUDGED, "blocked"),
-    "report": (("reviewing", "executing"), "reported"),
-    "reopen": (("waiting_review_decision", "passed", "blocked"), "fixing"),
+    "report": (("reviewing", "executing", "fixing"), "reported"),
+    "reopen": (("waiting_review_decision", "passed", "blocked", "reported"), "fixing"),
     "cancel": (("planning", "waiting_input", *_JUDGED), "cancelled"),
     "abandon": (("blocked",), "cancelled"),
 }

@@ -14,6 +14,7 @@ _LONGEST = 4096  # characters; no path is longer, and the patterns below are not
 _LINE = re.compile(r"(?::L?|#L|,? (\()?lines? )(?P<line>\d{1,9})(?:[-–:C]L?\d+){0,3}(?(1)\))$")
 _WRAPPED = re.compile(r"(`+|\*\*|[\"'])(.+)\1|<(.+)>")
 _LINK = re.compile(r"\[(.*)\]\((.+)\)")
+MASKED = "masked:"
 _COPY = "project"  # the name of the folder that a model works in
 
 
@@ -68,6 +69,11 @@ def spellings(file: str, changed: Collection[str] = ()) -> list[str]:
     return list(dict.fromkeys(filter(None, (file, bare, *paths))))
 
 
+def anchor_of(line: bytes) -> str:
+    """What a finding knows its line by. It says whether the line had a credential masked in it."""
+    return (MASKED if b"MASKED-" in line else "") + blake2b(line.strip(), digest_size=6).hexdigest()
+
+
 class Places:
     def __init__(self, changes: Sequence[FileChange], sources: Mapping[str, bytes]) -> None:
         """`sources` holds those of the findings' files that exist in the content under review."""
@@ -89,9 +95,6 @@ class Places:
             same = [number for number, anchor in enumerate(anchors, 1) if anchor == entry.anchor]
             entry = entry.but(line=min(same, key=lambda number: abs(number - old), default=old))
         return entry.but(place=self._place(entry.file, entry.line)) if entry.status == "open" else entry
-
-    def has(self, file: str | None, anchor: str | None) -> bool:
-        return anchor in self._anchors_of(file)
 
     def _respelled(self, entry: Entry) -> Entry:
         file, line = entry.file, max(entry.line or 0, 0)
@@ -119,6 +122,5 @@ class Places:
         if file is None or file not in self._sources:
             return []
         if file not in self._anchors:
-            lines = self._sources[file].removesuffix(b"\n").split(b"\n")
-            self._anchors[file] = [blake2b(line.strip(), digest_size=6).hexdigest() for line in lines]
+            self._anchors[file] = list(map(anchor_of, self._sources[file].removesuffix(b"\n").split(b"\n")))
         return self._anchors[file]

@@ -24,26 +24,25 @@ def flaw_in(answer: PlanAnswer) -> str | None:
 
 def apply_plan(record: Workflow, answer: PlanAnswer, cut_short: str | None = None) -> Workflow:
     notice = f"The Planner had to answer early: it reached its budget of {cut_short}."
-    record = record.but(
-        job=None,
-        notices=(*record.notices, notice) if cut_short else record.notices,
-        concerns=answer.concerns or record.concerns,
-    )
+    record = record.but(job=None).with_task(concerns=answer.concerns or record.task.concerns)
+    record = record.with_notices(notice) if cut_short else record
     planned: Event = "plan_revised" if record.rounds else "plan_ready"
     match answer.status:
         case "needs_input":
             questions = (Question(id=q.id, question=q.question, options=q.options) for q in answer.questions)
-            return record.on("questions", questions=tuple(questions))
-        case "failed" if record.plan_markdown:
+            return record.with_task(questions=tuple(questions)).on("questions")
+        case "failed" if record.task.plan_markdown:
             notice = f"The Planner could not revise the plan, so only the task is amended: {answer.message}"
-            return record.on(planned, notices=(*record.notices, notice))
+            return record.with_notices(notice).on(planned)
         case "failed":
             message = f"The Planner could not plan this task: {answer.message}"
             return record.on("plan_failed", error=Failure(kind="plan_failed", message=message))
         case "ready":
-            record = record.on(planned, plan_markdown=answer.plan_markdown, assumptions=answer.assumptions)
+            record = record.on(planned).with_task(
+                plan_markdown=answer.plan_markdown, assumptions=answer.assumptions
+            )
             texts = [criterion.text for criterion in answer.criteria]
-            if record.amendments:
+            if record.task.amendments:
                 return with_revised_criteria(record, texts)
             return record.but(ledger=ledger_of(texts))
 
@@ -53,14 +52,14 @@ def ledger_of(criteria: Iterable[str]) -> Ledger:
 
 
 def answer_questions(record: Workflow, answers: Mapping[str, str | list[str]], job: PlanJob) -> Workflow:
-    planning = record.on("answers", job=job, error=None, questions=())
-    asked = [question.id for question in record.questions]
+    planning = record.on("answers", job=job, error=None)
+    asked = [question.id for question in record.task.questions]
     if not answers or not answers.keys() <= set(asked):
         raise WorkflowError("invalid_params", f"`answers` takes these question ids: {', '.join(asked)}.")
-    number = record.clarifications[-1].round + 1 if record.clarifications else 1
+    number = record.task.clarifications[-1].round + 1 if record.task.clarifications else 1
     given = {key: value if isinstance(value, str) else "; ".join(value) for key, value in answers.items()}
     new = (
         Clarification(question=q.question, answer=given.get(q.id) or _UNANSWERED, round=number)
-        for q in record.questions
+        for q in record.task.questions
     )
-    return planning.but(clarifications=(*record.clarifications, *new))
+    return planning.with_task(questions=(), clarifications=(*record.task.clarifications, *new))

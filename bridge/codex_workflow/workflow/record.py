@@ -1,11 +1,16 @@
-"""A workflow as it is stored. Changing these models changes the store format: see store/schema.py."""
+"""A workflow as it is stored. Changing these models changes the store format: see store/schema.py.
+
+It is made of a few values. Each names the module that decides how it changes.
+"""
 
 from datetime import UTC, datetime
+from hashlib import sha256
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue
 
-from codex_workflow.workflow.continuation import FINAL
+from codex_workflow.workflow.changes import Edit
+from codex_workflow.workflow.continuation import CLEARED, FINAL
 from codex_workflow.workflow.phases import Event, after
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import (
@@ -16,8 +21,6 @@ from codex_workflow_protocol.views import (
     Criterion,
     Failure,
     Finding,
-    Mode,
-    Origin,
     Phase,
     Question,
     Role,
@@ -34,7 +37,7 @@ RESTLESS_ROUNDS = 2  # how many rounds a changing file may make stale before fur
 class Entry(Finding):
     anchor: str | None = None  # a hash of the source line, by which the finding follows its code
     thread_id: str | None = None  # the Codex thread that wrote `body`, and so need not be sent it
-    origin: str | None = None  # `workflow:id` where it was first raised, if that is another workflow
+    origin: str | None = None  # its key among the repository's findings, if another workflow raised it
     cause: str | None = None  # for a flag: the unread version, the credential's mark, or the check's name
 
     @property
@@ -83,10 +86,11 @@ class RoleThread(Model):
 
     model: str | None = None  # as the caller asked; None leaves it to the settings
     effort: str | None = None
+    chosen: tuple[str, str | None] | None = None  # the model and effort that its latest turn had
     thread_id: str | None = None
     last_key: str | None = None  # the key of its latest prompt; Codex stores no thread that has had none
-    seen: str | None = None  # the content of the last round on this thread whose verdict was applied
-    seen_key: str | None = None  # the key of that round's prompt
+    has_read: bool = False  # it has been shown the change that the latest verdict is about
+    seen_key: str | None = None  # the key of the prompt of its last round whose verdict was applied
     guided: tuple[str, ...] = ()  # the guidance files and commit messages sent up to that round
     stand_in: str | None = None  # the model that a thorough round put in place of the usual one
     has_tools: bool = False  # it has our reading tools, which Codex gives a thread only at its start
@@ -98,6 +102,7 @@ class Selection(Model):
     staged: bool = False
     commit: str | None = None  # the commit or range, as the caller wrote it
     first: str | None = None  # the commit before those, if there is one
+    beside: tuple[str, ...] = ()  # further commits before them, which are merged with `first`
     last: str | None = None  # the last of them, when the content was last pinned
     branch: str | None = None  # the branch whose later commits belong to the same workflow
     paths: tuple[str, ...] = ()
@@ -127,20 +132,19 @@ class Basis(Model):
     """What a verdict's content was compared with."""
 
     baseline: str
-    head: str | None = None  # `Workflow.head` at the time
+    head: str | None = None  # `Work.head` at the time
     commit: str | None = None  # HEAD at the time
 
 
-class Pass(Model):
-    content: str
-    basis: Basis
-    selection: Selection
-    at: str
-    coverage: Coverage
-    waived: tuple[str, ...]
-    notes: tuple[str, ...]
-    checks: tuple[Check, ...] = ()  # without their output
-    amendments: tuple[Amendment, ...] = ()
+class Change(Model):
+    """What was covered of the change from the tree `old` to the tree `new`."""
+
+    old: str
+    new: str
+    edits: tuple[Edit, ...]
+    settled: tuple[
+        str, ...
+    ] = ()  # the keys of the findings that it resolves, and of the criteria that it meets
 
 
 class CheckRun(Model):
@@ -177,24 +181,29 @@ class PlanJob(_Job):
 
 
 class ReviewJob(_Job):
+    """What the caller asked for, and what review/pinning.py made of it."""
+
     role: Literal["reviewer"] = "reviewer"
-    fingerprint: str
     summary: str
     changed_files: tuple[str, ...] = ()
     test_results: str | None = None
     disputes: dict[str, str] = Field(default_factory=dict)
-    inherited: tuple[Entry, ...] = ()  # other workflows' open blockers whose code is in this content
-    insists: bool = False  # it wants the model's word even if there is nothing new to read
-    # The latest verdict has read all of this, but its checks ran on other content or with other commands.
-    checks_only: bool = False
-    checking: bool = False  # a check has been started; `begun` is set only after the checks
+    insists: bool = False  # it wants the checks and the model's word even if nothing has changed
     focus: str | None = None
     reviewers: tuple[str | None, ...] = ()  # the models of a thorough round; None is the usual one
-    reopened: bool = False  # the workflow had passed, and that pass stands if this gives no verdict
+    by_person: bool = False
+
+    fingerprint: str = ""
+    start: str | None = None  # the tree that the diff starts from, if some of the change has been read
+    # The findings about this code that earlier passes have settled: by key, the number of the pass.
+    settled: dict[str, int] = Field(default_factory=dict)
+    needs_model: bool = True
     # The steps are about parts of one diff, so a resumed review must make and split it the same way.
     part_bytes: int
-    lacks_generated: bool = False  # it began in store format 1, whose diffs left generated files out
     secret_patterns: tuple[str, ...] | None = None
+
+    checking: bool = False  # a check has been started; `begun` is set only after the checks
+    reopened: bool = False  # the workflow had passed, and that pass stands if this gives no verdict
 
     @property
     def depth(self) -> Depth:
@@ -218,50 +227,50 @@ class Clarification(Model):
     round: int
 
 
-class Workflow(Model):
-    id: str
-    revision: int = 0
-    updated_at: float = 0
-    session_id: str
+class Site(Model):
+    """Where the latest request was made. See review/baselines.py."""
+
     cwd: str
     root: str
-    origin: Origin = "host"
-    mode: Mode
-    phase: Phase
-    task: str
-    baseline: str
-    base_ref: str | None = None
-    head: str | None = None  # what was committed at the start, if the baseline is the working files instead
-    # The `Place` of the latest request. A review of commits has no branch, and format 1 has none of these.
-    repository: str | None = None
-    branch: str | None = None
+    repository: str
+    branch: str  # empty for a review of commits
     commit: str | None = None
-    start: Start | None = None
+
+
+class Work(Model):
+    """What is under review. See review/pinning.py."""
+
+    start: Start
+    baseline: str
+    head: str | None = None  # what was committed at the start, if the baseline is the working files instead
+    base_ref: str | None = None
     selection: Selection = Field(default_factory=Selection)  # the subject of the latest request
-    project: dict[str, Any]  # the baseline's project settings
+    submitted: str | None = None  # the content last sent for review
+    report_only: bool = False
+
+
+class Rules(Model):
+    """The settings that govern the workflow. See review/rules.py."""
+
+    project: dict[str, Any] = Field(default_factory=dict)  # the baseline's project settings
     added_secrets: tuple[str, ...] = ()  # the project's secret patterns that its baseline does not have
-    home_secrets: tuple[str, ...] = ()  # patterns for the user's credential files that lie in the project
-    denied: tuple[str, ...] = ()  # patterns for what the user's own Codex may not read
-    under_policy: bool = False  # whether a Codex policy was in force when `denied` was read
+    user_secrets: tuple[str, ...] = ()  # the user's credential files, and what their own Codex may not read
     guidance_names: tuple[str, ...] = ()  # the files that the user's own Codex reads in place of AGENTS.md
-    guidance: tuple[str, ...] = ()  # the files of rules that the latest plan or round was given
-    cycle_limit: int
-    cycles_before: int = 0  # the review cycles used before the latest fresh allowance
+    under_policy: bool = False  # Codex had a company's policy when it said what it may not read
     nudge_limit: int
     plan_approval: bool = False
-    report_only: bool = False
-    review_key: str | None = None  # equal for `review_only` workflows that may share a verdict
-    dispatch_id: str | None = None
-    dispatch_digest: str | None = None
-    codex_thread_id: str | None = None
 
-    job: Annotated[Job, Field(discriminator="role")] | None = None
-    error: Failure | None = None
-    submission_state: SubmissionState | None = None
-    notices: tuple[str, ...] = ()
-    access: Access | None = None
+    @property
+    def in_force(self) -> dict[str, Any]:
+        patterns = [*self.project.get("secret_patterns", ()), *self.added_secrets, *self.user_secrets]
+        return self.project | {"secret_patterns": patterns} if patterns else self.project
 
-    planner: RoleThread = Field(default_factory=RoleThread)
+
+class Task(Model):
+    """What the work is meant to do. See plans.py and amendments.py."""
+
+    text: str
+    planned: bool = False
     questions: tuple[Question, ...] = ()
     clarifications: tuple[Clarification, ...] = ()
     draft: str | None = None  # the caller's own plan, for the Planner to criticise
@@ -269,51 +278,99 @@ class Workflow(Model):
     plan_markdown: str | None = None
     assumptions: tuple[str, ...] = ()
     amendments: tuple[StoredAmendment, ...] = ()
-    amended: bool = False  # the task was amended after the Reviewer or a person last judged the work
-    answer: str | Failure | None = None  # the answer to the latest question, or why there is none
-    last_question: str | None = None  # the `request` digest of that question
+    amended: bool = False  # it was amended after the Reviewer or a person last judged the work
 
+
+class Dispatch(Model):
+    """How a Codex task sent the plan. It never changes."""
+
+    request_id: str | None
+    digest: str
+    thread_id: str | None
+
+
+class Allowance(Model):
+    """What bounds the loop. See verdicts.py."""
+
+    limit: int  # of review cycles
+    used: int = 0
+    before: int = 0  # the cycles used before the latest fresh allowance
+    attempts: int = 0
+    repeats: int = 0
+    restless: dict[str, int] = Field(default_factory=dict)  # by file: rounds in a row that it changed during
+    part_bytes: int | None = None  # learnt from a model whose context overflowed
+    blocked_because: str | None = None
+    note: str | None = None  # given with the decision to fix, for the Reviewer's next round
+    renewed: bool = False  # a person ended the workflow, so its blockers get fresh rounds elsewhere
+
+
+class Verdict(Model):
+    """What the latest round was about, and what it covered. See verdicts.py."""
+
+    selection: Selection = Field(default_factory=Selection)
+    basis: Basis = Field(default_factory=lambda: Basis(baseline=""))
+    at: float | None = None
+    checks: tuple[Check, ...] = ()
+    # A check ended the round before anyone read its content. Then the rest is an earlier round's.
+    unread: bool = False
+    coverage: Coverage | None = None
+    thorough: bool = False
+    focus: str | None = None
+    read: Change | None = None  # the whole change
+    steps: tuple[Change, ...] = ()  # to the same content, from each that was judged since the last pass
+    settled: dict[str, int] = Field(default_factory=dict)  # see `ReviewJob.settled`
+
+    @property
+    def depth(self) -> Depth:
+        return Depth(self.thorough, self.focus)
+
+
+class Workflow(Model):
+    id: str
+    revision: int = 0
+    updated_at: float = 0
+    session_id: str
+    phase: Phase
+
+    site: Site
+    work: Work
+    rules: Rules
+    task: Task
+    dispatch: Dispatch | None = None
+    allowance: Allowance
+    planner: RoleThread = Field(default_factory=RoleThread)
     reviewer: RoleThread = Field(default_factory=RoleThread)
     ledger: Ledger = Field(default_factory=Ledger)
     rounds: tuple[Round, ...] = ()
-    judged: Selection = Field(default_factory=Selection)  # what the latest verdict is about
-    basis: Basis | None = None
-    earlier_passes: tuple[Pass, ...] = ()  # passes that were reopened; each still holds for its own content
-    judged_at: float | None = None
-    coverage: Coverage | None = None
-    checks: tuple[Check, ...] = ()  # the results of the checks on the latest verdict's content
+    verdict: Verdict = Field(default_factory=Verdict)
     check_runs: dict[str, CheckRun] = Field(default_factory=dict)  # the latest few runs, by `Trial.key`
-    # A check ended the latest round before anyone read its content. Then `coverage` is an earlier round's.
-    unread: bool = False
-    thorough: bool = False  # several Reviewers gave the latest verdict
-    focus: str | None = None  # what the latest verdict was asked to look at most
-    submitted: str | None = None  # the content last sent for review
-    review_cycles: int = 0
-    review_attempt: int = 0
-    repeats: int = 0
-    # For each file, how many rounds in a row it has changed during.
-    restless: dict[str, int] = Field(default_factory=dict)
-    part_limit: int | None = None  # bytes; learnt from a model whose context overflowed
-    decision_note: str | None = None  # for the Reviewer's next round
-    blocked_because: str | None = None
+
+    # The unfinished job, and what the runs have to tell. See jobs.py.
+    job: Annotated[Job, Field(discriminator="role")] | None = None
+    error: Failure | None = None
+    submission_state: SubmissionState | None = None
+    notices: tuple[str, ...] = ()
+    access: Access | None = None
+    guidance: tuple[str, ...] = ()  # the files of rules that the latest plan or round was given
+    answer: str | Failure | None = None  # the answer to the latest question, or why there is none
+    last_question: str | None = None  # the `request` digest of that question
 
     @property
     def active(self) -> bool:
         return self.phase not in FINAL
 
     @property
-    def rules(self) -> dict[str, Any]:
-        """The project's settings that are in force."""
-        patterns = [*self.project.get("secret_patterns", ()), *self.added_secrets, *self.user_secrets]
-        return self.project | {"secret_patterns": patterns} if patterns else self.project
+    def cleared(self) -> bool:
+        """Whether nothing blocks the content named by `fingerprint`."""
+        return self.phase in CLEARED
 
     @property
-    def user_secrets(self) -> tuple[str, ...]:
-        return (*self.home_secrets, *self.denied)
+    def root(self) -> str:
+        return self.site.root
 
     @property
     def lane(self) -> str:
-        return self.selection.lane
+        return self.work.selection.lane
 
     @property
     def fingerprint(self) -> str | None:
@@ -321,14 +378,11 @@ class Workflow(Model):
         return self.rounds[-1].fingerprint if self.rounds else None
 
     @property
-    def depth(self) -> Depth:
-        """How hard the latest verdict looked."""
-        return Depth(self.thorough, self.focus)
-
-    @property
-    def cleared(self) -> bool:
-        """Whether nothing blocks the content named by `fingerprint`."""
-        return self.phase in ("passed", "waiting_review_decision")
+    def demands(self) -> str | None:
+        """A digest of what it asks of a review beyond the settings: a task, a plan, a model or an effort."""
+        plan = self.id if self.task.planned or self.task.amendments else None
+        given = (self.task.text, plan, self.reviewer.model, self.reviewer.effort)
+        return sha256(ascii(given).encode()).hexdigest()[:32] if any(given) else None
 
     @property
     def review_job(self) -> ReviewJob:
@@ -344,7 +398,7 @@ class Workflow(Model):
     @property
     def awaiting_person(self) -> list[Entry | Criterion]:
         """The blockers that only an agent's amendment speaks against."""
-        ids = {key for amendment in self.amendments for key in amendment.awaiting}
+        ids = {key for amendment in self.task.amendments for key in amendment.awaiting}
         return [item for item in self.ledger.blockers if item.id in ids]
 
     def differs_from(
@@ -352,8 +406,8 @@ class Workflow(Model):
     ) -> str | None:
         """How a request for a review differs from this workflow, or None. Only the values it gives count."""
         pairs = {
-            "task": (task, self.task),
-            "base": (base, self.base_ref),
+            "task": (task, self.task.text),
+            "base": (base, self.work.base_ref),
             "model": (model, self.reviewer.model),
             "effort": (effort, self.reviewer.effort),
         }
@@ -361,8 +415,10 @@ class Workflow(Model):
             (f"has another {name}" for name, (new, old) in pairs.items() if new not in (None, old)), None
         )
 
-    def origin_of(self, item: Entry | Criterion) -> str:
-        """The name by which every workflow that holds a finding knows it."""
+    def key_of(self, item: Entry | Criterion) -> str:
+        """The name of an item among the repository's findings. That of a flag on a file is its cause."""
+        if isinstance(item, Entry) and item.is_flag and item.file:
+            return f"{item.kind} {item.cause} {item.file}"
         return (item.origin if isinstance(item, Entry) else None) or f"{self.id}:{item.id}"
 
     def thread_of(self, role: Role) -> RoleThread:
@@ -374,6 +430,21 @@ class Workflow(Model):
     def with_job(self, **changes: Any) -> Self:
         assert self.job
         return self.but(job=self.job.but(**changes))
+
+    def with_work(self, **changes: Any) -> Self:
+        return self.but(work=self.work.but(**changes))
+
+    def with_task(self, **changes: Any) -> Self:
+        return self.but(task=self.task.but(**changes))
+
+    def with_allowance(self, **changes: Any) -> Self:
+        return self.but(allowance=self.allowance.but(**changes))
+
+    def with_verdict(self, **changes: Any) -> Self:
+        return self.but(verdict=self.verdict.but(**changes))
+
+    def with_notices(self, *notices: str) -> Self:
+        return self.but(notices=tuple(dict.fromkeys([*self.notices, *notices])))
 
     def with_thread(self, role: Role, **changes: Any) -> Self:
         return self.but(**{role: self.thread_of(role).but(**changes)})

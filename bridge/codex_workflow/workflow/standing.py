@@ -39,7 +39,7 @@ def standing_of(
         return Standing("questions", "answer")
     if record.phase == "blocked":
         return Standing("blocked", "settle")
-    if record.report_only and not record.active:
+    if record.work.report_only and not record.active:
         verdict: Outcome = "stale" if moved else "passed"
         return Standing(verdict if record.cleared else "changes_requested", "report")
     if record.cleared and moved:
@@ -47,13 +47,11 @@ def standing_of(
     if record.cleared:
         return Standing("passed", "decide" if record.ledger.open else "none")
     if not record.rounds:
-        return (
-            Standing("planned", "implement") if record.mode == "planned" else Standing("unreviewed", "review")
-        )
+        return Standing("planned", "implement") if record.task.planned else Standing("unreviewed", "review")
     outcome: Outcome = "changes_requested" if record.ledger.blockers else "unreviewed"
     if work == "elsewhere":
         return Standing(outcome, "switch_back")
-    if record.amended and not record.unread:
+    if record.task.amended and not record.verdict.unread:
         return Standing(outcome, "implement")
-    has_work = record.ledger.blockers or (record.ledger.open and not record.unread)
+    has_work = record.ledger.blockers or (record.ledger.open and not record.verdict.unread)
     return Standing(outcome, "fix" if has_work else "review")

@@ -23,7 +23,7 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
             if (
                 moved
                 and moved.files
-                and all(record.restless.get(f, 0) >= RESTLESS_ROUNDS for f in moved.files)
+                and all(record.allowance.restless.get(f, 0) >= RESTLESS_ROUNDS for f in moved.files)
             ):
                 return (
                     f"{listed(moved.files, 5)} keeps changing during reviews, so the pass is stale. "
@@ -33,7 +33,8 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
                 return f"{_moved_text(moved)}, so it no longer holds. Call {review} again."
             return "That pass is about earlier work. For these files, call codex_workflow_review_only."
         case "switch_back":
-            return f"This waits on branch {record.branch}. For what is here, call codex_workflow_review_only."
+            branch = record.site.branch
+            return f"This waits on branch {branch}. For what is here, call codex_workflow_review_only."
         case "answer":
             return "Put the questions to the user, then call codex_workflow_continue with the answers."
         case "implement":
@@ -46,12 +47,12 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
         case "fix" if len(record.awaiting_person) == len(ledger.blockers) > 0:
             return _confirming(record)
         case "fix":
-            left = counted(record.cycle_limit - record.review_cycles, "review")
+            left = counted(record.allowance.limit - record.allowance.used, "review")
             unread = [entry for entry in ledger.open if entry.kind == "unread"]
             sentences = (
                 f"{_moved_text(moved)}; the next round reads that difference." if moved else None,
                 f"Fix {_ids(ledger.blockers or ledger.open)}, then call {review} again ({left} left).",
-                record.selection.reminder,
+                record.work.selection.reminder,
                 "If a check failed by chance, pass newReviewRound to run it again. If it cannot pass in the "
                 f"sandbox, {_ASK_TO_WAIVE} {failed[0].id}."
                 if (failed := ledger.failed_checks)
@@ -63,16 +64,17 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
             )
             return " ".join(filter(None, sentences))
         case "decide":
-            advice = "accept" if record.review_cycles >= record.cycle_limit else "accept, or fix"
+            advice = "accept" if record.allowance.used >= record.allowance.limit else "accept, or fix"
             return (
                 f"Nothing blocks; {_ids(ledger.open)} are optional.{_checks(record)} "
                 f"Call codex_workflow_decide with decision {advice}."
             )
         case "settle":
             return (
-                f"Stop: {record.blocked_because}. Show the user the open findings and both sides of each "
-                "dispute. Only they can settle it. Once they say how, call codex_workflow_decide, which asks "
-                f"them to confirm; or they run `codex-workflow decide {record.id} accept` or `… fix`."
+                f"Stop: {record.allowance.blocked_because}. Show the user the open findings and both "
+                "sides of each dispute. Only they can settle it. Once they say how, call "
+                "codex_workflow_decide, which asks them to confirm; "
+                f"or they run `codex-workflow decide {record.id} accept` or `… fix`."
             )
         case "none" if standing.outcome == "passed" and all(r.by == "code" for r in record.rounds):
             result = f"No model was asked, and nothing blocks{reservations(record)}."
@@ -85,17 +87,17 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
             }.get(
                 standing.outcome, "Tell the user why there is no plan. Start again once that is dealt with."
             )
-        case "review" if record.unread:
+        case "review" if record.verdict.unread:
             return f"No model has read the change yet. Call {review}."
     return f"Finish your changes, then call {review}."
 
 
 def _implementing(record: Workflow) -> str:
-    what = "the amended task" if record.amended else "the task"
-    shown = "the plan and the concerns" if record.concerns and not record.amendments else "the plan"
-    if not record.plan_markdown or record.origin == "codex_bridge":  # then the user has seen it
+    what = "the amended task" if record.task.amended else "the task"
+    shown = "the plan and the concerns" if record.task.concerns and not record.task.amendments else "the plan"
+    if not record.task.plan_markdown or record.dispatch:  # then the user has seen it
         lead = "Implement"
-    elif record.plan_approval:
+    elif record.rules.plan_approval:
         lead = (
             f"Show the user {shown}, and edit nothing until they approve. Pass any changes that they want "
             "to codex_workflow_amend. Once they approve, implement"
@@ -152,7 +154,7 @@ def _recovery(record: Workflow) -> str:
 
 
 def _review_tool(record: Workflow) -> str:
-    return "codex_workflow_submit" if record.origin == "codex_bridge" else "codex_workflow_review"
+    return "codex_workflow_submit" if record.dispatch else "codex_workflow_review"
 
 
 def _ids(items: list[Entry | Criterion] | list[Entry]) -> str:
@@ -163,16 +165,17 @@ def reservations(record: Workflow) -> str:
     notes = []
     if waivers := record.ledger.waivers:
         notes.append(f"{_ids(waivers)} waived by a person")
-    if amendments := record.amendments:
+    if amendments := record.task.amendments:
         relayed = sum(amendment.by == "agent" for amendment in amendments)
         notes.append(f"{counted(len(amendments), 'amendment')} ({relayed or 'none'} by an agent)")
-    if record.coverage and (omitted := record.coverage.omitted):
+    if record.verdict.coverage and (omitted := record.verdict.coverage.omitted):
         notes.append(f"{counted(len(omitted), 'file')} not read ({listed([o.path for o in omitted], 2, 40)})")
     return f", with {' and '.join(notes)}" if notes else ""
 
 
 def _checks(record: Workflow) -> str:
     """A sentence on the checks. It is short, because a pass should cost the agent little context."""
-    if len(text := checks_text(record.checks)) > 150:
-        text = f"{sum(check.status == 'passed' for check in record.checks)} of {len(record.checks)} passed"
+    checks = record.verdict.checks
+    if len(text := checks_text(checks)) > 150:
+        text = f"{sum(check.status == 'passed' for check in checks)} of {len(checks)} passed"
     return f" Checks: {text}." if text else ""

@@ -4,22 +4,19 @@ from collections.abc import Mapping, Sequence
 
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.ledger import Draft, canonical, record_disputes
-from codex_workflow.workflow.passes import latest_pass, with_origins
 from codex_workflow.workflow.phases import wrong_phase
-from codex_workflow.workflow.record import Basis, ReviewJob, Workflow, timestamp
+from codex_workflow.workflow.record import Ledger, ReviewJob, Verdict, Workflow, timestamp
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute
-from codex_workflow_protocol.views import Coverage, Review, Round
-
-_PASSES_KEPT = 20
+from codex_workflow_protocol.views import Review, Round
 
 
 def check_reviewable(record: Workflow, background: bool) -> None:
-    if record.origin == "codex_bridge" and not background:
+    if record.dispatch and not background:
         raise WorkflowError(
             "wrong_entry", "This plan came from a Codex task, so its review goes through submit. Call that."
         )
-    if record.report_only and not record.active:
+    if record.work.report_only and not record.active:
         raise wrong_phase("reported")
     if record.phase not in ("executing", "reviewing", "fixing", "waiting_review_decision", "passed"):
         raise wrong_phase(record.phase)
@@ -57,38 +54,35 @@ def repeat(record: Workflow, counted: bool) -> Workflow:
     If `counted`, as an agent's request is and a person's is not, the second repeat with open blockers blocks
     the workflow.
     """
-    record = record.but(job=None, error=None, submitted=record.fingerprint, judged=record.selection)
+    record = record.but(job=None, error=None).with_work(submitted=record.fingerprint)
+    record = record.with_verdict(selection=record.work.selection)
     if record.phase == "passed":
         return record
-    record = record.but(repeats=record.repeats + counted)
-    if record.repeats >= 2 and record.ledger.blockers:
-        return record.on("deadlock", blocked_because="the same content was sent again twice, with no dispute")
+    record = record.with_allowance(repeats=record.allowance.repeats + counted)
+    if record.allowance.repeats >= 2 and record.ledger.blockers:
+        return deadlock(record, "the same content was sent again twice, with no dispute")
     return conclude(record)
 
 
-def queue(record: Workflow, job: ReviewJob, max_cycles: int) -> Workflow:
-    job = job.but(reopened=record.cleared or (isinstance(record.job, ReviewJob) and record.job.reopened))
-    if record.cleared:
-        record = reopen(record, max_cycles if record.phase == "passed" else None)
-    record = jobs.rewind(record).but(job=job, error=None, submitted=job.fingerprint, submission_state=None)
-    return jobs.submission(record, "queued")
+def queue(record: Workflow, job: ReviewJob) -> Workflow:
+    record = jobs.rewind(record).but(job=job, error=None, submission_state=None)
+    return jobs.submission(record.with_work(submitted=job.fingerprint), "queued")
 
 
-def reopen(record: Workflow, allowance: int | None = None) -> Workflow:
-    """Go back to `fixing`, with at least one round left, or a fresh `allowance` counted from one."""
-    if allowance:
-        cycles = {"cycle_limit": record.review_cycles + allowance, "cycles_before": record.review_cycles}
-    else:
-        cycles = {"cycle_limit": max(record.cycle_limit, record.review_cycles + 1)}
-    if record.cleared and (passed := latest_pass(record)) not in record.earlier_passes:
-        record = record.but(earlier_passes=(*record.earlier_passes, passed)[-_PASSES_KEPT:])
-    return record.on("reopen", **cycles, repeats=0, blocked_because=None)
+def reopen(record: Workflow, cycles: int | None = None) -> Workflow:
+    """Go back to `fixing`, with at least one round left, or with `cycles` fresh ones counted from one."""
+    used = record.allowance.used
+    if cycles:
+        record = record.with_allowance(limit=used + cycles, before=used)
+    record = record.with_allowance(
+        limit=max(record.allowance.limit, used + 1), repeats=0, blocked_because=None
+    )
+    return (record.with_verdict(steps=()) if record.cleared else record).on("reopen")
 
 
-def apply_round(
-    record: Workflow, draft: Draft, review: Review, coverage: Coverage, basis: Basis, now: float
-) -> Workflow:
+def apply_round(record: Workflow, draft: Draft, review: Review, verdict: Verdict) -> Workflow:
     """Enter a verdict. `review.verdict` is replaced by what the ledger says."""
+    assert verdict.at is not None
     job = record.job if isinstance(record.job, ReviewJob) else None
     disputes = job.disputes if job and review.by == "reviewer" else {}
     ledger = record_disputes(draft.ledger, disputes)
@@ -97,64 +91,58 @@ def apply_round(
     remaining, raised = set(unsettled), set(draft.raised)
     entered = Round(
         **dict(review.but(verdict="changes_requested" if ledger.blockers else "pass")),
-        at=timestamp(now),
+        at=timestamp(verdict.at),
         implementation_summary=job.summary if job else "",
         raised=draft.raised,
         settled=tuple(key for key in (*was_unsettled, *draft.raised) if key not in remaining),
         still_open=tuple(key for key in unsettled if key not in raised),
     )
+    # A step holds the fix only of what was open where it began.
+    were_open = {key for last in record.rounds[-1:] for key in (*last.raised, *last.still_open)}
+    fixed = [record.key_of(i) for i in ledger.items if i.id in were_open and i.status in ("resolved", "met")]
+    verdict = verdict.but(steps=tuple(step.but(settled=(*step.settled, *fixed)) for step in verdict.steps))
     record = jobs.submission(record, "applied").but(
-        job=None,
-        error=None,
-        ledger=ledger,
-        rounds=(*record.rounds, entered),
-        judged=record.selection,
-        basis=basis,
-        judged_at=now,
-        coverage=coverage,
-        unread=False,
-        amended=record.amended and review.by == "code",
-        review_cycles=record.review_cycles + (review.by != "code" or bool(ledger.blockers)),
-        repeats=0,
-        decision_note=None,
+        job=None, error=None, ledger=ledger, rounds=(*record.rounds, entered), verdict=verdict
     )
-    if record.report_only:
+    record = record.with_task(amended=record.task.amended and review.by == "code").with_allowance(
+        used=record.allowance.used + (review.by != "code" or bool(ledger.blockers)),
+        repeats=0,
+        note=record.allowance.note if verdict.unread else None,
+    )
+    if record.work.report_only:
         return conclude(record)
     for item in ledger.blockers:
         if item.id in disputes and sum(argument.upheld for argument in item.disputes) >= 2:
-            return record.on("deadlock", blocked_because=f"{item.id} was disputed and upheld twice")
-    if ledger.blockers and record.review_cycles >= record.cycle_limit:
-        allowed = record.cycle_limit - record.cycles_before
-        return record.on("deadlock", blocked_because=f"all {allowed} review cycles are used")
+            return deadlock(record, f"{item.id} was disputed and upheld twice")
+    allowance = record.allowance
+    if ledger.blockers and allowance.used >= allowance.limit:
+        return deadlock(record, f"all {allowance.limit - allowance.before} review cycles are used")
     return conclude(record)
+
+
+def deadlock(record: Workflow, because: str) -> Workflow:
+    return record.with_allowance(blocked_because=because).on("deadlock", job=None, error=None)
 
 
 def conclude(record: Workflow) -> Workflow:
     # A waiver cannot pass content that nobody has read, or that nobody has judged against the amended task.
-    if record.ledger.blockers or record.unread or record.amended:
-        return record.on("report" if record.report_only else "blockers")
-    return record.on("notes_only" if record.ledger.open and not record.report_only else "all_clear")
+    if record.ledger.blockers or record.verdict.unread or record.task.amended or not record.rounds:
+        return record.on("report" if record.work.report_only else "blockers")
+    return record.on("notes_only" if record.ledger.open and not record.work.report_only else "all_clear")
 
 
 def adopt(record: Workflow, source: Workflow) -> Workflow:
-    """Give a new `review_only` workflow the verdict that the same review already had."""
+    """A new workflow with the verdict that `source` had on the same change."""
+    entries = tuple(entry.but(origin=source.key_of(entry)) for entry in source.ledger.entries)
+    met = (source.key_of(each) for each in source.ledger.criteria if each.status == "met")
     record = record.but(
-        ledger=source.ledger.but(entries=tuple(with_origins(source))),
-        basis=Basis(baseline=record.baseline, commit=record.commit),
+        ledger=Ledger(entries=entries),
         rounds=source.rounds[-1:],
-        judged=record.selection,
-        judged_at=source.judged_at,
+        verdict=source.verdict.but(steps=(), settled=source.verdict.settled | dict.fromkeys(met, 0)),
         access=source.access,
-        coverage=source.coverage,
-        checks=source.checks,
-        unread=source.unread,
         guidance=source.guidance,
-        thorough=source.thorough,
-        focus=source.focus,
-        submitted=source.fingerprint,
-        notices=(
-            *record.notices,
-            f"The same change was reviewed at {source.rounds[-1].at}; this is that verdict.",
-        ),
     )
-    return conclude(record)
+    record = record.with_thread("reviewer", chosen=source.reviewer.chosen)
+    return record.with_notices(
+        f"The same change was reviewed at {source.rounds[-1].at}; this is that verdict."
+    )

@@ -74,24 +74,24 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         moved_files=tuple(moved.files[:_MAX_MOVED]) if moved else (),
         access=record.access,
         root=record.root,
-        review_attempt=record.review_attempt,
+        review_attempt=record.allowance.attempts,
         continuation=Continuation(
             available=resumable, reason=(error.kind if error else "interrupted") if resumable else None
         ),
         usage=usage,
         notices=(*record.notices, *unanswered),
         latest_review=record.rounds[-1] if record.rounds else None,
-        questions=record.questions,
+        questions=record.task.questions,
         findings=record.ledger.entries,
         criteria=record.ledger.criteria,
-        plan_markdown=record.plan_markdown,
-        assumptions=record.assumptions,
-        concerns=record.concerns,
-        amendments=record.amendments,
+        plan_markdown=record.task.plan_markdown,
+        assumptions=record.task.assumptions,
+        concerns=record.task.concerns,
+        amendments=record.task.amendments,
         answer=answer if isinstance(answer, str) else None,
-        focus=record.focus,
-        coverage=None if record.unread else record.coverage,
-        checks=record.checks,
+        focus=record.verdict.focus,
+        coverage=None if record.verdict.unread else record.verdict.coverage,
+        checks=record.verdict.checks,
         guidance=record.guidance,
     )
 
@@ -108,19 +108,23 @@ def _process_state(record: Workflow, live: Liveness) -> ProcessState:
 
 def _summary(record: Workflow, live: Liveness, standing: Standing) -> dict[str, Any]:
     ledger = record.ledger
-    subject = (record.judged if record.cleared else record.selection).description
+    subject = (record.verdict.selection if record.cleared else record.work.selection).description
     orphaned = jobs.is_queued(record) and not live.running
-    same = ("id", "revision", "session_id", "cwd", "origin", "mode", "phase", "review_cycles", "cycle_limit")
-    return {name: getattr(record, name) for name in same} | {
+    return {name: getattr(record, name) for name in ("id", "revision", "session_id", "phase")} | {
         **standing._asdict(),
-        "branch": None if (record.branch or "@").startswith("@") else record.branch,
+        "cwd": record.site.cwd,
+        "origin": "codex_bridge" if record.dispatch else "host",
+        "mode": "planned" if record.task.planned else "review_only",
+        "review_cycles": record.allowance.used,
+        "cycle_limit": record.allowance.limit,
+        "branch": None if (record.site.branch or "@").startswith("@") else record.site.branch,
         "process_state": _process_state(record, live),
         "submission_state": "queued" if orphaned else record.submission_state,
-        "title": one_line(record.task[:400] or f"Review of {subject or 'the working changes'}", 100),
+        "title": one_line(record.task.text[:400] or f"Review of {subject or 'the working changes'}", 100),
         "subject": subject,
-        "round": record.review_cycles - record.cycles_before,
-        "round_limit": record.cycle_limit - record.cycles_before,
-        "report_only": record.report_only,
+        "round": record.allowance.used - record.allowance.before,
+        "round_limit": record.allowance.limit - record.allowance.before,
+        "report_only": record.work.report_only,
         "activity": live.activity if live.running else None,
         "counts": Counts(
             findings=len(ledger.entries),

@@ -15,7 +15,9 @@ SMALL_BYTES = 1 << 20
 
 BINARY, IN_LFS, DATA = "binary", "binary: stored in Git LFS", "data"
 PROGRAM = "binary: it can run"
+OUTPUTS = "notebook outputs"
 DROPPING = "left by an editor or a tool, and untracked"
+NEWLY_IGNORED = "ignored by a rule that is not in the baseline"
 
 _CODE = (
     rb"py[iw]?|[cm]?[jt]sx?|vue|svelte|html?|php|rb|p[lm]|lua|r|go|rs|[ch](?:pp|xx)?|cc|mm?|cs|java|kts?"
@@ -86,6 +88,11 @@ def is_dropping(path: bytes, mode: bytes = b"", data: bytes = b"") -> bool:
     While it is untracked it counts as ignored, and once staged it is a file like any other.
     """
     return bool(re.search(_DROPPINGS, path)) and not can_run(path, mode, data)
+
+
+def is_mount_point(path: bytes, size: int) -> bool:
+    """Whether an untracked file may be one that a host's sandbox makes, such as an empty `.bashrc`."""
+    return size == 0 and path.startswith(b".") and not path.endswith(b"keep")
 
 
 def is_minified(path: bytes, data: bytes) -> bool:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from codex_workflow.system.disk import on_disk, seconds_since_write
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.spelling import named_path, path_name
-from codex_workflow.workspace.git import revisions
+from codex_workflow.workspace.git import ancestry, revisions
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.git.repository import Repositories, Repository, has_git
 from codex_workflow.workspace.git.revisions import Span
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from codex_workflow.workflow.changes import FileChange, Guide
     from codex_workflow.workspace.diff.scope import Scope
     from codex_workflow.workspace.snapshot.archive import Archive
-    from codex_workflow.workspace.snapshot.merging import Favour, Version
+    from codex_workflow.workspace.snapshot.merging import Files, Merger
     from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Workspaces:
         self, state_dir: Path, checkpoint: Callable[[], None] = lambda: None, read_only: bool = False
     ) -> None:
         self._state_dir = Path(os.path.realpath(state_dir))
-        self._repos = Repositories(self._state_dir / "snapshots", checkpoint)
+        self._repos = Repositories(self._state_dir / "snapshots", checkpoint, read_only)
         self._shelf = Shelf(self._repos, read_only)
 
     @_file_errors()
@@ -146,10 +146,8 @@ class Workspaces:
         return self._save_recorded(root, RecordedTrees.index)
 
     @_file_errors()
-    def is_uncommittable(self, root: str, name: str) -> bool:
-        """Whether git ignores this working file, or there is no commit that could hold it."""
-        repo = self.repository(root)
-        return repo.resolve("HEAD") is None or os.fsencode(name) in repo.survey()[1].ignored
+    def is_ignored(self, root: str, name: str) -> bool:
+        return os.fsencode(name) in self.repository(root).survey()[1].ignored
 
     @_file_errors()
     def span(self, root: str, named: str) -> Span:
@@ -163,37 +161,36 @@ class Workspaces:
     def commit_messages(self, root: str, since: str | None, last: str) -> dict[str, str]:
         return revisions.commit_messages(self.repository(root), since, last)
 
-    @_file_errors()
-    def merged(
-        self, root: str, tree: str, old: str, new: str, favour: "Favour", secrets: Sequence[str]
-    ) -> str:
-        """`tree` with the changes from `old` to `new`."""
+    @contextmanager
+    def merger(
+        self, root: str, base: str, secrets: Sequence[str], scan: Scan | None = None, marks: bool = True
+    ) -> Iterator["Merger"]:
         from codex_workflow.workspace.snapshot.merging import Merger
+        from codex_workflow.workspace.snapshot.versions import Versions
 
+        with _file_errors(), self.archive(root, base) as archive, archive.store.reading():
+            yield Merger(Versions(archive, scan), base, secret_paths(secrets), marks)
+
+    def merged(self, root: str, tree: str, old: str, new: str, secrets: Sequence[str]) -> str:
+        """`tree` with the changes from `old` to `new`. Conflicts are marked in its text."""
         if old in (tree, new):
             return new if tree == old else tree
-        with self.archive(root, tree) as archive:
-            edits = list(archive.trees.compare(_oid(old), _oid(new)))
-            return Merger(archive, secret_paths(secrets), favour).merge(_oid(tree), edits).hex()
+        with self.merger(root, tree, secrets) as merger:
+            return self.keep(merger, merger.with_change({}, merger.versions.edits(old, new), old))
+
+    def keep(self, merger: "Merger", files: "Files") -> str:
+        """Stores a merge and gives its id. A read-only workspace remembers it instead."""
+        return self._shelf.keep(merger, files)
 
     @_file_errors()
-    def replayed(
-        self,
-        root: str,
-        old: str,
-        new: str,
-        paths: Collection[bytes],
-        edits: Sequence[tuple[bytes, "Version", "Version"]],
-        secrets: Sequence[str],
-    ) -> str:
-        """The tree `new`, except at `paths`, where it is `old` with only these `edits` applied."""
-        from codex_workflow.workspace.snapshot.merging import Merger
-
-        with self.archive(root, old) as archive:
-            others = [
-                change for change in archive.trees.compare(_oid(old), _oid(new)) if change[0] not in paths
-            ]
-            return Merger(archive, secret_paths(secrets), "ours").merge(_oid(old), [*others, *edits]).hex()
+    def merge_of(self, root: str, commits: Sequence[str], secrets: Sequence[str]) -> str:
+        """The tree of the commits merged: of the only one, or the empty tree if there is none."""
+        tree = self.commit_tree(root, commits[0] if commits else None)
+        for number, other in enumerate(commits[1:], 1):
+            fork = ancestry.fork_point(self.repository(root), other, *commits[:number])
+            old, new = self.commit_tree(root, fork), self.commit_tree(root, other)
+            tree = self.merged(root, tree, old, new, secrets)
+        return tree
 
     @_file_errors()
     def changed_paths(self, root: str, old: str, new: str, scope: "Scope | None" = None) -> list[str]:
@@ -213,20 +210,12 @@ class Workspaces:
         return self._differing(root, tree, scan.tree, scan.trees, scope, scan)
 
     @_file_errors()
-    def untracked(self, root: str, paths: Iterable[str]) -> set[str]:
-        scan = self.scan(root)
-        return {name for name in paths if not scan.is_tracked(named_path(name) or b"")}
+    def tracked(self, root: str) -> Callable[[bytes], bool]:
+        return self.scan(root).is_tracked
 
     @_file_errors()
     def seconds_since_change(self, root: str, path: str) -> float:
         return seconds_since_write(on_disk(root, named_path(path) or b""))
-
-    @_file_errors()
-    def conceal(self, root: str, tree: str, secrets: Sequence[str]) -> None:
-        from codex_workflow.workspace.snapshot.secrecy import conceal
-
-        with self.archive(root, tree) as archive:
-            conceal(archive, _oid(tree), secret_paths(secrets))
 
     @_file_errors()
     def absent_from(self, root: str, trees: Sequence[str], paths: Iterable[str]) -> list[str]:

@@ -62,6 +62,7 @@ def decide(words: tuple[str, ...], **fields: Any) -> None:
 
 @click.command(short_help="Waive findings or criteria.")
 @_after_optional_id("ITEM...")
+@click.option("--undo", is_flag=True, help="Take the waivers back, with the passes that rest on them.")
 @_note_option
 @json_option
 def waive(words: tuple[str, ...], **fields: Any) -> None:

@@ -34,7 +34,7 @@ _NO_SUMMARY = "None given."
 @click.option("--thorough", is_flag=True, help="Use several Reviewers, and verify what only one finds.")
 @click.option("--focus", metavar="TEXT", help="What the Reviewer should look at most.")
 @click.option(
-    "--report", "report_only", is_flag=True, help="Only report: begin no loop, and hold nothing open."
+    "--report", "report_only", is_flag=True, help="Only report: begin no loop, and leave any loop alone."
 )
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--again", is_flag=True, help="Ask the model although nothing has changed.")

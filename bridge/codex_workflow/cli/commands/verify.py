@@ -20,7 +20,7 @@ from codex_workflow.workflow.checks import checks_text
 @click.option("--push", is_flag=True, help="Check what is about to be pushed, as a pre-push hook.")
 @json_option
 def verify(staged: bool, commit: str | None, push: bool, as_json: bool) -> None:
-    """Check that this very content has passed, and that a passing review read each change. Calls no model.
+    """Check that passes cover the whole change, that no blocker stands, and that its checks have passed.
 
     Exits 0 if so, 1 if it is blocked, stale or unreviewed, and 2 if that cannot be told.
     """
@@ -31,6 +31,7 @@ def verify(staged: bool, commit: str | None, push: bool, as_json: bool) -> None:
         style = "bold green" if result.state == "passed" else "bold red"
         page = [line(result.message, lead=[(result.state.title().ljust(9) + " ", style)])]
         facts = {
+            "Blocks": "\n".join(result.blockers),
             "Differs": path_list(result.differing),
             "Not read": path_list(result.not_covered),
             "Scope": result.scope,
@@ -48,16 +49,17 @@ def verify(staged: bool, commit: str | None, push: bool, as_json: bool) -> None:
     sys.exit(0 if all(result.state == "passed" for result in results) else 1)
 
 
-def _pushes() -> list[tuple[str, str, str | None]]:
+def _pushes() -> list[tuple[str, str, str | None]] | None:
     """Each ref that is being pushed: its name, its commit, and the commit that it replaces.
 
     Git lists them on stdin. The pre-commit tool consumes that list, and passes on the first in variables.
+    None if there is no list, as when an earlier line of the hook has read it.
     """
     if name := os.environ.get("PRE_COMMIT_LOCAL_BRANCH"):
         return [(name, os.environ.get("PRE_COMMIT_TO_REF") or name, os.environ.get("PRE_COMMIT_FROM_REF"))]
     if sys.stdin is None or sys.stdin.isatty():
-        return [("HEAD", "HEAD", None)]
+        return None
     rows = [row.rsplit(maxsplit=3) for row in sys.stdin if row.strip()]
     if any(len(row) != 4 for row in rows):
         raise click.UsageError("--push reads what git gives a pre-push hook: four words on each line.")
-    return [(name, commit, replaced) for name, commit, _, replaced in rows]
+    return [(name, commit, replaced) for name, commit, _, replaced in rows] or None

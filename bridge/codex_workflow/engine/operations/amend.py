@@ -19,7 +19,7 @@ async def amend(supervisor: Supervisor, caller: Caller, params: AmendParams) -> 
     with store.db.transaction():
         record = access.find(services, caller, params, params.workflow_id)
         if not amendments.is_repeat(record, params.instruction, caller.person):
-            max_cycles = services.settings.under(record.rules).max_review_cycles
+            max_cycles = services.settings.under(record.rules.in_force).max_review_cycles
             job = plan_job(services, "amend")
             record = supervisor.save(
                 amendments.amend(record, params.instruction, caller.person, job, max_cycles, store.now())

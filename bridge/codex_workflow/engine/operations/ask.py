@@ -31,7 +31,7 @@ async def ask(supervisor: Supervisor, caller: Caller, params: AskParams) -> View
         raise WorkflowError("superseded", "Another question has been put since. Ask yours again.")
     if isinstance(record.answer, Failure):
         raise WorkflowError(record.answer.kind, f"The question got no answer. {record.answer.message}")
-    if view.answer is None and caller.person:  # a person waits without limit, so none is coming
+    if view.answer is None and caller.at_console:  # a person waits without limit, so none is coming
         raise WorkflowError("superseded", f"Workflow {view.id} moved on before there was an answer.")
     return view if view.answer is None else view.but(answer=record.answer)  # the view may be older
 
@@ -41,8 +41,8 @@ def _who_answers(record: Workflow, wanted: Role | None) -> Role:
         cause = f"Workflow {record.id} has an unfinished run, which a question would disturb."
         to_person = f"{cause} First run `codex-workflow resume {record.id}`."
         raise WorkflowError("wrong_phase", f"{cause} Resume it first.", to_person=to_person)
-    role = wanted or ("reviewer" if record.rounds or record.mode != "planned" else "planner")
-    if not (record.rounds if role == "reviewer" else record.mode == "planned"):
+    role = wanted or ("reviewer" if record.rounds or not record.task.planned else "planner")
+    if not (record.rounds if role == "reviewer" else record.task.planned):
         lacking = "verdict" if role == "reviewer" else "plan"
         raise WorkflowError("wrong_phase", f"Workflow {record.id} has no {lacking} to ask about.")
     return role

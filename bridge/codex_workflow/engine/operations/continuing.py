@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from codex_workflow.engine.runtime.supervisor import Supervisor, already_under_way
 from codex_workflow.engine.services import Services
@@ -10,6 +11,8 @@ from codex_workflow.store.loops import latest_loops, loop_named, loops_of
 from codex_workflow.workflow import decisions
 from codex_workflow.workflow.continuation import Loop, Place, loop_for, occupant, takes_along
 from codex_workflow.workflow.record import Selection, Workflow
+from codex_workflow.workspace.git.repository import has_git
+from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
 
@@ -19,10 +22,14 @@ async def place_of(services: Services, cwd: str) -> Place:
 
 
 async def workflow_at(services: Services, session_id: str, place: Place) -> Workflow | None:
-    if not (loops := loops_of(services.store.db, session_id, place)):
-        return None
-    loop = await services.offload(loop_for, loops, place, SignsAt(services.workspaces, place))
-    return loop and services.store.records.get(loop.id)
+    while loops := loops_of(services.store.db, session_id, place):
+        loop = await services.offload(loop_for, loops, place, SignsAt(services.workspaces, place))
+        if loop is None:
+            break
+        if loop.id in {each.id for each in loops_of(services.store.db, session_id, place)}:
+            return services.store.records.get(loop.id)
+        # Meanwhile it has been handed to another session.
+    return None
 
 
 async def workflow_for(
@@ -82,26 +89,34 @@ def accept_notes(supervisor: Supervisor, record: Workflow) -> None:
 
 
 async def where_it_goes_on(services: Services, record: Workflow, cwd: str | None) -> Place:
-    """Where a named workflow goes on: at `cwd` if its work has gone there, or else where it was."""
+    """Where a named workflow goes on: at `cwd`, if its work is there. With no `cwd`, where it was."""
     if (loop := loop_named(services.store.db, record.id)) is None:
         raise WorkflowError("not_found", "The workflow has just been pruned.")
-    if place := await services.offload(_first_place_for, services, loop, cwd, bool(record.lane)):
+    place = await services.offload(_place_for, services.workspaces, loop, cwd)
+    signs = SignsAt(services.workspaces, place)
+    if place.repository == loop.repository and (
+        record.lane or await services.offload(takes_along, loop, place, signs)
+    ):
         return place
-    where = f"branch {loop.branch}" if not (loop.branch or "@").startswith("@") else "another commit"
+    where = "on another commit" if (loop.branch or "@").startswith("@") else f"on branch {loop.branch}"
+    if place.root != loop.root:
+        where = f"{where} in {loop.root}" if loop.branch else f"in {loop.root}"
+    back = "Switch back to it" if place.root == loop.root else "Go there"
+    ask = "For what is here" if place.root == loop.root else "Pass that folder as `cwd`; or for what is here"
     raise WorkflowError(
         "wrong_phase",
-        f"The work of workflow {record.id} waits on {where}. For what is here, call review_only.",
-        to_person=f"The work of workflow {record.id} is on {where}. Switch back to it, or leave out --id.",
+        f"The work of workflow {record.id} waits {where}. {ask}, call review_only.",
+        to_person=f"The work of workflow {record.id} is {where}. {back}, or leave out --id.",
     )
 
 
-def _first_place_for(services: Services, loop: Loop, cwd: str | None, of_commits: bool) -> Place | None:
-    workspaces = services.workspaces
+def _place_for(workspaces: Workspaces, loop: Loop, cwd: str | None) -> Place:
+    """A folder in no repository, or in one around or within the loop's, is not taken to name other work."""
     # A worktree that has been removed may have left its work in the repository's first one.
-    roots = [loop.root if os.path.isdir(loop.root) or not os.path.isdir(loop.repository) else loop.repository]
-    with suppress(WorkflowError):  # if `cwd` is no usable project, the work has not gone there
-        root = workspaces.root(cwd) if cwd else roots[0]
-        if workspaces.repository_of(root) == workspaces.repository_of(roots[0]):
-            roots.insert(0, root)
-    places = map(workspaces.place, dict.fromkeys(roots))
-    return next((p for p in places if of_commits or takes_along(loop, p, SignsAt(workspaces, p))), None)
+    root = loop.root if os.path.isdir(loop.root) or not os.path.isdir(loop.repository) else loop.repository
+    with suppress(WorkflowError):  # `cwd` is gone
+        named = workspaces.root(cwd) if cwd else root
+        is_ours = workspaces.repository_of(named) == loop.repository
+        is_nested = Path(root).is_relative_to(named) or Path(named).is_relative_to(root)
+        root = named if is_ours or (has_git(named) and not is_nested) else root
+    return workspaces.place(root)

@@ -1,6 +1,7 @@
 """Operations that settle a workflow without a model: `decide`, `cancel`, and those for a person."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 import trio
 
@@ -61,7 +62,7 @@ def tell_session(supervisor: Supervisor, record: Workflow, lead: str) -> None:
 
 
 async def _is_fresh(supervisor: Supervisor, record: Workflow) -> bool:
-    return bool(record.rounds) and await moved_since_verdict(supervisor.services, record) is None
+    return await moved_since_verdict(supervisor.services, record) is None
 
 
 async def decide(supervisor: Supervisor, caller: Caller, params: DecideParams) -> View:
@@ -71,7 +72,7 @@ async def decide(supervisor: Supervisor, caller: Caller, params: DecideParams) -
 
     async def decided(record: Workflow, by_person: bool) -> Workflow:
         if params.decision == "fix":
-            allowance = supervisor.services.settings.under(record.rules).max_review_cycles
+            allowance = supervisor.services.settings.under(record.rules.in_force).max_review_cycles
             return decisions.fix(record, params.note, by_person, allowance if caller.person else None)
         fresh = await _is_fresh(supervisor, record)
         if params.decision == "waive":
@@ -90,31 +91,37 @@ async def decide(supervisor: Supervisor, caller: Caller, params: DecideParams) -
 
 
 async def waive(supervisor: Supervisor, caller: Caller, params: WaiveParams) -> View:
-    return await decide(supervisor, caller, DecideParams(**dict(params), decision="waive"))
+    async def undo(record: Workflow) -> Workflow:
+        return decisions.undo_waivers(jobs.rewind(record), params.ids)
+
+    if params.undo:
+        caller.require_person("take a waiver back")
+        return await _settle(supervisor, caller, params, undo)
+    asked = DecideParams(**params.model_dump(by_alias=False, exclude={"undo"}), decision="waive")
+    return await decide(supervisor, caller, asked)
 
 
 async def respond(supervisor: Supervisor, caller: Caller, params: RespondParams) -> View:
+    caller.require_person("give a verdict")
     services, workspaces = supervisor.services, supervisor.services.workspaces
 
     async def decision(record: Workflow) -> Workflow:
         fingerprint = decisions.check_respondable(record)
-        secrets = services.settings.under(record.rules).secrets
-        evidence = await services.offload(gather, workspaces, services.settings, record, fingerprint)
+        secrets = services.settings.under(record.rules.in_force).secrets
+        evidence = await services.offload(gather, workspaces, services.settings, record, fingerprint, None)
         files = [relative_path(finding.file, record.root) for finding in params.findings]
         places = await services.offload(places_of, workspaces, record.root, evidence, secrets, files)
-        if await moved_since(services, record, record.selection, fingerprint) is not None:
+        if await moved_since(services, record, record.work.selection, fingerprint) is not None:
             raise decisions.content_moved()
         record, draft = decisions.respond(record, params, places)
         review = Review(
             verdict=params.verdict, summary=params.summary, test_gaps=(), fingerprint=fingerprint, by="person"
         )
         # The Reviewer has not read what this round covered, so its next round starts from the baseline.
-        seen = record.reviewer.seen if record.reviewer.seen == fingerprint else None
-        checks = record.checks if record.fingerprint == fingerprint else ()
-        record = record.with_thread("reviewer", seen=seen).but(checks=checks)
-        return verdicts.apply_round(
-            record, draft, review, evidence.coverage, evidence.basis, services.store.now()
-        )
+        is_same = record.fingerprint == fingerprint
+        record = record.with_thread("reviewer", has_read=record.reviewer.has_read and is_same)
+        evidence = replace(evidence, checks=record.verdict.checks if is_same else ())
+        return verdicts.apply_round(record, draft, review, evidence.verdict(record, services.store.now()))
 
     return await _settle(supervisor, caller, params, decision)
 

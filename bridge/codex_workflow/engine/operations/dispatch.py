@@ -11,7 +11,7 @@ from codex_workflow.engine.services import Services, digest
 from codex_workflow.engine.sessions import access
 from codex_workflow.workflow.messages import message_text
 from codex_workflow.workflow.plans import ledger_of
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import Dispatch, Task, Workflow
 from codex_workflow.workflow.steering import reservations
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import WorkflowError
@@ -38,20 +38,21 @@ async def dispatch(supervisor: Supervisor, caller: Caller, params: DispatchParam
     )
     if record := _already_sent(services, params, body):
         return await _for_dispatcher(services, record)
+    thread_id = params.codex_thread_id or caller.session_id
     new = await found_planned(
         services,
         place,
+        params.cwd,
         session_id=_receiver(services, root, params.session_id),
-        cwd=params.cwd,
-        origin="codex_bridge",
         phase="executing",
-        task=params.task,
-        plan_markdown=params.plan_markdown,
-        assumptions=tuple(params.assumptions),
+        task=Task(
+            text=params.task,
+            planned=True,
+            plan_markdown=params.plan_markdown,
+            assumptions=tuple(params.assumptions),
+        ),
         ledger=ledger_of(params.criteria),
-        codex_thread_id=params.codex_thread_id or caller.session_id,
-        dispatch_id=params.request_id,
-        dispatch_digest=body,
+        dispatch=Dispatch(request_id=params.request_id, digest=body, thread_id=thread_id),
     )
 
     async def attempt() -> Workflow:
@@ -73,7 +74,7 @@ async def outcome(supervisor: Supervisor, caller: Caller, params: OutcomeParams)
 
     def read() -> Workflow:
         record = services.store.records.get(params.workflow_id)
-        if record is None or record.origin != "codex_bridge":
+        if record is None or not record.dispatch:
             raise WorkflowError("not_found", "No dispatched workflow has that id.")
         return record
 
@@ -98,7 +99,7 @@ async def _for_dispatcher(services: Services, record: Workflow) -> View:
 
 def _already_sent(services: Services, params: DispatchParams, body: str) -> Workflow | None:
     record = services.store.records.dispatched(params.request_id) if params.request_id else None
-    if record and record.dispatch_digest != body:
+    if record and record.dispatch and record.dispatch.digest != body:
         raise WorkflowError(
             "request_conflict", "That request id was used for a different plan. Use a new id."
         )

@@ -12,6 +12,7 @@ from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.runtime.checking import Trial
 from codex_workflow.engine.runtime.conversation import preference_of
 from codex_workflow.engine.runtime.locked import when_unlocked
+from codex_workflow.engine.runtime.pipeline import users_rules
 from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
 from codex_workflow.engine.services import Services
@@ -21,7 +22,6 @@ from codex_workflow.review.rules import project_settings
 from codex_workflow.settings import PROJECT_FILE
 from codex_workflow.system.host_platform import SANDBOX_ADVICE
 from codex_workflow.workspace.git.process import Git
-from codex_workflow.workspace.home import credential_patterns
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import ExamineParams
 from codex_workflow_protocol.views import Checkup, Diagnosis, Role
@@ -164,8 +164,7 @@ class _Examination:
         """Run a project's check on the working files, so that it can be tried before it is committed."""
         services, workspaces = self._services, self._services.workspaces
         root = (await services.offload(workspaces.project_at, self._cwd)).root
-        denied = (await services.codex.file_rules(root)).denied
-        closed = (*await services.offload(credential_patterns, root), *denied)
+        closed = (await users_rules(services, root))["user_secrets"]
         settings = self._settings.under({"secret_patterns": closed})
         baseline = await services.offload(workspaces.base, root, None)
         content = await services.offload(workspaces.snapshot, root, settings.secrets)

@@ -2,51 +2,57 @@
 
 from typing import Any
 
+from codex_workflow.engine.runtime.pipeline import users_rules
 from codex_workflow.engine.services import Services, digest
-from codex_workflow.review.rules import project_settings, rules_for
-from codex_workflow.review.subject import first_commit
+from codex_workflow.review.baselines import site_at
+from codex_workflow.review.rules import Project, project_settings, rules_for
 from codex_workflow.settings import PROJECT_FILE
 from codex_workflow.workflow.continuation import Place
-from codex_workflow.workflow.record import RoleThread, Selection, Start, Workflow
+from codex_workflow.workflow.record import (
+    Allowance,
+    RoleThread,
+    Rules,
+    Selection,
+    Start,
+    Task,
+    Work,
+    Workflow,
+)
 from codex_workflow.workspace.git import ancestry
-from codex_workflow.workspace.home import credential_patterns
 from codex_workflow_protocol.params import ReviewOnlyParams
 
+_WAITING = f"This review follows its baseline's {PROJECT_FILE}. Of the newer one, only secret patterns apply."
+_IGNORED = f"Git ignores {PROJECT_FILE}, so its `exclude` does not apply. Put that in your own settings."
 
-def found(services: Services, project: dict[str, Any], place: Place, start: Start, **fields: Any) -> Workflow:
+
+def _governed(services: Services, project: Project) -> dict[str, Any]:
+    """The fields of a new workflow that come from the settings."""
     settings = services.settings.under(project)
-    return Workflow(
-        id=services.new_id(),
-        root=place.root,
-        repository=place.repository,
-        commit=place.commit,
-        start=start,
-        baseline=start.baseline,
-        head=start.head,
-        project=project,
-        cycle_limit=settings.max_review_cycles,
-        nudge_limit=settings.max_nudges,
-        plan_approval=settings.plan_approval,
-        **fields,
-    )
+    return {
+        "id": services.new_id(),
+        "rules": Rules(
+            project=project, nudge_limit=settings.max_nudges, plan_approval=settings.plan_approval
+        ),
+        "allowance": Allowance(limit=settings.max_review_cycles),
+    }
 
 
-async def found_planned(services: Services, place: Place, **fields: Any) -> Workflow:
+async def found_planned(services: Services, place: Place, cwd: str, **fields: Any) -> Workflow:
     """A workflow with a plan.
 
     Its baseline is the files as they are now, so that earlier uncommitted changes are not blamed on the task.
     """
     workspaces, root, now = services.workspaces, place.root, services.store.now()
+    users = await users_rules(services, root)
 
     def begin() -> Workflow:
-        project = project_settings(workspaces, root, None)
-        baseline = workspaces.snapshot(
-            root, (*services.settings.under(project).secrets, *credential_patterns(root))
-        )
-        start = Start(
-            baseline=baseline, head=workspaces.commit_tree(root, place.commit), commit=place.commit, at=now
-        )
-        return found(services, project, place, start, mode="planned", branch=place.branch, **fields)
+        governed = _governed(services, project_settings(workspaces, root, None))
+        rules = governed["rules"] = governed["rules"].but(**users)
+        baseline = workspaces.snapshot(root, services.settings.under(rules.in_force).secrets)
+        head = workspaces.commit_tree(root, place.commit)
+        start = Start(baseline=baseline, head=head, commit=place.commit, at=now)
+        work = Work(start=start, baseline=baseline, head=head)
+        return Workflow(site=site_at(place, cwd), work=work, **governed, **fields)
 
     return await services.offload(workspaces.atomically, root, begin)
 
@@ -60,35 +66,32 @@ def found_review(
     now: float,
 ) -> Workflow:
     """A workflow with no plan. This runs git, so it needs a worker thread."""
-    root, first = place.root, first_commit(services.workspaces, place, selection, params.base)
-    baseline = services.workspaces.commit_tree(root, first)
-    project, waiting = rules_for(services.workspaces, root, baseline)
-    notice = (
-        f"This review follows its baseline's {PROJECT_FILE}. Of the newer one, only secret patterns apply."
+    workspaces, root = services.workspaces, place.root
+    if selection.commit:
+        first, beside = selection.first, selection.beside
+    else:
+        first = workspaces.base_commit(root, params.base) if params.base or not place.commit else place.commit
+        # A report during a merge is about what `verify` asks for: all that git did not merge itself.
+        beside = (place.merging,) if place.merging and params.report_only and not params.base else ()
+    baseline = workspaces.commit_tree(root, first)
+    project, waiting = rules_for(workspaces, root, baseline)
+    if first and beside:
+        secrets = services.settings.under(project).secrets
+        baseline = workspaces.atomically(root, lambda: workspaces.merge_of(root, [first, *beside], secrets))
+    fixed = params.base and not ancestry.is_branch(workspaces.repository(root), params.base)
+    start = Start(
+        baseline=baseline, commit=None if beside else first, at=now, asked=place.commit if fixed else None
     )
-    settings = services.settings.under(project)
-    task = params.task or ""
-    fixed = params.base and not ancestry.is_branch(services.workspaces.repository(root), params.base)
-    model = params.reviewer_model or settings.reviewer_model
-    effort = params.reviewer_effort or settings.reviewer_effort
-    key = digest(baseline, task, model, effort, settings.secret_patterns, *settings.checks.items())
-    if params.report_only:  # a report is never continued, so only the very same request shares its lane
-        selection = selection.but(lane=f"report {digest(key, selection)}")
-    return found(
-        services,
-        project,
-        place,
-        Start(baseline=baseline, commit=first, at=now, asked=place.commit if fixed else None),
-        branch="" if selection.commit else place.branch,
+    record = Workflow(
         session_id=session_id,
-        cwd=params.cwd,
-        mode="review_only",
         phase="executing",
-        task=task,
-        base_ref=params.base,
-        selection=selection,
-        notices=(notice,) if waiting else (),
+        site=site_at(place._replace(branch="") if selection.commit else place, params.cwd),
+        work=Work(start=start, baseline=baseline, base_ref=params.base, report_only=params.report_only),
+        task=Task(text=params.task or ""),
         reviewer=RoleThread(model=params.reviewer_model, effort=params.reviewer_effort),
-        review_key=key,
-        report_only=params.report_only,
+        notices=(_IGNORED if workspaces.is_ignored(root, PROJECT_FILE) else _WAITING,) if waiting else (),
+        **_governed(services, project),
     )
+    if params.report_only:  # a report is never continued, so only the very same request shares its lane
+        selection = selection.but(lane=f"report {digest(baseline, record.demands, selection)}")
+    return record.with_work(selection=selection)

@@ -7,9 +7,10 @@ from codex_workflow.engine.operations import continuing, decide, plan
 from codex_workflow.engine.operations.review import ReviewRequest, review_unnamed
 from codex_workflow.engine.presenting import present
 from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of
+from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
 from codex_workflow.review.subject import select
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import Selection, Workflow
 from codex_workflow.workflow.sessions import anonymous_session
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import PlanHereParams, ResumeParams, ReviewHereParams, WorkflowParams
@@ -40,7 +41,8 @@ async def plan_here(supervisor: Supervisor, caller: Caller, params: PlanHerePara
     if (
         record
         and not (params.new or record.cleared)
-        and (record.task, record.draft, record.mode) == (params.task, params.plan_markdown, "planned")
+        and record.task.planned
+        and (record.task.text, record.task.draft) == (params.task, params.plan_markdown)
     ):
         if record.phase == "planning":
             return await plan.resume(supervisor, caller, ResumeParams(workflow_id=record.id))
@@ -49,22 +51,30 @@ async def plan_here(supervisor: Supervisor, caller: Caller, params: PlanHerePara
     return await _noting(closed, plan.start(supervisor, caller, params))
 
 
-async def _review_named(
-    supervisor: Supervisor, caller: Caller, params: ReviewHereParams, prefix: str
-) -> View:
-    services = supervisor.services
+async def named_workflow(
+    services: Services, params: ReviewHereParams, prefix: str
+) -> tuple[Workflow, Selection]:
+    """The workflow that `--id` names, and the subject of its next round."""
     record = access.find_any(services, prefix)
     other = record.differs_from(params.task, params.base, params.reviewer_model, params.reviewer_effort)
-    selection = record.selection
+    selection = record.work.selection
     if params.staged or params.commit or params.paths:
         root = await access.root_of(services, params.cwd)
         selection = await services.offload(select, services.workspaces, root, params)
         other = other or ("has another subject" if selection.lane != record.lane else None)
     if other:
         raise WorkflowError("invalid_params", f"Workflow {record.id} {other}. Leave that option out.")
+    return record, selection
+
+
+async def _review_named(
+    supervisor: Supervisor, caller: Caller, params: ReviewHereParams, prefix: str
+) -> View:
+    services = supervisor.services
+    record, selection = await named_workflow(services, params, prefix)
     if record.phase == "blocked":
         return await present(services, record)
-    background = record.origin == "codex_bridge"  # its session is told the verdict too
+    background = bool(record.dispatch)  # its session is told the verdict too
     request = ReviewRequest(supervisor, caller, params, params.disputes, background, selection)
     return await request.next_round(record.id, params.cwd, deadline_of(caller, params))
 

@@ -13,7 +13,7 @@ from codex_workflow.engine.services import Services, digest
 from codex_workflow.engine.sessions import access, handover
 from codex_workflow.workflow import jobs, plans
 from codex_workflow.workflow.phases import wrong_phase
-from codex_workflow.workflow.record import PlanJob, RoleThread, Workflow
+from codex_workflow.workflow.record import PlanJob, RoleThread, Task, Workflow
 from codex_workflow.workflow.sessions import anonymous_session
 from codex_workflow_protocol.params import ContinueParams, ResumeParams, StartParams
 from codex_workflow_protocol.views import View
@@ -34,7 +34,14 @@ def relaunch(
 
 
 def _asks_the_same(record: Workflow, root: str, params: StartParams) -> bool:
-    ours = (record.phase, record.root, record.task, record.draft, record.planner.model, record.planner.effort)
+    ours = (
+        record.phase,
+        record.root,
+        record.task.text,
+        record.task.draft,
+        record.planner.model,
+        record.planner.effort,
+    )
     theirs = (
         "planning",
         root,
@@ -46,7 +53,7 @@ def _asks_the_same(record: Workflow, root: str, params: StartParams) -> bool:
     return (
         ours == theirs
         and isinstance(record.job, PlanJob)
-        and not (record.clarifications or record.amendments)
+        and not (record.task.clarifications or record.task.amendments)
     )
 
 
@@ -64,15 +71,13 @@ async def start(supervisor: Supervisor, caller: Caller, params: StartParams) -> 
             )
         await continuing.await_occupant(supervisor, session_id, place)
         continuing.make_room(supervisor, session_id, place)
-        services.codex.warm()
         record = await found_planned(
             services,
             place,
+            params.cwd,
             session_id=session_id,
-            cwd=params.cwd,
             phase="planning",
-            task=params.task,
-            draft=params.plan_markdown,
+            task=Task(text=params.task, planned=True, draft=params.plan_markdown),
             planner=planner,
             job=plan_job(services, "start"),
         )

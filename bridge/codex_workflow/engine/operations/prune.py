@@ -14,6 +14,8 @@ from codex_workflow_protocol.views import Pruned
 
 async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> Pruned:
     services, store = supervisor.services, supervisor.services.store
+    if params.commit:
+        caller.require_person("remove workflows, since their blockers go with them")
     removed, kept = [], []
     for record in store.records.finished_before(store.now() - params.older_than_days * 86_400):
         if store.outbox.has_pending(record.id):
@@ -32,7 +34,7 @@ async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> 
             kept.append(f"{record.id}: {error.message}")
     if params.commit:
         repositories = heads.repositories(store.db)
-        for repository in {*repositories, *(record.repository or record.root for record in removed)}:
+        for repository in {*repositories, *(record.site.repository for record in removed)}:
             await sweep(services, repository, removed)
         await services.offload(services.workspaces.drop_others, repositories)
         await services.offload(services.copies.trim, 0)

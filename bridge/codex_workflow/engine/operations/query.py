@@ -1,6 +1,5 @@
 """Operations that only read. None calls a model."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from math import inf
 
@@ -10,13 +9,16 @@ from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.operations import continuing
 from codex_workflow.engine.presenting import present, summarise
 from codex_workflow.engine.runtime.supervisor import Supervisor
+from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
 from codex_workflow.engine.sessions.policy import policy_text
 from codex_workflow.review.excerpts import excerpts_of
 from codex_workflow.review.rules import project_settings
+from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.sessions import anonymous_session
 from codex_workflow.workflow.text import listed
+from codex_workflow.workspace.git import ancestry
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.paging import cursor_workflow
 from codex_workflow_protocol.params import (
@@ -71,39 +73,48 @@ async def list_workflows(supervisor: Supervisor, caller: Caller, params: ListPar
 async def history(supervisor: Supervisor, caller: Caller, params: WorkflowParams) -> History:
     record = access.find(supervisor.services, caller, params, params.workflow_id)
     view = await present(supervisor.services, record, with_sources=True)
-    return History(workflow=view, task=record.task, rounds=record.rounds)
+    return History(workflow=view, task=record.task.text, rounds=record.rounds)
 
 
 async def latest(supervisor: Supervisor, caller: Caller, params: LatestParams) -> Summary:
-    """The folder's own loop comes first, then an agent's on this branch, then whatever happened last."""
+    """The workflow that `show` shows, and the only one that any other command without an id acts on.
+
+    That is a report or a review of commits if it came last. Otherwise it is the folder's own unfinished loop,
+    or an agent's on this branch, or whatever happened here last.
+    """
     services = supervisor.services
     root = await access.root_of(services, params.cwd)
     place = await services.offload(services.workspaces.place, root)
     own = await continuing.workflow_at(services, anonymous_session(root), place)
     recent = services.store.records.recent(root=root, limit=_RECENT)
-    here = [record for record in recent if record.branch in (None, "", place.branch)]
-    if params.unfinished:
-        return summarise(services, _to_steer(own, here))
-    if own and own.active and not (here and here[0].report_only):
-        return summarise(services, own)
-    if recent:
-        return summarise(services, (here or recent)[0])
-    raise WorkflowError("not_found", "This folder has no workflow. `codex-workflow workflows` lists all.")
-
-
-def _to_steer(own: Workflow | None, here: Sequence[Workflow]) -> Workflow:
-    """The workflow that a person's decision is for. It is hard to undo, so refuse if several could be."""
-    if own and (own.active or own.phase == "blocked"):
-        return own
-    latest = {(record.session_id, record.lane): record for record in reversed(here)}.values()
-    unfinished = [record for record in latest if record.active or record.phase == "blocked"]
-    candidates = [record for record in unfinished if not record.lane] or unfinished
-    if len(candidates) > 1:
-        names = listed([f"{record.id} ({record.task or record.phase})" for record in candidates], 5, 60)
+    here = [record for record in recent if record.site.branch in ("", place.branch)]
+    loops = {record.session_id: record for record in reversed(here) if not record.lane}.values()
+    if here and here[0].lane:
+        meant = here[:1]
+    elif own and _is_unfinished(own):
+        meant = [own]
+    else:
+        meant = [record for record in here if record in loops and _is_unfinished(record)] or here[:1]
+    if not (meant := meant or [*filter(None, [own])]):
+        raise WorkflowError("not_found", "This branch has no workflow. `codex-workflow workflows` lists all.")
+    if params.unfinished and len(meant) > 1:
+        names = listed([f"{record.id} ({record.task.text or record.phase})" for record in meant], 5, 60)
         raise WorkflowError("invalid_params", f"Several workflows are unfinished here. Name one: {names}.")
-    if found := candidates or [record for record in here if not record.lane][:1]:
-        return found[0]
-    raise WorkflowError("not_found", "This branch has no workflow. `codex-workflow workflows` lists all.")
+    if params.unfinished and not await services.offload(_is_of_this_branch, services, meant[0], place):
+        message = f"The latest review here, {meant[0].id}, is of commits that this branch does not have."
+        raise WorkflowError("not_found", f"{message} Name the workflow that you mean.")
+    return summarise(services, meant[0])
+
+
+def _is_unfinished(record: Workflow) -> bool:
+    return record.active or record.phase == "blocked"
+
+
+def _is_of_this_branch(services: Services, record: Workflow, place: Place) -> bool:
+    last, branch = record.work.selection.last, record.work.selection.branch
+    if last is None or branch == f"refs/heads/{place.branch}":
+        return True
+    return ancestry.fork_point(services.workspaces.repository(place.root), last, "HEAD") == last
 
 
 async def excerpts(supervisor: Supervisor, caller: Caller, params: WorkflowParams) -> Excerpts:
@@ -112,10 +123,10 @@ async def excerpts(supervisor: Supervisor, caller: Caller, params: WorkflowParam
     record = access.find(services, caller, params, params.workflow_id)
     sources: dict[str, bytes] = {}
     if files := {entry.file for entry in record.ledger.open if entry.file}:
-        secrets = services.settings.under(record.rules).secrets
+        secrets = services.settings.under(record.rules.in_force).secrets
         with suppress(WorkflowError):  # the snapshot is gone; the findings are still worth showing
             sources = await services.offload(
-                services.workspaces.read, record.repository or record.root, record.fingerprint, files, secrets
+                services.workspaces.read, record.site.repository, record.fingerprint, files, secrets
             )
     return excerpts_of(record.ledger.entries, sources)
 

@@ -16,7 +16,6 @@ from codex_workflow.review.checks import Output, latest_line, shown
 from codex_workflow.settings import Settings
 from codex_workflow.system.shell import run_unconfined
 from codex_workflow.workflow.checks import check_of, with_run
-from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.jobs import CHECK_STEP
 from codex_workflow.workflow.record import CheckRun
 from codex_workflow.workspace.copy.slot import Copy, Side
@@ -117,8 +116,7 @@ def _kept(run: Run, trial: Trial) -> CheckRun | None:
     The second case is common, because a pass is often the next change's baseline.
     """
     record = run.record
-    place = Place(record.root, record.repository or record.root, "")
-    holders = (record, *run.services.store.records.judged(place, trial.tree))
+    holders = (record, *run.services.store.records.judged(record.site.repository, trial.tree))
     return next(filter(None, (holder.check_runs.get(trial.key) for holder in holders)), None)
 
 

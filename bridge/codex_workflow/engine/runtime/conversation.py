@@ -27,7 +27,7 @@ async def choose_model(
     services: Services, record: Workflow, role: Role, light: bool = False, model: str | None = None
 ) -> ModelChoice:
     """Raises if there is no login, or no such model or effort."""
-    own, settings = record.thread_of(role), services.settings.under(record.rules)
+    own, settings = record.thread_of(role), services.settings.under(record.rules.in_force)
     model = model or own.model or getattr(settings, f"{role}_model")
     effort = None if light else own.effort or getattr(settings, f"{role}_effort")
     return await services.codex.check(
@@ -101,7 +101,7 @@ class _Conversation(Generic[A]):
             durable=ask.durable,
             shell=not light and workplace.access == "run",
             tools=workplace.tools if not light and (workplace.access == "read" or own.has_tools) else None,
-            under_policy=run.record.under_policy,
+            under_policy=run.record.rules.under_policy,
         )
         self._last_key = own.last_key
         try:
@@ -120,13 +120,12 @@ class _Conversation(Generic[A]):
             await self._checkpoint()
             self._thread_id, self._total = thread.id, None
             if not set(thread.notices) <= set(run.record.notices):
-                run.write(
-                    lambda record: record.but(notices=tuple(dict.fromkeys(record.notices + thread.notices)))
-                )
+                run.write(lambda record: record.with_notices(*thread.notices))
             if self._ask.durable:
                 save = run.write if run.begun.is_set() else run.begin
                 opened = {
                     "thread_id": thread.id,
+                    "chosen": (spec.choice.model, spec.choice.effort),
                     "has_tools": spec.tools is not None,
                     "stand_in": self._ask.model,
                     "last_key": self._last_key,

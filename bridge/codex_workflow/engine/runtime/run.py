@@ -57,16 +57,16 @@ class Run:
 
     @property
     def settings(self) -> Settings:
-        return self.services.settings.under(self.record.rules)
+        return self.services.settings.under(self.record.rules.in_force)
 
     async def carry_out(self, work: Work) -> None:
-        subject = self.record.selection.description or "the working changes"
+        subject = self.record.work.selection.description or "the working changes"
         try:
             async with trio.open_nursery() as keeper:
                 keeper.start_soon(self._keep_lease)
                 keeper.start_soon(self.backlog.keep_writing)
                 job = self.record.job
-                asked = job.question if isinstance(job, QuestionJob) else self.record.task
+                asked = job.question if isinstance(job, QuestionJob) else self.record.task.text
                 self._emit("start", one_line(asked, 200) or f"Review {subject}")
                 try:
                     with self.scope:
@@ -91,7 +91,7 @@ class Run:
                 store.leases.guard(self.lease)
                 before = store.records.get(seen.id)
                 assert before and before.job
-                saved = store.records.save(change(before))
+                saved = store.records.save(change(before), before)
                 is_plan = isinstance(before.job, PlanJob)
                 if announce and (before.job.background or (is_plan and self._has_listener(saved))):
                     store.outbox.retire(saved.id)

@@ -163,7 +163,7 @@ class Supervisor:
         latest = self.services.store.records.get(record.id) or record
         if latest.phase != "cancelled" and run and run.refusal:
             raise run.refusal
-        if latest.session_id != record.session_id and not caller.person:
+        if latest.session_id != record.session_id and not caller.at_console:
             raise WorkflowError("superseded", "The workflow was moved to another session.")
         return await present(self.services, latest)
 

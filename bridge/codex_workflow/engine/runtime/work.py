@@ -8,34 +8,32 @@ from functools import partial
 import trio
 
 from codex_workflow.engine.runtime.checking import run_checks
-from codex_workflow.engine.runtime.fitting import fitting_part_bytes, with_codex_settings
 from codex_workflow.engine.runtime.journal import Journal
+from codex_workflow.engine.runtime.pipeline import fitting_part_bytes, pin_subject, with_users_rules
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
-from codex_workflow.engine.services import Services
 from codex_workflow.engine.sweeping import sweep_if_due
 from codex_workflow.review import briefs
 from codex_workflow.review.checks import enter_failure, with_checked_ledger
 from codex_workflow.review.evidence import Evidence, gather, places_of
-from codex_workflow.review.pinning import PINNED_FIELDS, Pinned, Request, is_same_round, pin
+from codex_workflow.review.pinning import Request
 from codex_workflow.review.restless import moved_in_round
-from codex_workflow.review.round import Played, needs_model, needs_own_thread, play_round, without_model
-from codex_workflow.review.rules import job_secrets, with_added_secrets
+from codex_workflow.review.round import Played, needs_own_thread, play_round, without_model
+from codex_workflow.review.rules import with_added_secrets
 from codex_workflow.review.sizing import SMALLEST_PART, parts_of
 from codex_workflow.review.steps import Ask
-from codex_workflow.workflow import jobs, plans, verdicts
-from codex_workflow.workflow.continuation import Place
-from codex_workflow.workflow.passes import basis_of
-from codex_workflow.workflow.record import QuestionJob, Selection, Workflow
+from codex_workflow.workflow import jobs, plans
+from codex_workflow.workflow.record import QuestionJob
 from codex_workflow_protocol.answers import PlanAnswer, ReplyAnswer
 from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.views import SubmissionState
 
 AMENDED_BY_PERSON = "a person has amended the task"
 _DONE = "the verdict is in"
 
 
 async def make_plan(run: Run, instruction: str | None = None) -> None:
-    services, baseline = run.services, run.record.baseline
+    services, baseline = run.services, run.record.work.baseline
     await _heed_secrets(run, baseline)
     async with _journal(run, baseline, baseline, instruction) as (journal, _):
         record = run.record
@@ -46,12 +44,12 @@ async def make_plan(run: Run, instruction: str | None = None) -> None:
             baseline,
             (),
             run.settings.secrets,
-            record.guidance_names,
+            record.rules.guidance_names,
         )
         prompt = partial(briefs.plan, record, guidance)
         answered = await journal.ask(Ask("planner", PlanAnswer, prompt, durable=True, flaw_in=plans.flaw_in))
         used = tuple(guide.path for guide in guidance)
-        by_person = record.amendments and record.amendments[-1].by == "person"
+        by_person = record.task.amendments and record.task.amendments[-1].by == "person"
         run.conclude(
             lambda r: plans.apply_plan(r.but(guidance=used), answered.answer, answered.cut_short),
             AMENDED_BY_PERSON if by_person and answered.answer.status != "needs_input" else None,
@@ -62,9 +60,9 @@ async def make_answer(run: Run) -> None:
     """The model looks at what it planned or reviewed, whatever the files are now."""
     record, job = run.record, run.record.job
     assert isinstance(job, QuestionJob)
-    baseline = content = record.baseline
+    baseline = content = record.work.baseline
     if job.asked == "reviewer" and record.fingerprint:
-        baseline, content = basis_of(record).baseline, record.fingerprint
+        baseline, content = record.verdict.basis.baseline, record.fingerprint
     await _heed_secrets(run, content)
     async with _journal(run, baseline, content, None) as (journal, _):
         prompt = partial(briefs.question, run.record, job.question)
@@ -79,65 +77,48 @@ def _if_blank(reply: ReplyAnswer) -> str | None:
 
 
 async def _heed_secrets(run: Run, content: str) -> None:
-    """Take up the secret patterns added since the last round, for a job that pins no content itself."""
-    present = await run.services.offload(with_added_secrets, run.services.workspaces, run.record, content)
-    if present != run.record:
-        run.write(partial(_brought_up_to, present))
-    await _heed_codex(run, content)
+    """Take up what has become secret since the job was asked for."""
+    services, record = run.services, run.record
+    with run.startup_lease():
+        record = await with_users_rules(services, record, record.root)
+    record = await services.offload(with_added_secrets, services.workspaces, record, record.root, content)
+    if record.rules != run.record.rules:
+        run.write(lambda stored: stored.but(rules=record.rules))
 
 
-async def pin_round(
-    services: Services,
-    record: Workflow,
-    place: Place,
-    selection: Selection,
-    asks_anew: bool,
-    max_parts: int | None = None,
-) -> Pinned:
-    request = Request(place, selection, asks_anew, services.store.records.sharing_findings(place), max_parts)
-    return await services.offload(pin, services.workspaces, services.settings, record, request)
-
-
-async def make_review(run: Run, instruction: str | None = None) -> None:
-    services, workspaces, content = run.services, run.services.workspaces, run.record.review_job.fingerprint
-    evidence = await _evidence(run)
-    if (run.settings.checks or needs_model(run.record, evidence)) and await _heed_codex(run, content):
-        evidence = await _evidence(run)
+async def make_review(run: Run, instruction: str | None = None, evidence: Evidence | None = None) -> None:
+    """`evidence` is what the request has just gathered, if the job is new."""
+    services, job = run.services, run.record.review_job
+    evidence = evidence or await _evidence(run)
     evidence = replace(evidence, checks=await run_checks(run, evidence.basis.baseline))
     checked = with_checked_ledger(run.record, evidence)
-    if checked.ledger.failed_checks and not checked.report_only:  # a report has no next round to be read in
+    if checked.ledger.failed_checks and not checked.work.report_only:  # a report has no next round
         run.begin()
         run.conclude(partial(enter_failure, evidence=evidence, now=services.store.now()), _DONE)
-    elif needs_model(checked, evidence):
-        async with _journal(run, evidence.basis.baseline, content, instruction) as (journal, workplace):
+    elif job.needs_model:
+        async with _journal(run, evidence.basis.baseline, job.fingerprint, instruction) as (
+            journal,
+            workplace,
+        ):
             played = await _play_to_fit(run, journal, workplace, evidence)
-            restless = await services.offload(moved_in_round, workspaces, run.record, content)
+            restless = await services.offload(
+                moved_in_round, services.workspaces, services.settings, run.record, job.fingerprint
+            )
             run.conclude(
-                lambda record: played.enter(record.but(restless=restless), services.store.now()), _DONE
+                lambda r: played.enter(r.with_allowance(restless=restless), services.store.now()), _DONE
             )
     else:
         run.begin()
         run.conclude(partial(without_model(checked, evidence).enter, now=services.store.now()), _DONE)
     with suppress(WorkflowError):  # the next review tries again
-        await sweep_if_due(services, run.record.repository or run.record.root)
+        await sweep_if_due(services, run.record.site.repository)
 
 
 async def _evidence(run: Run) -> Evidence:
-    services, content = run.services, run.record.review_job.fingerprint
-    return await services.offload(gather, services.workspaces, services.settings, run.record, content)
-
-
-async def _heed_codex(run: Run, content: str) -> bool:
-    """Take up the user's denied files and names for guidance from Codex. True if they have changed."""
-    with run.startup_lease():
-        present = await with_codex_settings(run.services, run.record, content)
-    if present.under_policy != run.record.under_policy:
-        run.write(lambda record: record.but(under_policy=present.under_policy))
-    if (present.denied, present.guidance_names) == (run.record.denied, run.record.guidance_names):
-        return False
-    heeded = {"denied": present.denied, "guidance_names": present.guidance_names}
-    run.write(lambda record: jobs.restart(record.but(**heeded)))
-    return True
+    services, job = run.services, run.record.review_job
+    return await services.offload(
+        gather, services.workspaces, services.settings, run.record, job.fingerprint, job.start
+    )
 
 
 async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidence: Evidence) -> Played:
@@ -146,8 +127,8 @@ async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidenc
     If the thread held no earlier round, the diff itself was too large, so the parts are halved too.
     """
     services, settings = run.services, run.settings
-    if run.record.review_job.lacks_generated and any(change.generated for change in evidence.unseen):
-        run.write(lambda record: jobs.restart(record).with_job(lacks_generated=False))
+    if evidence.start and not run.record.review_job.start:  # its thread has been replaced since
+        evidence = replace(await _evidence(run), checks=evidence.checks)
     if not run.record.review_job.begun:  # afterwards, a new size would not match the stored steps
         size = await fitting_part_bytes(services, run.record, evidence)
         if size != run.record.review_job.part_bytes:
@@ -164,7 +145,7 @@ async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidenc
             )
         except WorkflowError as error:
             half = max(len(part.patch.encode()) for part in parts) // 2
-            had_rounds = record.reviewer.seen is not None
+            had_rounds = record.reviewer.has_read
             if error.kind != "context_exceeded" or not (had_rounds or half >= SMALLEST_PART):
                 raise
         run.report("That did not fit the model's context; going on with less at a time.")
@@ -174,42 +155,30 @@ async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidenc
 
 async def resume_review(run: Run, instruction: str | None = None) -> None:
     """Finish the round if some of it may have been paid for. Otherwise, review the content as it is now."""
-    services, record, job = run.services, run.record, run.record.review_job
-    present = await services.offload(with_added_secrets, services.workspaces, record, job.fingerprint)
-    same_secrets = job.secret_patterns in (None, job_secrets(services.settings, present))
+    services, job = run.services, run.record.review_job
+    await _heed_secrets(run, job.fingerprint)
+    record, patterns = run.record, run.settings.secret_patterns
+    same_secrets = job.secret_patterns is None or {*job.secret_patterns} == {*patterns}
     crashed = job.begun and record.error is None  # its thread may hold an answer that we never stored
     place = await services.offload(services.workspaces.place, record.root)
-    parked_elsewhere = not record.lane and record.branch not in (None, place.branch)
-    if parked_elsewhere and not same_secrets:
-        patterns = job_secrets(services.settings, present)
-        run.write(lambda record: jobs.repin(record, job.fingerprint, patterns, job.inherited))
-    elif not (parked_elsewhere or (same_secrets and (jobs.has_answers(job) or crashed))):
-        deeper = job.depth.exceeds(record.depth)
-        asks_anew = job.insists or deeper or verdicts.has_new_dispute(record, job.disputes)
-        present, content, is_repeat, inherited, _, checks_only = await pin_round(
-            services, record, place, record.selection, asks_anew
+    is_elsewhere = not record.lane and record.site.branch != place.branch
+    evidence = None
+    if not (is_elsewhere or (same_secrets and (jobs.has_answers(job) or crashed))):
+        again = jobs.restart(record).review_job
+        step, pinned, evidence = await services.offload(
+            pin_subject, services, record, Request(place, record.work.selection, again)
         )
-        if is_repeat and content != job.fingerprint:  # the files are back to what the last verdict was about
-            run.conclude(partial(_repeated, present), "the verdict stands")
-            return
-        if not (same_secrets and is_same_round(record, present, content)):
-            patterns = job_secrets(services.settings, present)
-            run.write(
-                lambda record: jobs.repin(
-                    _brought_up_to(present, record), content, patterns, inherited, checks_only
-                )
+        if step in ("repeat", "person"):
+            state: SubmissionState | None = "applied" if job.background else None
+            run.conclude(
+                lambda r: pinned.but(revision=r.revision, submission_state=state), "the verdict stands"
             )
-    if present.rules != run.record.rules:
-        run.write(partial(_brought_up_to, present))
-    await make_review(run, instruction)
-
-
-def _brought_up_to(present: Workflow, record: Workflow) -> Workflow:
-    return record.but(**{name: getattr(present, name) for name in PINNED_FIELDS})
-
-
-def _repeated(present: Workflow, record: Workflow) -> Workflow:
-    return verdicts.repeat(jobs.submission(_brought_up_to(present, record), "applied"), counted=False)
+            return
+        if step != "join":
+            run.write(lambda stored: pinned.but(revision=stored.revision))
+    elif not same_secrets:
+        run.write(lambda stored: jobs.restart(stored).with_job(secret_patterns=patterns))
+    await make_review(run, instruction, evidence)
 
 
 @asynccontextmanager

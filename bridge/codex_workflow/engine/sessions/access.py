@@ -25,7 +25,7 @@ async def session_of(services: Services, caller: Caller, params: SessionParams, 
 def find(services: Services, caller: Caller, params: SessionParams, workflow_id: str) -> Workflow:
     """The workflow, if the caller may see it. Another session's is reported just like a missing one."""
     session_id = named_session(caller, params)
-    if caller.person and session_id is None:
+    if caller.at_console and session_id is None:
         return find_any(services, workflow_id)
     record = services.store.records.get(workflow_id)
     if record and (

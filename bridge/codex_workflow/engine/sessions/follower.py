@@ -119,11 +119,11 @@ def stands(record: Workflow, neighbours: Iterable[Workflow]) -> bool:
     """
     if not (record.ledger.open or record.ledger.blockers):
         return False
-    if record.phase != "blocked" and not (record.report_only and record.phase != "cancelled"):
+    if record.phase != "blocked" and not (record.work.report_only and record.phase != "cancelled"):
         return record.active
     files = set(_reviewed(record))
     return not any(
-        (other.judged_at, other.updated_at) > (record.judged_at, record.updated_at)
+        (other.verdict.at, other.updated_at) > (record.verdict.at, record.updated_at)
         and (other.session_id == record.session_id or not files.isdisjoint(_reviewed(other)))
         for other in neighbours
     )
@@ -132,18 +132,18 @@ def stands(record: Workflow, neighbours: Iterable[Workflow]) -> bool:
 def _less_what_is_taken_over(record: Workflow, neighbours: Iterable[Workflow]) -> Workflow:
     """A finding that several workflows hold is shown as the latest of them has it."""
     taken = {
-        other.origin_of(entry)
+        other.key_of(entry)
         for other in neighbours
-        if (other.judged_at or 0) > (record.judged_at or 0)
+        if (other.verdict.at or 0) > (record.verdict.at or 0)
         for entry in other.ledger.entries
         if other.phase != "cancelled" or entry.status != "open"
     }
-    entries = tuple(entry for entry in record.ledger.entries if record.origin_of(entry) not in taken)
+    entries = tuple(entry for entry in record.ledger.entries if record.key_of(entry) not in taken)
     return record.but(ledger=record.ledger.but(entries=entries))
 
 
 def _reviewed(record: Workflow) -> tuple[str, ...]:
-    return record.coverage.reviewed if record.coverage else ()
+    return record.verdict.coverage.reviewed if record.verdict.coverage else ()
 
 
 def _reaches(record: Workflow, folders: Collection[Path]) -> bool:

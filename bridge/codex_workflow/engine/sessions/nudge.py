@@ -24,7 +24,7 @@ def nudge_to_give(
         roots.insert(0, workspaces.root(cwd or due[0].root))
     for root in filter(os.path.isdir, dict.fromkeys(roots)):
         repository = workspaces.repository_of(root)
-        if not (near := [loop for loop in loops if loop.repository in (repository, root)]):
+        if not (near := [loop for loop in loops if loop.repository == repository]):
             continue
         files = workspaces.fingerprint(root)
         wanted = {nudge.workflow_id: nudge for nudge in due if files not in nudge.unless.split()}
@@ -41,7 +41,7 @@ def _is_unreviewed(workspaces: Workspaces, root: str, nudge: DueNudge, loop: Loo
     if loop.content is None and not signs.begun(loop):
         return False
     exclude = json.loads(nudge.exclude or "[]")
-    if not (exclude or loop.at_rest):
+    if not (exclude or loop.cleared):
         return True
     from codex_workflow.workspace.diff.scope import Scope
 

@@ -31,10 +31,9 @@ def actions_for(marks: Sequence[Mark], literals: bool) -> list[Json]:
 
 
 def _responses(mark: Mark) -> Iterator[Json]:
-    """A report holds nothing open, so there is nothing in it to settle."""
     record, item = mark.record, mark.item
     title = one_line(item.title if isinstance(item, Entry) else item.text, 60)
-    if not record.report_only:
+    if record.phase != "passed":  # a clean report has only notes, and is finished
         yield _command(f"Waive {item.id}: {title}", "waive", record, ids=[item.id])
     yield _command(f"Ask about {item.id}: {title}", "ask", record, id=item.id)
     # No argument settles a failed check or a file that no model can read, and a dispute needs a round.
@@ -52,7 +51,7 @@ def _rulings(record: Workflow) -> Iterator[Json]:
     if action == "decide":
         yield _command(f"Accept the work with {counted(len(record.ledger.open), 'note')}", "accept", record)
     # The agent of a named session, or of a dispatched plan, asks for its own reviews.
-    if record.session_id.startswith(ANONYMOUS) and record.origin == "host":
+    if record.session_id.startswith(ANONYMOUS) and not record.dispatch:
         yield _command("Review again", "review", record)
     yield _command(f"Cancel workflow {record.id}", "cancel", record)
 

@@ -1,13 +1,12 @@
 """`workspace/executeCommand`. Each command calls the engine as a person, and says how it went."""
 
-import os
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Literal
 
 import trio
 
-from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.caller import Caller, at_console
 from codex_workflow.server.lsp.editor import Editor
 from codex_workflow.server.lsp.messages import (
     PREFIX,
@@ -30,7 +29,7 @@ from codex_workflow_protocol import params as p
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Summary, View
 
-_PERSON = Caller(person=True)
+_PERSON = at_console()
 _SUMMARY = "A person asked for this review from their editor, and gave no summary."
 # LSP has no text box, so these stand in when the client supplies no words.
 _ABOUT_AN_ITEM = "Why does it matter, what shows that it is real, and what is the smallest fix?"
@@ -117,7 +116,9 @@ class Commands:
         given = arguments.model_dump(by_alias=False, exclude={"uri"})
         given["disputes"] = [*disputes]
         # A workflow that is named brings its own folder.
-        params = p.ReviewHereParams(cwd=cwd or os.getcwd(), implementation_summary=_SUMMARY, **given)
+        named = arguments.workflow_id and p.StatusParams(workflow_id=arguments.workflow_id)
+        folder = (await self._call("status", named)).root if named else cwd
+        params = p.ReviewHereParams(cwd=folder, implementation_summary=_SUMMARY, **given)
         return await self._run("review", token, "reviewHere", params, cwd)
 
     async def _dispute(self, objection: Objection, token: Token | None) -> View | None:

@@ -93,7 +93,7 @@ def _home(record: Workflow, editor: Editor) -> Path:
     It is one of the changed files, since editors offer actions only in a document.
     """
     root, first = Path(record.root), None
-    for name in record.coverage.reviewed if record.coverage else ():
+    for name in record.verdict.coverage.reviewed if record.verdict.coverage else ():
         if (path := _locate(root, name)) and editor.folder_of(path):
             return path
         first = first or path
@@ -157,8 +157,8 @@ def _message(each: _Item) -> str:
     if not at_its_place:
         named = isinstance(item, Entry) and item.file
         text += "\n[That place was not found.]" if named else "\n[About the change as a whole.]"
-    if each.record.blocked_because:
-        text += f"\n[Waiting for you: {each.record.blocked_because}.]"
+    if each.record.allowance.blocked_because:
+        text += f"\n[Waiting for you: {each.record.allowance.blocked_because}.]"
     return text
 
 

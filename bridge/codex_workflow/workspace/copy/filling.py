@@ -20,7 +20,7 @@ from codex_workflow.workspace.git.blobs import blob_sizes, borrowing
 from codex_workflow.workspace.git.packs import Pack, temporary_pack
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.process import Git
-from codex_workflow.workspace.git.trees import SUBMODULE, Difference, Edit, object_id
+from codex_workflow.workspace.git.trees import SUBMODULE, Difference, TreeEdit, object_id
 from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.archive import Archive, all_folders_above
 from codex_workflow.workspace.snapshot.secrecy import touched_by
@@ -175,7 +175,7 @@ class Filler:
 
     def _tree(self, source: bytes, without: Collection[bytes], masked: Mapping[bytes, bytes]) -> bytes:
         modes = {path: entry[0] for path in masked if (entry := self._trees.find(source, path))}
-        edits: list[Edit] = [(path, (mode, masked[path])) for path, mode in modes.items()]
+        edits: list[TreeEdit] = [(path, (mode, masked[path])) for path, mode in modes.items()]
         return self._trees.edit(source, [*edits, *((path, None) for path in without)])
 
     def _hand_over(self, pack: Pack, objects: dict[bytes, bytes]) -> None:

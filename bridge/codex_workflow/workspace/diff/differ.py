@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from codex_workflow.workflow.changes import EXCLUDED, OUTSIDE_PATHS, SECRET, THE_REST, FileChange
 from codex_workflow.workflow.spelling import path_name
@@ -11,7 +12,7 @@ from codex_workflow.workspace.diff.patches import file_change, omitted_change, u
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.git.patterns import Attributes, FolderRules, Ignored, ignore_rules
 from codex_workflow.workspace.git.trees import FILE, Difference
-from codex_workflow.workspace.kinds import BINARY, DROPPING, can_run, is_dropping
+from codex_workflow.workspace.kinds import BINARY, DROPPING, NEWLY_IGNORED, is_dropping
 from codex_workflow.workspace.recent import Recent
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE
@@ -22,7 +23,6 @@ from codex_workflow_protocol.errors import WorkflowError
 MAX_DIFF_BYTES = 24 << 20  # some six million tokens: far past what anyone would pay to review
 MAX_CHANGED_FILES = 20_000
 _MAX_NAMED = 200
-_HIDDEN = "ignored by a rule that is not in the baseline"
 
 # A request makes the diff to see that it can be reviewed, and its run then asks for the same one.
 _RECENT = Recent[list[FileChange]](2 << 20, lambda changes: sum(len(c.patch) + 200 for c in changes))
@@ -63,7 +63,7 @@ def _compare(
 
 def _named(differences: Sequence[Difference], reason: str) -> list[FileChange]:
     """Lists the files as omitted. There can be any number, so past a limit one entry stands for the rest."""
-    changes = [omitted_change(*difference, reason) for difference in differences[:_MAX_NAMED]]
+    changes = [replace(omitted_change(*each, reason), edit=None) for each in differences[:_MAX_NAMED]]
     if rest := [path for path, _, _ in differences[_MAX_NAMED:]]:
         changes.append(FileChange(THE_REST, "added", omitted=f"{reason}: more in {busiest_folders(rest)}"))
     return changes
@@ -72,19 +72,15 @@ def _named(differences: Sequence[Difference], reason: str) -> list[FileChange]:
 def _secrets(
     archive: Archive, everything: Sequence[Difference], differences: Sequence[Difference], is_secret: Ignored
 ) -> Iterator[tuple[bytes, FileChange]]:
-    """The changes to secret files.
-
-    One that can run is held for a person, and so is a secret's content under an ordinary name, where nobody
-    expects it.
-    """
+    """The changes to secret files, and to a secret's content under an ordinary name."""
     secret_ids = archive.secret_ids | touched_by(archive, everything, is_secret)
     for path, before, after in differences:
         if is_secret(path):
-            yield path, omitted_change(path, before, after, SECRET, bool(after and can_run(path, after[0])))
+            yield path, omitted_change(path, before, after, SECRET)
         elif any(entry and entry[1] in secret_ids for entry in (before, after)) and not is_secret.exempts(
             path
         ):
-            yield path, omitted_change(path, before, after, f"{SECRET}: copy of a secret file", held=True)
+            yield path, omitted_change(path, before, after, f"{SECRET}: copy of a secret file")
 
 
 def _declared(
@@ -104,16 +100,16 @@ def _declared(
 def _unshown(was: Content | None, now: Content | None) -> FileChange | None:
     """The change of a file whose content cannot be shown, or None if it is to be compared.
 
-    A deleted program is not held, since its name says all that there is to read.
+    A deleted program is compared with nothing, since its name says all that there is to read.
     """
     latest = now or was
     assert latest
     treatment, reason, _ = latest.kind
     if treatment == "inert" and not (was and was.text and now and now.text):
         was_text = reason == BINARY and bool(now and was and was.kind.treatment == "read")
-        return unshown_change(was, now, f"{reason}, was text" if was_text else reason, held=was_text)
+        return unshown_change(was, now, f"{reason}, was text" if was_text else reason)
     if now and treatment == "unreadable" and reason != TOO_LARGE:
-        return unshown_change(was, now, reason, held=True)
+        return unshown_change(was, now, reason)
     return None
 
 
@@ -131,6 +127,8 @@ def _patches(
         if change := _unshown(was, now):
             changes.append(change)
             continue
+        if was and now and was.kind.treatment == "inert" and now.kind.treatment == "read":
+            was = was._replace(text=None)  # no review has read the old lines, so all the new ones are shown
         for side, content, sign in ((old, was, -1), (new, now, 1)):
             if content:
                 side[number] = content
@@ -176,7 +174,7 @@ def newly_ignored(archive: Archive, new: bytes, baseline: bytes) -> list[FileCha
     hidden = sorted({*closed, *(path for path in hidden if not path.startswith(closed))})
     by_reason = {
         DROPPING: [path for path in hidden if is_dropping(path)],
-        _HIDDEN: [path for path in hidden if not is_dropping(path)],
+        NEWLY_IGNORED: [path for path in hidden if not is_dropping(path)],
     }
     return [
         change

@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 from typing import Literal
 
-from codex_workflow.workflow.changes import Credential, FileChange
+from codex_workflow.workflow.changes import Credential, Edit, FileChange
 from codex_workflow.workflow.spelling import path_name, visible
 from codex_workflow.workspace.diff.contents import Content
 from codex_workflow.workspace.forms import locks
 from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, TreeEntry
-from codex_workflow.workspace.kinds import DATA
+from codex_workflow.workspace.kinds import DATA, OUTPUTS
+from codex_workflow.workspace.snapshot.versions import version_of
 
 HUNK_HEADER = r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
 _MODES = {FILE: "regular file", EXECUTABLE: "executable", LINK: "symbolic link"}
@@ -21,19 +22,15 @@ def _status(before: object, after: object) -> Literal["added", "modified", "dele
     return "modified" if before and after else "added" if after else "deleted"
 
 
-def omitted_change(
-    path: bytes, before: TreeEntry | None, after: TreeEntry | None, reason: str, held: bool = False
-) -> FileChange:
-    version = b"%s %s" % (after[0], after[1].hex()[:16].encode()) if after else b"deleted"
-    return FileChange(
-        path_name(path), _status(before, after), omitted=reason, held=held, version=version.decode()
-    )
+def omitted_change(path: bytes, before: TreeEntry | None, after: TreeEntry | None, reason: str) -> FileChange:
+    edit = Edit(path_name(path), version_of(before), version_of(after))
+    return FileChange(edit.path, _status(before, after), omitted=reason, edit=edit)
 
 
-def unshown_change(old: Content | None, new: Content | None, reason: str, held: bool) -> FileChange:
+def unshown_change(old: Content | None, new: Content | None, reason: str) -> FileChange:
     latest = new or old
     assert latest
-    change = omitted_change(latest.path, old and old.entry, new and new.entry, reason, held)
+    change = omitted_change(latest.path, old and old.entry, new and new.entry, reason)
     return replace(change, sample=visible(new.kind.sample) if new else "", credentials=_brought_in(old, new))
 
 
@@ -44,9 +41,9 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
     notes, body, numbered = _notes(old, new), visible(hunks), bool(new and not new.is_listing)
     if old is None or new is None or (old.path, old.entry[0]) == (new.path, new.entry[0]):
         if latest.kind.reason == DATA and len(hunks) > _SHOWN_WHOLE:
-            return unshown_change(old, new, DATA, held=False)
+            return unshown_change(old, new, DATA)
         if old and new and old.is_listing and new.is_listing and not hunks:
-            return unshown_change(old, new, "notebook outputs", held=False)
+            return unshown_change(old, new, OUTPUTS)
     if len(body.encode()) != len(hunks):
         notes.append("\\xNN stands for a byte that is not UTF-8 or not printable")
     if locks.is_lock_file(latest.path):
@@ -56,21 +53,21 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
     elif len(hunks) > _MAX_GENERATED and (generated or latest.minified):
         if new and (old is None or old.path == new.path):
             why = "linguist-generated in .gitattributes" if generated else "minified"
-            return unshown_change(old, new, f"generated: {why}", held=True)
+            return unshown_change(old, new, f"generated: {why}")
         if not new:
             notes, body = ["the old version is not shown (generated)"], ""
     old_name, new_name = (path_name(side.path) if side else "" for side in (old, new))
     header = f"--- {f'a/{old_name}' if old else '/dev/null'}\n+++ {f'b/{new_name}' if new else '/dev/null'}\n"
     patch = header + "".join(f"[{note}]\n" for note in notes) + body
     renamed = old and new and old_name != new_name
+    before, after = (version_of(side and side.entry) for side in (old, new))
     return FileChange(
         new_name or old_name,
         "renamed" if renamed else _status(old, new),
         patch,
-        old_path=old_name if renamed else None,
+        edit=Edit(new_name or old_name, before, after, old_name if renamed else None),
         hunks=_new_lines(hunks) if numbered else (),
         credentials=_brought_in(old, new),
-        generated=generated or latest.minified or locks.is_lock_file(latest.path),
         garbled=hunks.decode(errors="ignore").encode() != hunks,
     )
 

@@ -1,8 +1,8 @@
 """Tells the author's commits from the base's, and answers other questions about a repository's history.
 
 Commits' names and e-mail addresses do not help, since one person is often both author and merger. A commit is
-the author's if their branch's reflog shows it being made there. Otherwise it is the base's, if a base branch
-has it.
+the author's if their branch's reflog shows it being made there, or if this clone pushed it to the base.
+Otherwise it is the base's, if a base branch has it.
 """
 
 import os
@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from codex_workflow.workflow.continuation import Place
+from codex_workflow.workflow.spelling import visible
 from codex_workflow.workspace.git.process import GitRefused
 from codex_workflow.workspace.git.repository import Repository
 from codex_workflow.workspace.git.trees import TreeEntry
@@ -20,6 +21,7 @@ _TRUNKS = ("main", "master", "trunk", "develop")
 _MADE_HERE = re.compile(r"(commit|cherry-pick|revert|am)\b|.*: Merge made by")
 _MERGED = re.compile(r"merge (\S+): ")
 _REBASED = re.compile(r".*\(finish\): \S+ onto ([0-9a-f]+)$")
+_PUSHED = "update by push"
 _MAX_LOG = 1000  # entries of a branch's log, and commits of a history
 _MAX_FOLLOWED = 10  # of a branch's latest rebases, and of the branches that it has merged
 _RAW = re.compile(rb"(?s)\0*\n?(?:([0-9a-f]+)\0|(:+)([^\0]+)\0([^\0]+)\0)")
@@ -51,7 +53,10 @@ class FileEdit(NamedTuple):
 
 def moves_of(repo: Repository, branch: str) -> list[Move]:
     """The branch's reflog, latest first. Empty if the branch is gone, or git keeps no reflogs here."""
-    ref = "HEAD" if branch.startswith("@") else f"refs/heads/{branch}"
+    return _reflog(repo, "HEAD" if branch.startswith("@") else f"refs/heads/{branch}")
+
+
+def _reflog(repo: Repository, ref: str) -> list[Move]:
     rows = (
         row.split("\0")
         for row in _lines(repo, *_log("-g", "--date=unix", "--format=%H%x00%gd%x00%gs"), ref, "--")
@@ -66,7 +71,7 @@ def made_on(repo: Repository, moves: Sequence[Move]) -> set[str]:
 
 
 def arrivals(
-    repo: Repository, start: str, place: Place, base: str | None, own: Collection[str]
+    repo: Repository, start: str, place: Place, base: str | None, own: Collection[str], began: float
 ) -> Iterator[Arrival]:
     """What has come in since the commit `start`. `own` are the author's commits from earlier branches."""
     tips, reached = _base_tips(repo, place.branch, base), [start]
@@ -80,6 +85,7 @@ def arrivals(
     merged = dict.fromkeys(name[1] for move in moves if (name := _MERGED.match(move.how)))
     sides = [name for name in merged if name not in tips][:_MAX_FOLLOWED]
     made = made_on(repo, moves).union(own, *(made_on(repo, moves_of(repo, side)) for side in sides))
+    made |= set() if base else _pushed_to(repo, tips, start, began)
     for fork in forks:
         since = next(iter(_lines(repo, "merge-base", fork, *reached)), None)
         if since and (commits := commits_between(repo, since, fork)) - made:
@@ -87,13 +93,37 @@ def arrivals(
             reached.append(fork)
 
 
+def _pushed_to(repo: Repository, tips: Sequence[str], start: str, began: float) -> set[str]:
+    """The commits after `start` that pushes from this clone have brought to those branches since `began`."""
+    pushed = set[str]()
+    for ref in {
+        ref for ref in _lines(repo, "rev-parse", "--symbolic-full-name", *tips) if "/remotes/" in ref
+    }:
+        moves = _reflog(repo, ref)
+        pairs = zip(moves, [*moves[1:], None], strict=False)
+        pushes = [
+            (move, previous) for move, previous in pairs if move.how == _PUSHED and move.at >= int(began)
+        ]
+        for move, previous in pushes[:_MAX_FOLLOWED]:
+            known = [f"^{previous.commit}"] if previous else []
+            pushed.update(_lines(repo, "rev-list", move.commit, f"^{start}", *known, "--"))
+    return pushed
+
+
+def subjects_of(repo: Repository, arrival: Arrival) -> list[str]:
+    """The id and subject line of each commit that is the base's, latest first."""
+    rows = _lines(repo, *_log("--no-merges", "--format=%H %s"), arrival.until, f"^{arrival.since}", "--")
+    commits = (row.partition(" ") for row in rows)
+    return [f"{key[:7]} {visible(os.fsencode(text))}" for key, _, text in commits if key not in arrival.own]
+
+
 def is_branch(repo: Repository, name: str) -> bool:
     full = _lines(repo, "rev-parse", "--verify", "-q", "--symbolic-full-name", "--end-of-options", name)
     return name not in ("HEAD", "@") and any(ref.startswith(("refs/heads/", "refs/remotes/")) for ref in full)
 
 
-def fork_point(repo: Repository, one: str, other: str) -> str | None:
-    return next(iter(_lines(repo, "merge-base", one, other)), None)
+def fork_point(repo: Repository, one: str, *others: str) -> str | None:
+    return next(iter(_lines(repo, "merge-base", one, *others)), None)
 
 
 def commits_between(repo: Repository, since: str, until: str) -> set[str]:
@@ -144,6 +174,19 @@ def unpushed(repo: Repository, commit: str, known: Sequence[str]) -> list[str] |
     return boundary if rows else None
 
 
+def pushed_by_default(repo: Repository) -> list[str]:
+    """What a bare `git push` would send: the branch that is checked out, unless git is set to send others."""
+    matching = repo.config.get("push.default") == "matching"
+    listed = any(re.fullmatch(r"remote\..*\.(push|mirror)", key) for key in repo.config)
+    rows = (
+        _lines(repo, "for-each-ref", "--format=%(refname) %(push)", "refs/heads")
+        if matching or listed
+        else []
+    )
+    pairs = (row.partition(" ") for row in rows)
+    return [name for name, _, there in pairs if there and (listed or repo.resolve(there))] or ["HEAD"]
+
+
 def last_change(repo: Repository) -> str | None:
     """The latest commit of this branch that changed any file."""
     return next(iter(_lines(repo, "rev-list", "-1", "--first-parent", "HEAD", "--", ".")), None)
@@ -158,7 +201,7 @@ def _base_tips(repo: Repository, branch: str, base: str | None) -> list[str]:
         usual = (*(f"refs/heads/{name}" for name in _TRUNKS), *remote)
         names = [branch, *_lines(repo, "for-each-ref", "--format=%(refname:short)", *usual)]
     upstreams = (f"{name}@{{upstream}}" for name in set(names) if f"branch.{name}.merge" in repo.config)
-    return [*(name for name in names if name != branch), *filter(None, map(repo.resolve, upstreams))]
+    return [*(name for name in names if name != branch), *filter(repo.resolve, upstreams)]
 
 
 def _log(*options: str) -> tuple[str, ...]:

@@ -57,7 +57,7 @@ def read_blobs(
     if not unread or not object_dirs:
         return
     algorithm = algorithm_of(unread[0])
-    git = borrowing(repos.private(algorithm), object_dirs)
+    git = borrowing(repos.reader(algorithm, next(iter(object_dirs))), object_dirs)
     request = "".join(oid.hex() + "\n" for oid in unread).encode()
     with closing(git.stream(("cat-file", "--batch", "--buffer"), request)) as chunks:
         for blob in parse_batch(chunks, unread):  # git does not check that an object's file matches its name

@@ -56,8 +56,8 @@ def read_optional(path: str | bytes) -> bytes:
 class Repositories:
     """Opens repositories, and remembers what cannot have changed since they were last opened."""
 
-    def __init__(self, home: Path, checkpoint: Callable[[], None]) -> None:
-        self.home = home
+    def __init__(self, home: Path, checkpoint: Callable[[], None], read_only: bool = False) -> None:
+        self.home, self._read_only = home, read_only
         self.checkpoint = checkpoint
         self._layouts = Recent[Layout](256)
         self.listings = Recent[Listing](_LISTING_BYTES, lambda listing: listing.size + 4096)
@@ -103,6 +103,13 @@ class Repositories:
                     draft.rename(folder / name)
                 draft.unlink(missing_ok=True)
         return self._unconfigured(folder, {"GIT_DIR": str(folder)}, {"core.bare": "true"})
+
+    def reader(self, algorithm: str, object_dir: str) -> Git:
+        """A repository in which to read objects: ours, or theirs if ours is yet to be made and may not be."""
+        if self._read_only and not (self.home / algorithm / "HEAD").exists():
+            folder = Path(object_dir).parent
+            return self._unconfigured(folder, {"GIT_DIR": str(folder)}, {})
+        return self.private(algorithm)
 
     def isolated(self, work_tree: Path) -> Git:
         """Git in a repository of ours that has working files."""

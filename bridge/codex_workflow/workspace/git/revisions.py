@@ -19,6 +19,7 @@ class Span(NamedTuple):
     first: str | None  # None if `last` is a root commit
     last: str
     branch: str | None  # the full name of the branch by which `last` was named
+    beside: tuple[str, ...] = ()  # further commits that the range starts from, merged with `first`
 
 
 def base_commit(repo: Repository, ref: str | None) -> str | None:
@@ -33,16 +34,21 @@ def base_commit(repo: Repository, ref: str | None) -> str | None:
 
 
 def span_of(repo: Repository, revisions: str) -> Span:
-    """One commit against its first parent, or `A..B` (also `A...B`) against their merge base."""
+    """One commit against its first parent, or `A..B` (also `A...B`) against their merge base.
+
+    `A B..C` starts from two commits, as what is unpushed does once the base has been merged in.
+    """
     left, dots, right = revisions.replace("...", "..", 1).partition("..")
     if not dots or repo.resolve(revisions):  # a search such as `:/and so on...` has dots of its own
         last = commit_named(repo, revisions, "commit")
         return Span(_first_parent(repo, last), last, _branch_named(repo, revisions))
     if left == object_id(repo.algorithm, b"tree", b"").hex():  # git's own way to say "from the beginning"
         return Span(None, commit_named(repo, right or "HEAD", "commit"), _branch_named(repo, right or "HEAD"))
-    start, last = (commit_named(repo, name or "HEAD", "commit") for name in (left, right))
-    first = _merge_base(repo, start, last, f"The two ends of {revisions!r} share no history")
-    return Span(first, last, _branch_named(repo, right or "HEAD"))
+    names = left.split() if " " in left and not repo.resolve(left) else [left]
+    *starts, last = (commit_named(repo, name or "HEAD", "commit") for name in (*(names or [left]), right))
+    apart = f"The two ends of {revisions!r} share no history"
+    first, *beside = (_merge_base(repo, start, last, apart) for start in starts)
+    return Span(first, last, _branch_named(repo, right or "HEAD"), tuple(beside))
 
 
 def commit_named(repo: Repository, name: str, what: str) -> str:

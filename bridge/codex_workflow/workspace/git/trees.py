@@ -10,7 +10,7 @@ from codex_workflow.workspace.recent import Recent
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = b"100644", b"100755", b"120000", b"160000", b"40000"
 
 TreeEntry = tuple[bytes, bytes]  # mode and raw object id
-Edit = tuple[bytes, TreeEntry | None]  # a path and what it holds now
+TreeEdit = tuple[bytes, TreeEntry | None]  # a path and what it holds now
 Difference = tuple[bytes, TreeEntry | None, TreeEntry | None]  # a path, before and after
 
 _PARSED = Recent[dict[bytes, TreeEntry]](40_000, len)  # about 10 MB, shared by all
@@ -62,7 +62,7 @@ class Trees:
             self._folders[tree, folder] = self._subtree(self.find(tree, folder))
         return self.entries(self._folders[tree, folder] if slash else tree).get(name)
 
-    def edit(self, tree: bytes, edits: Iterable[Edit]) -> bytes:
+    def edit(self, tree: bytes, edits: Iterable[TreeEdit]) -> bytes:
         """`tree` after the edits. Only the folders above them are hashed again."""
         own: defaultdict[bytes, dict[bytes, TreeEntry | None]] = defaultdict(dict)
         for path, entry in edits:

@@ -24,6 +24,8 @@ class Archive:
         self.store = store
         self.repos = repos
         self.trees = store.trees(algorithm)
+        self.unsaved: Mapping[bytes, bytes] = {}  # blobs that a read-only process has merged
+        self.unsaved_dirs: Collection[str] = ()  # and the object folders that it has met
         self.withheld = store.withheld()
         self.stand_ins = {oid: shown for oid, shown in store.stand_ins().items() if oid not in self.withheld}
         self.secret_ids = {oid for oid, (reason, _) in self.withheld.items() if reason == SECRET}
@@ -34,13 +36,17 @@ class Archive:
         with self.store.reading():
             for oid in oids:
                 self.repos.checkpoint()
-                data = self.repos.small_blobs.peek(oid) or self.store.get(self.stand_ins.get(oid, oid))
+                at_hand = self.unsaved.get(oid) or self.repos.small_blobs.peek(oid)
+                data = at_hand or self.store.get(self.stand_ins.get(oid, oid))
                 if data is None:
                     elsewhere.append(oid)
                 else:
                     yield Blob(oid, len(data), data)
-            object_dirs = self.store.object_dirs()
+            object_dirs = self.object_dirs()
         yield from read_blobs(self.repos, object_dirs, elsewhere)
+
+    def object_dirs(self) -> list[str]:
+        return list(dict.fromkeys([*self.store.object_dirs(), *self.unsaved_dirs]))
 
     def shown(self, paths: Mapping[bytes, bytes]) -> Generator[Blob, None, None]:
         """Blobs as a model may see them. `paths` has a path for each id."""

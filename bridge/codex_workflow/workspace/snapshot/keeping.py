@@ -82,10 +82,14 @@ def _keep_content(
 def _put(store: SnapshotFile, path: bytes, file: WorkingFile, location: bytes) -> None:
     if (data := file.reread(location) if file.data is None else file.data) is None:
         raise FileMoved
+    put_masked(store, path, file.oid, data)
+
+
+def put_masked(store: SnapshotFile, path: bytes, oid: bytes, data: bytes) -> None:
     if (shown := masked_file(data, path)) == data:
-        store.put([(file.oid, data)])
+        store.put([(oid, data)])
     else:
-        store.put_stand_in(file.oid, shown)
+        store.put_stand_in(oid, shown)
 
 
 def _note_ignored(store: SnapshotFile, scan: Scan, tree: bytes) -> None:

@@ -6,7 +6,7 @@ from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.listings import Listing
 from codex_workflow.workspace.git.patterns import Attributes
 from codex_workflow.workspace.git.repository import Repository, has_git
-from codex_workflow.workspace.git.trees import FOLDER, Edit, Trees
+from codex_workflow.workspace.git.trees import FOLDER, TreeEdit, Trees
 from codex_workflow.workspace.snapshot.hashing import conversions_in
 from codex_workflow.workspace.snapshot.scan import Survey
 from codex_workflow_protocol.errors import WorkflowError
@@ -44,7 +44,7 @@ class RecordedTrees:
         repo: Repository,
         prefix: bytes,
         listing: Listing,
-        edits: list[Edit],
+        edits: list[TreeEdit],
         survey: Survey | None = None,
     ) -> bytes:
         self.object_dirs.add(repo.objects_dir)
@@ -57,7 +57,7 @@ class RecordedTrees:
                     edits.append((path, (FOLDER, self.commit(inner, commit.hex(), prefix + path + b"/"))))
         return self.trees.edit(listing.tree, edits + self._unconverted(repo, listing, survey))
 
-    def _unconverted(self, repo: Repository, listing: Listing, survey: Survey | None) -> list[Edit]:
+    def _unconverted(self, repo: Repository, listing: Listing, survey: Survey | None) -> list[TreeEdit]:
         """Edits that give each filtered file the id of its bytes on disk, as a scan does.
 
         They are made only where git knows that the file on disk is the recorded one.

@@ -12,9 +12,16 @@ from codex_workflow.system.disk import is_junction, open_in_place, unvouched
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.repository import Repository, has_git
-from codex_workflow.workspace.git.trees import FOLDER, Edit, TreeEntry, Trees, folders_above
+from codex_workflow.workspace.git.trees import FOLDER, TreeEdit, TreeEntry, Trees, folders_above
 from codex_workflow.workspace.home import home_within
-from codex_workflow.workspace.kinds import HEAD_BYTES, Kind, is_dropping, kind_by_reason, kind_of
+from codex_workflow.workspace.kinds import (
+    HEAD_BYTES,
+    Kind,
+    is_dropping,
+    is_mount_point,
+    kind_by_reason,
+    kind_of,
+)
 from codex_workflow.workspace.recent import Recent
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE, Hasher, WorkingFile, is_crlf_text
 from codex_workflow_protocol.errors import WorkflowError
@@ -165,12 +172,14 @@ class Scan:
         }
         self._left_out += private.values()
         _check_count(survey.status.edited - private.keys())
-        edits: list[Edit] = []
+        edits: list[TreeEdit] = []
         for path in sorted({*survey.suspects, *survey.index.submodules} - private.keys()):
             if is_within(prefix + path, self._private):
                 continue
             name = path.removesuffix(b"/")  # status ends an untracked repository with a slash
             file, is_new = survey.hash(name), path in survey.status.untracked
+            if file and is_new and is_mount_point(name, file.size):
+                continue
             if file and is_new and is_dropping(name, file.mode, file.data or b""):
                 self._left_out.append(prefix + name)
             elif file:

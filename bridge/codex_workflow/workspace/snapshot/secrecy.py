@@ -52,14 +52,6 @@ def touched_by(archive: Archive, differences: Sequence[Difference], is_secret: I
     return found - {archive.trees.empty_blob}
 
 
-def conceal(archive: Archive, tree: bytes, is_secret: Ignored) -> None:
-    """Erase what a snapshot has kept of files that have turned out to be secret."""
-    with archive.store.writing():
-        files = archive.trees.compare(archive.trees.empty, tree)
-        oids = {entry[1] for path, _, entry in files if entry and is_secret(path)}
-        archive.store.conceal(oids - archive.secret_ids - {archive.trees.empty_blob})
-
-
 def _targets(root: str, names: Iterable[bytes]) -> Iterator[bytes]:
     prefix = on_disk(root, b"")
     for location in (on_disk(root, name.removesuffix(b"/")) for name in names):

@@ -16,6 +16,7 @@ from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
     from codex_workflow.workspace.snapshot.archive import Archive
+    from codex_workflow.workspace.snapshot.merging import Files, Merger
     from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
 
 T = TypeVar("T")
@@ -26,19 +27,14 @@ class Shelf:
         self._repos, self._read_only = repos, read_only
         self._held = threading.local()  # the snapshot file of this thread's `atomically`
         self._unsaved: dict[bytes, bytes] = {}  # the trees that a read-only shelf cannot store
+        self._unsaved_dirs: set[str] = set()
+        self._unsaved_blobs: dict[bytes, bytes] = {}
 
     def file_of(self, root: str) -> Path:
-        """All worktrees of a repository share one. In format 1 each had its own, which is merged in."""
-        from codex_workflow.workspace.snapshot.snapshot_file import absorb
+        """All worktrees of a repository share one."""
+        from codex_workflow.workspace.snapshot.snapshot_file import snapshot_path
 
-        own, shared = self._paths(root)
-        if own == shared or not own.exists():
-            return shared
-        if self._read_only:
-            return own
-        absorb(shared, own, self._repos.checkpoint)
-        own.unlink(missing_ok=True)
-        return shared
+        return snapshot_path(self._repos.home, self._repos.repository_of(root))
 
     @contextmanager
     def open(self, root: str) -> Iterator["SnapshotFile"]:
@@ -60,6 +56,7 @@ class Shelf:
         with self.open(root) as store:
             archive = Archive(store, self._repos, algorithm)
             archive.trees.objects |= self._unsaved
+            archive.unsaved, archive.unsaved_dirs = self._unsaved_blobs, self._unsaved_dirs
             yield archive
 
     def remember(self, trees: Trees) -> None:
@@ -70,9 +67,20 @@ class Shelf:
     def save(self, root: str, recorded: RecordedTrees, tree: bytes) -> None:
         """Stores the listings of a commit or the index, and no content."""
         self.remember(recorded.trees)
+        self._unsaved_dirs |= recorded.object_dirs if self._read_only else set()
         if not self._read_only:
             with self.open(root) as store, store.writing():
                 store.save(recorded.trees, tree, recorded.object_dirs)
+
+    def keep(self, merger: "Merger", files: "Files") -> str:
+        from codex_workflow.workspace.snapshot.versions import entry_of
+
+        if not self._read_only:
+            return merger.store(files)
+        tree = merger.tree(files)
+        self.remember(merger.versions.archive.trees)
+        self._unsaved_blobs |= {entry_of(version)[1]: data for version, data in merger.made.items()}
+        return tree
 
     def atomically(self, root: str, work: Callable[[], T]) -> T:
         from codex_workflow.workspace.snapshot.snapshot_file import damage_note
@@ -91,16 +99,11 @@ class Shelf:
         from codex_workflow.workspace.snapshot.snapshot_file import open_snapshot_file
 
         home = self._repos.home
-        for file in {*home.glob("*.db")}.difference(*map(self._paths, roots)):
+        for file in {*home.glob("*.db")}.difference(map(self.file_of, roots)):
             with open_snapshot_file(file, self._repos.checkpoint) as store:
                 store.retain([], {})
         for file in home.glob("*.damaged"):
             file.unlink()
-
-    def _paths(self, root: str) -> list[Path]:
-        from codex_workflow.workspace.snapshot.snapshot_file import snapshot_path
-
-        return [snapshot_path(self._repos.home, key) for key in (root, self._repos.repository_of(root))]
 
     def _in_transaction(self, root: str, work: Callable[[], T]) -> T:
         with self.open(root) as store, store.writing():

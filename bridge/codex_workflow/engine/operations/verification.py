@@ -1,0 +1,99 @@
+"""The result of `verify`: the gate's ruling, in words."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from codex_workflow.review.gate import Gate, Ruling
+from codex_workflow.workflow.findings import KnownFinding
+from codex_workflow.workflow.text import counted, one_line
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.views import Amendment, Check, Coverage
+
+
+class Verification(Model):
+    state: Literal["passed", "blocking", "stale", "unreviewed"]
+    message: str
+    fingerprint: str
+    cure: str | None = None  # the command to run
+    workflow_id: str | None = None
+    scope: str | None = None  # what the latest review took as the change
+    coverage: Coverage | None = None
+    checks: tuple[Check, ...] = ()  # without their output
+    waived: tuple[str, ...] = ()
+    amendments: tuple[Amendment, ...] = ()
+    notes: tuple[str, ...] = ()  # open findings that do not block
+    blockers: tuple[str, ...] = ()
+    not_covered: tuple[str, ...] = ()  # changed, but read by no passing review
+    differing: tuple[str, ...] = ()  # the paths that differ from what was reviewed
+
+
+def verification_of(gate: Gate, ruling: Ruling, options: str) -> Verification:
+    """`options` are those with which `review` takes the same change."""
+    content, latest = gate.audit.content, next(iter(ruling.passes), None)
+    result = Verification(
+        state="unreviewed",
+        message="This content has no passing review.",
+        fingerprint=content,
+        cure=f"codex-workflow review {options.strip()}".strip(),
+        workflow_id=latest and latest.workflow_id,
+    )
+    if ruling.holds:
+        return _accepted(result, ruling)
+    items = counted(len(ruling.blockers), "blocking item")
+    if seen_here := [each for each in ruling.blockers if each.was_left_open_on(content)]:
+        return _blocking(
+            result, [*seen_here, *ruling.blockers], f"This content was reviewed and has {items}."
+        )
+    if ruling.unread:
+        return _unread(result, gate, ruling)
+    if ruling.blockers:
+        return _blocking(
+            result, ruling.blockers, f"This change has the code of {items} that no pass has settled."
+        )
+    if gate.has_checks:
+        return result.but(message="The project's checks have not run on this content.")
+    return result
+
+
+def _blocking(result: Verification, blockers: Sequence[KnownFinding], message: str) -> Verification:
+    titles = {each.key: one_line(f"{each.entry.file or ''} {each.entry.title}", 200) for each in blockers}
+    return result.but(
+        state="blocking",
+        message=message,
+        workflow_id=blockers[0].workflow_id,
+        blockers=tuple(titles.values()),
+    )
+
+
+def _unread(result: Verification, gate: Gate, ruling: Ruling) -> Verification:
+    audit, paths = gate.audit, tuple(ruling.unread)
+    if audit.ending_here():
+        message = "This content has passed, but no passing review has read all that changed."
+        return result.but(message=message, not_covered=paths)
+    if not ruling.passes and not any(each.new == audit.base for each in audit.candidates()):
+        if not (earlier := next((each for each in audit.candidates() if each.old == audit.base), None)):
+            return result.but(not_covered=paths)
+        reasons = gate.differences(audit.replay(lambda _: False, earlier))
+        paths = tuple(path for path, reason in reasons.items() if not reason)
+        result = result.but(workflow_id=earlier.workflow_id)
+    return result.but(state="stale", message="This is not what passed.", differing=paths)
+
+
+def _accepted(result: Verification, ruling: Ruling) -> Verification:
+    passes = ruling.passes
+    reviewed = dict.fromkeys(path for each in passes for path in each.coverage.reviewed)
+    omitted = {o.path: o for o in (*ruling.left_out, *(o for p in passes[::-1] for o in p.coverage.omitted))}
+    result = result.but(
+        state="passed",
+        message="Nothing in this change needs a review.",
+        cure=None,
+        coverage=Coverage(
+            reviewed=tuple(reviewed), omitted=tuple(o for o in omitted.values() if o.path not in reviewed)
+        ),
+        waived=tuple({key: name for each in passes[::-1] for key, name in each.waivers.items()}.values()),
+    )
+    if not passes:
+        return result
+    latest = passes[0]
+    details = {name: getattr(latest, name) for name in ("scope", "checks", "amendments", "notes")}
+    return result.but(message=f"This change passed review at {latest.at}.", **details)

@@ -1,0 +1,148 @@
+"""The rule that `verify` applies to a change from a base to some content. All three parts must hold.
+
+1. Passes, each applied whole and in turn to the base, give the content. Only inert files, the user's own
+   secret files and what the base's settings exclude may differ.
+2. No blocker stands.
+3. The base's checks have passed on this content, or a person has waived them.
+
+It runs in git hooks, so it writes nothing and imports no trio.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from codex_workflow.review.audit import Audit, History
+from codex_workflow.review.replay import Replay
+from codex_workflow.settings import Settings
+from codex_workflow.workflow.changes import EXCLUDED, SECRET, Edit
+from codex_workflow.workflow.findings import KnownFinding
+from codex_workflow.workflow.passes import Pass
+from codex_workflow.workflow.spelling import named_path
+from codex_workflow.workspace.diff.scope import Scope
+from codex_workflow.workspace.git.patterns import secret_paths
+from codex_workflow.workspace.holding import Holding
+from codex_workflow.workspace.kinds import DATA
+from codex_workflow.workspace.snapshot.merging import Merger
+from codex_workflow.workspace.snapshot.scan import Scan
+from codex_workflow.workspace.snapshot.strays import Strays
+from codex_workflow.workspace.snapshot.versions import entry_of
+from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.views import Omission
+
+
+class Ruling(NamedTuple):
+    passes: list[Pass]  # those that speak for the content, latest first
+    left_out: list[Omission]  # what may differ from them, and does
+    unread: list[str]  # the paths that break part 1
+    blockers: list[KnownFinding]  # those that break part 2, and a check that has failed on this content
+    is_checked: bool  # part 3
+
+    @property
+    def holds(self) -> bool:
+        return self.is_checked and not (self.unread or self.blockers)
+
+
+class Gate:
+    def __init__(
+        self, merger: Merger, history: History, content: str, settings: Settings, scan: Scan | None
+    ) -> None:
+        """`settings` are the base's. There is a `scan` if the content is the working files."""
+        self._scope = Scope((), settings.exclude)
+        self.audit = Audit(merger, history, content, self._scope)
+        self._history, self._checks, self._versions = history, settings.checks, merger.versions
+        self.has_checks = bool(settings.checks)
+        self._strays = scan and Strays(merger.versions.archive, scan)
+        self._holding = Holding(secret_paths(settings.secrets), self._is_tracked)
+
+    def ruling(self) -> Ruling:
+        audit = self.audit
+        reasons = self.differences(audit.proof())
+        known = self._history.findings(audit.paths())
+        checked = next(filter(self._has_checked, audit.passes()), None) if self._checks else None
+        needs_checks = self._checks and any(_path(edit) in self._scope for edit in audit.edits)
+        return Ruling(
+            audit.passes(),
+            [Omission(path=path, reason=reason) for path, reason in reasons.items() if reason],
+            [path for path, reason in reasons.items() if not reason],
+            [*audit.blockers(known, {}).standing, *self._failed_checks(known, checked)],
+            is_checked=bool(checked or not needs_checks),
+        )
+
+    def differences(self, replay: Replay) -> dict[str, str | None]:
+        """Each path at which the content is not the replay, with the reason why it may differ, or None."""
+        edits = self.audit.left_by(replay)
+        self._versions.expect(version for edit in edits for version in (edit.before, edit.after))
+        return {edit.path: self._why_it_may_differ(edit) for edit in edits}
+
+    def is_committed(self) -> bool:
+        """Whether the content is the base, but for files that lie about untracked."""
+        return all(map(self._why_loose, self.audit.edits))
+
+    def _why_it_may_differ(self, edit: Edit) -> str | None:
+        if _path(edit) not in self._scope:
+            return EXCLUDED
+        if reason := self._why_loose(edit):
+            return reason
+        kinds = [self._versions.kind(edit.path, version) for version in (edit.before, edit.after) if version]
+        # Data that git records is text, which may hold a credential or a small edit. So it needs a pass.
+        if any(kind.treatment != "inert" for kind in kinds) or (edit.after and kinds[-1].reason == DATA):
+            return None
+        return None if self._holding.is_secret(_path(edit)) else kinds[-1].reason
+
+    def _why_loose(self, edit: Edit) -> str | None:
+        """Why an edit is of no account, if it is to an untracked file that is secret or inert."""
+        if self._is_tracked(path := _path(edit)):
+            return None
+        if self._holding.is_own_secret(edit.path, edit.after) or self._was_denied(edit):
+            return SECRET
+        if self._strays:
+            is_inert = self._strays.is_stray(path, entry_of(edit.before) if edit.before else None)
+        else:
+            is_inert = self._versions.kind(edit.path, edit.before or "").treatment == "inert"
+        return "inert, and untracked" if is_inert else None
+
+    def _is_tracked(self, path: bytes) -> bool:
+        if self._strays:
+            return self._strays.is_tracked(path)
+        trees = self._versions.archive.trees
+        return any(trees.find(bytes.fromhex(tree), path) for tree in (self.audit.base, self.audit.content))
+
+    def _was_denied(self, edit: Edit) -> bool:
+        """Only Codex knows which files it is denied, so a review's word is taken for that very file."""
+        own = Omission(path=edit.path, reason=SECRET)
+        with suppress(WorkflowError):  # its snapshot is lost
+            trees = (each.new for each in self.audit.passes() if own in each.coverage.omitted)
+            return any(edit.after in (None, self._versions.at(tree, edit.path)) for tree in trees)
+        return False
+
+    def _has_checked(self, candidate: Pass) -> bool:
+        ran = {check.name: check.command for check in candidate.checks}
+        if not all(name in ran and _is_command(ran[name], command) for name, command in self._checks.items()):
+            return False
+        with suppress(WorkflowError):  # its snapshot is lost
+            return all(map(self._why_loose, self._versions.edits(candidate.new, self.audit.content)))
+        return False
+
+    def _failed_checks(self, known: Mapping[str, KnownFinding], checked: Pass | None) -> list[KnownFinding]:
+        since, content = checked.number if checked else 0, self.audit.content
+        failed = (each for each in known.values() if each.entry.status == "open")
+        return [
+            each
+            for each in failed
+            if each.entry.kind == "check" and each.entry.cause in self._checks
+            if any(seen.content == content and seen.after >= since for seen in each.sightings)
+        ]
+
+
+def _path(edit: Edit) -> bytes:
+    return named_path(edit.path) or b""
+
+
+def _is_command(stored: str, declared: str) -> bool:
+    """A command is stored with its credentials masked."""
+    if stored == declared:
+        return True
+    from codex_workflow.workspace.masking.masker import masked_text  # too slow to import in a hook
+
+    return stored == masked_text(declared)

@@ -1,0 +1,181 @@
+"""The repository's findings, which belong to its code and not to the workflow that raised them.
+
+A workflow's ledger gives some of them ids of its own. Whatever it learns of them is written back, and before
+each round it takes up what the others have learnt. review/blockers.py says which code a finding is about.
+
+Invariants:
+- A waiver or a withdrawal holds everywhere. Only a person's `--undo` ends a waiver.
+- That a finding is resolved holds only for content that has the fix: see `Pass.settled`.
+- Only a person gives a blocker more rounds.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from codex_workflow.workflow.continuation import SAMPLE
+from codex_workflow.workflow.record import Entry, Ledger, Workflow
+from codex_workflow.workflow.text import one_line
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.views import Criterion, FindingStatus
+
+_STATUS_OF_CRITERION: dict[str, FindingStatus] = {"unmet": "open", "waived": "waived", "dropped": "withdrawn"}
+_CONTENTS_KEPT = 10
+_CRITERION_STATUS = {status: word for word, status in _STATUS_OF_CRITERION.items()}
+
+
+class Sighting(Model):
+    """The work, and the place in it, in which a round found the fault."""
+
+    baseline: str
+    content: str
+    file: str | None
+    anchor: str | None
+    paths: tuple[str, ...] = ()  # the first files of the work
+    in_progress: bool  # the round was about the user's own files or index, and not about commits
+    after: int  # the number of the latest pass at the time. Only a later one can have settled it
+
+
+class KnownFinding(Model):
+    key: str
+    workflow_id: str  # the one that had the latest word on it
+    entry: Entry
+    path: str  # a file of the change that it is about, by which it is looked up
+    rounds_left: int | None = None  # None is a fresh allowance
+    sightings: tuple[Sighting, ...] = ()
+    open_on: tuple[str, ...] = ()  # the latest contents on which a round has left it open
+
+    def was_left_open_on(self, content: str) -> bool:
+        """Whether it is an open blocker, and a review of this very content said so."""
+        is_blocker = self.entry.status == "open" and self.entry.blocking
+        return is_blocker and content in self.open_on
+
+
+def news_of(
+    before: Workflow | None, after: Workflow, known: Mapping[str, KnownFinding], last_pass: int
+) -> Iterator[KnownFinding]:
+    """What the repository learns when a workflow that was `before` is saved as `after`."""
+    earlier = {item.id: item.status for item in before.ledger.items} if before else {}
+    is_judged = len(after.rounds) > (len(before.rounds) if before else 0)
+    for item in after.ledger.items:
+        entry, other = _as_entry(after, item), known.get(after.key_of(item))
+        was, is_open = earlier.get(item.id), entry.status == "open"
+        if other and other.entry.status == "waived" and not (was == "waived" and is_open):
+            continue
+        stays_open = was and other and other.entry.status == "open" and item.status in ("open", "unmet")
+        if was not in (None, item.status) or (is_judged and is_open):
+            # Each round raises a flag on a file again, for as long as it is true.
+            blocks = is_open and entry.blocking and not (entry.is_flag and entry.file)
+            if other or blocks or entry.status in ("waived", "withdrawn"):
+                is_seen = is_judged and is_open and (after.rounds[-1].by != "code" or entry.is_flag)
+                yield _as_known(after, item, other, last_pass if is_seen or not other else None)
+        elif before and stays_open and _rounds_left(before, item) != _rounds_left(after, item):
+            yield _as_known(after, item, other, None)
+
+
+def _as_known(
+    record: Workflow, item: Entry | Criterion, old: KnownFinding | None, last_pass: int | None
+) -> KnownFinding:
+    """With `last_pass`, the latest round has seen the item."""
+    entry, verdict, sightings = _as_entry(record, item), record.verdict, old.sightings if old else ()
+    reviewed = verdict.coverage.reviewed if verdict.coverage else ()
+    open_on = old.open_on if old else ()
+    if record.fingerprint and last_pass is not None:
+        seen = Sighting(
+            baseline=verdict.basis.baseline,
+            content=record.fingerprint,
+            file=entry.file,
+            anchor=entry.anchor,
+            paths=reviewed[:SAMPLE],
+            in_progress=not verdict.selection.commit,
+            after=last_pass,
+        )
+        open_on = (*open_on, record.fingerprint)[-_CONTENTS_KEPT:]
+        if entry.origin and any(each.anchor == seen.anchor for each in sightings):
+            # Another workflow's work has the fault. This one's is not to blame for having met it.
+            again = ((each, each.in_progress or seen.in_progress) for each in sightings)
+            sightings = tuple(each.but(after=last_pass, in_progress=own) for each, own in again)
+        else:
+            sightings = (*(each for each in sightings if each.but(after=last_pass) != seen), seen)
+    is_about_its_file = entry.file in reviewed or entry.status in ("waived", "withdrawn")
+    return KnownFinding(
+        key=record.key_of(item),
+        workflow_id=record.id,
+        entry=entry,
+        path=(is_about_its_file and entry.file) or (old and old.path) or next(iter(reviewed), ""),
+        rounds_left=_rounds_left(record, item),
+        sightings=sightings,
+        open_on=open_on,
+    )
+
+
+def _as_entry(record: Workflow, item: Entry | Criterion) -> Entry:
+    """Outside its plan, an unmet criterion is a finding on the work. A person's cancel drops it."""
+    if isinstance(item, Entry):
+        return item.but(status="resolved") if item.status == "accepted" else item
+    is_dropped = item.status == "unmet" and record.allowance.renewed
+    return Entry(
+        id=item.id,
+        status="withdrawn" if is_dropped else _STATUS_OF_CRITERION.get(item.status, "resolved"),
+        severity="high",
+        blocking=True,
+        title=f"A criterion of plan {record.id} is unmet: {one_line(item.text, 200)}",
+        body=f"{item.text}\n{item.note}".strip(),
+        file=None,
+        line=None,
+        note=item.note,
+        disputes=item.disputes,
+    )
+
+
+def _rounds_left(record: Workflow, item: Entry | Criterion) -> int | None:
+    """What an agent has tried to be rid of by cancelling has none left, so a person is asked."""
+    if record.allowance.renewed:
+        return None
+    is_shed = record.phase == "cancelled" and (isinstance(item, Criterion) or item in record.awaiting_person)
+    return (
+        0 if is_shed or record.phase == "blocked" else max(record.allowance.limit - record.allowance.used, 0)
+    )
+
+
+def taken_up(record: Workflow, known: Mapping[str, KnownFinding], due: Sequence[KnownFinding]) -> Workflow:
+    """The record with the rulings that others have made on its items, and with those of `due` that it lacks.
+
+    `due` are the findings that are about the code under review: unsettled blockers, and waivers.
+    """
+    known = {**known, **{each.key: each for each in due}}
+    unsettled = {each.key for each in due if each.entry.status in ("open", "resolved")}
+
+    def ruling_on(item: Entry | Criterion) -> FindingStatus | None:
+        other = known.get(key := record.key_of(item))
+        if not other or other.workflow_id == record.id:
+            return None
+        if other.entry.status in ("waived", "withdrawn") and item.status in ("open", "unmet", "waived"):
+            return other.entry.status
+        is_undone = item.status == "waived" and other.entry.status != "waived"
+        return "open" if is_undone or key in unsettled else None
+
+    def ruled(item: Entry | Criterion, status: FindingStatus) -> dict[str, object]:
+        theirs = known[record.key_of(item)].entry
+        if isinstance(item, Criterion):
+            return {"status": _CRITERION_STATUS[status], "note": theirs.note}
+        return {
+            "status": status,
+            "note": theirs.note,
+            "severity": theirs.severity,
+            "blocking": theirs.blocking,
+        }
+
+    entries = [e.but(**ruled(e, status)) if (status := ruling_on(e)) else e for e in record.ledger.entries]
+    criteria = tuple(c.but(**ruled(c, s)) if (s := ruling_on(c)) else c for c in record.ledger.criteria)
+    held = set(map(record.key_of, record.ledger.items))
+    for each in due:
+        if each.key not in held:
+            reopened = {"status": "open", "note": ""} if each.key in unsettled else {}
+            entries.append(each.entry.but(id=f"F{len(entries) + 1}", origin=each.key, **reopened))
+    return record.but(ledger=Ledger(entries=tuple(entries), criteria=criteria))
+
+
+def with_fewest_rounds(record: Workflow, due: Iterable[KnownFinding]) -> Workflow:
+    """The record with no more rounds to come than any blocker has that it took up from another workflow."""
+    theirs = (each for each in due if each.entry.status == "open" and each.workflow_id != record.id)
+    limits = (record.allowance.used + each.rounds_left for each in theirs if each.rounds_left is not None)
+    return record.with_allowance(limit=min([record.allowance.limit, *limits]))
