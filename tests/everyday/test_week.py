@@ -3,8 +3,10 @@
 import pytest
 
 from codex_workflow.engine import presenting
-from codex_workflow.review import pinning
-from codex_workflow.review.verification import Verifier
+from codex_workflow.review.audit import Audit
+from codex_workflow.store.findings import Findings
+from codex_workflow.workflow.changes import Edit
+from codex_workflow.workspace.snapshot.merging import Merger
 from tests.everyday.week import Broken, play
 
 
@@ -22,24 +24,41 @@ def trust_a_pass_after_a_failed_review(monkeypatch):
     monkeypatch.setattr(presenting, "moved_since_verdict", unless_failed)
 
 
-def compare_only_the_files_that_were_read(monkeypatch):
-    differing = Verifier.differing
+def overlook_removals(monkeypatch):
+    left_by = Audit.left_by
 
-    def only_read(verifier, passed):
-        return (path for path in differing(verifier, passed) if path in passed.coverage.reviewed)
+    def with_new_lines(audit, replay):
+        counts = audit.merger.versions.counts
+        return [edit for edit in left_by(audit, replay) if counts(edit.after) - counts(edit.before)]
 
-    monkeypatch.setattr(Verifier, "differing", only_read)
+    monkeypatch.setattr(Audit, "left_by", with_new_lines)
+
+
+def take_a_rename_for_a_new_file(monkeypatch):
+    apply = Merger._apply
+
+    def as_two_edits(merger, files, edit, *others):
+        if edit.source and not merger.version(files, edit.source):
+            edit = Edit(edit.path, None, edit.after)
+        apply(merger, files, edit, *others)
+
+    monkeypatch.setattr(Merger, "_apply", as_two_edits)
 
 
 def forget_the_blockers_of_other_workflows(monkeypatch):
-    monkeypatch.setattr(pinning, "inherited", lambda *arguments: ())
+    monkeypatch.setattr(Findings, "about", lambda *arguments: {})
 
 
 @pytest.mark.parametrize(
     ("mutate", "steps", "rule"),
     [
         (trust_a_pass_after_a_failed_review, "edit passing edit failing", "no pass is fresh"),
-        (compare_only_the_files_that_were_read, "edit commit move passing stage", "verify passes no part"),
+        (
+            overlook_removals,
+            "edit:shared.txt passing commit teammate:shared.txt merge_ours",
+            "no unread removal",
+        ),
+        (take_a_rename_for_a_new_file, "edit:x.txt commit rename:x.txt passing commit", "no unread addition"),
         (
             forget_the_blockers_of_other_workflows,
             "plan edit blocking plan edit passing",
