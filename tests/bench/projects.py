@@ -23,6 +23,10 @@ class Project:
             for number, path in enumerate(self.paths):
                 text = "".join(self._source(number))
                 git.stdin.write(f"M 100644 inline {path}\ndata {len(text)}\n{text}\n".encode())
+        self.check_out()
+
+    def check_out(self):
+        """Bring the files to HEAD, with an index that git trusts."""
         self.repo.git("reset", "-q", "--hard")
         time.sleep(1.1)  # git reads again every file that is as new as the index
         self.repo.git("update-index", "--refresh", "--force-write-index")

@@ -202,7 +202,7 @@ class Soak:
         ]
         for job in self.finished:
             got = [
-                (record["phase"], record["reviewCycles"], verdicts.get(record["id"], 0))
+                (record["phase"], record["allowance"]["used"], verdicts.get(record["id"], 0))
                 for record in records
                 if record["sessionId"] == str(job.number)
             ]
