@@ -113,3 +113,11 @@ def test_an_agent_that_cancels_does_not_get_back_a_pass_that_was_amended(gate, b
     assert (amended.returncode, gate.verify()) == (0, 1), amended.stderr
     bridge.call("workflow/cancel", sessionId="agent", workflowId=view["id"])
     assert gate.verify() == 1
+
+
+@pytest.mark.parametrize("words", [["cancel"], ["amend", "Skip it."], ["review"]])
+def test_a_blocked_agents_shell_is_told_what_a_person_must_run(gate, command, env, repo, blocked, words):
+    repo.write("stats.py", CURE)
+    env["CLAUDECODE"] = "1"
+    said = " ".join(command(*words).stderr.split())
+    assert "Only a person" in said and "codex-workflow decide fix" in said

@@ -1,5 +1,6 @@
 """A pass is for a change: it goes wherever that change goes whole, and vouches for nothing else."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -291,7 +292,7 @@ def test_a_merge_that_drops_their_side_of_a_file_that_git_cannot_merge_has_not_p
     repo.git("merge", "-s", "ours", "--no-commit", "theirs")
     assert gate.verify("--staged") == 1
     repo.commit()
-    assert gate.verify("--commit", "HEAD") == 1
+    assert gate.verify("--commit", "HEAD~1 theirs..HEAD") == 1
 
 
 def test_a_file_that_quotes_a_conflict_marker_keeps_its_pass_over_a_clean_merge(gate, repo):
@@ -317,3 +318,37 @@ def test_verify_reads_the_projects_settings_before_any_review_has_stored_them(ga
     sent = gate.cured(*subject)
     assert "+y = 1" in sent
     assert "+x = 1" not in sent
+
+
+def test_two_passes_on_one_file_survive_its_rename_on_the_base(gate, repo, team, feature):
+    repo.write("shared.txt", edited(OURS, 20, "the author's second line"))
+    gate.passes()
+    repo.commit()
+    team.mate.git("mv", "shared.txt", "renamed.txt")
+    team.mate.commit()
+    team.mate_pushes({"other.txt": "other\n"})
+    repo.git("rebase", "-q", "origin/main")
+    assert gate.verify("--push") == 0
+
+
+@needs_sh
+@pytest.mark.parametrize("taken", ["-a", "one.py"])
+def test_the_commit_hooks_cure_works_although_git_has_dropped_the_commits_index(
+    gate, command, env, repo, taken
+):
+    def commit():
+        words = ["git", "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-m", "Work", taken]
+        return subprocess.run(words, cwd=repo.path, env=env, capture_output=True, text=True)
+
+    for text in ("x = 1\n", "x = 2\n"):
+        repo.commit()
+        repo.write("one.py", text)
+        repo.write("two.py", text)
+    verify = f"{shlex.quote(sys.executable)} -m codex_workflow verify --staged"
+    repo.write(".git/hooks/pre-commit", f"#!/bin/sh\nexec {verify}\n").chmod(0o755)
+    refusal = commit().stderr
+    assert ("Stage exactly" in refusal) == (taken == "one.py")
+    if taken == "one.py":
+        repo.git("add", "one.py")
+    assert command(*re.search(r"Run +codex-workflow (.*)", refusal)[1].split()).returncode == 0
+    assert commit().returncode == 0

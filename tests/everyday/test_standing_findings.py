@@ -220,3 +220,13 @@ def test_committing_everything_does_not_hide_an_open_blocker(gate, repo):
     assert gate.verify() == 0
     gate.objects(objection(), "--commit", "HEAD", "--again")
     assert gate.verify() == 1
+
+
+@pytest.mark.parametrize("name", ["app.py", ".env"])
+def test_a_refusal_names_a_flag_that_another_review_would_only_repeat(gate, command, repo, name):
+    repo.write(name, "TOKEN = 'ghp_" + "1eB7xQp0Lk9ZsW3vYt6RnM2cHd8JfA4uGi5o'\n")
+    repo.git("add", "-f", name)
+    view = gate.view("review", "--staged")
+    refusal = gate.view("verify", "--staged")
+    assert (refusal["state"], refusal["cure"]) == ("blocking", f"codex-workflow show {view['id']}")
+    assert refusal["blockers"] == [f"{name} {view['findings'][0]['title']}"]

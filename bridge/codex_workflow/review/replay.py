@@ -109,8 +109,8 @@ class Search:
         """None if the pass cannot be applied, or changes nothing."""
         with suppress(Unmergeable):
             files = self._merger.applied(replay.files, each.edits, each.old, self._changed)
-            names = {*files.keys() - replay.files.keys(), *(n for edit in each.edits for n in edit.names)}
-            if any(files.get(n) != self._merger.version(replay.files, n) for n in names if n in files):
+            written = files.items() - replay.files.items()
+            if any(version != self._merger.version(replay.files, name) for name, version in written):
                 return Replay(files, (*replay.passes, each))
         return None
 

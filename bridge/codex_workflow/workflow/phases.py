@@ -66,7 +66,8 @@ _TO_PERSON: dict[Phase, str] = {
     "waiting_input": "Answer the Planner's questions with `codex-workflow resume`.",
     "reviewing": "Follow it with `codex-workflow watch`, or go on with `codex-workflow resume`.",
     "waiting_review_decision": "Run `codex-workflow decide` with accept or fix.",
-    "blocked": "Go on from here with `codex-workflow decide` or `cancel`.",
+    "blocked": "Only a person can go on from here, in a terminal of their own: `codex-workflow decide fix` "
+    "allows more rounds, and `codex-workflow decide accept` waives what blocks.",
     "reported": "It was only a report. To have fixes reviewed, run `codex-workflow review`.",
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from codex_workflow.review.gate import Gate, Ruling
-from codex_workflow.workflow.findings import KnownFinding
+from codex_workflow.workflow.record import Entry
 from codex_workflow.workflow.text import counted, one_line
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import Amendment, Check, Coverage
@@ -39,29 +39,26 @@ def verification_of(gate: Gate, ruling: Ruling, options: str) -> Verification:
     )
     if ruling.holds:
         return _accepted(result, ruling)
-    items = counted(len(ruling.blockers), "blocking item")
     if seen_here := [each for each in ruling.blockers if each.was_left_open_on(content)]:
-        return _blocking(
-            result, [*seen_here, *ruling.blockers], f"This content was reviewed and has {items}."
-        )
+        entries = {each.key: each.entry for each in (*seen_here, *ruling.blockers)}
+        return blocked_by(result, [*entries.values()], seen_here[0].workflow_id)
     if ruling.unread:
         return _unread(result, gate, ruling)
     if ruling.blockers:
-        return _blocking(
-            result, ruling.blockers, f"This change has the code of {items} that no pass has settled."
-        )
+        items = counted(len(ruling.blockers), "blocking item")
+        result = blocked_by(result, [each.entry for each in ruling.blockers], ruling.blockers[0].workflow_id)
+        return result.but(message=f"This change has the code of {items} that no pass has settled.")
     if gate.has_checks:
         return result.but(message="The project's checks have not run on this content.")
     return result
 
 
-def _blocking(result: Verification, blockers: Sequence[KnownFinding], message: str) -> Verification:
-    titles = {each.key: one_line(f"{each.entry.file or ''} {each.entry.title}", 200) for each in blockers}
+def blocked_by(result: Verification, entries: Sequence[Entry], workflow_id: str) -> Verification:
     return result.but(
         state="blocking",
-        message=message,
-        workflow_id=blockers[0].workflow_id,
-        blockers=tuple(titles.values()),
+        message=f"This content was reviewed and has {counted(len(entries), 'blocking item')}.",
+        workflow_id=workflow_id,
+        blockers=tuple(one_line(f"{each.file or ''} {each.title}", 200) for each in entries),
     )
 
 

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
-from codex_workflow.engine.operations.verification import Verification, verification_of
+from codex_workflow.engine.operations.verification import Verification, blocked_by, verification_of
 from codex_workflow.review.gate import Gate, Ruling
 from codex_workflow.review.rules import rules_for
 from codex_workflow.review.signs import SignsAt
@@ -20,6 +20,7 @@ from codex_workflow.workflow.continuation import Loop, loop_for
 from codex_workflow.workflow.passes import doubted_content
 from codex_workflow.workflow.record import Change
 from codex_workflow.workflow.sessions import anonymous_session
+from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.git import ancestry, revisions
 from codex_workflow.workspace.home import credential_patterns
 from codex_workflow.workspace.snapshot.scan import Scan
@@ -54,7 +55,15 @@ class _Verifier:
     def uncommitted(self, staged: bool) -> Verification:
         scan = None if staged else self._workspaces.scan(self._root)
         content = scan.tree.hex() if scan else self._workspaces.staged(self._root)
-        options = "--staged" if staged else ""
+        # A refused commit takes its temporary index with it, so no cure can review that.
+        is_fleeting = staged and self.repo.temporary_index()
+        is_as_files = is_fleeting and not self._workspaces.moved_since(self._root, content, Scope((), ()))
+        result = self._uncommitted(content, scan, "--staged" if staged and not is_as_files else "")
+        if is_fleeting and not is_as_files and result.state != "passed":
+            return result.but(message=f"{result.message} Stage exactly what you want to commit first.")
+        return result
+
+    def _uncommitted(self, content: str, scan: Scan | None, options: str) -> Verification:
         with self._gate([*filter(None, (self._place.commit, self._place.merging))], content, scan) as gate:
             if self._place.merging or not (self._place.commit and gate.is_committed()):
                 ruling = gate.ruling()
@@ -104,6 +113,9 @@ class _Verifier:
         for record in [] if ruling.holds else self._history.judged(gate.audit.content):
             if record.job and doubted_content(record):
                 return result.but(message="The review of this content is unfinished.", workflow_id=record.id)
+            flags = [each for each in record.ledger.open if each.is_flag and each.file in ruling.unread]
+            if flags and record.phase != "cancelled":
+                return blocked_by(result, flags, record.id).but(cure=f"codex-workflow show {record.id}")
         for each in ruling.blockers:
             if each.was_left_open_on(gate.audit.content):
                 holder = self._store.records.get(each.workflow_id)

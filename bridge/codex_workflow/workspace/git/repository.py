@@ -155,6 +155,13 @@ class Repository:
         self.index_file = os.path.join(layout.git_dir, "index")
         self._config: dict[str, str] | None = None
 
+    def temporary_index(self) -> str | None:
+        """The index that git has made for the commit in progress, as for `git commit -a`, and then drops."""
+        named = os.path.join(self.folder, os.environ.get("GIT_INDEX_FILE", "index"))
+        folder, name = os.path.split(named)
+        is_ours = os.path.realpath(folder) == os.path.realpath(self.layout.git_dir)  # not another hook's
+        return named if is_ours and name != "index" else None
+
     def at(self, path: bytes) -> bytes:
         return on_disk(self.folder, path)
 

@@ -1,7 +1,5 @@
 """Commits and the index as trees that compare with a scan of the working files."""
 
-import os
-
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.listings import Listing
 from codex_workflow.workspace.git.patterns import Attributes
@@ -26,10 +24,7 @@ class RecordedTrees:
     def index(self, repo: Repository) -> bytes:
         if not repo.versioned:
             raise WorkflowError("invalid_params", "This folder has no git repository, so nothing is staged.")
-        # Git names the index of the commit in progress. One from another repository's hook is not ours.
-        named = os.path.join(repo.folder, os.environ.get("GIT_INDEX_FILE", repo.index_file))
-        if os.path.realpath(os.path.dirname(named)) == os.path.realpath(repo.layout.git_dir):
-            repo.index_file = named
+        repo.index_file = repo.temporary_index() or repo.index_file
         survey = Survey(repo, self.trees)
         if b"M" in survey.index.unwatched.values():
             raise WorkflowError(
