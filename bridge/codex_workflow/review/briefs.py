@@ -65,7 +65,6 @@ _QUESTION = (
     "This is a question, not a new round or plan. Look at the code if you need to, and give only `answer`: "
     "plain and brief, with the evidence. Say so if you now think that you were wrong. It changes no finding."
 )
-_MAX_CHECK_OUTPUT = 2000  # characters, taken from the end of the output
 _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
 _MAX_NAMES = 200
 _MAX_SAMPLES = 12_000  # characters in all
@@ -226,12 +225,8 @@ def verification(record: Workflow, reports: Mapping[str, Report], diff: str) -> 
 
 
 def _check(check: Check) -> str:
-    """A check that passed needs no output, and the Reviewer need not run it again."""
-    head = f"{check.name} (`{check.command}`): {check.status}"
-    if check.status == "passed":
-        return head
-    outputs = (("Now", check.output), ("On the baseline", check.baseline_output))
-    return _lines([head, *(f"[{when}]\n{text[-_MAX_CHECK_OUTPUT:]}" for when, text in outputs if text)])
+    """A check sees the project's real credentials, so no model is shown its output."""
+    return f"{check.name} (`{check.command}`): {check.status}"
 
 
 def _intent(record: Workflow) -> str:

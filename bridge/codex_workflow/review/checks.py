@@ -6,7 +6,7 @@ from dataclasses import replace
 from codex_workflow.review.evidence import Evidence
 from codex_workflow.review.round import without_model
 from codex_workflow.workflow import verdicts
-from codex_workflow.workflow.flags import with_checks
+from codex_workflow.workflow.checks import with_checks
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.text import printable
 from codex_workflow.workspace.copy.slot import Copy

@@ -8,11 +8,11 @@
 It runs in git hooks, so it writes nothing and imports no trio.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from codex_workflow.review.audit import Audit, History
+from codex_workflow.review.checked import checks_on
 from codex_workflow.review.replay import Replay
 from codex_workflow.settings import Settings
 from codex_workflow.workflow.changes import EXCLUDED, SECRET, Edit
@@ -50,7 +50,7 @@ class Gate:
         """`settings` are the base's. There is a `scan` if the content is the working files."""
         self._scope = Scope((), settings.exclude)
         self.audit = Audit(merger, history, content, self._scope)
-        self._history, self._checks, self._versions = history, settings.checks, merger.versions
+        self._history, self._settings, self._versions = history, settings, merger.versions
         self.has_checks = bool(settings.checks)
         self._strays = scan and Strays(merger.versions.archive, scan)
         self._holding = Holding(secret_paths(settings.secrets), self._is_tracked)
@@ -59,14 +59,13 @@ class Gate:
         audit = self.audit
         reasons = self.differences(audit.proof())
         known = self._history.findings(audit.paths())
-        checked = next(filter(self._has_checked, audit.passes()), None) if self._checks else None
-        needs_checks = self._checks and any(_path(edit) in self._scope for edit in audit.edits)
+        checked = checks_on(audit, self._settings, self._scope, known, self._why_loose)
         return Ruling(
             audit.passes(),
             [Omission(path=path, reason=reason) for path, reason in reasons.items() if reason],
             [path for path, reason in reasons.items() if not reason],
-            [*audit.blockers(known, {}).standing, *self._failed_checks(known, checked)],
-            is_checked=bool(checked or not needs_checks),
+            [*audit.blockers(known, {}).standing, *checked.failed],
+            is_checked=checked.hold,
         )
 
     def differences(self, replay: Replay) -> dict[str, str | None]:
@@ -116,33 +115,6 @@ class Gate:
             return any(edit.after in (None, self._versions.at(tree, edit.path)) for tree in trees)
         return False
 
-    def _has_checked(self, candidate: Pass) -> bool:
-        ran = {check.name: check.command for check in candidate.checks}
-        if not all(name in ran and _is_command(ran[name], command) for name, command in self._checks.items()):
-            return False
-        with suppress(WorkflowError):  # its snapshot is lost
-            return all(map(self._why_loose, self._versions.edits(candidate.new, self.audit.content)))
-        return False
-
-    def _failed_checks(self, known: Mapping[str, KnownFinding], checked: Pass | None) -> list[KnownFinding]:
-        since, content = checked.number if checked else 0, self.audit.content
-        failed = (each for each in known.values() if each.entry.status == "open")
-        return [
-            each
-            for each in failed
-            if each.entry.kind == "check" and each.entry.cause in self._checks
-            if any(seen.content == content and seen.after >= since for seen in each.sightings)
-        ]
-
 
 def _path(edit: Edit) -> bytes:
     return named_path(edit.path) or b""
-
-
-def _is_command(stored: str, declared: str) -> bool:
-    """A command is stored with its credentials masked."""
-    if stored == declared:
-        return True
-    from codex_workflow.workspace.masking.masker import masked_text  # too slow to import in a hook
-
-    return stored == masked_text(declared)

@@ -9,11 +9,9 @@ from collections.abc import Collection, Iterator, Sequence
 from codex_workflow.workflow.changes import SECRET, FileChange
 from codex_workflow.workflow.ledger import Draft
 from codex_workflow.workflow.record import Entry, Ledger
-from codex_workflow_protocol.views import Check
 
 _MAX_CREDENTIALS = 10  # findings for one file; a list of tokens is one mistake
-_OUTPUT_QUOTED = 2000  # characters; the view's `checks` has more
-_BLANK = Entry(
+BLANK_FLAG = Entry(
     id="",
     status="open",
     severity="high",
@@ -37,7 +35,7 @@ _ANY_CURE = "If it does not belong in this change, remove or ignore it."
 def flags_for(changes: Sequence[FileChange]) -> Iterator[Entry]:
     for change in changes:
         if change.held and (reason := change.omitted):
-            yield _BLANK.but(
+            yield BLANK_FLAG.but(
                 kind="unread",
                 title=f"Nobody has read this change ({reason})",
                 body=f"{_CURES.get(reason.partition(':')[0], _ANY_CURE)} Otherwise a person must waive this.",
@@ -45,7 +43,7 @@ def flags_for(changes: Sequence[FileChange]) -> Iterator[Entry]:
                 cause=_cause(change),
             )
         for mark, line in change.credentials[:_MAX_CREDENTIALS]:
-            yield _BLANK.but(
+            yield BLANK_FLAG.but(
                 kind="credential",
                 title="A credential is written in this file",
                 body=f"The model saw {mark} in its place. Take it out, read it from the environment or a "
@@ -88,35 +86,6 @@ def with_flags(
         entries[entry.id] = entry
         raised += [entry.id] if entry.status == "open" and not (old and old.status == "open") else []
     return Draft(draft.ledger.but(entries=tuple(entries.values())), tuple(raised))
-
-
-def with_checks(ledger: Ledger, checks: Sequence[Check]) -> Ledger:
-    """Raise or resolve the one finding that each check has.
-
-    A waiver of it lasts for the whole workflow, or else each fix would need another.
-    """
-    entries = {entry.id: entry for entry in ledger.entries}
-    known = {entry.cause: entry for entry in ledger.entries if entry.kind == "check"}
-    unrun = {check.name: check.output for check in checks if check.status == "not_run"}
-    for entry in ledger.failed_checks:
-        if entry.cause in unrun:
-            entries[entry.id] = entry.but(note=f"It was not run this time. {unrun[entry.cause]}")
-        else:
-            entries[entry.id] = entry.but(status="resolved", note="")
-    for check in checks:
-        old = known.get(check.name)
-        if check.status == "failed" and not (old and old.status == "waived"):
-            cut = "…" * (len(check.output) > _OUTPUT_QUOTED)
-            entry = _BLANK.but(
-                id=old.id if old else f"F{len(entries) + 1}",
-                kind="check",
-                title=f"The check `{check.name}` fails",
-                body=f"$ {check.command}\n{cut}{check.output[-_OUTPUT_QUOTED:]}",
-                place=None,
-                cause=check.name,
-            )
-            entries[entry.id] = entry
-    return ledger.but(entries=tuple(entries.values()))
 
 
 def _key(entry: Entry) -> tuple[str | None, ...]:
