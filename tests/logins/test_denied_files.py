@@ -83,6 +83,14 @@ def test_a_login_made_while_codex_runs_brings_its_policy(agent, machine, model, 
     assert_withheld(agent, agent.review())
 
 
+def test_nothing_is_sent_under_a_plan_whose_policy_codex_does_not_fetch(agent, machine, model, policy):
+    machine.log_in("finserv")
+    machine.service.policy = policy
+    refusal = agent.refused(agent.review)
+    assert refusal.kind == "lockdown_unconfirmed" and "`codex_command`" in str(refusal)
+    assert not model.requests
+
+
 def test_nothing_is_sent_if_codex_does_not_show_the_rules(agent, machine, model, policy):
     machine.log_in("key")
     machine.administer("requirements.toml", policy)

@@ -17,6 +17,10 @@ from codex_workflow_protocol.errors import WorkflowError
 IN_MEMORY = 'cli_auth_credentials_store="ephemeral"'
 _VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 _STORED = {"chatgpt": "a ChatGPT login", "apiKey": "the API key that Codex has stored"}
+_UNKNOWN_PLAN = (
+    "This Codex does not know your ChatGPT plan, and so does not fetch your workspace's policy, which may "
+    "deny some files. Nothing was sent. Install the latest Codex, and name it in the `codex_command` setting."
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,11 @@ async def _read(server: AppServer) -> Login | None:
     if reply["requiresOpenaiAuth"] and not reply.get("account"):
         server.retire()  # a process reads the login once, as it starts
         return None
-    return Login(_STORED.get((reply.get("account") or {}).get("type", ""), "Codex's login"))
+    account = reply.get("account") or {}
+    if account.get("planType") == "unknown":
+        server.retire()
+        raise WorkflowError("lockdown_unconfirmed", _UNKNOWN_PLAN)
+    return Login(_STORED.get(account.get("type", ""), "Codex's login"))
 
 
 async def _hand_over(server: AppServer, key: ApiKey) -> Login:
