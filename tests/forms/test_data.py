@@ -85,7 +85,32 @@ def test_padded_json_shows_all_but_the_padding(padding):
 
 
 def test_an_item_unlike_the_others_is_shown():
-    assert "curl" in sample("a.json", json.dumps([*RECORDS, {"run": CODE}]))
+    text = json.dumps([*RECORDS, {"run": CODE}])
+    assert "curl" in sample("a.har", text) and sample("a.json", text) is None
+
+
+def _many(make):
+    return {f"Item{number}": make(number) for number in range(1500)}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"Resources": _many(lambda n: {"Type": "AWS::S3::Bucket", "Properties": {"BucketName": f"b{n}"}})},
+        {"openapi": "3.0.0", "paths": _many(lambda n: {"get": {"operationId": f"read{n}", "security": []}})},
+        [{"id": n, "type": "function", "func": "return send(msg);", "wires": [n]} for n in range(1500)],
+        [{"id": n, "type": "exec", "command": "make", "wires": [[n + 1]]} for n in range(1500)],
+    ],
+    ids=["CloudFormation", "OpenAPI", "flows with code", "flows"],
+)
+def test_json_that_is_no_table_is_read_however_long(document):
+    assert len(text := json.dumps(document)) > 1 << 16
+    assert sample("a.json", text) is None
+
+
+def test_the_features_of_a_map_are_data():
+    feature = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [1.5, 2.5]}}
+    assert sample("a.json", json.dumps({"type": "FeatureCollection", "features": [feature] * 1000}))
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ SMALL_BYTES = 1 << 20
 
 BINARY, IN_LFS, DATA = "binary", "binary: stored in Git LFS", "data"
 PROGRAM = "binary: it can run"
+CERTIFICATE = "a certificate or a public key"
+ARCHIVE = "binary: an archive"
 OUTPUTS = "notebook outputs"
 DROPPING = "left by an editor or a tool, and untracked"
 NEWLY_IGNORED = "ignored by a rule that is not in the baseline"
@@ -34,6 +36,10 @@ _PROGRAM_STARTS = (
     *(b"#!", b"\x7fELF", b"MZ", b"\0asm", b"\xca\xfe\xba\xbe"),
     *(b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe"),
 )
+_ARCHIVES = rb"(?i)\.(?:zip|tar|t?gz|t?bz2?|t?xz|zst|lz4|lzma|br|7z|rar|cab|cpio|iso|dmg|xpi|crx|vsix|ipa)\Z"
+_ARCHIVE_START = rb"(?s)PK\x03\x04|\x1f\x8b\x08|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!|.{257}ustar"
+# These are archives too, but only of a document's text and pictures.
+_DOCUMENTS = rb"(?i)\.(?:(?:doc|xls|ppt|vsd)x|od[tspg]|epub|pages|numbers|sketch|xmind|kra|ora)\Z"
 # Copies from Windows disks leave these executable, which means nothing.
 _MEDIA = rb"(?i)\.(?:png|jpe?g|gif|webp|avif|ico|bmp|tiff?|pdf|mp[34]|mov|webm|wav|ogg|[ot]tf|woff2?|eot)\Z"
 _DROPPINGS = (
@@ -58,7 +64,9 @@ def kind_of(path: bytes, mode: bytes, size: int, data: bytes) -> Kind:
     from codex_workflow.workspace.forms.data import sample_of  # most hooks classify nothing
 
     if is_binary(path, size, data):
-        return kind_by_reason(path, mode, PROGRAM if data.startswith(_PROGRAM_STARTS) else BINARY)
+        kind = kind_by_reason(path, mode, PROGRAM if data.startswith(_PROGRAM_STARTS) else BINARY)
+        is_archive = re.match(_ARCHIVE_START, data) and not re.search(_DOCUMENTS, path)
+        return Kind("unreadable", ARCHIVE) if is_archive and kind.treatment == "inert" else kind
     if size < 1024 and re.fullmatch(rb"version https://git-lfs\S+\noid sha256:\w{64}\nsize \d+\n", data):
         return kind_by_reason(path, mode, IN_LFS)
     if not can_run(path, mode, data) and (sample := sample_of(path, size, data)) is not None:
@@ -74,6 +82,8 @@ def kind_by_reason(path: bytes, mode: bytes, reason: str, sample: bytes = b"") -
         return Kind("unreadable", "binary, under the name of a text")
     if can_run(path, mode) or re.search(_COMPILED, path):
         return Kind("unreadable", PROGRAM if reason == BINARY else f"{reason}, and it can run")
+    if re.search(_ARCHIVES, path):
+        return Kind("unreadable", ARCHIVE)
     return Kind("inert", reason, sample)
 
 

@@ -14,7 +14,8 @@ _BY_ROWS = {
     **dict.fromkeys((b"log", b"out", b"txt", b"dat"), rows.log),
 }
 _WHOLE = {
-    **dict.fromkeys((b"json", b"geojson", b"topojson", b"har"), documents.json_data),
+    b"json": documents.json_table,
+    **dict.fromkeys((b"geojson", b"topojson", b"har"), documents.json_data),
     b"svg": documents.drawing,
     b"map": documents.source_map,
 }

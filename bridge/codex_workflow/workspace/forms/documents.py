@@ -12,12 +12,51 @@ from xml.parsers import expat
 
 _FEW = 10  # A list or a map of no more items than this is structure, not data.
 _LONG_STRING = 120
+_CODE = re.compile(r"[{}|`]|[\w$]\(|&&|\s=\s|;\s*$")
 _ACTIVE_ELEMENTS = {"script", "foreignobject", "handler", "listener", "iframe", "embed", "object"}
 _ACTIVE_VALUE = r"(?:java|vb)script:|data:(?!image/(?:png|jpe?g|gif|webp)|font/|application/(?:x-)?font)"
 
 
 def json_data(data: bytes, room: int) -> bytes | None:
     return _cut_to_fit(_parsed(data), room)
+
+
+def json_table(data: bytes, room: int) -> bytes | None:
+    """JSON under no name of a data format. Templates, flows and specifications are long lists and maps too.
+
+    So its bulk must be what a CSV file could hold, or numbers, or the features of a map.
+    """
+    value = _parsed(data)
+    is_map = isinstance(value, dict) and value.get("type") in ("FeatureCollection", "Topology")
+    try:
+        is_data = is_map or len(json.dumps(_without_tables(value))) < room
+    except RecursionError:
+        return None
+    return _cut_to_fit(value, room) if is_data else None
+
+
+def _without_tables(value: object) -> object:
+    if not isinstance(value, dict | list):
+        return value
+    items = list(value.values()) if isinstance(value, dict) else value
+    if len(items) > _FEW and (_is_numbers(items) or (isinstance(value, list) and _is_table(items))):
+        return None
+    rest = map(_without_tables, items)
+    return dict(zip(value, rest, strict=True)) if isinstance(value, dict) else list(rest)
+
+
+def _is_numbers(value: object) -> bool:
+    return all(map(_is_numbers, value)) if isinstance(value, list) else not isinstance(value, str | dict)
+
+
+def _is_table(rows: list[object]) -> bool:
+    """Whether the rows have the same columns, and each cell is a plain value or a list of those."""
+    columns = {frozenset(row) if isinstance(row, dict) else type(row) for row in rows}
+    cells = (cell for row in rows for cell in (row.values() if isinstance(row, dict) else [row]))
+    values = (value for cell in cells for value in (cell if isinstance(cell, list) else [cell]))
+    return len(columns) == 1 and not any(
+        isinstance(value, dict | list) or (isinstance(value, str) and _CODE.search(value)) for value in values
+    )
 
 
 def source_map(data: bytes, room: int) -> bytes | None:
