@@ -45,6 +45,11 @@ class Entry(Finding):
         """Whether code raised it, and not a model or a person. See flags.py."""
         return self.kind in ("unread", "credential", "check")
 
+    @property
+    def flag_key(self) -> str:
+        """The name of a flag on a file among the repository's findings."""
+        return f"{self.kind} {self.cause} {self.file}"
+
 
 class Ledger(Model):
     entries: tuple[Entry, ...] = ()
@@ -418,7 +423,7 @@ class Workflow(Model):
     def key_of(self, item: Entry | Criterion) -> str:
         """The name of an item among the repository's findings. That of a flag on a file is its cause."""
         if isinstance(item, Entry) and item.is_flag and item.file:
-            return f"{item.kind} {item.cause} {item.file}"
+            return item.flag_key
         return (item.origin if isinstance(item, Entry) else None) or f"{self.id}:{item.id}"
 
     def thread_of(self, role: Role) -> RoleThread:
