@@ -20,6 +20,11 @@ def token(seed=0):
     return "ghp_" + noise(seed, 36)
 
 
+def notebook(*source):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": [], "source": list(source)}
+    return json.dumps({"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 5})
+
+
 def table(rows):
     return "id,name,price\n" + "".join(f"{n},item {n},{n % 97}.50\n" for n in range(rows))
 

@@ -8,7 +8,7 @@ import pytest
 
 from codex_workflow.testing.answers import review_answer, statuses
 from codex_workflow.testing.model import Shell
-from tests.safety.kit import flags, noise, omitted, token, traces
+from tests.safety.kit import flags, noise, notebook, omitted, token, traces
 from tests.support.git import Repo
 from tests.support.limits import needs_links
 from tests.support.looking import cat
@@ -113,13 +113,16 @@ def test_a_secret_that_an_old_commit_renamed_and_edited(review, repo, env, model
 VALUE = noise(1, 40)
 PASTED = {
     "app.py": f'TOKEN = "ghp_{VALUE[:36]}"\n',
-    "db.yml": f"url: postgres://app:{VALUE[:14]}@db.internal/app\n",
-    "client.js": f"const apiKey = '{VALUE}'\n",
     "key.txt": "-----BEGIN RSA PRIVATE KEY-----\n"
     + f"{VALUE}{noise(2, 24)}\n" * 3
     + "-----END RSA PRIVATE KEY-----\n",
     "wide.ps1": f'$token = "ghp_{VALUE[:36]}"\r\n'.encode("utf-16"),
+}
+GUESSED = {
+    "db.yml": f"url: postgres://app:{VALUE[:14]}@db.internal/app\n",
+    "client.js": f"go()\nconst apiKey = '{VALUE}'\n",
     "package-lock.json": json.dumps({"resolved": f"https://ci:{VALUE[:20]}@registry.internal/a.tgz"}),
+    "n.ipynb": notebook(f'os.environ["API_KEY"] = "{VALUE}"\n'),
 }
 
 
@@ -136,6 +139,58 @@ def test_a_pasted_credential_is_masked_and_blocks(name, review, repo, env, model
     repo.write(name, "nothing\n")
     view = review()
     assert (view["outcome"], view["findings"][0]["status"]) == ("passed", "resolved")
+
+
+def test_what_only_looks_like_a_secret_is_masked_and_left_to_the_reviewer(review, repo, env, model):
+    for name, text in GUESSED.items():
+        repo.write(name, text)
+    model.enqueue(cat(*GUESSED))
+    assert review()["outcome"] == "passed"
+    told = model.requests[0].prompt.partition("Values that we masked in this change")[2].split("```")[1]
+    assert told.split() == ["client.js:2", "db.yml:1", "n.ipynb:1", "package-lock.json:1"]
+    assert VALUE[:14].encode() not in traces(model, env)
+
+
+def test_a_tiny_change_is_masked_by_a_process_that_has_loaded_nothing(review, repo, env, model):
+    repo.write("a.py", 'api_key = "aB3dE5!fG7hX9#kL2mN4"\n')
+    review()
+    assert '+api_key = "MASKED-' in model.requests[0].prompt and b"fG7hX9" not in traces(model, env)
+
+
+def test_a_password_from_a_secret_file_is_masked_everywhere_and_blocks(review, repo, env, model):
+    password = "correct horse battery staple"
+    repo.write(".gitignore", ".env\n")
+    repo.write("AGENTS.md", f"Log in with {password}.\n")
+    repo.commit()
+    repo.write(".env", f"DB_HOST=localhost\nDB_PASSWORD='{password}'\nMAIL_PASS=purple-monkey-dishwasher\n")
+    repo.write("app.py", f'connect("localhost", "{password}")\nsend("purple-monkey-dishwasher")\n')
+    repo.commit(f"Use {password}")
+    model.enqueue(cat("app.py", "AGENTS.md"))
+    view = review("--commit", "HEAD", "--test-results", f"denied for {password}")
+    assert [(f["kind"], f["line"]) for f in view["findings"]] == [("credential", 2)]  # the first is not new
+    assert '+connect("localhost", "MASKED-from-secret-file-' in model.requests[0].prompt
+    everything = traces(model, env) + json.dumps(view).encode()
+    assert b"horse battery" not in everything and b"monkey-dishwasher" not in everything
+
+
+def test_a_copy_is_not_reused_once_a_value_in_it_has_become_secret(bridge, repo, model):
+    repo.write("old.py", 'connect("purple-monkey-dishwasher")\n')
+    repo.write(".gitignore", "local/\n")
+    repo.write(".codex-workflow.toml", 'secret_patterns = ["local/"]\n')
+    repo.commit()
+    model.script = lambda request: review_answer() if request.tool_outputs else cat("old.py")
+    for number in range(2):
+        repo.write("app.py", f"x = {number}\n")
+        bridge.call(
+            "workflow/reviewOnly",
+            cwd=str(repo.path),
+            sessionId=f"s{number}",
+            implementationSummary="Done",
+            newReviewRound=True,
+        )
+        repo.write("local/db.ini", "password = purple-monkey-dishwasher\n")
+    first, second = (request.tool_outputs[-1] for request in model.requests if request.tool_outputs)
+    assert "dishwasher" in first and "connect(" in second and "dishwasher" not in second
 
 
 def test_code_between_the_lines_of_a_key_is_still_read(review, repo, model):

@@ -10,6 +10,7 @@ from codex_workflow.workflow.changes import Edit, FileChange
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workspace.copy.dependencies import Dependencies
 from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow.workspace.masking.masker import Masker
 from codex_workflow.workspace.snapshot.merging import Merger
 from codex_workflow.workspace.snapshot.versions import Versions
 
@@ -62,6 +63,12 @@ class MemoryWorkspaces:
         kept = {name: text for name, text in self._trees[merger.base].items() if name not in files}
         return self._keep(kept | {name: b"\n".join(lines).decode() for name, lines in texts.items()})
 
+    def masker(self, root, secrets, variables=None):
+        return Masker()
+
+    def forget_files(self, root):
+        pass
+
     def unswept(self, root):
         return 0
 
@@ -75,7 +82,7 @@ class MemoryWorkspaces:
     def moved_since(self, root, tree, scope):
         return self.changed_paths(root, tree, self.fingerprint(root))
 
-    def diff(self, root, old, new, secrets, baseline, scope):
+    def diff(self, root, old, new, secrets, baseline, scope, committed=None):
         after = self._trees[new]
         return [
             FileChange(

@@ -13,6 +13,7 @@ from codex_workflow.codex.link import Launcher, codex_folders, process_launcher
 from codex_workflow.codex.login import key_in_environment
 from codex_workflow.codex.values import Limits
 from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.masking import masked_params
 from codex_workflow.engine.operations import (
     amend,
     ask,
@@ -33,7 +34,7 @@ from codex_workflow.engine.services import Offload, Services
 from codex_workflow.engine.sessions import feed
 from codex_workflow.engine.sessions.follower import Activity as Activity
 from codex_workflow.engine.sessions.follower import Follower
-from codex_workflow.review.claims import has_prose, with_masks
+from codex_workflow.review.claims import has_prose
 from codex_workflow.settings import Settings, load_settings
 from codex_workflow.store.lookout import Lookout
 from codex_workflow.store.store import Store
@@ -100,7 +101,7 @@ class Engine:
         assert isinstance(params, OPERATIONS[method].params)
         try:
             if has_prose(params):
-                params = await self._services.offload(with_masks, params)
+                params = await masked_params(self._services, params)
             result = await again_if_locked(partial(self._handlers[method], caller, params))
         except WorkflowError as error:
             raise (

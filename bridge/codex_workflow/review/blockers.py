@@ -107,9 +107,9 @@ class Code:
         """By their anchors."""
         lines = self._versions.lines(version) or []
         if is_masked:
-            from codex_workflow.workspace.masking.files import masked_file  # too slow to import in a hook
-
-            lines = masked_file(b"\n".join(lines), named_path(file) or b"").split(b"\n")
+            lines = (
+                self._versions.archive.masker().file(b"\n".join(lines), named_path(file) or b"").split(b"\n")
+            )
         return {anchor_of(line): line for line in lines}
 
     def _compare_work(self, baseline: str, content: str, tree: str, only: str | None) -> bool:

@@ -36,9 +36,11 @@ _CONFLICTS = (
     "place, so the diff shows how that conflict was resolved. Check that the resolution loses "
     "the intent of neither side."
 )
-_MASKED = (
-    "Files in which we put MASKED-… in place of a credential. New ones are reported already, "
-    "and a test that needs one may fail here"
+_MASKED = "Files in which we put MASKED-… in place of a possible secret. A test that needs one may fail here"
+_MASKED_HERE = (
+    "Values that we masked in this change, and that nothing has reported. Judge each by the code around it. "
+    "Report one that is a real secret, or that is run or decoded as code. A test's made-up value, a hash, an "
+    "id or a key that is public by design is no defect"
 )
 _EMPHASES = (
     "Report every defect, and dig deepest into the changed logic: each branch, boundary and error path, and "
@@ -151,6 +153,7 @@ def review(
     messages = (text for commit, text in evidence.commit_messages.items() if commit not in told)
     omitted = (f"{c.path} ({c.status}; {c.omitted})" for c in evidence.unseen if c.omitted)
     samples = "\n".join(f"[{c.path}]\n{c.sample}" for c in evidence.unseen if c.sample)[:_MAX_SAMPLES]
+    masked = {f"{c.path}:{line}" for c in evidence.unseen if c.path in ours for _, line in c.masked}
     disputed = {item.id for item in record.ledger.but(entries=tuple(entries)).items}
     return _join(
         _guidance(guide for guide in evidence.guidance_for(part) if guide.path not in told),
@@ -178,8 +181,11 @@ def review(
         _section("Samples of the data that is not shown", samples if lead else ""),
         _section(
             _MASKED,
-            _names(copy.masked) if not remembers or any(c.credentials for c in evidence.unseen) else "",
+            _names(copy.masked)
+            if not remembers or any(c.credentials or c.masked for c in evidence.unseen)
+            else "",
         ),
+        _section(_MASKED_HERE, _names(masked)),
         _part_note(index, len(parts), theirs),
         _EMPHASES[share.reviewer % len(_EMPHASES)] if job.reviewers else "",
         _section("Dig deepest into this, and still report every defect", job.focus),

@@ -2,7 +2,8 @@
 
 from typing import Any, TypeVar
 
-from codex_workflow.workspace.masking.masker import masked_text
+from codex_workflow.workflow.text import NO_SUMMARY
+from codex_workflow.workspace.masking.masker import Masker
 from codex_workflow_protocol.params import Params
 
 P = TypeVar("P", bound=Params)
@@ -17,21 +18,24 @@ _PROSE = frozenset(
 
 
 def has_prose(params: Params) -> bool:
-    return any(getattr(params, name) for name in _PROSE & params.model_fields_set)
+    values = (getattr(params, name) for name in _PROSE & params.model_fields_set)
+    return any(value and value != NO_SUMMARY for value in values)
 
 
-def with_masks(params: P) -> P:
-    return params.but(**{name: _masked(getattr(params, name)) for name in _PROSE & params.model_fields_set})
+def with_masks(params: P, masker: Masker) -> P:
+    return params.but(
+        **{name: _masked(getattr(params, name), masker) for name in _PROSE & params.model_fields_set}
+    )
 
 
-def _masked(value: Any) -> Any:
+def _masked(value: Any, masker: Masker) -> Any:
     match value:
         case str():
-            return masked_text(value)
+            return masker.text(value)
         case list():
-            return [_masked(item) for item in value]
+            return [_masked(item, masker) for item in value]
         case dict():
-            return {key: _masked(item) for key, item in value.items()}
+            return {key: _masked(item, masker) for key, item in value.items()}
         case Params():
-            return with_masks(value)
+            return with_masks(value, masker)
     return value

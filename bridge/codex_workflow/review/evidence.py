@@ -9,7 +9,6 @@ from codex_workflow.workflow.changes import FileChange, Guide, Part
 from codex_workflow.workflow.passes import covered, steps_after
 from codex_workflow.workflow.places import Places, spellings
 from codex_workflow.workflow.record import Basis, Change, ReviewJob, Verdict, Workflow
-from codex_workflow.workspace.masking.masker import masked_text
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Check, Coverage, Omission
@@ -88,7 +87,7 @@ def gather(
         guidance=workspaces.guidance(
             record.root, subject.baseline, content, paths, subject.secrets, record.rules.guidance_names
         ),
-        commit_messages={key: masked_text(text) for key, text in subject.commit_messages().items()},
+        commit_messages=subject.commit_messages(),
         from_base=from_base,
     )
 

@@ -48,9 +48,9 @@ class Gate:
         self, merger: Merger, history: History, content: str, settings: Settings, scan: Scan | None
     ) -> None:
         """`settings` are the base's. There is a `scan` if the content is the working files."""
-        self._scope = Scope((), settings.exclude)
-        self.audit = Audit(merger, history, content, self._scope)
-        self._history, self._settings, self._versions = history, settings, merger.versions
+        self.scope = Scope((), settings.exclude)
+        self.audit = Audit(merger, history, content, self.scope)
+        self._history, self.settings, self._versions = history, settings, merger.versions
         self.has_checks = bool(settings.checks)
         self._strays = scan and Strays(merger.versions.archive, scan)
         self._holding = Holding(secret_paths(settings.secrets), self._is_tracked)
@@ -59,7 +59,7 @@ class Gate:
         audit = self.audit
         reasons = self.differences(audit.proof())
         known = self._history.findings(audit.paths())
-        checked = checks_on(audit, self._settings, self._scope, known, self._why_loose)
+        checked = checks_on(audit, self.settings, self.scope, known, self._why_loose)
         return Ruling(
             audit.passes(),
             [Omission(path=path, reason=reason) for path, reason in reasons.items() if reason],
@@ -79,7 +79,7 @@ class Gate:
         return all(map(self._why_loose, self.audit.edits))
 
     def _why_it_may_differ(self, edit: Edit) -> str | None:
-        if _path(edit) not in self._scope:
+        if _path(edit) not in self.scope:
             return EXCLUDED
         if reason := self._why_loose(edit):
             return reason

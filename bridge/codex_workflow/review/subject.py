@@ -11,11 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from codex_workflow.settings import Settings
-from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.changes import FileChange, Leak, with_leaks
 from codex_workflow.workflow.record import Basis, Selection, Workflow
 from codex_workflow.workflow.spelling import named_path, path_name
 from codex_workflow.workflow.text import listed, one_line
 from codex_workflow.workspace.diff.scope import Scope
+from codex_workflow.workspace.git import revisions
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.holding import Holding
 from codex_workflow.workspace.workspaces import Workspaces
@@ -106,7 +107,9 @@ class Subject(ABC):
 
     def changes(self, old: str, new: str) -> list[FileChange]:
         """Empty if nothing in scope differs."""
-        changes = self._workspaces.diff(self._root, old, new, self.secrets, self.baseline, self.scope)
+        changes = self._workspaces.diff(
+            self._root, old, new, self.secrets, self.baseline, self.scope, self._record.work.head
+        )
         return [replace(change, held=True) if self._holding.is_held(change) else change for change in changes]
 
     def _is_tracked(self, path: bytes) -> bool:
@@ -119,7 +122,24 @@ class Subject(ABC):
 
     def commit_messages(self) -> dict[str, str]:
         base = self._record.work.base_ref
-        return self._workspaces.commit_messages(self._root, base, "HEAD") if base else {}
+        return self._workspaces.commit_messages(self._root, base, "HEAD", self.secrets) if base else {}
+
+    def _commits(self) -> tuple[Sequence[str], str] | None:
+        """If the change has commits: those that it starts from, and its last."""
+        base, start, head = self._record.work.base_ref, self._record.work.start, self._record.site.commit
+        if not (base and start.commit and head):
+            return None
+        repo = self._workspaces.repository(self._root)
+        branches = [] if start.asked else revisions.with_upstream(repo, base)
+        starts = [*filter(None, map(repo.resolve, (start.commit, *branches)))]
+        return (starts, head) if starts else None
+
+    def leaks(self, content: str) -> list[Leak]:
+        """The secrets that its commits hold and `content` does not."""
+        if not (commits := self._commits()):
+            return []
+        trees = self.baseline, content
+        return self._workspaces.leaks(self._root, commits, trees, self.secrets, self.scope, self._is_tracked)
 
     def check(self, fingerprint: str) -> list[FileChange]:
         """Returns the whole change, or raises the reason why it cannot be reviewed."""
@@ -130,7 +150,7 @@ class Subject(ABC):
             )
             raise WorkflowError("invalid_params", message)
         try:
-            if changes := self.changes(*trees):
+            if changes := with_leaks(self.changes(*trees), self.leaks(fingerprint)):
                 return changes
         except WorkflowError as error:
             raise self._unfetched(error) from None
@@ -246,7 +266,13 @@ class _Commits(Subject):
 
     def commit_messages(self) -> dict[str, str]:
         assert self.selection.last
-        return self._workspaces.commit_messages(self._root, self.selection.first, self.selection.last)
+        return self._workspaces.commit_messages(
+            self._root, self.selection.first, self.selection.last, self.secrets
+        )
+
+    def _commits(self) -> tuple[Sequence[str], str]:
+        assert self.selection.last
+        return [*filter(None, (self.selection.first, *self.selection.beside))], self.selection.last
 
     def _why_empty(self, base: str, commit: str) -> str:
         return f"in {self.selection.description}. For a range, give the older end first: main..HEAD"

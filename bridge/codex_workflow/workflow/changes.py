@@ -1,12 +1,14 @@
 """What the workspace hands to the rules and the prompts."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 # Why a changed file is not shown.
 SECRET = "secret"
 EXCLUDED = "excluded by the `exclude` setting"
 OUTSIDE_PATHS = "outside the paths that were given"
+IN_EARLIER_COMMITS = "only in earlier commits"
 
 THE_REST = "./..."  # the path of the one entry that stands for too many omitted files; no file can have it
 MARK = r"MASKED-[a-z0-9-]{1,80}-[0-9a-f]{4}\b"  # what stands in the place of a credential
@@ -33,6 +35,15 @@ class Credential(NamedTuple):
     line: int | None
 
 
+class Leak(NamedTuple):
+    """A secret in a commit, which the content no longer has. It is a credential or else a secret file."""
+
+    path: str
+    commit: str
+    mark: str | None = None
+    version: Version = None
+
+
 class Guide(NamedTuple):
     """A file of rules for those who work on the project."""
 
@@ -56,8 +67,23 @@ class FileChange:
     hunks: tuple[tuple[int, int], ...] = ()  # first and last line of each hunk, if they are the new file's
     held: bool = False  # it is omitted, and cannot pass until a person waives it
     sample: str = ""  # an excerpt of a data file that is omitted
-    credentials: tuple[Credential, ...] = ()  # those that the change brings in
+    credentials: tuple[Credential, ...] = ()  # the masked values that block: see `diff/novelty.py`
+    masked: tuple[Credential, ...] = ()  # the other masked values that are new to the file
+    leaks: tuple[Leak, ...] = ()  # what the file held in earlier commits of the change
     garbled: bool = False  # the patch has bytes of an encoding that nothing declares
+
+
+def with_leaks(changes: Sequence[FileChange], leaks: Sequence[Leak]) -> list[FileChange]:
+    """The changes, each with its file's leaks. A file that has leaks and no change gets an entry too."""
+    by_path: dict[str, list[Leak]] = {}
+    for leak in leaks:
+        by_path.setdefault(leak.path, []).append(leak)
+    found = [replace(c, leaks=tuple(by_path.pop(c.path))) if c.path in by_path else c for c in changes]
+    rest = (
+        FileChange(path, "deleted", omitted=IN_EARLIER_COMMITS, leaks=tuple(by_path[path]))
+        for path in by_path
+    )
+    return [*found, *rest]
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Findings that code raises, and that last for as long as their cause does.
 
 No model can settle a file that it has not read. It can withdraw a credential, but only if that is disputed.
-It has no say in a check.
+It has no say in a check, or in a secret that only earlier commits hold.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from codex_workflow.workflow.changes import SECRET, FileChange
+from codex_workflow.workflow.changes import SECRET, FileChange, Leak, Version
 from codex_workflow.workflow.ledger import Draft
 from codex_workflow.workflow.record import Entry, Ledger
 
@@ -30,33 +31,60 @@ _CURES = {
     "submodule": "Check it out with `git submodule update --init`, and it is reviewed.",
 }
 _ANY_CURE = "If it does not belong in this change, remove or ignore it."
+_LEAK = "A secret is in an earlier commit"
 
 
 def flags_for(changes: Sequence[FileChange]) -> Iterator[Entry]:
     for change in changes:
+        yield from flags_of(change.leaks)
         if change.held and (reason := change.omitted):
             yield BLANK_FLAG.but(
                 kind="unread",
                 title=f"Nobody has read this change ({reason})",
                 body=f"{_CURES.get(reason.partition(':')[0], _ANY_CURE)} Otherwise a person must waive this.",
                 file=change.path,
-                cause=_cause(change),
+                cause=_cause(change.edit.after if change.edit else None),
             )
         for mark, line in change.credentials[:_MAX_CREDENTIALS]:
             yield BLANK_FLAG.but(
                 kind="credential",
                 title="A credential is written in this file",
                 body=f"The model saw {mark} in its place. Take it out, read it from the environment or a "
-                "secret file, and revoke it if it was ever pushed. If it is no real one, dispute this.",
+                "secret file, and revoke it if it was ever pushed. If a commit has it, rewrite that commit. "
+                "If it is no real one, dispute this.",
                 file=change.path,
                 line=line,
                 cause=mark,
             )
 
 
-def _cause(change: FileChange) -> str:
+def flags_of(leaks: Sequence[Leak]) -> Iterator[Entry]:
+    """Each has the key that it had while it was in the content, so a waiver from then holds."""
+    counts = Counter[str]()
+    for leak in leaks:
+        counts[leak.path] += bool(leak.mark)
+        if leak.mark and counts[leak.path] > _MAX_CREDENTIALS:
+            continue
+        what = f"a credential in this file ({leak.mark})" if leak.mark else "this secret file"
+        yield BLANK_FLAG.but(
+            kind="credential" if leak.mark else "unread",
+            title=_LEAK,
+            body=f"Commit {leak.commit[:12]} has {what}. A later change removes it, but a push sends that "
+            "commit too. Rewrite the history without it, as by squashing the commits, and revoke it if "
+            "it was ever pushed. Otherwise a person must waive this.",
+            file=leak.path,
+            cause=leak.mark or _cause(leak.version),
+        )
+
+
+def is_leak(entry: Entry) -> bool:
+    """Such a flag is about commits, so it can come and go while the content stays the same."""
+    return entry.is_flag and entry.title == _LEAK
+
+
+def _cause(version: Version) -> str:
     """The mode and the start of the blob's id, so that a waiver covers only that content."""
-    return change.edit.after[:23] if change.edit and change.edit.after else "deleted"
+    return version[:23] if version else "deleted"
 
 
 def with_flags(
@@ -67,17 +95,17 @@ def with_flags(
     entries |= {entry.id: entry for entry in before.entries if entry.kind == "check"}
     raised = [key for key in draft.raised if not entries[key].is_flag]
     earlier = [entry for entry in before.entries if entry.is_flag and entry.kind != "check"]
-    known = {_key(entry): entry for entry in earlier}
-    flags = {_key(flag): flag for flag in flags_for(changes)}
-    for gone in earlier:
-        if _key(gone) not in flags or gone is not known[_key(gone)]:
-            entries[gone.id] = gone.but(status="resolved") if gone.status == "open" else gone
+    flags = {flag.flag_key: flag for flag in flags_for(changes)}
+    known = _continued(earlier, flags)
+    kept = {entry.id for entry in known.values()}
+    for gone in (entry for entry in earlier if entry.id not in kept):
+        entries[gone.id] = gone.but(status="resolved") if gone.status == "open" else gone
     for key, flag in flags.items():
         if (old := known.get(key)) is None:
             entry = flag.but(id=f"F{len(entries) + 1}")
         elif old.status in ("waived", "withdrawn") and old.cause == flag.cause:
             entry = old.but(line=flag.line)
-        elif old.kind == "credential" and old.id in disputed:
+        elif old.kind == "credential" and old.id in disputed and not is_leak(flag):
             said = entries[old.id]
             status = "withdrawn" if said.status == "withdrawn" else "open"
             entry = flag.but(id=old.id, disputes=old.disputes, status=status, note=said.note)
@@ -88,9 +116,14 @@ def with_flags(
     return Draft(draft.ledger.but(entries=tuple(entries.values())), tuple(raised))
 
 
-def _key(entry: Entry) -> tuple[str | None, ...]:
-    """What identifies a flag across rounds.
+def _continued(earlier: Sequence[Entry], flags: Mapping[str, Entry]) -> dict[str, Entry]:
+    """By a flag's key, the earlier finding that it goes on as.
 
     An unread file keeps its finding when its content changes, although it loses its waiver.
     """
-    return entry.kind, entry.file, entry.cause if entry.kind == "credential" else None
+    known = {entry.flag_key: entry for entry in earlier if entry.flag_key in flags}
+    spare = {entry.file: entry for entry in earlier if entry.kind == "unread" and entry.flag_key not in flags}
+    for key, flag in flags.items():
+        if flag.kind == "unread" and key not in known and flag.file in spare:
+            known[key] = spare.pop(flag.file)
+    return known

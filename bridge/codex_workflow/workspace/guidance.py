@@ -14,7 +14,6 @@ from codex_workflow.workspace.diff.differ import newly_ignored
 from codex_workflow.workspace.forms.encodings import as_utf8
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.trees import FOLDER, folders_above
-from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.archive import Archive, all_folders_above
 
 _CODEX = (b"AGENTS.override.md", b"AGENTS.md")  # Codex takes the first of these that a folder has
@@ -101,7 +100,8 @@ class _Source:
             tree, [p for p in targets.values() if not archive.is_secret(tree, p, is_secret)]
         )
         found = {path: files.get(target) or self._own(target) for path, target in targets.items()}
-        return {path: _prose(data, path) for path, data in found.items() if data and data.strip()}
+        prose = {path: _plain(data) for path, data in found.items() if data and data.strip()}
+        return {path: archive.masker().file(text, path) for path, text in prose.items()}
 
     def within(self, folder: bytes) -> list[bytes]:
         trees = self._archive.trees
@@ -120,6 +120,5 @@ class _Source:
         return self._on_disk(path) if is_ignored and is_prose and not self._is_secret(path) else None
 
 
-def _prose(data: bytes, path: bytes) -> bytes:
-    text = as_utf8(data)
-    return masked_file(text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"), path)
+def _plain(data: bytes) -> bytes:
+    return as_utf8(data).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")

@@ -9,9 +9,18 @@ from dataclasses import dataclass
 from codex_workflow.workflow.changes import EXCLUDED, OUTSIDE_PATHS, SECRET, THE_REST, FileChange, Version
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.git.patterns import Ignored
-from codex_workflow.workspace.kinds import BINARY, DATA, DROPPING, IN_LFS, NEWLY_IGNORED, OUTPUTS, can_run
+from codex_workflow.workspace.kinds import (
+    BINARY,
+    CERTIFICATE,
+    DATA,
+    DROPPING,
+    IN_LFS,
+    NEWLY_IGNORED,
+    OUTPUTS,
+    can_run,
+)
 
-_HARMLESS = (BINARY, IN_LFS, DATA, OUTPUTS, DROPPING, NEWLY_IGNORED, EXCLUDED, OUTSIDE_PATHS)
+_HARMLESS = (BINARY, IN_LFS, DATA, CERTIFICATE, OUTPUTS, DROPPING, NEWLY_IGNORED, EXCLUDED, OUTSIDE_PATHS)
 
 
 @dataclass(frozen=True)

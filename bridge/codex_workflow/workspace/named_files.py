@@ -53,8 +53,4 @@ def _by_name(
     is_secret = secret_paths(secrets)
     wanted = {name: path for name in names if (path := named_path(name)) and not is_secret(path)}
     found = read(wanted.values())
-    if secrets:
-        from codex_workflow.workspace.masking.files import masked_file  # too slow to import in a hook
-
-        found = {path: masked_file(data, path) for path, data in found.items()}
     return {name: found[path] for name, path in wanted.items() if path in found}

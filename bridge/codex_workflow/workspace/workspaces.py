@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from codex_workflow.system.disk import on_disk, seconds_since_write
 from codex_workflow.workflow.continuation import Place
+from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow.workflow.spelling import named_path, path_name
 from codex_workflow.workspace.git import ancestry, revisions
 from codex_workflow.workspace.git.patterns import secret_paths
@@ -21,14 +22,16 @@ from codex_workflow.workspace.git.revisions import Span
 from codex_workflow.workspace.git.trees import Trees, algorithm_of
 from codex_workflow.workspace.home import home_within
 from codex_workflow.workspace.named_files import read_stored, read_working, working_file
+from codex_workflow.workspace.recent import Recent
 from codex_workflow.workspace.snapshot.recorded import RecordedTrees
-from codex_workflow.workspace.snapshot.scan import Scan, without
+from codex_workflow.workspace.snapshot.scan import Scan, Survey, without
 from codex_workflow.workspace.snapshot.shelf import Shelf
 from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
-    from codex_workflow.workflow.changes import FileChange, Guide
+    from codex_workflow.workflow.changes import FileChange, Guide, Leak
     from codex_workflow.workspace.diff.scope import Scope
+    from codex_workflow.workspace.masking.masker import Masker
     from codex_workflow.workspace.snapshot.archive import Archive
     from codex_workflow.workspace.snapshot.merging import Files, Merger
     from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
@@ -55,6 +58,7 @@ class Workspaces:
         self._state_dir = Path(os.path.realpath(state_dir))
         self._repos = Repositories(self._state_dir / "snapshots", checkpoint, read_only)
         self._shelf = Shelf(self._repos, read_only)
+        self._surveys = Recent[Mapping[bytes, Survey]](4)  # by root: which files its latest scan found
 
     @_file_errors()
     def root(self, cwd: str) -> str:
@@ -97,7 +101,24 @@ class Workspaces:
     def scan(self, root: str) -> Scan:
         scan = Scan(self.repository(root), self._private(root))
         self._shelf.remember(scan.trees)
+        self._surveys.put(root, scan.surveys)
         return scan
+
+    @_file_errors()
+    def masker(
+        self, root: str, secrets: Sequence[str], variables: Mapping[str, str] | None = None
+    ) -> "Masker":
+        """One that also knows the secret values in the project's secret files and in `variables`.
+
+        Its `text` method masks any text, and is quick to call again.
+        """
+        from codex_workflow.workspace.secret_files import masker_for
+
+        return masker_for(self.scan(root).surveys, secret_paths(secrets), variables or {})
+
+    def forget_files(self, root: str) -> None:
+        """Within one job, the latest scan says which secret files there are. Call this as a job begins."""
+        self._surveys.put(root, {})
 
     @_file_errors()
     def atomically(self, root: str, work: Callable[[], T]) -> T:
@@ -158,8 +179,35 @@ class Workspaces:
         return self.repository(root).resolve(name)
 
     @_file_errors()
-    def commit_messages(self, root: str, since: str | None, last: str) -> dict[str, str]:
-        return revisions.commit_messages(self.repository(root), since, last)
+    def commit_messages(
+        self, root: str, since: str | None, last: str, secrets: Sequence[str]
+    ) -> dict[str, str]:
+        messages, masker = (
+            revisions.commit_messages(self.repository(root), since, last),
+            self._masker(root, secrets),
+        )
+        return {commit: masker.text(text) for commit, text in messages.items()}
+
+    @_file_errors()
+    def leaks(
+        self,
+        root: str,
+        commits: tuple[Sequence[str], str],
+        trees: tuple[str, str],
+        secrets: Sequence[str],
+        scope: "Scope",
+        is_tracked: Callable[[bytes], bool] = lambda path: True,
+    ) -> list["Leak"]:
+        """The secrets in the commits that lead from some starts to a last one. See `leaks_in`.
+
+        `trees` are the base and the content.
+        """
+        from codex_workflow.workspace.leaks import Range, leaks_in
+
+        edits = ancestry.all_edits(self.repository(root), *commits)
+        with self.archive(root, trees[0], secrets) as archive:
+            base, content = map(_oid, trees)
+            return leaks_in(archive, Range(base, content, edits, scope, is_tracked), secret_paths(secrets))
 
     @contextmanager
     def merger(
@@ -168,7 +216,7 @@ class Workspaces:
         from codex_workflow.workspace.snapshot.merging import Merger
         from codex_workflow.workspace.snapshot.versions import Versions
 
-        with _file_errors(), self.archive(root, base) as archive, archive.store.reading():
+        with _file_errors(), self.archive(root, base, secrets) as archive, archive.store.reading():
             yield Merger(Versions(archive, scan), base, secret_paths(secrets), marks)
 
     def merged(self, root: str, tree: str, old: str, new: str, secrets: Sequence[str]) -> str:
@@ -229,13 +277,25 @@ class Workspaces:
 
     @_file_errors()
     def diff(
-        self, root: str, old: str, new: str, secrets: Sequence[str], baseline: str, scope: "Scope"
+        self,
+        root: str,
+        old: str,
+        new: str,
+        secrets: Sequence[str],
+        baseline: str,
+        scope: "Scope",
+        committed: str | None = None,
     ) -> list["FileChange"]:
-        """The changes by path, under the attributes of `baseline`. Empty if none is in `scope`."""
-        from codex_workflow.workspace.diff.differ import diff
+        """The changes by path, under the attributes of `baseline`. Empty if none is in `scope`.
 
-        with self.archive(root, new) as archive:
-            return diff(archive, _oid(old), _oid(new), secret_paths(secrets), _oid(baseline), scope)
+        A credential blocks unless the repository has it: in the tree `committed`, or else in `baseline`.
+        """
+        from codex_workflow.workspace.diff.differ import diff
+        from codex_workflow.workspace.diff.novelty import with_credentials
+
+        with self.archive(root, new, secrets) as archive:
+            changes = diff(archive, _oid(old), _oid(new), secret_paths(secrets), _oid(baseline), scope)
+            return with_credentials(archive, changes, _oid(committed or baseline))
 
     @_file_errors()
     def newly_ignored(self, root: str, tree: str, baseline: str) -> list["FileChange"]:
@@ -254,9 +314,14 @@ class Workspaces:
         With `secrets`, the files are fit to show: credentials are masked too.
         """
         if tree is None:
-            return read_working(root, self._private(root), paths, secrets)
-        with self.archive(root, tree) as archive:
-            return read_stored(archive, _oid(tree), paths, secrets)
+            found = read_working(root, self._private(root), paths, secrets)
+        else:
+            with self.archive(root, tree) as archive:
+                found = read_stored(archive, _oid(tree), paths, secrets)
+        if not (secrets and found):
+            return found
+        masker = self._masker(root, secrets)
+        return {name: masker.file(data, named_path(name) or b"") for name, data in found.items()}
 
     @_file_errors()
     def guidance(
@@ -271,7 +336,7 @@ class Workspaces:
         """The rules that govern `paths`, outermost first. See `guides`."""
         from codex_workflow.workspace.guidance import guides
 
-        with self.archive(root, baseline) as archive:
+        with self.archive(root, baseline, secrets) as archive:
             trees, wanted = (_oid(baseline), _oid(content)), [*filter(None, map(named_path, paths))]
             from_disk = partial(working_file, root, self._private(root))
             return guides(archive, *trees, wanted, secret_paths(secrets), names, from_disk)
@@ -299,14 +364,22 @@ class Workspaces:
         """Empty the snapshot file of every workspace but these, and remove what damage has left aside."""
         self._shelf.drop_others(roots)
 
-    def archive(self, root: str, tree: str) -> AbstractContextManager["Archive"]:
-        return self._shelf.archive(root, algorithm_of(_oid(tree)))
+    def archive(
+        self, root: str, tree: str, secrets: Sequence[str] = DEFAULT_SECRET_PATTERNS
+    ) -> AbstractContextManager["Archive"]:
+        """`secrets` say whose values it masks."""
+        return self._shelf.archive(root, algorithm_of(_oid(tree)), partial(self._masker, root, secrets))
 
     def repository(self, root: str) -> Repository:
         if not os.path.isdir(root):
             message = f"The project folder {root!r} is gone. Put it back, or cancel its workflow."
             raise WorkflowError("git_failed", message)
         return self._repos.open(root)
+
+    def _masker(self, root: str, secrets: Sequence[str]) -> "Masker":
+        from codex_workflow.workspace.secret_files import masker_for
+
+        return masker_for(self._surveys.peek(root) or self.scan(root).surveys, secret_paths(secrets), {})
 
     def _private(self, root: str) -> bytes | None:
         """The state folder's path inside the workspace, if it is there."""

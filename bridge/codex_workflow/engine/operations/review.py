@@ -25,6 +25,7 @@ from codex_workflow.workflow.messages import message_text
 from codex_workflow.workflow.phases import wrong_phase
 from codex_workflow.workflow.record import Depth, ReviewJob, Selection, Workflow
 from codex_workflow.workflow.sessions import ANONYMOUS, anonymous_session
+from codex_workflow.workspace.masking import scanner
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute, ReviewOnlyParams, ReviewParams, WorkReport
 from codex_workflow_protocol.views import View
@@ -96,6 +97,7 @@ async def resolve(
     if last and goes_on_with(last, place, caller, params, afresh):
         return last, selection, last
     services.codex.warm()
+    scanner.load_in_background()
     now = services.store.now()
     new = await services.offload(found_review, services, place, session_id, selection, params, now)
     if not caller.person:

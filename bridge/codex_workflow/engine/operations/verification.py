@@ -62,6 +62,18 @@ def blocked_by(result: Verification, entries: Sequence[Entry], workflow_id: str)
     )
 
 
+def refusal_of(leaks: Sequence[Entry], content: str, options: str) -> Verification:
+    """Its cure passes a history that has been rewritten, and otherwise gives the ids to waive."""
+    return Verification(
+        state="blocking",
+        message=f"Earlier commits hold {counted(len(leaks), 'secret')}, and a push would send them. "
+        "Rewrite the history, as by squashing the commits, or have a person waive what the review reports.",
+        fingerprint=content,
+        cure=f"codex-workflow review {options}",
+        blockers=tuple(one_line(f"{each.file} {each.body.partition('. ')[0]}", 200) for each in leaks),
+    )
+
+
 def _unread(result: Verification, gate: Gate, ruling: Ruling) -> Verification:
     audit, paths = gate.audit, tuple(ruling.unread)
     if audit.ending_here():

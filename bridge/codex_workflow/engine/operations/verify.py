@@ -7,7 +7,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
-from codex_workflow.engine.operations.verification import Verification, blocked_by, verification_of
+from codex_workflow.engine.operations.verification import (
+    Verification,
+    blocked_by,
+    refusal_of,
+    verification_of,
+)
 from codex_workflow.review.gate import Gate, Ruling
 from codex_workflow.review.rules import rules_for
 from codex_workflow.review.signs import SignsAt
@@ -17,8 +22,9 @@ from codex_workflow.store.loops import loops_of
 from codex_workflow.store.store import Store
 from codex_workflow.system.paths import state_dir
 from codex_workflow.workflow.continuation import Loop, loop_for
+from codex_workflow.workflow.flags import flags_of, is_leak
 from codex_workflow.workflow.passes import doubted_content
-from codex_workflow.workflow.record import Change
+from codex_workflow.workflow.record import Change, Entry
 from codex_workflow.workflow.sessions import anonymous_session
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.git import ancestry, revisions
@@ -86,7 +92,20 @@ class _Verifier:
 
     def _range(self, starts: Sequence[str], last: str, named: str) -> Verification:
         with self._gate(starts, self._workspaces.commit_tree(self._root, last)) as gate:
-            return self._result(gate, gate.ruling(), f"--commit {shlex.quote(named)}")
+            options = f"--commit {shlex.quote(named)}"
+            if not (leaks := self._leaks(gate, starts, last)):
+                return self._result(gate, gate.ruling(), options)
+            return refusal_of(leaks, gate.audit.content, options)
+
+    def _leaks(self, gate: Gate, starts: Sequence[str], last: str) -> list[Entry]:
+        """The flags for secrets in earlier commits, but for those that were waived or withdrawn."""
+        trees, secrets = (gate.audit.base, gate.audit.content), gate.settings.secrets
+        if not (leaks := self._workspaces.leaks(self._root, (starts, last), trees, secrets, gate.scope)):
+            return []
+        flags = {flag.flag_key: flag for flag in flags_of(leaks)}
+        known = self._history.findings((), flags).values()
+        excused = {each.key for each in known if each.entry.status in ("waived", "withdrawn")}
+        return [flag for key, flag in flags.items() if key not in excused]
 
     def _committed(self, content: str, scan: Scan | None, options: str) -> Verification:
         """With nothing uncommitted, some pass must end at this content: as it was given, or replayed."""
@@ -113,7 +132,8 @@ class _Verifier:
         for record in [] if ruling.holds else self._history.judged(gate.audit.content):
             if record.job and doubted_content(record):
                 return result.but(message="The review of this content is unfinished.", workflow_id=record.id)
-            flags = [each for each in record.ledger.open if each.is_flag and each.file in ruling.unread]
+            on_content = (each for each in record.ledger.open if each.is_flag and not is_leak(each))
+            flags = [each for each in on_content if each.file in ruling.unread]
             if flags and record.phase != "cancelled":
                 return blocked_by(result, flags, record.id).but(cure=f"codex-workflow show {record.id}")
         for each in ruling.blockers:

@@ -19,11 +19,14 @@ from codex_workflow.workflow import jobs
 from codex_workflow.workflow.choice import asks_anew
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workspace.home import credential_patterns
+from codex_workflow.workspace.masking import scanner
 from codex_workflow_protocol.errors import WorkflowError
 
 
 async def users_rules(services: Services, root: str) -> dict[str, Any]:
     """The part of `Rules` that is the user's own. Nothing of the project may be stored before it is known."""
+    scanner.load_in_background()  # while Codex starts
+    services.workspaces.forget_files(root)
     denied, guidance_names, under_policy = await services.codex.file_rules(root)
     secrets = (*await services.offload(credential_patterns, root), *denied)
     return {"user_secrets": secrets, "guidance_names": guidance_names, "under_policy": under_policy}

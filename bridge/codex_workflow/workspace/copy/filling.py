@@ -21,7 +21,6 @@ from codex_workflow.workspace.git.packs import Pack, temporary_pack
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.process import Git
 from codex_workflow.workspace.git.trees import SUBMODULE, Difference, TreeEdit, object_id
-from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.archive import Archive, all_folders_above
 from codex_workflow.workspace.snapshot.secrecy import touched_by
 from codex_workflow.workspace.snapshot.snapshot_file import snapshot_lost
@@ -154,7 +153,7 @@ class Filler:
         paths = {oid: path for path, oid in files.items()}
         with closing(archive.blobs([*paths])) as blobs:
             for blob in blobs:
-                data = masked_file(blob.data, paths.pop(blob.oid))
+                data = archive.masker().file(blob.data, paths.pop(blob.oid))
                 if data is not blob.data or blob.oid in archive.stand_ins:
                     replaced[blob.oid] = object_id(self._trees.algorithm, b"blob", data)
                     self._masked[replaced[blob.oid]] = data

@@ -13,7 +13,8 @@ from codex_workflow.workspace.forms.notebooks import cells_of
 from codex_workflow.workspace.git.blobs import Blob
 from codex_workflow.workspace.git.trees import SUBMODULE, Difference, TreeEntry
 from codex_workflow.workspace.kinds import DATA, SMALL_BYTES, Kind, is_minified, kind_of
-from codex_workflow.workspace.masking.files import marks_in
+from codex_workflow.workspace.masking.marks import marks_in
+from codex_workflow.workspace.masking.masker import Masker
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE
 from codex_workflow.workspace.snapshot.snapshot_file import snapshot_lost
@@ -52,14 +53,16 @@ def load(
                 reason = f"submodule: the files of commit {entry[1].hex()[:12]} are not checked out"
                 found.append(Content(path, entry, 0, Kind("unreadable", reason)))
             elif kind := archive.withheld_kind(path, entry):
-                found.append(Content(path, entry, 0, kind, marks=marks_in(kind.sample)))
+                sample = archive.masker().file(kind.sample, path)  # it may be stored under other rules
+                found.append(Content(path, entry, 0, kind._replace(sample=sample), marks=marks_in(sample)))
             else:
                 uses[entry[1]].append((path, entry))
     room = _MAX_COMPARED_BYTES
     with closing(archive.shown({oid: places[0][0] for oid, places in uses.items()})) as blobs:
         for blob in blobs:
             for path, entry in uses.pop(blob.oid):
-                content = Content(path, entry, blob.size, kind_of(path, entry[0], blob.size, blob.data))
+                kind = kind_of(path, entry[0], blob.size, blob.data)
+                content = Content(path, entry, blob.size, kind, marks=marks_in(blob.data))
                 # A small edit to a table is cheap to show, so it is compared if the table is not huge.
                 if content.kind.treatment == "read" or (
                     content.kind.reason == DATA and blob.size <= SMALL_BYTES
@@ -68,8 +71,8 @@ def load(
                     if blob.size > MAX_FILE_BYTES or room < 0:
                         content = content._replace(kind=Kind("unreadable", TOO_LARGE))
                     else:
-                        content = _with_text(content, blob, comparison, encodings.get(path))
-                found.append(content._replace(marks=marks_in(blob.data)))
+                        content = _with_text(content, blob, comparison, encodings.get(path), archive.masker())
+                found.append(content)
     for oid, unfound in uses.items():
         if oid not in archive.withheld:
             raise snapshot_lost(f"An earlier version of {path_name(unfound[0][0])}")
@@ -78,8 +81,13 @@ def load(
     return {(content.path, content.entry): content for content in found}
 
 
-def _with_text(content: Content, blob: Blob, comparison: Comparison, declared: str | None) -> Content:
+def _with_text(
+    content: Content, blob: Blob, comparison: Comparison, declared: str | None, masker: Masker
+) -> Content:
     text, encoding = decoded(blob.data, declared) or (blob.data, None)
+    if declared and encoding:  # the blob was masked without knowing what .gitattributes declares
+        text = masker.file(text, content.path)
+        content = content._replace(marks=marks_in(text))
     cells = cells_of(content.path, text)
     return content._replace(
         text=comparison.add(text if cells is None else cells),

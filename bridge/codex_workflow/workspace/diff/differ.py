@@ -10,9 +10,10 @@ from codex_workflow.workspace.diff.compare import Comparison, OverLimit, Pair, o
 from codex_workflow.workspace.diff.contents import Content, Contents, load
 from codex_workflow.workspace.diff.patches import file_change, omitted_change, unshown_change
 from codex_workflow.workspace.diff.scope import Scope
+from codex_workflow.workspace.forms.certificates import is_public, may_be_public
 from codex_workflow.workspace.git.patterns import Attributes, FolderRules, Ignored, ignore_rules
 from codex_workflow.workspace.git.trees import FILE, Difference
-from codex_workflow.workspace.kinds import BINARY, DROPPING, NEWLY_IGNORED, is_dropping
+from codex_workflow.workspace.kinds import BINARY, CERTIFICATE, DROPPING, NEWLY_IGNORED, is_dropping
 from codex_workflow.workspace.recent import Recent
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE
@@ -44,7 +45,9 @@ def diff(
     if readable := [difference for difference in differences if difference[0] not in secrets]:
         generated, encodings = _declared(archive, baseline, [path for path, _, _ in readable])
         key = archive.store.path, tuple(readable), frozenset(generated), tuple(encodings.items())
-        changes += _RECENT.get(key, lambda: _compare(archive, readable, generated, encodings))
+        changes += _RECENT.get(
+            (*key, archive.masker().key), lambda: _compare(archive, readable, generated, encodings)
+        )
     for reason in (OUTSIDE_PATHS, EXCLUDED):
         left_out = [difference for difference in everything if scope.why_not(difference[0]) == reason]
         changes += _named(left_out, reason)
@@ -76,11 +79,18 @@ def _secrets(
     secret_ids = archive.secret_ids | touched_by(archive, everything, is_secret)
     for path, before, after in differences:
         if is_secret(path):
-            yield path, omitted_change(path, before, after, SECRET)
+            reason = CERTIFICATE if _is_certificate(archive, (path, before, after)) else SECRET
+            yield path, omitted_change(path, before, after, reason)
         elif any(entry and entry[1] in secret_ids for entry in (before, after)) and not is_secret.exempts(
             path
         ):
             yield path, omitted_change(path, before, after, f"{SECRET}: copy of a secret file")
+
+
+def _is_certificate(archive: Archive, difference: Difference) -> bool:
+    path, *sides = difference
+    oids = {entry[1] for entry in sides if entry}
+    return may_be_public(path) and oids == {b.oid for b in archive.blobs(oids) if is_public(path, b.data)}
 
 
 def _declared(

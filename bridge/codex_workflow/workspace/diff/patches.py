@@ -15,6 +15,7 @@ from codex_workflow.workspace.snapshot.versions import version_of
 HUNK_HEADER = r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
 _MODES = {FILE: "regular file", EXECUTABLE: "executable", LINK: "symbolic link"}
 _SHOWN_WHOLE = 8000  # bytes of a patch to a lock file or to data
+_MAX_JSON = 256_000  # bytes of a patch to JSON that is no table; more is a dump, and would cost many turns
 _MAX_GENERATED = 32_000  # bytes of a patch to generated code
 
 
@@ -31,7 +32,7 @@ def unshown_change(old: Content | None, new: Content | None, reason: str) -> Fil
     latest = new or old
     assert latest
     change = omitted_change(latest.path, old and old.entry, new and new.entry, reason)
-    return replace(change, sample=visible(new.kind.sample) if new else "", credentials=_brought_in(old, new))
+    return replace(change, sample=visible(new.kind.sample) if new else "", masked=_brought_in(old, new))
 
 
 def file_change(old: Content | None, new: Content | None, hunks: bytes, generated: bool) -> FileChange:
@@ -50,9 +51,8 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
         if len(hunks) > _SHOWN_WHOLE and (reduced := locks.reduced(body)):
             notes.append("a lock file, reduced to names, versions and sources")
             body, numbered = reduced, False
-    elif len(hunks) > _MAX_GENERATED and (generated or latest.minified):
+    elif why := _why_too_much(latest, len(hunks), generated):
         if new and (old is None or old.path == new.path):
-            why = "linguist-generated in .gitattributes" if generated else "minified"
             return unshown_change(old, new, f"generated: {why}")
         if not new:
             notes, body = ["the old version is not shown (generated)"], ""
@@ -67,9 +67,15 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
         patch,
         edit=Edit(new_name or old_name, before, after, old_name if renamed else None),
         hunks=_new_lines(hunks) if numbered else (),
-        credentials=_brought_in(old, new),
+        masked=_brought_in(old, new),
         garbled=hunks.decode(errors="ignore").encode() != hunks,
     )
+
+
+def _why_too_much(file: Content, patch_bytes: int, generated: bool) -> str | None:
+    if patch_bytes > _MAX_GENERATED and (generated or file.minified):
+        return "linguist-generated in .gitattributes" if generated else "minified"
+    return "bulky JSON" if patch_bytes > _MAX_JSON and file.path.lower().endswith(b".json") else None
 
 
 def _new_lines(hunks: bytes) -> tuple[tuple[int, int], ...]:

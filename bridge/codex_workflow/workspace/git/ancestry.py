@@ -154,6 +154,11 @@ def edits_in(repo: Repository, *revisions: str) -> list[FileEdit]:
     return edits
 
 
+def all_edits(repo: Repository, starts: Sequence[str], last: str) -> list[FileEdit]:
+    """Like `edits_in`, for every commit after `starts` however many there are."""
+    return edits_in(repo, "--max-count=-1", last, *(f"^{start}" for start in starts))
+
+
 def stashed_since(repo: Repository, branch: str, moment: float) -> bool:
     name = "(no branch)" if branch.startswith("@") else branch
     rows = (row.partition(" ") for row in _lines(repo, *_log("-g", "--format=%ct %gs"), "refs/stash", "--"))

@@ -60,16 +60,19 @@ def commit_named(repo: Repository, name: str, what: str) -> str:
     raise WorkflowError("invalid_params", f"{what} {name[:100]!r} is not a commit in this workspace. {cure}")
 
 
-def commit_messages(repo: Repository, since: str | None, last: str) -> dict[str, str]:
-    """The messages of the commits after `since`, by commit id and oldest first.
+def with_upstream(repo: Repository, base: str) -> list[str]:
+    """If `base` is a branch that lags its upstream, the upstream's commits are no part of a change either."""
+    upstream = f"branch.{base}.merge" in repo.config and repo.resolve(f"{base}@{{upstream}}")
+    return [base, upstream] if upstream else [base]
 
-    If `since` is a branch that lags its upstream, the upstream's commits are left out too.
-    """
-    ends = (since, f"branch.{since}.merge" in repo.config and repo.resolve(f"{since}@{{upstream}}"))
+
+def commit_messages(repo: Repository, since: str | None, last: str) -> dict[str, str]:
+    """The messages of the commits after `since`, by commit id and oldest first."""
+    ends = with_upstream(repo, since) if since else ()
     try:
         log = repo.git.run(
             *("rev-list", f"--max-count={_MAX_MESSAGES}", "--reverse", "--encoding=UTF-8", "--format=%B%x00"),
-            *("--end-of-options", last, *(f"^{end}" for end in ends if end), "--"),
+            *("--end-of-options", last, *(f"^{end}" for end in ends), "--"),
         )
     except GitRefused:  # the base has been deleted since, and the diff does not depend on it
         return {}

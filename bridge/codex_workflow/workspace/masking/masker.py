@@ -1,113 +1,104 @@
-"""Replaces credentials by marks, with Kingfisher's rules. It can be slow, so use a worker thread.
+"""Replaces secrets by marks. It can be slow, so use a worker thread.
 
-Only the scanner is used, never its validator, so no service is contacted. A mark takes the place of a value
-alone: lines keep their numbers, and the code around a value is still read.
+Invariants:
+- The result depends only on the text, its file's name and the known values.
+- A mark takes the place of a value alone. It never covers a line end, a quote, a bracket or a shell's
+  separator, so lines keep their numbers and the code around a value is still read.
 """
 
-import os
 import re
-import threading
-from hashlib import sha256
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
-from codex_workflow.system.paths import state_dir
-from codex_workflow.workflow.changes import MARK
+from codex_workflow.workspace.masking.decoding import Unescaped, text_of
+from codex_workflow.workspace.masking.guesses import guesses_in
+from codex_workflow.workspace.masking.known import Known, known_in
+from codex_workflow.workspace.masking.marks import Span, can_block
+from codex_workflow.workspace.masking.randomness import is_random, is_words, may_hold_random
+from codex_workflow.workspace.masking.scanner import formats_in
 
-if TYPE_CHECKING:
-    from kingfisher_sdk import Finding, Scanner
-
-# Loading the rules takes 0.3 s and 45 MB, so it waits for text with a word that could be a credential: a
-# long one that is not a plain name, or one where a password goes.
-_WORTH_A_SCAN = re.compile(
-    rb"(?<![\w+/=-])(?![a-z_/=]+(?![\w+/=-])|[A-Z_/=]+(?![\w+/=-]))[\w+/=-]{12}|[A-Za-z]{20}"
-    rb"|:[^\s:]*@|(?i:passw|curl|secret)"
-)
-# Where a rule matches a whole block, as for a private key, code can lie between its first and last line.
-_ENCODED = re.compile(rb"(?<!\\)[A-Za-z0-9+/]{40,}=*|(?:(?<=\n)|(?<=\\n))[A-Za-z0-9+/]{4,}=*(?=\r?\n|\\)")
-# Rules for the secret half of a pair, whose other half is an id.
-_SECRET_HALF = re.compile(r"secret(?!s/)|passphrase|security-token")
-_OUR_RULE = "codex-workflow.secret-value"
+VERSION = 2  # of the rules. What was masked under another is not reused
+_WITHOUT_CODE = re.compile(rb"(?:[^\r\n\"'`()\[\]{}<>;|&]|(?<!&)&(?!&))+")
+_CALLED = re.compile(rb"(?<![\w.])[A-Za-z_.][\w.]{0,23}\Z")
 _SHORTEST_REPEATED = 12  # a shorter value may well be a word of the code too
+_WORD = re.compile(rb"[\w+/-]{%d,}=*" % _SHORTEST_REPEATED)
+_LONG_WORD = re.compile(rb"[\w+/=~-]{16,}")  # no issuer's secret is shorter
 
-_lock = threading.Lock()
-_scanner: "Scanner | None" = None
 
+@dataclass(frozen=True, eq=False)
+class Masker:
+    known: Known = field(default_factory=dict, repr=False)
+    sources: tuple[bytes, ...] = ()  # digests of the files that the known values are from
 
-def masked(data: bytes, path: bytes = b"") -> bytes:
-    """`data` itself if it has no credential. Some rules apply only to some file names."""
-    if not (_scanner or _WORTH_A_SCAN.search(data)):
-        return data
-    # The first line end keeps the scanner from taking any bytes for a byte order mark.
-    text = b"\n" + data + b"\n"
-    spans: dict[tuple[int, int], bytes] = {}
-    for finding in filter(_counts, _scan(text, path)):
-        start, end = finding.location["start_offset"], finding.location["end_offset"]
-        mark = _mark(finding.rule_id, value := text[start:end])
-        if re.fullmatch(MARK.encode(), value):
-            continue
-        if re.search(rb"\s|^-----", value):
-            spans |= dict.fromkeys((match.span() for match in _ENCODED.finditer(text, start, end)), mark)
-        elif finding.rule_id != _OUR_RULE:
-            spans[start, end] = mark
-        elif _is_random(value):
-            spans.setdefault((start, end), mark)
-    return _replaced(text, spans)[1:-1] if spans else data
+    @property
+    def key(self) -> tuple[int, tuple[bytes, ...]]:
+        """Equal for two maskers of files that give the same results. It holds no value."""
+        return VERSION, self.sources
+
+    def text(self, text: str) -> str:
+        return self._masked(text.encode(errors="surrogatepass"), b"").decode(errors="surrogatepass")
+
+    def file(self, data: bytes, path: bytes) -> bytes:
+        """`data` itself if it has nothing to mask, or is binary."""
+        text, encoding = text_of(data, path) or (b"", "")
+        if not text or (masked := self._masked(text, path)) is text:
+            return data
+        return masked if encoding == "utf-8" else masked.decode().encode(encoding, "replace")
+
+    def may_block(self, text: bytes) -> bool:
+        """False if the text plainly has nothing that can block. This does not need the scanner."""
+        words = _LONG_WORD.finditer(text)
+        return any(value in text for value in self.known) or any(may_hold_random(word[0]) for word in words)
+
+    def _masked(self, source: bytes, path: bytes) -> bytes:
+        unescaped = Unescaped(source, path)
+        # The first line end keeps the scanner from taking any bytes for a byte order mark.
+        text = b"\n" + unescaped.text + b"\n"
+        found = [*formats_in(text, path), *known_in(text, self.known), *guesses_in(text)]
+        pieces, at = [], 0
+        for span in _apart([*found, *_repeats(text, found)]):
+            for first, last in _without_code(text, span):
+                start, end = unescaped.in_source(first - 1, last - 1)
+                gap = b"~" if re.match(rb"[\w-]", text[last : last + 1]) else b""  # or the mark would go on
+                pieces += [source[at:start], span.mark.encode(), gap]
+                at = end
+        return b"".join([*pieces, source[at:]]) if pieces else source
 
 
 def masked_text(text: str) -> str:
-    return masked(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+    """For a text of no project. `Workspaces.masker` also knows the values in a project's secret files."""
+    return Masker().text(text)
 
 
-def _scan(text: bytes, path: bytes) -> "list[Finding]":
-    global _scanner
-    from kingfisher_sdk import Rules, ScanInput, Scanner
-
-    with _lock:
-        if _scanner is None:
-            cache = os.environ.get("KF_RULE_CACHE_DIR") or state_dir() / "scanner"  # compiling takes 4 s
-            _scanner = Scanner(Rules([Path(__file__).with_name("named-secret.yml")], cache_dir=cache))
-    # Under its own name, the scanner would pass over a lock file or a vendored one.
-    name = re.search(rb"(?i)nuget\.config\Z|\.(?:php|tf|hcl|ya?ml)\Z|\Z", path)
-    assert name
-    return _scanner.scan_input(ScanInput(path="file" + name[0].decode(), data=text))
+def _repeats(text: bytes, spans: Iterable[Span]) -> Iterator[Span]:
+    """Where a value occurs again without the words by which it was known."""
+    marks = {text[start:end]: mark for start, end, mark in sorted(spans, key=_blocks)}
+    for word in _WORD.finditer(text) if marks else ():
+        if mark := marks.get(word[0]):
+            yield Span(*word.span(), mark)
 
 
-def _counts(finding: "Finding") -> bool:
-    """The scanner gives low confidence to placeholders, such as `user:pass@`."""
-    return finding.confidence != "low" and bool(finding.visible or _SECRET_HALF.search(finding.rule_id))
+def _blocks(span: Span) -> bool:
+    return can_block(span.mark)
 
 
-def _is_random(value: bytes) -> bool:
-    """Tells a random value from a name, which switches between cases and digits only from word to word."""
-    classes = re.sub(rb"[a-z]", b"a", re.sub(rb"[A-Z]", b"A", re.sub(rb"\d", b"0", value)))
-    switches = len(re.findall(rb"(?=aA|[aA]0|0[aA])", classes))
-    if b"0" not in classes:
-        return 10 * switches >= 3 * len(value)
-    return 5 * switches >= len(value) or (switches >= 3 and value.isalnum())
+def _apart(spans: Iterable[Span]) -> list[Span]:
+    """Spans that overlap become one. It has the mark of the first that can block, if any can."""
+    joined: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.start):
+        if joined and span.start < (last := joined[-1]).end:
+            joined[-1] = Span(last.start, max(last.end, span.end), max(last, span, key=_blocks).mark)
+        else:
+            joined.append(span)
+    return joined
 
 
-def _mark(rule: str, value: bytes) -> bytes:
-    """The text that replaces a value.
-
-    Its hex digits tell two values apart, but are too few to confirm a guess.
-    """
-    kind = re.sub(r"[^a-z0-9]+", "-", re.sub(r"^\w[\w-]*\.(?:secrets/)?|\.\d+$", "", rule.lower()))
-    return f"MASKED-{kind}-{sha256(value).hexdigest()[:4]}".encode()
-
-
-def _replaced(text: bytes, spans: dict[tuple[int, int], bytes]) -> bytes:
-    """Puts in the marks, also where a value occurs again without the words by which a rule knew it."""
-    pieces, at = [], 0
-    for (start, end), mark in sorted(spans.items(), key=lambda item: (item[0][0], -item[0][1])):
-        if end > at:
-            pieces += [text[at:start], mark]
-            at = end
-    marks = {
-        text[start:end]: mark for (start, end), mark in spans.items() if end - start >= _SHORTEST_REPEATED
-    }
-    return re.sub(
-        rb"[\w+/-]{%d,}=*" % _SHORTEST_REPEATED,
-        lambda word: marks.get(word[0], word[0]),
-        b"".join([*pieces, text[at:]]),
-    )
+def _without_code(text: bytes, span: Span) -> Iterator[tuple[int, int]]:
+    """If a value has punctuation that code has, that stays. So do words, scraps and a name that is called."""
+    for part in _WITHOUT_CODE.finditer(text, span.start, span.end):
+        start, end = part.span()
+        called = text[end] == ord("(") and _CALLED.search(part[0][-25:])
+        if called and not is_random(called[0]):
+            end -= len(called[0])
+        if (start, end) == span[:2] or (end - start >= 4 and not is_words(text[start:end])):
+            yield start, end

@@ -1,8 +1,10 @@
 """Reads stored trees: their paths, their content and the rules that they hold."""
 
 import posixpath
-from collections.abc import Collection, Generator, Iterable, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from contextlib import closing
+from functools import cache
+from typing import TYPE_CHECKING
 
 from codex_workflow.workflow.changes import SECRET
 from codex_workflow.workflow.spelling import path_name
@@ -11,17 +13,32 @@ from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.repository import Repositories
 from codex_workflow.workspace.git.trees import EXECUTABLE, FILE, LINK, TreeEntry, folders_above
 from codex_workflow.workspace.kinds import BINARY, DATA, READ, Kind, kind_by_reason, kind_of
-from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile, snapshot_lost
 
+if TYPE_CHECKING:
+    from codex_workflow.workspace.masking.masker import Masker
+
 _MAX_LINKS = 8
+
+
+def _by_rules_alone() -> "Masker":
+    from codex_workflow.workspace.masking.masker import Masker  # too slow to import in a hook
+
+    return Masker()
 
 
 class Archive:
     """Content comes from our store, else from the user's repositories."""
 
-    def __init__(self, store: SnapshotFile, repos: Repositories, algorithm: str) -> None:
+    def __init__(
+        self,
+        store: SnapshotFile,
+        repos: Repositories,
+        algorithm: str,
+        masker: Callable[[], "Masker"] = _by_rules_alone,
+    ) -> None:
         self.store = store
+        self.masker = cache(masker)  # making one reads the secret files, which most callers never need
         self.repos = repos
         self.trees = store.trees(algorithm)
         self.unsaved: Mapping[bytes, bytes] = {}  # blobs that a read-only process has merged
@@ -52,7 +69,7 @@ class Archive:
         """Blobs as a model may see them. `paths` has a path for each id."""
         with closing(self.blobs(paths)) as blobs:
             for blob in blobs:
-                data = masked_file(blob.data, paths[blob.oid])
+                data = self.masker().file(blob.data, paths[blob.oid])
                 yield Blob(blob.oid, blob.size + len(data) - len(blob.data), data)
 
     def kind_of(self, path: bytes, entry: TreeEntry) -> Kind:

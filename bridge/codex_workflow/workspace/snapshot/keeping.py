@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from codex_workflow.workflow.changes import SECRET
+from codex_workflow.workspace.forms.certificates import is_public, may_be_public
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.kinds import DATA, SMALL_BYTES
-from codex_workflow.workspace.masking.files import masked_file
+from codex_workflow.workspace.masking.masker import Masker
+from codex_workflow.workspace.secret_files import masker_for
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE, WorkingFile
 from codex_workflow.workspace.snapshot.recorded import RecordedTrees
 from codex_workflow.workspace.snapshot.scan import Scan
@@ -58,35 +60,40 @@ def _keep_content(
 ) -> None:
     files, withheld = {path: scan.files[path] for path in paths}, store.withheld()
     known = {oid for oid, (reason, _) in withheld.items() if reason == SECRET}
-    secrets = secrets - {scan.trees.empty_blob}
+    public = {
+        f.oid for path, f in files.items() if may_be_public(path) and is_public(path, scan.head_of(path))
+    }
+    secrets = secrets - {scan.trees.empty_blob} - public
     store.conceal(secrets - known)
     secrets |= known
+    masker = masker_for(scan.surveys, is_secret, {})
     missing = store.missing((file.oid for file in files.values()), b"blob")
     room = MAX_KEPT_BYTES
     for path, file in sorted(files.items(), key=lambda item: item[1].size):
         scan.checkpoint()
         # `.env.example` is often the very file that `.env` was copied from.
-        if is_secret(path) or (file.oid in secrets and not is_secret.exempts(path)):
+        is_hidden = is_secret(path) or (file.oid in secrets and not is_secret.exempts(path))
+        if is_hidden and file.oid not in public:
             continue
         if file.size > SMALL_BYTES and (kind := scan.kind_of(path)).reason == DATA:
             store.withhold(file.oid, DATA, file.size)
-            store.put_stand_in(file.oid, masked_file(kind.sample, path))
+            store.put_stand_in(file.oid, masker.file(kind.sample, path))
             continue
         room -= 0 if file.withheld else file.size
         if file.withheld or room < 0:
             store.withhold(file.oid, file.withheld or TOO_LARGE, file.size)
         elif file.oid in missing:
-            _put(store, path, file, scan.location_of(path))
+            put_masked(store, masker, path, file.oid, _content(file, scan.location_of(path)))
 
 
-def _put(store: SnapshotFile, path: bytes, file: WorkingFile, location: bytes) -> None:
+def _content(file: WorkingFile, location: bytes) -> bytes:
     if (data := file.reread(location) if file.data is None else file.data) is None:
         raise FileMoved
-    put_masked(store, path, file.oid, data)
+    return data
 
 
-def put_masked(store: SnapshotFile, path: bytes, oid: bytes, data: bytes) -> None:
-    if (shown := masked_file(data, path)) == data:
+def put_masked(store: SnapshotFile, masker: Masker, path: bytes, oid: bytes, data: bytes) -> None:
+    if (shown := masker.file(data, path)) == data:
         store.put([(oid, data)])
     else:
         store.put_stand_in(oid, shown)

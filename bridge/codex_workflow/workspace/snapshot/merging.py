@@ -71,7 +71,7 @@ class Merger:
             for name, version in files.items():
                 if version and version in self.made:
                     oid, path = entry_of(version)[1], named_path(name) or b""
-                    put_masked(archive.store, path, oid, self.made[version])
+                    put_masked(archive.store, archive.masker(), path, oid, self.made[version])
             archive.store.save(archive.trees, bytes.fromhex(tree), ())
         return tree
 

@@ -15,6 +15,7 @@ from codex_workflow.workspace.snapshot.recorded import RecordedTrees
 from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
+    from codex_workflow.workspace.masking.masker import Masker
     from codex_workflow.workspace.snapshot.archive import Archive
     from codex_workflow.workspace.snapshot.merging import Files, Merger
     from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
@@ -50,11 +51,11 @@ class Shelf:
                 yield store
 
     @contextmanager
-    def archive(self, root: str, algorithm: str) -> Iterator["Archive"]:
+    def archive(self, root: str, algorithm: str, masker: Callable[[], "Masker"]) -> Iterator["Archive"]:
         from codex_workflow.workspace.snapshot.archive import Archive
 
         with self.open(root) as store:
-            archive = Archive(store, self._repos, algorithm)
+            archive = Archive(store, self._repos, algorithm, masker)
             archive.trees.objects |= self._unsaved
             archive.unsaved, archive.unsaved_dirs = self._unsaved_blobs, self._unsaved_dirs
             yield archive

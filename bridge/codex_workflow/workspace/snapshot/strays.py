@@ -1,9 +1,9 @@
 """Inert files that lie about untracked. Whatever happens to them, nothing that was reviewed has changed."""
 
 from codex_workflow.workspace.forms.notebooks import cells_of
+from codex_workflow.workspace.git.blobs import Blob
 from codex_workflow.workspace.git.trees import FOLDER, TreeEntry
 from codex_workflow.workspace.kinds import is_dropping
-from codex_workflow.workspace.masking.files import masked_file
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.scan import Scan
 
@@ -20,11 +20,17 @@ class Strays:
             return False
         now = scan.files.get(path)
         if now and before and path.endswith(b".ipynb"):
-            then = (cells_of(path, blob.data) for blob in archive.shown({before[1]: path}))
-            cells = cells_of(path, masked_file(scan.head_of(path), path))
-            return cells is not None and cells in then
+            return any(self._has_same_cells(path, blob) for blob in archive.blobs([before[1]]))
         if now and scan.kind_of(path).treatment != "inert":
             return False
         if before is None or before[0] == FOLDER or is_dropping(path, before[0]):
             return True
         return archive.kind_of(path, before).treatment == "inert"
+
+    def _has_same_cells(self, path: bytes, stored: Blob) -> bool:
+        """Masking is slow to start, so it is left for a notebook that differs and was stored masked."""
+        versions = [stored.data, self._scan.head_of(path)]
+        then, now = (cells_of(path, data) for data in versions)
+        if then != now and stored.oid in self._archive.stand_ins:
+            then, now = (cells_of(path, self._archive.masker().file(data, path)) for data in versions)
+        return now is not None and then == now

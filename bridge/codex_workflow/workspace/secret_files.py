@@ -1,0 +1,53 @@
+"""Reads a working folder's secret files, to mask their values elsewhere. This does blocking I/O.
+
+Git does not look into a folder that it ignores, and neither do we, unless that folder is itself secret.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+
+from codex_workflow.workspace.git.patterns import Ignored
+from codex_workflow.workspace.masking.decoding import text_of
+from codex_workflow.workspace.masking.known import Setting, known_from, settings_in, variables_as_settings
+from codex_workflow.workspace.masking.masker import Masker
+from codex_workflow.workspace.recent import Recent
+from codex_workflow.workspace.snapshot.scan import Survey
+
+# A pattern may name a folder of records, or a dump. Settings are few and small, and lie near the root.
+_MAX_FILES, _MAX_BYTES = 200, 1 << 18
+_MASKERS = Recent[Masker](8)
+
+
+def masker_for(surveys: Mapping[bytes, Survey], is_secret: Ignored, variables: Mapping[str, str]) -> Masker:
+    """`surveys` are a scan's. The files are read as they are now."""
+    places = {place for prefix, survey in surveys.items() for place in _secret_in(survey, prefix, is_secret)}
+    nearest = sorted(places, key=lambda place: (os.path.normpath(place).count(os.fsencode(os.sep)), place))
+    texts = {place: text for place in nearest[:_MAX_FILES] if (text := _text_at(place))}
+    sources = tuple(sha256(place + b"\0" + text).digest() for place, text in texts.items())
+
+    def make() -> Masker:
+        settings: list[Setting] = [each for file in texts.items() for each in settings_in(*file)]
+        return Masker(known_from([*settings, *variables_as_settings(variables)]), sources)
+
+    return make() if variables else _MASKERS.get(sources, make)
+
+
+def _secret_in(survey: Survey, prefix: bytes, is_secret: Ignored) -> Iterator[bytes]:
+    """Where each secret file of one repository is on the disk."""
+    loose = (path for path in (*survey.status.untracked, *survey.status.ignored) if is_secret(prefix + path))
+    encrypted = filter(survey.hasher.is_encrypted, survey.suspects)
+    for path in (*survey.index.secret_ids(prefix, is_secret), *loose, *encrypted):
+        place = survey.repo.at(path.removesuffix(b"/"))
+        within = (os.path.join(folder, name) for folder, _, names in os.walk(place) for name in sorted(names))
+        yield from islice(within, _MAX_FILES) if path.endswith(b"/") else [place]
+
+
+def _text_at(place: bytes) -> bytes:
+    with suppress(OSError):
+        if os.path.isfile(place) and os.path.getsize(place) <= _MAX_BYTES:
+            with open(place, "rb") as file:
+                return (text_of(file.read(_MAX_BYTES), place) or (b"", ""))[0]
+    return b""
