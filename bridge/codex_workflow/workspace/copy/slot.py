@@ -103,11 +103,12 @@ class Slot:
         self._use.write_text(json.dumps([root, self.last_use().size]))
         self.tidy()
         trees = bytes.fromhex(baseline), bytes.fromhex(content)
-        with workspaces.archive(root, content) as archive:
+        with workspaces.archive(root, content, secrets) as archive:
             is_secret = secret_paths(secrets)
             archive.secret_ids |= secret_content(archive, is_secret, *trees)
             # What is secret decides what the repository may hold, so under other rules it starts afresh.
-            rules = sha256(repr((root, tuple(secrets), sorted(archive.secret_ids))).encode()).hexdigest()
+            hidden = tuple(secrets), sorted(archive.secret_ids), archive.masker().key
+            rules = sha256(repr((root, hidden)).encode()).hexdigest()
             filler = Filler(archive, is_secret, self._project)
             base, files = self._update(filler, rules, *trees) or self._build(filler, *trees)
             ignored, repos = archive.store.ignored(trees[1])[0], archive.repos
