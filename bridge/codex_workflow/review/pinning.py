@@ -17,7 +17,7 @@ from codex_workflow.workflow.changes import SECRET
 from codex_workflow.workflow.choice import Step, asks_anew, choose
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.findings import KnownFinding
-from codex_workflow.workflow.flags import flags_for
+from codex_workflow.workflow.flags import flags_for, flags_of, is_leak
 from codex_workflow.workflow.passes import Pass
 from codex_workflow.workflow.record import Change, ReviewJob, Selection, Workflow
 from codex_workflow.workflow.spelling import named_path
@@ -99,7 +99,8 @@ class _Facts:
         self._workspaces, self._settings = workspaces, settings.under(record.rules.in_force)
         self._record, self._job, self._subject, self._audit = record, job, subject, audit
         self._twins = cache(lambda: [] if record.revision else history.judged(audit.content))
-        self._known = cache(lambda: history.findings(audit.paths(), self._keys()))
+        self._leaks = cache(lambda: {flag.flag_key for flag in flags_of(subject.leaks(audit.content))})
+        self._known = cache(lambda: history.findings(audit.paths(), [*self._keys(), *self._leaks()]))
         self.blockers = cache(
             lambda: audit.blockers(self.known(), record.verdict.settled, not subject.selection.commit)
         )
@@ -128,7 +129,8 @@ class _Facts:
         return any(change.patch for change in self.evidence().unseen)
 
     def is_unchanged_since(self, judged: Workflow) -> bool:
-        return self.moved_since(judged) == [] and self._checks_stand(judged) and self._holds_all(judged)
+        is_same = self.moved_since(judged) == [] and self._checks_stand(judged) and self._holds_all(judged)
+        return is_same and self._has_same_leaks(judged)
 
     def moved_since(self, judged: Workflow) -> list[str] | None:
         """The paths that differ from its verdict's content. None if that had another scope or baseline."""
@@ -152,10 +154,10 @@ class _Facts:
 
     def _excused_flags(self) -> list[KnownFinding]:
         """The flags that this change raises and that have been waived or withdrawn before."""
-        ruled = (each for each in self.known().values() if each.entry.status in ("waived", "withdrawn"))
+        ruled = [each for each in self.known().values() if each.entry.status in ("waived", "withdrawn")]
         excused = [each for each in ruled if each.entry.is_flag and each.entry.file in self._audit.files]
         raised = {*map(self._record.key_of, flags_for(self.evidence().changes))} if excused else ()
-        return [each for each in excused if each.key in raised]
+        return [each for each in ruled if each.key in raised or each.key in self._leaks()]
 
     def _keys(self) -> list[str]:
         return [each.key_of(item) for each in (self._record, *self.twins()) for item in each.ledger.items]
@@ -178,6 +180,11 @@ class _Facts:
             return True
         held = {change.path for change in self._subject.check(self._audit.content) if change.held}
         return held <= {each.path for each in omitted if each.held}
+
+    def _has_same_leaks(self, judged: Workflow) -> bool:
+        """Rewriting the history changes no content."""
+        heard = {entry.flag_key for entry in judged.ledger.entries if entry.status != "resolved"}
+        return {entry.flag_key for entry in judged.ledger.open if is_leak(entry)} <= self._leaks() <= heard
 
     def _start(self) -> str | None:
         """The best replay of what has been read: by this workflow's Reviewer, and by passing reviews."""
