@@ -10,8 +10,7 @@ from codex_workflow.cli.calls import call
 from codex_workflow.cli.outcome import conclude, obtain
 from codex_workflow.cli.render.layout import preview_page
 from codex_workflow.cli.render.output import report
-
-_NO_SUMMARY = "None given."
+from codex_workflow.workflow.text import NO_SUMMARY
 
 
 @click.command(short_help="Review the changes in this folder.")
@@ -21,7 +20,7 @@ _NO_SUMMARY = "None given."
 @click.option("--base", metavar="REF", help="Review since the merge base with REF, not since HEAD.")
 @click.option("--task", metavar="TEXT", help="What the change is meant to do.")
 @click.option("--plan", type=click.File("rb"), metavar="FILE", help="The task, from a file; - is stdin.")
-@click.option("--summary", default=_NO_SUMMARY, metavar="TEXT", help="What you changed and why.")
+@click.option("--summary", default=NO_SUMMARY, metavar="TEXT", help="What you changed and why.")
 @click.option("--test-results", metavar="TEXT", help="The tests you ran and what they printed.")
 @click.option(
     "--dispute",
