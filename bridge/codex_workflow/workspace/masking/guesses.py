@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from codex_workflow.workflow.changes import MARK
 from codex_workflow.workspace.masking.marks import GUESSED, Span, mark_for
 from codex_workflow.workspace.masking.randomness import is_random, is_words, may_hold_random
+from codex_workflow.workspace.masking.spotting import spots_in
 
 _WORDS = b"""
     key pass pw token auth secret cred bearer salt pepper hmac jwt dsn cookie session login identified psk
@@ -20,8 +21,11 @@ _ENDING = re.compile(
     rb"[sS]?(?![a-z])"
 )
 # A command's option, and the user or the password in an address.
-_PLACES = (rb" -[pauwP](?![a-z]{3}\b)", rb":(?!//)[^\s:@]{8,200}+@", rb"//[^\s:@/]{8,200}+@")
+_PLACES = [
+    *map(re.compile, (rb" -[pauwP](?![a-z]{3}\b)", rb":(?!//)[^\s:@]{8,200}+@", rb"//[^\s:@/]{8,200}+@"))
+]
 _BEFORE, _AFTER = 120, 160  # bytes between the word and the start of the value
+_REACH = 400  # the same at most, if the value is on a later line
 _NEXT_LINE = re.compile(
     rb"\n(?:[ \t]*+(?:type|description|sensitive)\b.{0,200}+\n){0,3}"
     rb"[ \t>*+-]*+(?i:[\"'<]?(?:\w{1,20}:)?(?:value|default|string)[\"']?[ \t]*+[:=>][ \t]*+)?"
@@ -52,7 +56,7 @@ _BASE64 = re.compile(rb"[A-Za-z\d+/]{24}")
 def guesses_in(text: bytes) -> Iterator[Span]:
     """`text` ends with a line end."""
     done = 0
-    for at in _cues(text):
+    for at in (at for region in _regions(text) for at in _cues(text, *region)):
         line_end = text.find(b"\n", at, at + _AFTER)
         end = at + _AFTER if line_end < 0 else line_end
         if end <= done or _is_in_noise(text, at):
@@ -84,15 +88,27 @@ def random_values(text: bytes, start: int, end: int) -> Iterator[Span]:
                     yield Span(first, last, mark_for(GUESSED, value))
 
 
-def _cues(text: bytes) -> list[int]:
+def _regions(text: bytes) -> list[list[int]]:
+    """The stretches that may have a random value in reach. Most of a text has none."""
+    regions: list[list[int]] = []
+    for spot in spots_in(text):
+        start, end = max(spot - _REACH, 0), spot + _REACH
+        if regions and start <= regions[-1][1]:
+            regions[-1][1] = end
+        else:
+            regions.append([start, end])
+    return regions
+
+
+def _cues(text: bytes, start: int, end: int) -> list[int]:
     """Where something says that a secret may be near. Our own marks do not."""
-    small = re.sub(MARK.encode(), lambda mark: b"." * len(mark[0]), text).lower()
-    found = [match.start() for place in _PLACES for match in re.finditer(place, text)]
+    small = re.sub(MARK.encode(), lambda mark: b"." * len(mark[0]), text[start:end]).lower()
+    found = [match.start() for place in _PLACES for match in place.finditer(text, start, end)]
     for word in _WORDS:
         at = small.find(word)
         while at >= 0:
-            if _ENDING.match(text, at + len(word)):
-                found.append(at)
+            if _ENDING.match(text, start + at + len(word)):
+                found.append(start + at)
             at = small.find(word, at + 1)
     return sorted(found)
 

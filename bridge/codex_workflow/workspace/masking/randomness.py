@@ -63,6 +63,11 @@ def _is_random(value: bytes) -> bool:
     return odd >= max(0.55 * pairs, 8)  # short parts, as in `jwk_ec_P-256`, are seldom a secret
 
 
+def is_odd(pair: bytes) -> bool:
+    """Whether two characters are odd as neighbours, at least in the middle of some word."""
+    return bool(_ODD_PAIR.match(b"a" + pair, 1))
+
+
 def may_hold_random(text: bytes) -> bool:
     """False if no part of the text is random."""
     return len(text) > _JUDGED or _has_odd_pairs(text)
