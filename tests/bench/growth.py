@@ -6,7 +6,7 @@ from collections import Counter
 
 from codex_workflow.testing.answers import finding, plan_answer, review_answer
 from codex_workflow.testing.model import Commentary, Message
-from tests.bench.lab import HELLO, SCANNED, Lab, call_tool, reached
+from tests.bench.lab import HELLO, Lab, call_tool, reached
 from tests.bench.measuring import expect, metered
 from tests.bench.projects import Project
 from tests.bench.rows import figure, verdict
@@ -143,7 +143,7 @@ def _grown(measure, job, bounded=False):
 
 def _warm_bridge(lab):
     bridge = lab.bridge()
-    lab.review(bridge, lab.change(value=SCANNED))
+    lab.review(bridge, lab.change())
     return bridge
 
 

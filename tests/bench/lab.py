@@ -23,7 +23,6 @@ from tests.support.git import Repo
 COMMAND = shutil.which("codex-workflow", path=sysconfig.get_path("scripts"))
 PEERS = Path(__file__).with_name("peers")
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-SCANNED = "largestPermittedSize + "  # such a word loads the scanner, and most real changes have one
 _RULES = TemporaryDirectory(prefix="bench-rules-")  # the scanner compiles its rules once on a machine
 _PEER_PASS = {
     "findings": [],
@@ -57,9 +56,9 @@ class Lab(ExitStack):
         repo.commit()
         return repo
 
-    def change(self, repo=None, value=""):
+    def change(self, repo=None):
         """One line that no review has seen, as a diff shows it."""
-        line = self.unique(f"LIMIT = {value}")
+        line = self.unique("LIMIT = ")
         (repo or self.repo).write("app.py", line + "\n")
         return "+" + line
 

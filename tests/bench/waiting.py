@@ -13,7 +13,7 @@ from codex_workflow.testing.client import Client
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.workspaces import Workspaces
-from tests.bench.lab import COMMAND, HELLO, PEERS, SCANNED, reached
+from tests.bench.lab import COMMAND, HELLO, PEERS, reached
 from tests.bench.measuring import cpu_ms, expect, interleaved, resident_mb, time_and_result, timed
 from tests.bench.projects import Project
 from tests.bench.rows import row
@@ -37,7 +37,7 @@ def warm(lab, runs):
 def cold(lab, runs):
     def command():
         lab.repo.commit()  # or it would be the next round of the last review
-        line = lab.change(value=SCANNED)
+        line = lab.change()
         lab.model.enqueue(review_answer())
         took, view = time_and_result(lab.cli, "review")
         expect(reached("passed", view)["reviewCycles"] == 1 and line in lab.model.requests[-1].prompt, view)
