@@ -6,21 +6,32 @@ odd pairs. It is read twice, from the first byte and from the second.
 
 import re
 import string
+from collections.abc import Iterator
 from functools import cache
 
 from codex_workflow.workspace.masking.randomness import is_odd
 
 _IN_A_WORD = (string.ascii_letters + string.digits + "!#$%^&*@~?+/_=-").encode()
 _OTHERS_AS_SPACES = bytes(byte if byte in _IN_A_WORD else ord(" ") for byte in range(256))
+_SHAPES = bytes(ord("w" if byte in _IN_A_WORD and byte not in b"_=" else " ") for byte in range(256))
+_LONG = b"w" * 8  # a random value has such a run, and a name such as `row_3f2a` has none
 
 
 def spots_in(text: bytes) -> list[int]:
-    """Where odd pairs lie close together in one word, in order."""
-    plain, found = text.translate(_OTHERS_AS_SPACES), list[int]()
-    for shift in (0, 1):
-        pairs = plain[shift : len(plain) - (len(plain) - shift) % 2].decode("utf-16-le")
-        found += [shift + 2 * spot.start() for spot in _cluster().finditer(pairs)]
-    return sorted(found)
+    """Where odd pairs lie close together in or beside a long run, in order."""
+    plain, shapes = text.translate(_OTHERS_AS_SPACES), text.translate(_SHAPES)
+    return sorted(spot for shift in (0, 1) for spot in _spots(plain, shapes, shift))
+
+
+def _spots(plain: bytes, shapes: bytes, shift: int) -> Iterator[int]:
+    """Each search begins where the other has ended, so the rarer of the two sets the cost."""
+    pairs, at = plain[shift : len(plain) - (len(plain) - shift) % 2].decode("utf-16-le"), 0
+    while (run := shapes.find(_LONG, at)) >= 0:
+        if not (cluster := _cluster().search(pairs, max(run - len(_LONG), at) // 2)):
+            return
+        spot, at = shift + 2 * cluster.start(), shift + 2 * cluster.end()
+        if _LONG in shapes[max(spot - len(_LONG), 0) : at + len(_LONG)]:
+            yield spot
 
 
 @cache
