@@ -149,3 +149,18 @@ def test_a_review_outlasts_a_fault_in_looking_up_the_account(agent, machine, ser
         assert "Check the network" in said
         service.account_status = 200
         assert bridge.result(call)["phase"] == "passed"
+
+
+def test_a_fault_in_looking_up_the_account_does_not_let_an_unknown_plan_through(
+    agent, machine, service, model
+):
+    machine.log_in("finserv")
+    service.account_status = 503
+    model.enqueue(review_answer())
+    with machine.bridge() as bridge:
+        bridge.call("session/attach", sessionId="s", cwd=agent.cwd)
+        call = bridge.begin("workflow/reviewOnly", sessionId="s", cwd=agent.cwd, implementationSummary="Done")
+        while "Trying again" not in (said := json.dumps(message := bridge.read())):
+            assert message.get("id") != call, said
+        service.account_status = 200
+        assert bridge.result(call)["error"]["kind"] == "lockdown_unconfirmed" and not model.requests

@@ -42,6 +42,16 @@ async def find(server: AppServer, key: ApiKey | None) -> Login | None:
     return server.login
 
 
+async def confirm(server: AppServer) -> None:
+    """Reads again an account that could not be read. Until it has been, its policy may be missing."""
+    if server.login and server.login.fault:
+        if (found := await _read(server)) is None:
+            raise lapsed()
+        if found.fault:
+            raise WorkflowError("connection_lost", found.fault)
+        server.login = found
+
+
 async def has_lapsed(server: AppServer) -> bool:
     """`account/read` reports a login that could not be renewed as no login at all."""
     return bool((await server.call("getAuthStatus", {}))["authMethod"])
@@ -61,7 +71,7 @@ async def _read(server: AppServer) -> Login | None:
         reply = await server.call("account/read", {})
     except Refused as refusal:
         failure = setup_failure(refusal)
-        if failure.kind == "connection_lost":  # the turn will meet the same fault, and turns are retried
+        if failure.kind == "connection_lost":  # `confirm` tries again, before each try of a turn
             return Login(_STORED["chatgpt"], failure.message)
         server.retire()
         raise failure from None

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 import trio
 
-from codex_workflow.codex import lockdown, policy, rollouts
+from codex_workflow.codex import lockdown, login, policy, rollouts
 from codex_workflow.codex.app_server import AppServer, Pin
 from codex_workflow.codex.failures import as_setup_failure, quote, setup_failure
 from codex_workflow.codex.rpc import Answer, Refused
@@ -80,6 +80,10 @@ class Thread:
         self._usage: Tokens | None = None
         self._nearly_full = False
         self._turn: Turn | None = None  # the latest
+
+    async def confirm_login(self) -> None:
+        with self._working():
+            await login.confirm(self._server)
 
     async def recall(self, key: str, listener: Listener) -> Transcript:
         """Bring the transcript up to date, to learn what became of the prompts from `key`. Calls no model."""

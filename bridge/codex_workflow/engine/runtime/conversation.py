@@ -133,6 +133,7 @@ class _Conversation(Generic[A]):
                 save(lambda record: record.with_thread(run.role, **opened).but(access=self._workplace.access))
             while True:
                 try:
+                    await thread.confirm_login()
                     answer = await self._inquiry.answer(thread, self._last_key)
                     break
                 except WorkflowError as error:
