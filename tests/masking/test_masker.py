@@ -176,3 +176,14 @@ def test_a_long_line_does_not_hang(unit):
     """Were the time quadratic, this would take longer than a test may."""
     text = unit * (400_000 // len(unit)) + f'\npassword = "{VALUE}"\n'
     assert VALUE not in masked(text, "n.ipynb", knowing(text)) and VALUE not in masked_text(text)
+
+
+def test_the_mark_of_a_password_of_words_gives_no_help_in_guessing_it():
+    marks = {
+        masked(f'f("{word}")', masker=knowing(f"DB_PASSWORD={word}\n")) for word in ("sunflower", "moonlight")
+    }
+    assert len(marks) == 1 and "MASKED-" in marks.pop()
+
+
+def test_a_random_word_in_a_secret_files_prose_is_masked_elsewhere():
+    assert VALUE not in masked(f"go {VALUE}", masker=knowing(f"The spare is {VALUE}\n"))

@@ -100,3 +100,27 @@ def test_an_ordinary_push_and_a_repeated_verdict_do_not_load_the_scanner(
     env["KF_RULE_CACHE_DIR"] = str(tmp_path / "rules")
     assert verify("--push")[0] == 0 and review("--commit", "main..feature")["outcome"] == "passed"
     assert not (tmp_path / "rules").exists()
+
+
+PASSWORD = "amber-badger-cradle"
+
+
+def test_the_secret_files_of_the_reviewed_commits_are_known_too(branch, repo, command, model, env):
+    repo.write(".env", f"DB_PASSWORD={PASSWORD}\n")
+    repo.write("a.py", f'go("{PASSWORD}")\n')
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    model.enqueue(review_answer())
+    view = json.loads(command("review", "--json", "--commit", "feature").stdout)
+    assert ("credential", "a.py") in flags(view) and PASSWORD.encode() not in traces(model, env)
+
+
+def test_so_are_those_of_the_first_worktree(repo, command, model, env, tmp_path):
+    repo.write(".gitignore", ".env\n")
+    repo.commit()
+    repo.write(".env", f"DB_PASSWORD={PASSWORD}\n")
+    repo.git("worktree", "add", "-q", str(other := tmp_path / "other"))
+    (other / "a.py").write_text(f'go("{PASSWORD}")\n')
+    model.enqueue(review_answer())
+    view = json.loads(command("review", "--json", cwd=other).stdout)
+    assert flags(view) == [("credential", "a.py")] and PASSWORD.encode() not in traces(model, env)

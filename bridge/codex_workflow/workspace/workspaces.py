@@ -368,7 +368,7 @@ class Workspaces:
         self, root: str, tree: str, secrets: Sequence[str] = DEFAULT_SECRET_PATTERNS
     ) -> AbstractContextManager["Archive"]:
         """`secrets` say whose values it masks."""
-        return self._shelf.archive(root, algorithm_of(_oid(tree)), partial(self._masker, root, secrets))
+        return self._shelf.archive(root, algorithm_of(_oid(tree)), partial(self._masker, root, secrets, tree))
 
     def repository(self, root: str) -> Repository:
         if not os.path.isdir(root):
@@ -376,10 +376,14 @@ class Workspaces:
             raise WorkflowError("git_failed", message)
         return self._repos.open(root)
 
-    def _masker(self, root: str, secrets: Sequence[str]) -> "Masker":
-        from codex_workflow.workspace.secret_files import masker_for
+    def _masker(
+        self, root: str, secrets: Sequence[str], tree: str = "", archive: "Archive | None" = None
+    ) -> "Masker":
+        from codex_workflow.workspace.secret_files import masker_for, secrets_only_in
 
-        return masker_for(self._surveys.peek(root) or self.scan(root).surveys, secret_paths(secrets), {})
+        surveys, is_secret = self._surveys.peek(root) or self.scan(root).surveys, secret_paths(secrets)
+        stored = secrets_only_in(archive, _oid(tree), surveys[b""], is_secret) if archive else []
+        return masker_for(surveys, is_secret, {}, stored)
 
     def _private(self, root: str) -> bytes | None:
         """The state folder's path inside the workspace, if it is there."""

@@ -46,6 +46,8 @@ def settings_in(path: bytes, text: bytes) -> Iterator[Setting]:
         value = found["single"] or re.sub(rb"\\(.)", rb"\1", found["double"] or b"") or bare
         yield found["name"], _PEM.sub(b"", value)
     yield from _in_addresses(text)
+    notes = (line for line in _PEM.sub(b"", text).splitlines() if not _SETTING.search(line))
+    yield from ((b"", word) for line in notes for word in line.split() if len(word) >= 20)
 
 
 def variables_as_settings(variables: Mapping[str, str]) -> Iterator[Setting]:
@@ -56,16 +58,19 @@ def variables_as_settings(variables: Mapping[str, str]) -> Iterator[Setting]:
 
 def known_from(settings: Iterable[Setting]) -> Known:
     kinds: dict[bytes, str] = {}
+    names: dict[bytes, bytes] = {}
     harmless = set()  # a password that is also the user's or the database's name hides nothing
     for name, value in settings:
         if _SHORTEST <= len(value) <= _LONGEST:
             if not (kind := _kind_of(_words_of(name), value)):
                 harmless.add(value)
             elif kinds.get(value) != FROM_SECRET_FILE:
-                kinds[value] = kind
+                kinds[value], names[value] = kind, name
     values = (value for value in kinds if value not in harmless or not value.isalpha())
     kept = sorted(values, key=lambda value: kinds[value] != FROM_SECRET_FILE)[:_MAX_VALUES]
-    return {spelling: mark_for(kinds[value], value) for value in kept for spelling in _spellings(value)}
+    # Even four digits of a hash would help to guess a password of ordinary words, so its name stands in.
+    marks = {value: mark_for(kinds[value], value if is_random(value) else names[value]) for value in kept}
+    return {spelling: mark for value, mark in marks.items() for spelling in _spellings(value)}
 
 
 def known_in(text: bytes, known: Known) -> Iterator[Span]:

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from codex_workflow.workflow.changes import SECRET
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _MAX_LINKS = 8
 
 
-def _by_rules_alone() -> "Masker":
+def _by_rules_alone(archive: "Archive") -> "Masker":
     from codex_workflow.workspace.masking.masker import Masker  # too slow to import in a hook
 
     return Masker()
@@ -35,10 +35,12 @@ class Archive:
         store: SnapshotFile,
         repos: Repositories,
         algorithm: str,
-        masker: Callable[[], "Masker"] = _by_rules_alone,
+        masker: Callable[["Archive"], "Masker"] = _by_rules_alone,
     ) -> None:
         self.store = store
-        self.masker = cache(masker)  # making one reads the secret files, which most callers never need
+        self.masker = cache(
+            partial(masker, self)
+        )  # making one reads the secret files, which few callers need
         self.repos = repos
         self.trees = store.trees(algorithm)
         self.unsaved: Mapping[bytes, bytes] = {}  # blobs that a read-only process has merged

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from stat import S_ISDIR
 
 from codex_workflow.system.disk import is_junction, open_in_place, unvouched
@@ -55,6 +55,15 @@ class Survey:
         for path in self.suspects:
             self.is_real_folder(path.rpartition(b"/")[0])
         self.suspects |= self._junctions
+
+    @cached_property
+    def first_worktree(self) -> "Survey | None":
+        """That of the repository's first folder, if this is another of its worktrees."""
+        folder = self.repo.layout.repository
+        with suppress(WorkflowError, OSError):  # it is damaged, which need not stop the work here
+            if self.repo.versioned and folder != self.repo.folder and has_git(folder):
+                return Survey(other := self.repo.owner.open(folder), Trees(other.algorithm))
+        return None
 
     def indexed(self, path: bytes) -> TreeEntry | None:
         entry = self._trees.find(self.index.tree, path)

@@ -51,7 +51,9 @@ class Shelf:
                 yield store
 
     @contextmanager
-    def archive(self, root: str, algorithm: str, masker: Callable[[], "Masker"]) -> Iterator["Archive"]:
+    def archive(
+        self, root: str, algorithm: str, masker: Callable[["Archive"], "Masker"]
+    ) -> Iterator["Archive"]:
         from codex_workflow.workspace.snapshot.archive import Archive
 
         with self.open(root) as store:
