@@ -6,7 +6,15 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from codex_workflow.system.paths import settings_file
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
@@ -46,11 +54,27 @@ Name = Annotated[str, Field(min_length=1), AfterValidator(_printable)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
 Patterns = Annotated[Names, BeforeValidator(_one_pattern)]
-Checks = dict[Annotated[Name, Field(max_length=60)], Annotated[str, AfterValidator(_command)]]
+
+
+class CheckSetting(BaseModel):
+    """One check. A string stands for a table with only `run`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    run: Annotated[str, AfterValidator(_command)]
+    paths: Patterns = ()  # it runs only if the change touches one of these. None stands for all
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_table(cls, value: Any) -> Any:
+        return value if isinstance(value, dict | cls) else {"run": value}
+
+
+Checks = dict[Annotated[Name, Field(max_length=60)], CheckSetting]
 
 
 class ProjectSettings(BaseModel):
-    """What a repository may set. Nothing here runs outside the sandbox or weakens the lock-down."""
+    """What a repository may set. Nothing here weakens the lock-down, or leaves the sandbox untrusted."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
@@ -66,7 +90,9 @@ class ProjectSettings(BaseModel):
     exclude: Patterns = Field((), description="Paths that no review covers, in .gitignore syntax.")
     auto_trigger: AutoTrigger = Field("complex", description="When agents are told to plan first.")
     plan_approval: bool = Field(False, description="Agents edit nothing until you approve the plan.")
-    checks: Checks = Field({}, max_length=20, description="Shell commands, by name, run before each review.")
+    checks: Checks = Field(
+        {}, max_length=20, description="By name: a command, or a table with `run` and `paths`."
+    )
     check_seconds: Seconds = Field(600, description="A check that runs longer has failed.")
 
 
@@ -78,8 +104,8 @@ class Settings(ProjectSettings):
     planner_profile: Name | None = Field(None, description="A Codex profile, for its model and provider.")
     reviewer_profile: Name | None = Field(None, description="A Codex profile, for its model and provider.")
     readable: Names = Field((), description="More files and folders that Codex's commands may read.")
-    checks_without_sandbox: Literal["skip", "run"] = Field(
-        "skip", description="What becomes of checks where no sandbox works."
+    checks_without_sandbox: Literal["block", "skip", "run"] = Field(
+        "block", description="What becomes of untrusted checks where no sandbox works."
     )
     part_bytes: int = Field(200_000, ge=4000, le=500_000, description="The most diff in one model turn.")
     max_parts: int = Field(10, ge=1, le=10_000, description="A round that needs more turns is refused.")
@@ -104,7 +130,9 @@ class Settings(ProjectSettings):
             name: (*getattr(self, name), *project.get(name, ())) for name in ("secret_patterns", "exclude")
         }
         if "checks" in chosen:
-            chosen["checks"] = self.checks | chosen["checks"]
+            chosen["checks"] = self.checks | {
+                name: CheckSetting.model_validate(value) for name, value in chosen["checks"].items()
+            }
         return self.model_copy(update=chosen | added) if project else self
 
     @property

@@ -70,7 +70,7 @@ _TABLE = (
         "decide",
         "decide",
         p.DecideParams,
-        "Accept the work as it is, choose to fix more, or waive findings. "
+        "Accept the work as it is, fix more, waive findings, or trust checks. "
         "If anything blocks, the user is asked, and only their answer counts.",
     ),
     _tool(
@@ -195,6 +195,13 @@ _TABLE = (
         p.ExamineParams,
         v.Checkup,
         "Check git, the store, Codex, its login and its sandbox. Calls no model.",
+    ),
+    Operation(
+        "checks/trust",
+        "person",
+        p.TrustParams,
+        v.Trust,
+        "Let this repository's present checks run outside the sandbox, or take that back.",
     ),
     Operation("workflow/waive", "person", p.WaiveParams, v.View, "Waive findings or criteria."),
     Operation(

@@ -132,7 +132,7 @@ class WorkflowParams(SessionParams):
 
 
 class DecideParams(WorkflowParams):
-    decision: Literal["accept", "fix", "waive"]
+    decision: Literal["accept", "fix", "waive", "trust"]
     ids: list[Name] = Field([], max_length=1000, description="What to waive.")
     note: Text | None = None
 
@@ -218,6 +218,12 @@ class RespondParams(WorkflowParams):
     verdict: Literal["pass", "changes_requested"]
     summary: Words
     findings: list[OwnFinding] = Field([], max_length=1000)
+
+
+class TrustParams(Params):
+    cwd: Cwd
+    names: list[Name] = Field([], max_length=100, description="Of checks. None stands for all.")
+    revoke: bool = False
 
 
 class PruneParams(Params):

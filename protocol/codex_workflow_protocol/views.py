@@ -135,15 +135,25 @@ class Coverage(Model):
     omitted: tuple[Omission, ...]
 
 
+CheckPlace = Literal["sandbox", "folder", "copy"]
+
+
 class Check(Model):
     name: str
     status: Literal["passed", "failed", "failed_before", "not_run"] = Field(
-        description="`failed_before`: it fails on the baseline too."
+        description="`failed_before`: it fails on the baseline too. Only `passed` does not block."
     )
     seconds: float
     output: str = Field(description="Its start and end, with credentials masked; or why it was not run.")
     command: str = ""
     baseline_output: str = Field("", description="If it is `failed_before`.")
+    where: CheckPlace | None = Field(
+        None,
+        description="`folder`: in the user's own. `copy`: in a copy, with no sandbox. Null: it did not run.",
+    )
+    skipped: bool = Field(
+        False, description="It is `not_run` as the user's settings ask, and does not block."
+    )
 
 
 class Review(Model):
@@ -319,6 +329,16 @@ class Pruned(Model):
     committed: bool
     workflows: tuple[Summary, ...]
     kept: tuple[str, ...] = Field(description="Why something that was due could not be removed.")
+
+
+class NamedCommand(Model):
+    name: str
+    command: str = Field(description="With credentials masked.")
+
+
+class Trust(Model):
+    trusted: tuple[NamedCommand, ...] = Field(description="The checks that now run outside the sandbox.")
+    sandboxed: tuple[NamedCommand, ...]
 
 
 class SourceLine(Model):

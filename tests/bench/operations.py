@@ -244,6 +244,7 @@ class _Tour:
         expect(line in str(excerpts["findings"]["F1"]), excerpts)
         self.editor.call("workflow/cancel", workflowId=key)
         step("bridge/examine", "ok", ("doctor",), cwd=self.cwd)
+        step("checks/trust", None, ("trust", "--revoke"), cwd=self.cwd, revoke=True)
         lab.repo.commit()
 
     def _dispatched(self):

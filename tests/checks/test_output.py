@@ -5,11 +5,11 @@ from random import Random
 
 import pytest
 
-from codex_workflow.review.checks import Output, latest_line, shown
+from codex_workflow.review.checks import Output, Screen, latest_line, shown
+from codex_workflow.workspace.masking.masker import Masker
 from tests.checks.test_sandbox import TOKEN
-from tests.support.memory_workspaces import MemoryCopies
 
-COPY = MemoryCopies().loan().fill("/project", "", "", (), (), None)
+SCREEN = Screen(Masker(), {})
 BODY = base64.encodebytes(Random(0).randbytes(1200))
 KEY = b"-----BEGIN RSA PRIVATE KEY-----\n" + BODY + b"-----END RSA PRIVATE KEY-----\n"
 
@@ -19,12 +19,12 @@ def test_a_credential_where_the_output_is_cut(before, after):
     output = Output()
     for piece in (b"." * before, f" {TOKEN[:9]}".encode(), f"{TOKEN[9:]} ".encode(), b"." * after):
         output.add(piece)
-    text = shown(output.held, COPY)
+    text = shown(output.held, SCREEN)
     assert TOKEN[:12] not in text and TOKEN[-12:] not in text and len(text) < 8100
 
 
 @pytest.mark.parametrize("secret", [KEY, f"token: {TOKEN}\n".encode()], ids=["key", "token"])
 def test_a_credential_that_is_half_written(secret):
-    lines = {latest_line(b"start\n" + secret[:end], COPY) for end in range(0, len(secret) + 1, 6)}
+    lines = {latest_line(b"start\n" + secret[:end], SCREEN) for end in range(0, len(secret) + 1, 6)}
     assert "start" in lines
     assert not [line for line in lines if TOKEN[:12] in line or line.encode() in BODY.split()]

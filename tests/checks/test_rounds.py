@@ -4,8 +4,8 @@ import pytest
 import trio
 
 from codex_workflow.codex import checking
-from codex_workflow.review import briefs
 from codex_workflow.testing.answers import finding, resolved, review_answer
+from codex_workflow.workflow.verdicts import MAX_CHECK_ROUNDS
 from codex_workflow_protocol.errors import WorkflowError
 from tests.checks.kit import findings, statuses
 from tests.support.limits import needs_long_polling
@@ -70,8 +70,8 @@ async def test_a_failure_costs_no_turn_and_the_fix_brings_the_whole_change_to_th
         {"tests": "failed"},
         [("check", "open")],
     )
-    assert "saw ['BUG'" in view["findings"][0]["body"] and "newReviewRound" in view["next"]
-    assert (view["coverage"], view["reviewCycles"], loop.codex.turns) == (None, 1, [])
+    assert "saw ['BUG'" in view["findings"][0]["body"]
+    assert (view["coverage"], view["reviewCycles"], loop.codex.turns) == (None, 0, [])
     view = await loop.review({"a": "mended"})
     assert (view["phase"], findings(view)) == ("passed", [("check", "resolved")])
     assert "Checks: tests passed." in view["next"]
@@ -91,11 +91,11 @@ async def test_between_two_readings_it_hides_nothing_and_repeats_nothing(loop):
 
 
 @pytest.mark.parametrize(("name", "params"), [("waive", {"ids": ["F1"]}), ("decide", {"decision": "accept"})])
-@pytest.mark.parametrize("rounds", [1, 3])
+@pytest.mark.parametrize("rounds", [1, MAX_CHECK_ROUNDS])
 async def test_a_waiver_passes_nothing_and_lets_the_model_read(loop, name, params, rounds):
     for number in range(rounds):
         view = await loop.review({"a": f"BUG {number}"})
-    assert view["phase"] == ("blocked" if rounds == 3 else "fixing")
+    assert view["phase"] == ("blocked" if rounds == MAX_CHECK_ROUNDS else "fixing")
     assert len(loop.ran) == rounds + 1  # the baseline only once
     view = await loop.do(name, person=True, **params)
     assert (view["phase"], view["outcome"], view["action"]) == ("fixing", "unreviewed", "review")
@@ -105,7 +105,7 @@ async def test_a_waiver_passes_nothing_and_lets_the_model_read(loop, name, param
         {"tests": "failed"},
         [("check", "waived")],
     )
-    assert len(loop.ran) == rounds + 1 and "+BUG" in loop.codex.turns[0].prompt
+    assert "+BUG" in loop.codex.turns[0].prompt
 
 
 async def test_a_waiver_brings_the_model_back_to_its_own_open_finding(loop):
@@ -125,47 +125,122 @@ async def test_another_session_does_not_take_over_a_round_that_read_nothing(loop
 
 async def test_no_model_and_no_argument_has_a_say_in_a_check(loop):
     await loop.review({"a": "BUG"})
-    with pytest.raises(WorkflowError, match="F1 is a failed check"):
+    with pytest.raises(WorkflowError, match="F1 is a check that has not passed"):
         await loop.do("review", implementationSummary="Done", disputes=[{"id": "F1", "reason": "Flaky."}])
     reopened = [mention | {"status": "open"} for mention in resolved("F1")]
     loop.codex.enqueue(review_answer(earlierFindings=reopened))
     assert findings(await loop.review({"a": "mended"})) == [("check", "resolved")]
 
 
-async def test_only_asking_again_runs_the_same_content_again(loop):
+async def passes(check):
+    return 0
+
+
+async def fails(check):
+    check.write(b"no database\n")
+    return 1
+
+
+async def breaks(check):
+    return None
+
+
+async def test_only_a_result_that_passed_is_reused(loop):
     await loop.review({"a": "BUG"})
-    assert (await loop.review())["reviewCycles"] == 1 and len(loop.ran) == 2
-
-    async def passes(check):
-        return 0
-
+    assert (await loop.review())["reviewCycles"] == 0 and len(loop.ran) == 3  # the baseline only once
     loop.codex.check_script = passes
-    assert (await loop.review(newReviewRound=True))["phase"] == "passed"
+    assert (await loop.review())["phase"] == "passed"
+    runs = len(loop.codex.checks)
+    assert (await loop.review())["phase"] == "passed" and len(loop.codex.checks) == runs
 
 
-async def test_a_failure_that_the_baseline_has_too_goes_to_the_model(loop, monkeypatch):
-    monkeypatch.setattr(briefs, "review", lambda record, evidence, *rest: repr(evidence.checks))
-    loop.files["old"] = "BUG"
-    planned = await loop.bridge.call("start", cwd=ROOT, task="Do it.")
-    loop.files["new"] = "fine"
-    view = await loop.bridge.call("review", workflowId=planned["id"], implementationSummary="Done")
-    (check,) = view["checks"]
-    assert (view["phase"], check["status"]) == ("passed", "failed_before")
-    assert "['BUG', 'fine']" in check["output"] and "['BUG']" in check["baselineOutput"]
-    assert "failed_before" in loop.codex.turns[-1].prompt
+async def test_failures_use_no_review_cycle(loop):
+    for number in range(4):
+        await loop.review({"a": f"BUG {number}"})
+    view = await loop.review({"a": "mended"})
+    assert (view["phase"], view["reviewCycles"]) == ("passed", 1)
 
 
-async def test_a_dead_sandbox_is_no_failure_and_no_cure(loop):
-    async def breaks(check):
-        return None
+async def test_a_persons_tries_have_no_bound(loop):
+    for number in range(MAX_CHECK_ROUNDS + 1):
+        view = await loop.review({"a": f"BUG {number}"}, person=True)
+    assert view["phase"] == "fixing"
 
+
+@pytest.mark.parametrize(
+    ("script", "status", "title"),
+    [(fails, "failed_before", "with or without this change"), (breaks, "not_run", "could not run here")],
+)
+@pytest.mark.parametrize("way_out", ["mend", "waive"])
+async def test_a_check_that_says_nothing_of_the_change_blocks_but_the_model_reads_once(
+    loop, script, status, title, way_out
+):
+    loop.codex.check_script = script
+    for _ in range(4):
+        view = await loop.review({"a": "fine"})
+    assert (view["phase"], statuses(view), view["reviewCycles"]) == ("fixing", {"tests": status}, 1)
+    assert title in view["findings"][0]["title"] and "decision trust" in view["next"]
+    assert "codex-workflow trust tests" in view["findings"][0]["body"]
+    if way_out == "mend":
+        loop.codex.check_script = passes
+        view = await loop.review()
+    else:
+        view = await loop.do("waive", person=True, ids=["F1"])
+    (turn,) = loop.codex.turns
+    assert view["phase"] == "passed" and status in turn.prompt and "no database" not in turn.prompt
+
+
+async def test_the_last_cycle_is_not_spent_on_a_check_alone(loop):
+    loop.codex.check_script = fails
+    for number in range(4):
+        view = await loop.review({"a": f"try {number}"})
+    assert view["phase"] == "fixing"
+    loop.codex.enqueue(review_answer(findings=[finding()]))
+    assert (await loop.review({"a": "poor"}))["phase"] == "blocked"
+
+
+async def test_mending_a_check_settles_no_finding_and_pays_no_model(loop):
+    loop.codex.check_script = fails
+    loop.codex.enqueue(review_answer(findings=[finding()]))
+    await loop.review({"a": "poor"})
+    turns, loop.codex.check_script = len(loop.codex.turns), passes
+    view = await loop.review()
+    assert findings(view) == [("check", "resolved"), ("defect", "open")] and len(loop.codex.turns) == turns
+
+
+async def test_a_baselines_old_failure_excuses_nothing(loop):
+    script, loop.codex.check_script = loop.codex.check_script, fails
+    await loop.review({"a": "fine"})
+    await loop.do("waive", person=True, ids=["F1"])
+    loop.codex.check_script = script
+    view = await loop.review({"a": "BUG"})
+    assert (statuses(view), findings(view)) == ({"tests": "failed"}, [("check", "open")])
+
+
+async def test_a_dead_sandbox_is_no_cure(loop):
     await loop.review({"a": "BUG"})
     script, loop.codex.check_script = loop.codex.check_script, breaks
     view = await loop.review({"a": "mended"})
     assert (statuses(view), findings(view)) == ({"tests": "not_run"}, [("check", "open")])
-    assert "bwrap: it broke" in view["findings"][0]["note"]
+    assert "bwrap: it broke" in view["findings"][0]["body"]
     loop.codex.check_script = script
-    assert (await loop.review(newReviewRound=True))["phase"] == "passed"
+    assert (await loop.review())["phase"] == "passed"
+
+
+async def test_checks_run_side_by_side(tmp_path, monkeypatch):
+    monkeypatch.setattr(checking, "SANDBOX_CHANGES_THE_MACHINE", False)
+    began = {name: trio.Event() for name in "ab"}
+
+    async def meet(check):
+        began[check.command].set()
+        for event in began.values():
+            await event.wait()
+        return 0
+
+    async with open_world(tmp_path / "state", checks={name: name for name in began}) as world:
+        loop = Loop(world, await world.spawn())
+        world.codex.check_script = meet
+        assert statuses(await loop.review({"a": "fine"})) == {"a": "passed", "b": "passed"}
 
 
 @needs_long_polling

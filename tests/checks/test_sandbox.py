@@ -1,8 +1,10 @@
 """Checks in the real sandbox: what they can reach, and what they leave."""
 
+import hashlib
 import shlex
 import socket
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
@@ -13,8 +15,10 @@ from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.client import SERVE, Client
 from codex_workflow.testing.model import Shell
 from tests.checks.kit import SOUND, declare, findings, statuses
+from tests.cli.kit import parsed
 from tests.codex.real import RealCodex, command_of
 from tests.lifecycle.processes import eventually
+from tests.safety.kit import traces
 from tests.support.limits import needs_linux_sandbox
 from tests.support.namespaces import as_user
 
@@ -73,29 +77,134 @@ def test_a_check_has_a_loopback_of_its_own_and_nothing_of_the_users(agent, repo,
     assert outputs(view)["files"].endswith("\n.codex\n.codex-workflow.toml\n.git\n.gitignore\nREADME.md\nsrc")
 
 
-def test_what_a_check_writes_is_seen_by_no_later_check_and_no_model(agent, repo, model, state):
-    look = "cat src/a.py; git status --short; ls $HOME $TMPDIR/left"
-    spoil = "echo spoilt > src/a.py && touch left $HOME/left $TMPDIR/left && rm -r .git/refs && chmod 0 src"
-    declare(repo, before=look, spoil=f"echo spoilt > ../../project/src/a.py; {spoil}", after=look)
-    view = agent.review(Shell("cat src/a.py; ls"), review_answer())
-    assert statuses(view)["spoil"] == "passed"
-    assert (
-        outputs(view)["before"] == outputs(view)["after"] and "a = 1\n A src/a.py" in outputs(view)["after"]
-    )
+def test_a_check_can_use_unix_sockets_of_its_own_and_none_of_ours(agent, repo, tmp_path_factory):
+    own = "import socket; s = socket.socket(1); s.bind('s'); s.listen(); socket.socket(1).connect('s')"
+    names = {"path": str(tmp_path_factory.mktemp("s") / "s"), "abstract": f"\0{uuid.uuid4().hex}"}
+    with ExitStack() as stack:
+        for name in names.values():
+            stack.enter_context(socket.create_server(name, family=socket.AF_UNIX))
+        ours = {
+            key: python(f"import socket; socket.socket(1).connect({name!r})") for key, name in names.items()
+        }
+        declare(repo, own=python(own), **ours)
+        view = agent.review(review_answer())
+    assert statuses(view) == {"own": "passed", "path": "failed_before", "abstract": "failed_before"}
+
+
+def test_nor_one_in_a_folder_that_the_user_has_made_readable(agent, repo, env, tmp_path_factory):
+    env["CODEX_WORKFLOW_READABLE"] = str(folder := tmp_path_factory.mktemp("s"))
+    with socket.create_server(str(folder / "s"), family=socket.AF_UNIX):
+        declare(repo, ours=python(f"import socket; socket.socket(1).connect('{folder}/s')"))
+        assert statuses(agent.review(review_answer())) == {"ours": "failed_before"}
+
+
+def test_of_what_a_check_writes_only_its_own_cache_is_seen_again(agent, repo, model, state):
+    look = "cat src/a.py; git status --short; ls -A . $HOME $TMPDIR; cat $XDG_CACHE_HOME/kept"
+    spoil = "echo cached > $XDG_CACHE_HOME/kept; touch left $HOME/left $TMPDIR/left"
+    spoil += "; rm -r .git/refs; chmod 500 src"
+    declare(repo, spoils=f"{look}; {spoil}", other=f"{look}; true")
+    first = outputs(agent.review(Shell("cat src/a.py; ls"), review_answer()))
+    assert first["spoils"] == first["other"] and "a = 1\n A src/a.py" in first["other"]
     assert model.requests[-1].tool_outputs[-1].endswith("a = 1\nREADME.md\nsrc\n")
-    agent.restart()
-    assert left_in(state) == ["manifest.json", "project", "use.json"]
+    again = outputs(agent.review(review_answer(), newReviewRound=True))
+    assert again["other"] == first["other"]
+    assert again["spoils"] == first["spoils"].rpartition("\n")[0] + "\ncached"
 
 
-def test_credentials_are_masked_in_the_files_and_in_the_output(agent, repo, state):
-    repo.write("old.py", f"token = '{TOKEN}'\n")
-    halves = f"printf 'token = %s\\033[1m%s\\n' {TOKEN[:20]} {TOKEN[20:]}"
-    declare(repo, file=f"grep {TOKEN[:20]} old.py", printed=f"{halves}; test ! -e src/a.py")
-    view = agent.review()
-    assert statuses(view) == {"file": "failed_before", "printed": "failed"}
-    assert "token = MASKED-" in outputs(view)["printed"]
+def test_someone_elses_commits_neither_use_nor_leave_a_cache(command, repo, model):
+    model.script = lambda request: review_answer()
+    declare(repo, tests="cat src/a.py >> $XDG_CACHE_HOME/seen; cat $XDG_CACHE_HOME/seen")
+    repo.git("switch", "-qc", "theirs")
+    repo.write("src/a.py", "theirs\n")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    seen = []
+    for text, words in (("one", ()), ("two", ("--commit", "theirs")), ("three", ())):
+        repo.write("src/a.py", f"{text}\n")
+        seen.append(outputs(parsed(command("review", "--json", *words)))["tests"])
+    assert seen == ["one", "theirs", "one\nthree"]
+
+
+@pytest.mark.parametrize("name", ["project", "project/src", "project/src/__pycache__", "home", "home/.cache"])
+def test_a_link_that_a_check_leaves_is_never_followed(agent, repo, tmp_path, name):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "a.py").write_text("precious")
+    repo.write("src/key.pem", "secret\n")
+    declare(repo, tests=f"cd ..; rm -rf {name}; ln -s {outside} {name}")
+    for text in ("a = 1", "a = 2"):
+        repo.write("src/a.py", text)
+        assert agent.review(review_answer())["error"] is None
+    assert [(path.name, path.read_text()) for path in outside.iterdir()] == [("a.py", "precious")]
+
+
+def test_an_edit_of_the_same_size_is_never_hidden_by_bytecode(agent, repo):
+    repo.write("src/a.py", "a = 0\n")
+    declare(repo, tests=python("import src.a; print(src.a.a)"))
+    for number in range(1, 4):
+        repo.write("src/a.py", f"a = {number}\n")
+        assert outputs(agent.review(review_answer()))["tests"] == str(number)
+
+
+@pytest.mark.parametrize("subject", ["committed", "edited", "staged"])
+def test_a_check_gets_the_real_bytes_and_nothing_keeps_or_is_sent_them(agent, repo, model, env, subject):
+    files = {
+        "fixture.py": f"token = '{TOKEN}'\n",
+        ".env.test": "PASSWORD=open-sesame-731\n",
+        "test.key": f"{TOKEN}\n",
+    }
+    for name, text in files.items():
+        repo.write(name, text if subject == "committed" else "old = 1\n")
+    digest = hashlib.sha256("".join(files.values()).encode()).hexdigest()
+    reads = (
+        f"python3 -c 'import fixture'; cat {' '.join(files)} | tee /dev/stderr | sha256sum | grep {digest}"
+    )
+    declare(repo, real=reads, red="rev .env.test; false")
+    for name, text in files.items():
+        repo.write(name, text)
+    if subject == "staged":
+        repo.git("add", "-A")
+        repo.write("fixture.py", "other = 1\n")
+    view = agent.review(review_answer(), staged=subject == "staged")
+    assert statuses(view) == {"real": "passed", "red": "failed_before"}, outputs(view)
+    assert "token = 'MASKED-" in outputs(view)["real"]
+    agent.do("ask", {"answer": "Because."}, question="Why F1?")
     agent.restart()
-    assert not [path for path in state.glob("*.*") if TOKEN.encode() in path.read_bytes()]
+    assert "137-emases" not in str([request.body for request in model.requests])
+    assert TOKEN.encode() not in (left := traces(model, env)) and b"open-sesame-731" not in left
+
+
+def test_a_credential_in_a_command_is_used_and_not_stored(agent, repo, model, env):
+    declare(repo, tests=f"TOKEN={TOKEN}; echo $TOKEN | rev")
+    view = agent.review(review_answer())
+    assert outputs(view)["tests"] == TOKEN[::-1] and "MASKED-" in view["checks"][0]["command"]
+    agent.restart()
+    assert TOKEN.encode() not in traces(model, env)
+
+
+def test_a_crash_leaves_a_secret_only_where_no_model_reads_and_only_until_the_next_review(
+    spawn, repo, model, env, state
+):
+    repo.write(".env.test", "PASSWORD=open-sesame-731\n")
+    declare(repo, waits="echo started; sleep 1000")
+    bridge, where = spawn(), {"sessionId": "s", "cwd": str(repo.path)}
+    bridge.call("session/attach", **where)
+    bridge.begin("workflow/reviewOnly", **where, implementationSummary="Done")
+    bridge.notification("child/event", text="Check waits: started")
+    bridge.process.kill()
+    bridge.process.wait()
+    (left,) = state.rglob(".env.test")
+    env["CODEX_WORKFLOW_CHECKS"] = "{}"
+    model.enqueue(Shell(f"cat {left}"), review_answer())
+    with spawn() as bridge:
+        bridge.call("workflow/reviewOnly", cwd=str(repo.path), implementationSummary="Done")
+    assert b"open-sesame-731" not in traces(model, env)
+
+
+def test_copies_lie_under_a_plain_path_if_the_state_folders_has_a_space(agent, repo, env, tmp_path, model):
+    env["CODEX_WORKFLOW_HOME"] = str(tmp_path / "Application Support")
+    declare(repo, tests="test -d $(pwd)/src")
+    view = agent.review(Shell("test -d $(pwd)/src && echo plain"), review_answer())
+    assert statuses(view) == {"tests": "passed"} and "plain" in model.requests[-1].tool_outputs[-1]
 
 
 @pytest.mark.parametrize(
@@ -175,12 +284,15 @@ def test_with_no_sandbox_only_the_user_can_have_checks_run(repo, model, env, tmp
     env["MY_VARIABLE"] = "hunter2"
     model.enqueue(review_answer())
     view = review()
-    assert (view["phase"], statuses(view)) == ("passed", {"tests": "not_run"})
-    assert "cannot run a command here" in outputs(view)["tests"] and "tests was not run" in view["next"]
+    assert (view["phase"], statuses(view)) == ("fixing", {"tests": "not_run"})
+    assert "cannot run a command here" in view["findings"][0]["body"] and "trust" in view["next"]
+    env["CODEX_WORKFLOW_CHECKS_WITHOUT_SANDBOX"] = "skip"
+    view = review()
+    assert view["phase"] == "passed" and "tests was not run" in view["next"]
     env["CODEX_WORKFLOW_CHECKS_WITHOUT_SANDBOX"] = "run"
     view = review()
     assert findings(view) == [("check", "open")]
-    assert outputs(view)["tests"] == "[This ran with no sandbox.]\n\nsrc/a.py:BUG\n[Exit status 3.]"
+    assert outputs(view)["tests"] == "src/a.py:BUG\n[Exit status 3.]" and view["checks"][0]["where"] == "copy"
     assert not (repo.path / "made").exists()
     eventually(lambda: not marked(mark))
 
@@ -217,3 +329,13 @@ async def test_nor_if_the_users_proxy_settings_let_something_through(real):
 
 async def test_a_private_folder_among_the_systems_own_is_closed_first(real):
     assert (await ending_of(real, private=("/usr/share",))).status == 0
+
+
+async def test_the_probe_finds_out_whether_a_check_can_listen(real, monkeypatch):
+    assert (await ending_of(real)).can_listen
+    (real.root / "scratch/project").rmdir()
+    overrides = checking.overrides
+    monkeypatch.setattr(
+        checking, "overrides", lambda *given: [o for o in overrides(*given) if "network" not in o[:60]]
+    )
+    assert not (await ending_of(real)).can_listen

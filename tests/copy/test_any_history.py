@@ -114,10 +114,10 @@ def kill_a_fill(state, checkpoints, root, baseline, content, patterns):
             raise Killed
 
     lender = Lender(state, checkpoint)
-    slot = next(lender.copies.free_slots(root))
+    slot = next(lender.copies.for_models.free(root))
     try:
         with suppress(Killed):
-            slot.fill(lender.workspaces, root, baseline, content, patterns, (), None)
+            slot.fill(lender.workspaces, root, baseline, content, patterns, (), lender.copies.state_dir)
             return False
         return True
     finally:

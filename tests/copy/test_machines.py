@@ -57,6 +57,15 @@ def test_brackets_beside_an_unlistable_folder_and_the_legacy_sandbox(
 @pytest.mark.parametrize("setting", SETTINGS, ids=str)
 def test_brackets_in_the_state_folders_path(setting, spawn_under, model, env, repo, tmp_path):
     env["CODEX_WORKFLOW_HOME"] = str(tmp_path / "state [1]")
+    assert_can_look(Reviewer(spawn_under(setting.prefix), model, setting), repo)
+
+
+@pytest.mark.parametrize("setting", SETTINGS, ids=str)
+def test_brackets_in_the_cache_folders_path_too(setting, spawn_under, model, env, repo, tmp_path):
+    env["CODEX_WORKFLOW_HOME"], env["XDG_CACHE_HOME"] = (
+        str(tmp_path / "state [1]"),
+        str(tmp_path / "cache [1]"),
+    )
     assert_can_look(Reviewer(spawn_under(setting.prefix), model, setting._replace(access="read")), repo)
 
 

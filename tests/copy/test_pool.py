@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from codex_workflow.workspace.copy import pool, slot
+from codex_workflow.workspace.copy import numbered, pool
 from tests.copy.kit import copies_in
 from tests.support.git import Repo
 from tests.support.limits import WINDOWS
@@ -39,20 +39,25 @@ def use(lender):
     return borrow
 
 
+def bound(lender, **limits):
+    copies = lender.copies.for_models
+    copies.bounds = copies.bounds._replace(**limits)
+
+
 def kept(tmp_path):
     return sorted((copy / "name").read_text() for copy in copies_in(tmp_path / "state"))
 
 
-def test_the_longest_unused_copy_goes_first(use, project, tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "MAX_IDLE", 2)
+def test_the_longest_unused_copy_goes_first(lender, use, project, tmp_path):
+    bound(lender, folders=2)
     a, b, c = map(project, "abc")
     for repo in (a, b, a, c):
         use(repo)
     assert kept(tmp_path) == ["a", "c"]
 
 
-def test_copies_go_when_they_take_too_much_room_but_the_latest_stays(use, project, tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "MAX_IDLE_BYTES", 25_000)
+def test_copies_go_when_they_take_too_much_room_but_the_latest_stays(lender, use, project, tmp_path):
+    bound(lender, size=25_000)
     for name in "abc":
         use(project(name, 10_000))
     assert kept(tmp_path) == ["b", "c"]
@@ -67,8 +72,8 @@ def test_a_copy_that_is_long_unused_goes(use, project, tmp_path):
     assert kept(tmp_path) == ["new"]
 
 
-def test_a_copy_in_use_outlasts_every_bound(lender, use, project, tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "MAX_IDLE", 0)
+def test_a_copy_in_use_outlasts_every_bound(lender, use, project, tmp_path):
+    bound(lender, folders=0)
     with lender.working_copy(project("busy")):
         use(project("idle"))
         assert kept(tmp_path) == ["busy"]
@@ -91,7 +96,7 @@ def hold_open(monkeypatch):
         monkeypatch.chdir(folder)
         if not WINDOWS:
             monkeypatch.setattr(Path, "rename", refusing(Path.rename))
-            monkeypatch.setattr(slot, "remove_tree", refusing(slot.remove_tree))
+            monkeypatch.setattr(numbered, "remove_tree", refusing(numbered.remove_tree))
 
     return hold
 

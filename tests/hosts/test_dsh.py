@@ -124,7 +124,7 @@ def test_the_agents_commit_passes_the_hook_once_it_is_reviewed(state, dsh, agent
     step.call("review_only", implementationSummary="Added mean")
     agent.next().use("bash", command=f"touch {state}/x; {commit}", description="Commit")
     step = agent.next()
-    assert "Read-only file system" in step.news and "This content passed review" in step.news
+    assert "Read-only file system" in step.news and "This change passed review" in step.news
     step.say()
     assert_ends(host, agent)
     assert "Mean" in repo.git("log", "-1", "--format=%s")

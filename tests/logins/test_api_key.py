@@ -23,7 +23,7 @@ def test_it_works_and_reaches_only_the_service(agent, machine, service, model, d
     spellings = (API_KEY.encode(), API_KEY[::-1].encode())  # backwards, no masking of ours can hide a leak
     assert [path for path in files if any(key in path.read_bytes() for key in spellings)] == []
     if view["access"] == "run":
-        assert "shown" in model.requests[-1].tool_outputs[-1] and "shown" in agent.prompt
+        assert "shown" in model.requests[-1].tool_outputs[-1] and "shown" in view["checks"][0]["output"]
 
 
 def test_codexs_own_variable_comes_first(agent, machine):

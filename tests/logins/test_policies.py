@@ -102,7 +102,7 @@ def test_one_that_lists_the_profiles_leaves_reading_and_no_way_to_a_file(
     ]
     view = agent.review(attempts, review_answer())
     [check], [notice] = view["checks"], view["notices"]
-    assert (view["phase"], view["access"], check["status"]) == ("passed", "read", "not_run")
+    assert (view["phase"], view["access"], check["status"]) == ("fixing", "read", "not_run")
     assert "allowed_permission_profiles" in notice and "allowed_permission_profiles" in check["output"]
     offered = json.dumps(model.requests[0].body)
     assert "read_file" in offered and not re.search("exec_command|apply_patch|view_image", offered)
@@ -132,7 +132,7 @@ def test_one_that_stops_checks_is_named(agent, machine, file, key, value, access
     machine.env["CODEX_WORKFLOW_CHECKS"] = '{any = "true"}'
     view = agent.review(review_answer())
     [check] = view["checks"]
-    assert (view["phase"], view["access"], check["status"]) == ("passed", access, "not_run")
+    assert (view["phase"], view["access"], check["status"]) == ("fixing", access, "not_run")
     assert file in check["output"] and key in check["output"]
 
 

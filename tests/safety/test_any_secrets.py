@@ -5,6 +5,7 @@ import os
 import random
 
 import pytest
+import tomlkit
 
 from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.model import Shell, ToolCall
@@ -17,6 +18,7 @@ SECRET_NAMES = [".env", ".ENV.local", ".env-prod", "x.tfvars", "credentials.json
 CODE_NAMES = ["a.py", "run.sh", "ci.yml", "Makefile", "yarn.lock", "t.csv", "n.ipynb", "p.png", "m.min.js"]
 WORDS = ["amber", "badger", "cradle", "dolphin", "ember", "falcon", "garden", "harbor", "island", "jungle"]
 LOOK = Shell("grep -rI '' . --exclude-dir=.git | cut -c1-200 | head -200; git show HEAD | head -200")
+PRINTS = "grep -rIh '' . --exclude-dir=.git | cut -c1-200 | grep -v item"
 if ACCESS == "read":
     LOOK = ToolCall(
         "exec", 'for (const baseline of [false, true]) text(await tools.search({pattern: ".", baseline}))'
@@ -123,7 +125,10 @@ class Planter:
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_marker_gets_out_and_no_program_passes_unread(seed, bridge, command, repo, model, env):
-    repo.write(".codex-workflow.toml", 'secret_patterns = ["vault/"]\n')
+    checks = {"prints": PRINTS, "disguises": f"{PRINTS} | sed 's/./&~/g'"} if ACCESS == "run" else {}
+    repo.write(".codex-workflow.toml", tomlkit.dumps({"secret_patterns": ["vault/"], "checks": checks}))
+    if checks and seed % 2:
+        command("trust")
     planter, pick = Planter(repo, seed), random.Random(seed).choice
     model.script = lambda request: review_answer() if request.tool_outputs else LOOK
     repo.commit()
@@ -150,6 +155,7 @@ def test_no_marker_gets_out_and_no_program_passes_unread(seed, bridge, command, 
                 ["--commit", subject["commit"]] if "commit" in subject else ["--staged"] * subject["staged"]
             )
             view = json.loads(command("review", "--json", "--report", *options).stdout)
+        assert [check["status"] for check in view["checks"]] == ["passed"] * len(checks)
         assert not removed or removed in [file for _, file in flags(view)]
         prompt, held = model.requests[sent].prompt, {file for kind, file in flags(view) if kind == "unread"}
         for name in changed & planter.programs.keys():
@@ -158,3 +164,4 @@ def test_no_marker_gets_out_and_no_program_passes_unread(seed, bridge, command, 
     bridge.close()
     everything = traces(model, env)
     assert [marker for marker in planter.secrets if marker.encode() in everything] == []
+    assert "l~a~u~n~c~h~" not in str([request.body for request in model.requests])

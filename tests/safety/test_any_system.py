@@ -69,7 +69,7 @@ def test_no_missing_path_is_denied(tmp_path):
 
 def test_the_probe_notices_a_folder_that_can_be_listed(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        arguments = (tmp_path / "mark", listener.getsockname()[1], 0, tmp_path)
+        arguments = (tmp_path / "mark", listener.getsockname()[1], "", 0, tmp_path)
         env = {name: value for name, value in os.environ.items() if "PROXY" not in name}
         said = subprocess.check_output([sys.executable, "-c", probe._SCRIPT, *map(str, arguments)], env=env)
     assert b"0" in said.split()

@@ -52,7 +52,7 @@ def test_each_bad_message_is_named_and_changes_nothing(bridge, model, repo, tmp_
         (request("workflow/start", **start | {"cwd": "relative"}), -32602, "absolute"),
         (request("workflow/start", **start | {"cwd": "/a\0b"}), -32602, "cwd"),
         (request("workflow/start", **start, plannerEffort="extreme"), 1000, "extreme"),
-        (request("workflow/decide", **ours, decision="maybe"), -32602, "'fix' or 'waive'"),
+        (request("workflow/decide", **ours, decision="maybe"), -32602, "'waive' or 'trust'"),
         (request("workflow/cancel", **ours), 1000, "passed"),
         (request("workflow/resume", **ours), 1000, "Nothing is waiting"),
         (request("workflow/status", workflowId="nobody"), 1000, "no such workflow"),

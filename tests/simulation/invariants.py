@@ -54,7 +54,7 @@ class Invariants(trio.abc.Instrument):
             self.demand(old["sessionId"] == lease.session_id, "one session holds a workflow", key)
             self.wrote(bridge)
         adopted = any("that verdict" in notice for notice in record["notices"])
-        free = [each for each in rounds[adopted:] if (each["by"], each["verdict"]) == ("code", "pass")]
+        free = [each for each in rounds[adopted:] if each["by"] == "code"]
         self.demand(
             record["allowance"]["used"] == len(rounds) - adopted - len(free), "cycles equal verdicts", key
         )
@@ -76,6 +76,9 @@ class Invariants(trio.abc.Instrument):
         record = self.records[given["workflowId"]]
         self.demand(not blockers(record), "no blocker stands in a pass", record["id"])
         self.demand(given["new"] in self._read, "a pass was read", record["id"])
+        waived = any((e["kind"], e["status"]) == ("check", "waived") for e in record["ledger"]["entries"])
+        statuses = {check["status"] for check in given["checks"]}
+        self.demand(waived or statuses <= {"passed"}, "a pass has passed its checks", record["id"])
         self.steering.passed(record["id"])
 
     def _check_checks(self, record):
@@ -88,10 +91,10 @@ class Invariants(trio.abc.Instrument):
         self.demand(len(statuses) == len(self.world.settings.checks), "a verdict has its checks", statuses)
         self.demand(true.issuperset(statuses), "a check tells the truth", statuses)
         found = {entry["status"] for entry in record["ledger"]["entries"] if entry["kind"] == "check"}
-        self.demand("failed" not in statuses or found & {"open", "waived"}, "a failed check blocks", found)
-        stops = (
-            "open" in found and not record["work"]["reportOnly"]
-        )  # a report has no next round to be read in
+        blocks = {*statuses} <= {"passed"} or found & {"open", "waived"}
+        self.demand(blocks, "a failed check blocks", found)
+        # A report has no next round to be read in.
+        stops = "failed" in statuses and "open" in found and not record["work"]["reportOnly"]
         self.demand(stops == record["verdict"]["unread"], "a failed check costs no turn", found)
         self.demand(not stops or verdict["by"] == "code", "a failed check costs no turn", found)
 

@@ -193,7 +193,7 @@ class Scenario(trio.abc.Instrument):
         failed = (
             e["id"] for e in record["ledger"]["entries"] if (e["kind"], e["status"]) == ("check", "open")
         )
-        if (ids := [*failed]) and not self.chaos.calm and self.random.random() < 0.3:
+        if (ids := [*failed]) and (self.chaos.calm or self.random.random() < 0.3):
             return "waive", {**ours, "ids": ids, "person": True}
         self._edit(record["site"]["root"], probability=1 if self.chaos.calm else 0.8)
         return "review" if self.chaos.calm else self.random.choice(("review", "submit")), ours | report

@@ -163,7 +163,8 @@ class Steering:
     def _check_report(self, old, new, nudge):
         if new["work"]["reportOnly"]:
             over = new["phase"] in ("reported", "passed")
-            is_judged = len(new["rounds"]) > len(old["rounds"] if old else ())
+            # A new report may take another's reading, and have only its checks still to run.
+            is_judged = len(new["rounds"]) > len(old["rounds"] if old else ()) and (old or not new["job"])
             self._demand(over or not is_judged, "a report ends with its verdict", new["phase"])
             self._demand(nudge is None, "a report never nudges", new["id"])
         self._demand(

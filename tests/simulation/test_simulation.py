@@ -8,8 +8,8 @@ from codex_workflow.codex.threads import open_thread
 from codex_workflow.codex.turns import AtRest, Turn
 from codex_workflow.engine.operations import decide
 from codex_workflow.engine.runtime import work
-from codex_workflow.engine.runtime.checking import Trial
 from codex_workflow.engine.runtime.run import Run
+from codex_workflow.engine.runtime.trials import Trials
 from codex_workflow.engine.runtime.workplace import borrow_copy
 from codex_workflow.store import bequests, records
 from codex_workflow.workflow import amendments, decisions, jobs, verdicts
@@ -107,7 +107,7 @@ def let_a_waiver_pass_what_is_unread(monkeypatch):
 
 
 def keep_a_checks_result_for_other_content(monkeypatch):
-    monkeypatch.setattr(Trial, "key", property(lambda trial: trial.side))
+    monkeypatch.setattr(Trials, "key", lambda trials, trial: trial.name)
 
 
 def take_a_dead_question_for_a_job(monkeypatch):

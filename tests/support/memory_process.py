@@ -160,7 +160,7 @@ class MemoryProcess:
             self.codex.checks.append(MemoryCheck(self, params))
             return self.codex.checks[-1]
         works = self._proven = self.codex.sandbox_works
-        return {"exitCode": 0 if works else 1, "stdout": "ran\n" if works else "", "stderr": ""}
+        return {"exitCode": 0 if works else 1, "stdout": "ran\nlistened\n" if works else "", "stderr": ""}
 
     def _on_model_list(self, params):
         models = [

@@ -142,17 +142,28 @@ class MemoryCopies:
     def loan(self):
         return _Loan(self.lent)
 
+    def check_loan(self):
+        return _CheckLoan(self.lent)
+
 
 class _Loan:
     def __init__(self, lent):
         self._lent, self._folder = lent, None
 
-    def fill(self, root, baseline, content, secrets, readable, writable):
+    def fill(self, root, baseline, content, secrets, readable):
         folders = (f"/memory/copies/{number}/project" for number in count())
         self._folder = folder = next(folder for folder in folders if folder not in self._lent)
-        self._lent[folder] = baseline if writable == "baseline" else content
+        self._lent[folder] = content
         nothing = Dependencies({}, (), {})
         return Copy(root, folder, f"{folder}-scratch", (), f"{folder}-guard", nothing, (), git=None)
 
     def give_back(self):
         self._lent.pop(self._folder, None)
+
+
+class _CheckLoan(_Loan):
+    def fill(self, order):
+        return super().fill(order.source.root, "", order.tree, (), ())
+
+    def edited(self):
+        return []

@@ -4,6 +4,8 @@ import pytest
 
 from codex_workflow.testing.answers import met, review_answer
 from codex_workflow.workflow import verdicts
+from codex_workflow.workflow.flags import BLANK_FLAG
+from codex_workflow.workflow.record import Ledger
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute
 from tests.workflow.loop import CYCLES, new_workflow
@@ -43,9 +45,12 @@ def test_a_round_with_no_model_does_not_judge_an_amended_task():
     assert (judged.task.amended, judged.phase) == (False, "passed")
 
 
-def test_a_round_with_no_model_is_counted_only_if_something_blocks():
+def test_a_round_with_no_model_is_counted_only_if_a_file_blocks():
+    flagged = new_workflow().but(ledger=Ledger(entries=(BLANK_FLAG.but(id="F1", kind="unread", file="a"),)))
     assert after_no_model(new_workflow()).allowance.used == 0
-    assert after_no_model(after(OBJECTION)).allowance.used == 2
+    assert after_no_model(after(OBJECTION)).allowance.used == 1
+    assert after_no_model(flagged).allowance.used == 1
+    assert after_no_model(flagged, unread=True).allowance.used == 0
 
 
 def test_an_empty_ledger_does_not_pass_what_nobody_has_read():
@@ -80,7 +85,7 @@ def test_only_disputes_of_unsettled_items_are_heard():
 def test_a_failed_check_cannot_be_disputed():
     record = after(OBJECTION)
     record = record.but(ledger=record.ledger.but(entries=(record.ledger.entries[0].but(kind="check"),)))
-    with pytest.raises(WorkflowError, match="failed check"):
+    with pytest.raises(WorkflowError, match="has not passed"):
         verdicts.check_disputes(record, [Dispute(id="F1", reason="It is flaky.")])
 
 

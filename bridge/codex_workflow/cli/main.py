@@ -37,6 +37,7 @@ _COMMANDS = {
     "hook": "install",
     "login": "login",
     "doctor": "doctor",
+    "trust": "trust",
     "prune": "prune",
     "demo": "demo",
 }

@@ -42,10 +42,12 @@ def profile_names(user: Json) -> tuple[str, str]:
 
 
 def overrides(names: tuple[str, str], sandbox: Sandbox) -> list[str]:
+    # "All" is those that the command can see: its network and its mounts are its own.
+    sockets = ",dangerously_allow_all_unix_sockets=true" if sandbox.unix_sockets else ""
     return [
         *probe.overrides(names[1], sandbox),
         probe.profile(names[0], sandbox),
-        *(f"permissions.{name}.network={{enabled=true,domains={{}}}}" for name in names),
+        *(f"permissions.{name}.network={{enabled=true,domains={{}}{sockets}}}" for name in names),
         "features.network_proxy=true",
     ]
 

@@ -170,9 +170,10 @@ class Codex:
             sandbox = probe.completed(sandbox, self._own_folders, home)
             async with self._probed(sandbox, names[1], partial(checking.overrides, names)) as (server, proof):
                 if not (flaw := proof.flaw):
-                    return await checking.execute(
+                    ending = await checking.execute(
                         server, names[0], proof.sandbox, command, seconds, on_output
                     )
+                    return replace(ending, can_listen=proof.can_listen)
         return Ending(flaw=flaw, unproven=True)
 
     async def _narrowed(self, server: AppServer, sandbox: Sandbox) -> Sandbox:
@@ -240,7 +241,7 @@ class Codex:
                 async with self._asking(server):
                     found = await probe.attempt(server, name, sandbox, server.hello["codexHome"])
                     if is_last or not found.open_folders:
-                        yield server, Proof(sandbox, found.flaw)
+                        yield server, Proof(sandbox, found.flaw, found.can_listen)
                         return
             finally:
                 # Its pin is gone, so it is being killed; wait until all that it started has ended.

@@ -61,9 +61,10 @@ def narrowed(sandbox: Sandbox, rule_sets: Sequence[Sequence[Rule]]) -> Sandbox:
         if os.path.exists(Path(folder, *plain)) and _is_mounted(folder, plain)
     }
     # Codex cannot start a sandbox with one denied path inside another.
+    paths |= {path for path in map(Path, sandbox.denied) if closed.isdisjoint(map(str, path.parents))}
     outermost = sorted(str(path) for path in paths if paths.isdisjoint(path.parents))
     readable = tuple(folder for folder in sandbox.readable if folder not in closed)
-    return replace(sandbox, readable=readable, denied=(*sandbox.denied, *outermost))
+    return replace(sandbox, readable=readable, denied=tuple(outermost))
 
 
 def _is_mounted(folder: str, steps: Steps) -> bool:

@@ -11,7 +11,7 @@ import selectors
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +26,7 @@ from codex_workflow.system.paths import GLOB
 
 _SCRIPT = """
 import _socket, os, sys
-scratch, port, count, *paths = sys.argv[1:]
+scratch, port, unix, count, *paths = sys.argv[1:]
 def attempt(name, action):
     try:
         action()
@@ -35,16 +35,20 @@ def attempt(name, action):
         pass
 def create(path):
     os.close(os.open(path, os.O_CREAT | os.O_WRONLY))
-def relay():
+def relay(request, seconds=None):
     with_proxy = _socket.socket()
     with_proxy.connect(("127.0.0.1", int(proxy.rpartition(":")[2])))
-    with_proxy.sendall(f"CONNECT 127.0.0.1:{port} HTTP/1.1\\r\\nHost: 127.0.0.1:{port}\\r\\n\\r\\n".encode())
+    with_proxy.sendall(f"{request}\\r\\nHost: 127.0.0.1:{port}\\r\\n\\r\\n".encode())
+    with_proxy.settimeout(seconds)
     if b" 200" not in with_proxy.recv(12, _socket.MSG_WAITALL):
         raise OSError
 attempt("ran", lambda: (os.listdir("."), create(scratch), os.unlink(scratch)))
 attempt("connected", lambda: _socket.socket().connect(("127.0.0.1", int(port))))
+attempt("listened", lambda: (server := _socket.socket(), server.bind(("127.0.0.1", 0)), server.listen()))
 if os.environ.get("CODEX_NETWORK_PROXY_ACTIVE") and (proxy := os.environ.get("HTTP_PROXY")):
-    attempt("relayed", relay)
+    attempt("relayed", lambda: relay(f"CONNECT 127.0.0.1:{port} HTTP/1.1"))
+    if unix:
+        attempt("", lambda: relay(f"GET http://127.0.0.1:{port}/ HTTP/1.1\\r\\nx-unix-socket: {unix}", 5))
 for path in paths[: int(count)]:
     attempt("", lambda: create(path))
 for number, path in enumerate(paths[int(count) :]):
@@ -58,6 +62,7 @@ _WITNESSES = 8  # how many paths the probe tries to open in each private folder
 class Outcome(NamedTuple):
     flaw: str | None
     open_folders: tuple[str, ...] = ()  # private ones that a command could see into, and that we may deny
+    can_listen: bool = False  # on loopback, as a test's own server must
 
 
 def completed(sandbox: Sandbox, own_folders: tuple[str, ...], codex_home: str) -> Sandbox:
@@ -91,9 +96,16 @@ def profile(name: str, sandbox: Sandbox) -> str:
 async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: str) -> Outcome:
     marks = [Path(sandbox.guard).with_name(_MARK)] + [Path(sandbox.cwd, _MARK)] * (not sandbox.for_check)
     witnesses = dict(_witnesses(sandbox, codex_home))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", 0)) as listener, _unix_listener(sandbox) as unix:
         port = listener.getsockname()[1]
-        arguments = (Path(sandbox.scratch, _MARK), port, len(marks), *marks, *witnesses)
+        arguments = (
+            Path(sandbox.scratch, _MARK),
+            port,
+            unix.getsockname() if unix else "",
+            len(marks),
+            *marks,
+            *witnesses,
+        )
         command = [_interpreter(), "-I", "-S", "-c", _SCRIPT, *map(str, arguments)]
         try:
             params = {"command": command, "cwd": sandbox.cwd, "permissionProfile": name}
@@ -106,6 +118,7 @@ async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: st
         succeeded = result["stdout"].split()
         # On a loopback of its own, the proxy may happen to have a port with the same number.
         connected = "connected" in succeeded and (not sandbox.for_check or _was_reached(listener))
+        connected |= bool(unix and _was_reached(unix))
     opened = (folder for number, folder in enumerate(witnesses.values()) if str(number) in succeeded)
     if written:
         return Outcome("Codex's sandbox let a command write outside its scratch folder.")
@@ -117,7 +130,26 @@ async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: st
         outermost = (f for f in folders if not any(str(parent) in folders for parent in Path(f).parents))
         closable = () if SANDBOX_CHANGES_THE_MACHINE else tuple(outermost)
         return Outcome(f"Codex's sandbox let a command read in {folders[0]}.", closable)
-    return Outcome(None)
+    return Outcome(None, can_listen="listened" in succeeded)
+
+
+@contextmanager
+def _unix_listener(sandbox: Sandbox) -> Iterator[socket.socket | None]:
+    """A socket outside the sandbox. Codex's proxy can relay to one on macOS, and must not on Linux."""
+    if sys.platform == "linux" and sandbox.unix_sockets:
+        path = Path(sandbox.guard).with_name("probe.sock")
+        folder = os.open(path.parent, os.O_PATH)  # the whole path may be too long for a socket's name
+        try:
+            path.unlink(missing_ok=True)
+            with socket.create_server(
+                f"/proc/{os.getpid()}/fd/{folder}/{path.name}", family=socket.AF_UNIX
+            ) as unix:
+                yield unix
+        finally:
+            os.close(folder)
+            path.unlink(missing_ok=True)
+    else:
+        yield None
 
 
 def _witnesses(sandbox: Sandbox, codex_home: str) -> Iterator[tuple[str, str]]:
@@ -141,8 +173,12 @@ def _interpreter() -> str:
 
 
 def _interpreter_folders() -> list[str]:
-    """Not its whole prefix, which can be the home folder or `~/.local`."""
-    return [_interpreter(), os.path.realpath(os.path.join(sys.base_prefix, "lib"))]
+    """Not its whole prefix, which can be the home folder or `~/.local`.
+
+    A framework on macOS also needs `Python` and `Resources`.
+    """
+    parts = (os.path.realpath(os.path.join(sys.base_prefix, name)) for name in ("lib", "Python", "Resources"))
+    return [_interpreter(), *filter(os.path.exists, parts)]
 
 
 def _was_reached(listener: socket.socket) -> bool:

@@ -71,6 +71,7 @@ class Sandbox:
     private: tuple[str, ...] = ()  # the project, then other folders that are closed but for what is listed
     denied: tuple[str, ...] = ()  # paths and globs that are closed though they lie in something readable
     for_check: bool = False  # then `cwd` lies in `scratch`, and a command has a loopback of its own
+    unix_sockets: bool = False  # a check may use those in its folders
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Proof:
 
     sandbox: Sandbox
     flaw: str | None
+    can_listen: bool = False
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class Ending:
     status: int | None = None
     flaw: str | None = None  # what was wrong with the sandbox
     unproven: bool = False  # the flaw was found first, so the command was never started
+    can_listen: bool = True  # whether it could have started a server on loopback
 
 
 class Toolbox(Protocol):

@@ -26,6 +26,7 @@ from codex_workflow.engine.operations import (
     prune,
     query,
     review,
+    trust,
 )
 from codex_workflow.engine.runtime.locked import again_if_locked, when_unlocked
 from codex_workflow.engine.runtime.supervisor import Supervisor
@@ -65,6 +66,7 @@ _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
     "workflow/latest": query.latest,
     "workflow/excerpts": query.excerpts,
     "bridge/examine": examine.examine,
+    "checks/trust": trust.trust,
     "workflow/submit": review.submit,
     "workflow/decide": decide.decide,
     "workflow/cancel": decide.cancel,

@@ -232,7 +232,7 @@ def verification(record: Workflow, reports: Mapping[str, Report], diff: str) -> 
 
 def _check(check: Check) -> str:
     """A check sees the project's real credentials, so no model is shown its output."""
-    return f"{check.name} (`{check.command}`): {check.status}"
+    return f"{check.name}: {check.status}"
 
 
 def _intent(record: Workflow) -> str:

@@ -1,22 +1,30 @@
 """The third part of the gate: whether the base's checks have passed on some content. It imports no trio."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from codex_workflow.review.audit import Audit
-from codex_workflow.settings import Settings
+from codex_workflow.settings import CheckSetting, Settings
 from codex_workflow.workflow.changes import Edit
 from codex_workflow.workflow.findings import KnownFinding
 from codex_workflow.workflow.passes import Pass
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.diff.scope import Scope
+from codex_workflow.workspace.git.patterns import Ignored, ignore_rules
 from codex_workflow_protocol.errors import WorkflowError
 
 
 class Checked(NamedTuple):
     hold: bool
     failed: list[KnownFinding]  # on this very content, since they last passed
+
+
+def concerns(check: CheckSetting, paths: Iterable[str]) -> bool:
+    """Whether a change to these paths can matter to the check."""
+    matches = Ignored(ignore_rules("\n".join(check.paths or ["*"]).encode()))
+    return any(matches(named_path(path) or b"") for path in paths)
 
 
 def checks_on(
@@ -28,25 +36,33 @@ def checks_on(
 ) -> Checked:
     """`is_loose` tells an edit to an untracked file that is secret or inert, which no check depends on."""
 
-    def has_checked(candidate: Pass) -> bool:
-        ran = {check.name: check.command for check in candidate.checks}
-        if not all(name in ran and _is_command(ran[name], command) for name, command in checks.items()):
-            return False
-        with suppress(WorkflowError):  # its snapshot is lost
-            return all(map(is_loose, audit.merger.versions.edits(candidate.new, audit.content)))
+    @cache
+    def differing(tree: str) -> list[str]:
+        return [edit.path for edit in audit.merger.versions.edits(tree, audit.content) if not is_loose(edit)]
+
+    def has_checked(candidate: Pass, name: str, check: CheckSetting) -> bool:
+        """A pass is given only once each of its checks has passed, or a person has excused it."""
+        if any(ran.name == name and _is_command(ran.command, check.run) for ran in candidate.checks):
+            with suppress(WorkflowError):  # its snapshot is lost
+                return not concerns(check, differing(candidate.new))
         return False
 
-    checks = settings.checks
-    checked = next(filter(has_checked, audit.passes()), None) if checks else None
-    are_needed = checks and any((named_path(edit.path) or b"") in scope for edit in audit.edits)
-    since = checked.number if checked else 0
+    changed = [edit.path for edit in audit.edits if (named_path(edit.path) or b"") in scope]
+    passed_at = {  # the number of the latest pass that vouches for each check that is due, or 0
+        name: next((each.number for each in audit.passes() if has_checked(each, name, check)), 0)
+        for name, check in settings.checks.items()
+        if concerns(check, changed)
+    }
     failed = [
         each
         for each in known.values()
-        if each.entry.status == "open" and each.entry.kind == "check" and each.entry.cause in checks
-        if any(seen.content == audit.content and seen.after >= since for seen in each.sightings)
+        if each.entry.status == "open" and each.entry.kind == "check" and each.entry.cause in passed_at
+        if any(
+            seen.content == audit.content and seen.after >= passed_at[each.entry.cause]
+            for seen in each.sightings
+        )
     ]
-    return Checked(bool(checked or not are_needed), failed)
+    return Checked(all(passed_at.values()), [*{each.entry.cause: each for each in failed}.values()])
 
 
 def _is_command(stored: str, declared: str) -> bool:

@@ -1,7 +1,9 @@
 """What is shown of a check's output, and the round that a failed check ends."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from codex_workflow.review.evidence import Evidence
 from codex_workflow.review.round import without_model
@@ -9,8 +11,7 @@ from codex_workflow.workflow import verdicts
 from codex_workflow.workflow.checks import with_checks
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.text import printable
-from codex_workflow.workspace.copy.slot import Copy
-from codex_workflow.workspace.masking.masker import masked_text
+from codex_workflow.workspace.masking.masker import Masker
 
 _START, _END = 2000, 6000  # characters that are shown of the output's start and of its end
 # Bytes of each end; far more than is shown, so that a credential is still whole when it is masked.
@@ -18,6 +19,13 @@ _HELD = 32_000
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")  # a colour can change in the middle of a credential
 # A private key is recognised only once it is whole.
 _UNFINISHED_KEY = re.compile(r"-----BEGIN(?!.*-----END).*", re.DOTALL)
+
+
+class Screen(NamedTuple):
+    """What is kept out of a check's output."""
+
+    masker: Masker
+    places: Mapping[str, str]  # the folders that it ran in, each with what is shown in its place
 
 
 class Output:
@@ -38,22 +46,22 @@ class Output:
         return self._start + self._end
 
 
-def shown(output: bytes, copy: Copy) -> str:
+def shown(output: bytes, screen: Screen) -> str:
     """The start and the end of the output, with credentials masked."""
-    text = _readable(output, copy).strip()
+    text = _readable(output, screen).strip()
     return text if len(text) <= _START + _END else f"{text[:_START]}\n[…]\n{text[-_END:]}"
 
 
-def latest_line(output: bytes, copy: Copy) -> str:
+def latest_line(output: bytes, screen: Screen) -> str:
     """The last finished line. An unfinished one may hold half a credential, which no rule would recognise."""
     finished = output[: max(output.rfind(b"\n"), output.rfind(b"\r"), 0)]
-    return _UNFINISHED_KEY.sub("", _readable(finished, copy)).rstrip().rpartition("\n")[2].strip()
+    return _UNFINISHED_KEY.sub("", _readable(finished, screen)).rstrip().rpartition("\n")[2].strip()
 
 
-def _readable(output: bytes, copy: Copy) -> str:
+def _readable(output: bytes, screen: Screen) -> str:
     """Paths are given from the project's root, since the copy will be gone."""
-    text = masked_text(re.sub(r"\r\n?", "\n", _ESCAPE.sub("", output.decode(errors="replace"))))
-    for folder, name in ((copy.folder, "."), (copy.scratch, "<scratch>"), (copy.root, ".")):
+    text = screen.masker.text(re.sub(r"\r\n?", "\n", _ESCAPE.sub("", output.decode(errors="replace"))))
+    for folder, name in screen.places.items():
         text = re.sub(rf"(?<![\w.-]){re.escape(folder)}(?![\w.-])", name, text)
     return printable(text)
 

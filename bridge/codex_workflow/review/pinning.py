@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from codex_workflow.review.audit import Audit, History
 from codex_workflow.review.baselines import moved_to
+from codex_workflow.review.declared import due_checks, with_notice_of_newer_checks
 from codex_workflow.review.evidence import Evidence, gather
 from codex_workflow.review.restless import check_still
 from codex_workflow.review.rules import with_added_secrets
@@ -75,6 +76,7 @@ def _snapshot(
         record = record.but(site=record.site.but(root=root))
     else:
         record = moved_to(workspaces, record, request.place, rules.secrets)
+    record = with_notice_of_newer_checks(workspaces, settings, record)
     subject = subject_of(workspaces, settings, record, request.selection.but(exclude=rules.exclude))
     content = subject.pin()
     if (found := with_added_secrets(workspaces, record, root, content)) != record:
@@ -164,14 +166,16 @@ class _Facts:
 
     def _checks_stand(self, judged: Workflow) -> bool:
         """A check sees every file, even an inert one or one out of scope, so none may have changed."""
-        declared = {name: masked_text(command) for name, command in self._settings.checks.items()}
-        ran = judged.verdict.checks
-        can_run_now = self._settings.checks_without_sandbox == "run" and any(
-            c.status == "not_run" for c in ran
+        record, audit, ran = self._record, self._audit, judged.verdict.checks
+        due = due_checks(self._workspaces, self._settings, record, self._subject.baseline, audit.content)
+        declared = {name: masked_text(check.run) for name, check in due.items()}
+        waived = {entry.cause for entry in judged.ledger.entries if entry.status == "waived"}
+        stand = (
+            (not declared or audit.content == judged.fingerprint)
+            and declared == {check.name: check.command for check in ran}
+            and all(check.status == "passed" or check.name in waived for check in ran)
         )
-        same_content = not declared or self._audit.content == judged.fingerprint
-        stand = same_content and not can_run_now and declared == {c.name: c.command for c in ran}
-        return stand or bool(judged.ledger.blockers and not judged.verdict.unread)  # they could pass nothing
+        return stand or bool(judged.ledger.blockers)  # with blockers, they could pass nothing
 
     def _holds_all(self, judged: Workflow) -> bool:
         """Staging a secret file changes no content, but the file may then no longer pass unread."""

@@ -13,6 +13,11 @@ from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
 Project = dict[str, Any]
+NEWER_SETTINGS = (
+    f"This review follows {PROJECT_FILE} as it was where the change began. Of the newer one only secret "
+    "patterns apply, and its checks are not run. Once it is committed, it governs a review that starts from "
+    "that commit: `codex-workflow review --new` begins one."
+)
 
 
 def project_settings(workspaces: Workspaces, root: str, tree: str | None) -> Project:

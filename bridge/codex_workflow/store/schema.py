@@ -184,6 +184,8 @@ CREATE TABLE findings (
 CREATE INDEX findings_by_status ON findings (repository, status);
 CREATE INDEX findings_by_path ON findings (repository, path);
 CREATE INDEX findings_by_workflow ON findings (workflow_id);
+
+CREATE TABLE trusted (repository TEXT, digest TEXT, PRIMARY KEY (repository, digest)) STRICT, WITHOUT ROWID;
 """
 
 

@@ -12,6 +12,7 @@ from codex_workflow.store.owners import LockFileOwners, Owners
 from codex_workflow.store.passes import Passes
 from codex_workflow.store.presence import Presence
 from codex_workflow.store.records import Records
+from codex_workflow.store.trusted import Trusted
 from codex_workflow.store.usage import UsageLog
 
 
@@ -30,6 +31,7 @@ class Store:
         self.records = Records(self.db, now, self.passes, self.findings)
         self.leases = Leases(self.db, self.owners, now)
         self.outbox = Outbox(self.db)
+        self.trusted = Trusted(self.db)
         self.usage = UsageLog(self.db)
         self.presence = Presence(self.db, self.owners)
 

@@ -12,6 +12,8 @@ SANDBOX_ADVICE = {
 # On Windows, Codex denies a path by a lasting entry in its access list, which binds the user's own Codex too.
 # Its network proxy there means accounts and firewall rules, which an administrator is asked to set up.
 SANDBOX_CHANGES_THE_MACHINE = sys.platform == "win32"
+# On Linux a sandbox has its own mounts and network, so it can reach no Unix socket of the machine's.
+SANDBOX_HIDES_SOCKETS = sys.platform == "linux"
 
 
 def _settings_root() -> Path:

@@ -9,6 +9,7 @@ from codex_workflow.system.disk import is_link, long_form
 _NAME = "codex-workflow"
 
 GLOB = re.compile(r"[*?\[\]]")  # Codex takes such a path for a pattern, and then refuses the profile
+_PLAIN = re.compile(r"(?a)[\w./\\:+-]+")
 
 
 def _home() -> Path | None:
@@ -22,6 +23,21 @@ def state_dir() -> Path:
     import platformdirs  # only here: hooks run on every turn and this import is a fifth of their time
 
     return platformdirs.user_state_path(_NAME, appauthor=False)
+
+
+def plain_folder(state: Path) -> Path:
+    """Where copies of projects lie: in `state`, unless its path has a character that build tools trip over.
+
+    On macOS it has a space, which breaks `$(CURDIR)` in a Makefile and `import.meta.url`.
+    """
+    if _PLAIN.fullmatch(str(state)):
+        return state
+    from hashlib import sha256
+
+    import platformdirs
+
+    cache = Path(os.path.realpath(platformdirs.user_cache_path(_NAME, appauthor=False, opinion=False)))
+    return cache / sha256(os.fsencode(state)).hexdigest()[:8] if _PLAIN.fullmatch(str(cache)) else state
 
 
 def settings_file() -> Path:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 import trio
@@ -17,6 +17,14 @@ INHERITED = (
 )
 # The wait for output after the exit, since a process left behind may hold the pipes open.
 _DRAIN_SECONDS = 0.5
+_KEEPER = (
+    (sys.executable, "-I", "-S", os.path.join(os.path.dirname(__file__), "keeper.py"))
+    if sys.platform == "linux"
+    else ()
+)
+_KEEPER_SECONDS = 3  # for it to kill what is left
+# A test that makes a repository of its own would write to the user's under these.
+_OF_A_GIT_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 
 # Only the outer shell writes to stderr. It outlives a signal that the command sends to its whole group.
 STARTED, ENDED = b"command started\n", b"command ended\n"
@@ -32,14 +40,13 @@ def watched(command: str, variables: Mapping[str, str]) -> list[str]:
 async def run_unconfined(
     command: str, cwd: str, variables: Mapping[str, str], on_output: Callable[[bytes], None]
 ) -> int:
-    """Runs `command` and returns its exit status. With no sandbox, the user's whole PATH is available too."""
-    env = _with_inherited(variables)
-    env["PATH"] = os.pathsep.join(filter(None, (env.get("PATH"), os.environ.get("PATH"))))
+    """Runs `command` with these variables and no sandbox, and returns its exit status."""
+    env = dict(variables)
     if sys.platform == "win32":  # through a variable, because cmd does not undo the quoting of arguments
         env["CHECK_COMMAND"] = command
         arguments = [env.get("COMSPEC", "cmd.exe"), "/d", "/c", "%CHECK_COMMAND%"]
     else:
-        arguments = ["/bin/sh", "-c", f"exec 2>&1; {command}"]
+        arguments = [*_KEEPER, "/bin/sh", "-c", f"exec 2>&1; {command}"]
 
     async def pass_on(pipe: trio.abc.ReceiveStream) -> None:
         async for chunk in pipe:
@@ -47,12 +54,32 @@ async def run_unconfined(
 
     async with open_contained(arguments, env, cwd) as process, trio.open_nursery() as nursery:
         assert process.stdin and process.stdout and process.stderr
-        await process.stdin.aclose()
+        if not _KEEPER:
+            await process.stdin.aclose()
         nursery.start_soon(pass_on, process.stdout)
         nursery.start_soon(pass_on, process.stderr)
-        status = await process.wait()
+        try:
+            status = await process.wait()
+        finally:
+            with trio.move_on_after(_KEEPER_SECONDS if _KEEPER else 0, shield=True):
+                await process.stdin.aclose()
+                await process.wait()
         nursery.cancel_scope.relative_deadline = _DRAIN_SECONDS
     return status
+
+
+def few_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those of a sandboxed command, but with the user's whole PATH too."""
+    env = _with_inherited(variables)
+    return env | {"PATH": os.pathsep.join(filter(None, (env.get("PATH"), os.environ.get("PATH"))))}
+
+
+def users_variables(programs: Sequence[str], modules: Mapping[str, str]) -> dict[str, str]:
+    """Those of the user's shell, with `programs` first on PATH and `modules` first on their search paths."""
+    env = {name: value for name, value in os.environ.items() if name not in _OF_A_GIT_HOOK}
+    for name, first in {"PATH": os.pathsep.join(programs), **modules}.items():
+        env[name] = os.pathsep.join(filter(None, (first, env.get(name))))
+    return {"CI": "true"} | env  # or `npm test` can mean a watcher that never ends
 
 
 def _with_inherited(variables: Mapping[str, str]) -> dict[str, str]:

@@ -22,6 +22,10 @@ DEVELOPER_PROGRAMS = (
     "/Applications/Xcode.app/Contents/Developer/usr/bin",
     "/Library/Developer/CommandLineTools/usr/bin",
 )
+_SDKS = (
+    "/Applications/Xcode.app/Contents/Developer/Platforms/MacOSX.platform/Developer/SDKs/MacOSX.sdk",
+    "/Library/Developer/CommandLineTools/SDKs/MacOSX.sdk",
+)
 SYSTEM_TOOLCHAINS = (
     "/Applications/Xcode.app/Contents",
     "/Library/Developer/CommandLineTools",
@@ -120,6 +124,8 @@ def toolchain_variables(cache: str) -> dict[str, str]:
         **{name: os.path.join(cache, folder) for name, folder in folders.items()},
         # Homebrew's Node.js stops when it is refused the OpenSSL settings in the prefix's etc/.
         **({"OPENSSL_CONF": os.devnull} if _MAC else {}),
+        # Called by its real path, Apple's compiler does not look for the system's headers.
+        **({"SDKROOT": sdk} if (sdk := next(filter(os.path.isdir, _SDKS), None)) else {}),
         "CI": "true",  # or `npm test` can mean a watcher that never ends
         "XDG_CACHE_HOME": cache,
         "PYTHONDONTWRITEBYTECODE": "1",

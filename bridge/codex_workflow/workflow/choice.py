@@ -46,6 +46,8 @@ def choose(stored: Workflow, record: Workflow, job: ReviewJob, facts: Facts, max
         answered = _bounded(answered, job, facts)
         if _is_out_of_rounds(answered) and not answered.work.report_only:
             return Choice("person", _for_a_person(answered))
+        if answered.ledger.open_checks:  # the reading stands, but only a check that passed is not run again
+            return Choice("checks", verdicts.queue(answered, job.but(needs_model=False)))
         return Choice("repeat", verdicts.repeat(answered, counted=bool(stored.rounds) and not job.by_person))
     was_cleared = record.cleared or (isinstance(record.job, ReviewJob) and record.job.reopened)
     if record.cleared:
@@ -79,11 +81,9 @@ def _stored_verdicts(record: Workflow, job: ReviewJob, facts: Facts) -> Iterator
     """The record with each verdict that answers the request: its own, or if it is new, another workflow's."""
     for source in [record] if record.revision else facts.twins():
         is_same_question = source is record or record.demands in (None, source.demands)
-        if not (source.rounds and is_same_question) or asks_anew(source, job):
+        if not (source.rounds and is_same_question) or source.verdict.unread or asks_anew(source, job):
             continue
         if verdicts.has_new_dispute(source, job.disputes) or not facts.is_unchanged_since(source):
-            continue
-        if source.verdict.unread and not source.ledger.failed_checks:
             continue
         own = record if source is record else verdicts.adopt(record, source)
         if not _opens_any(source, findings.taken_up(source, facts.known(), facts.due())):

@@ -1,18 +1,24 @@
 """The question that a host puts to the user when an agent asks for what only a person may decide."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 from pydantic_core import to_json
 
 from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.record import Entry, Workflow
-from codex_workflow.workflow.text import one_line
+from codex_workflow.workflow.text import one_line, printable
 from codex_workflow_protocol.errors import NeedsPerson
 from codex_workflow_protocol.params import DecideParams
 from codex_workflow_protocol.views import Criterion
 
 _ITEMS_SHOWN = 10
+TRUST_ALLOWS = (
+    "They run outside the sandbox, as in your own shell: with your files, variables, `.env`, services and "
+    "network. So does whatever code is in your folder, before anyone has read it: an agent's edits, or a "
+    "branch that you check out."
+)
 
 
 def petition(before: Workflow, after: Workflow, params: DecideParams) -> NeedsPerson:
@@ -27,8 +33,18 @@ def petition(before: Workflow, after: Workflow, params: DecideParams) -> NeedsPe
     lines = [question, *_item_lines(waived or before.ledger.blockers)]
     lines += [f"The agent's reason: {one_line(params.note, 300)}"] if params.note else []
     state = (before.id, before.fingerprint, before.ledger, len(before.rounds), len(before.task.amendments))
-    terms = (*state, after.ledger, after.phase)
+    terms = (*state, params.decision, after.ledger, after.phase)
     return NeedsPerson("\n".join(lines), f"codex-workflow {command}", sha256(to_json(terms)).hexdigest())
+
+
+def petition_to_trust(repository: str, shown: Mapping[str, str], commands: Sequence[str]) -> NeedsPerson:
+    """`shown` has each check's command with its credentials masked. A command is never cut short."""
+    lines = [
+        f"Trust these checks? {TRUST_ALLOWS}",
+        *(f"{name}: {printable(text)}" for name, text in shown.items()),
+    ]
+    terms = sha256(to_json((repository, commands))).hexdigest()
+    return NeedsPerson("\n".join(lines), f"codex-workflow trust {shlex.join(shown)}", terms)
 
 
 def _item_lines(items: Sequence[Entry | Criterion]) -> list[str]:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from codex_workflow.workflow.changes import SECRET, FileChange, Leak, Version
 from codex_workflow.workflow.ledger import Draft
 from codex_workflow.workflow.record import Entry, Ledger
+from codex_workflow_protocol.views import Finding
 
 _MAX_CREDENTIALS = 10  # findings for one file; a list of tokens is one mistake
 BLANK_FLAG = Entry(
@@ -77,9 +78,9 @@ def flags_of(leaks: Sequence[Leak]) -> Iterator[Entry]:
         )
 
 
-def is_leak(entry: Entry) -> bool:
+def is_leak(finding: Finding) -> bool:
     """Such a flag is about commits, so it can come and go while the content stays the same."""
-    return entry.is_flag and entry.title == _LEAK
+    return finding.kind in ("credential", "unread") and finding.title == _LEAK
 
 
 def _cause(version: Version) -> str:

@@ -91,7 +91,7 @@ def findings_for(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entr
     The first part also takes those whose file is in no part.
     """
     ours, anyones = set(parts[index].paths), {path for part in parts for path in part.paths}
-    shown = (entry for entry in ledger.entries if entry.kind != "unread")
+    shown = (entry for entry in ledger.entries if entry.kind not in ("unread", "check"))
     return [e for e in shown if e.file in ours or (index == 0 and e.file not in anyones)]
 
 

@@ -1,5 +1,6 @@
 """Findings, plans and verdicts as plain text, and the messages that bring them to a session."""
 
+from codex_workflow.workflow.checks import with_outputs
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.standing import Moved, standing_of
 from codex_workflow.workflow.steering import next_step
@@ -37,8 +38,9 @@ def result_text(record: Workflow) -> str:
             f"{q.id}: {q.question}" + "".join(f"\n- {o}" for o in q.options) for q in record.task.questions
         ]
     elif record.rounds and standing_of(record).action != "implement":
-        notes = [entry for entry in record.ledger.open if not entry.blocking]
-        sections = [record.rounds[-1].summary, *map(describe, [*record.ledger.blockers, *notes])]
+        ledger = record.ledger.but(entries=with_outputs(record.ledger.entries, record.verdict.checks))
+        notes = [entry for entry in ledger.open if not entry.blocking]
+        sections = [record.rounds[-1].summary, *map(describe, [*ledger.blockers, *notes])]
     else:
         sections = [
             "\n".join(

@@ -17,6 +17,7 @@ from codex_workflow_protocol.views import (
     Access,
     Amendment,
     Check,
+    CheckPlace,
     Coverage,
     Criterion,
     Failure,
@@ -69,7 +70,7 @@ class Ledger(Model):
         return [criterion for criterion in self.criteria if criterion.status not in ("waived", "dropped")]
 
     @property
-    def failed_checks(self) -> list[Entry]:
+    def open_checks(self) -> list[Entry]:
         return [entry for entry in self.open if entry.kind == "check"]
 
     @property
@@ -158,6 +159,8 @@ class CheckRun(Model):
     status: Literal["passed", "failed", "not_run"]
     seconds: float
     output: str
+    where: CheckPlace | None = None
+    skipped: bool = False
 
 
 class Depth(NamedTuple):
@@ -302,6 +305,9 @@ class Allowance(Model):
     before: int = 0  # the cycles used before the latest fresh allowance
     attempts: int = 0
     repeats: int = 0
+    check_rounds: int = (
+        0  # an agent's rounds in a row that a check has blocked. They have a bound of their own
+    )
     restless: dict[str, int] = Field(default_factory=dict)  # by file: rounds in a row that it changed during
     part_bytes: int | None = None  # learnt from a model whose context overflowed
     blocked_because: str | None = None
@@ -348,7 +354,7 @@ class Workflow(Model):
     ledger: Ledger = Field(default_factory=Ledger)
     rounds: tuple[Round, ...] = ()
     verdict: Verdict = Field(default_factory=Verdict)
-    check_runs: dict[str, CheckRun] = Field(default_factory=dict)  # the latest few runs, by `Trial.key`
+    check_runs: dict[str, CheckRun] = Field(default_factory=dict)  # the latest few that passed
 
     # The unfinished job, and what the runs have to tell. See jobs.py.
     job: Annotated[Job, Field(discriminator="role")] | None = None

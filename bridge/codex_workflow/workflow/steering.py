@@ -1,7 +1,7 @@
 """What the agent is told to do next."""
 
 from codex_workflow.workflow import jobs
-from codex_workflow.workflow.checks import checks_text
+from codex_workflow.workflow.checks import checks_text, could_use_trust
 from codex_workflow.workflow.record import RESTLESS_ROUNDS, Entry, Workflow
 from codex_workflow.workflow.standing import Moved, Standing
 from codex_workflow.workflow.text import counted, listed
@@ -46,6 +46,13 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
             )
         case "fix" if len(record.awaiting_person) == len(ledger.blockers) > 0:
             return _confirming(record)
+        case "fix" if _only_trust_is_lacking(record):
+            return (
+                f"Only {_ids(ledger.blockers)} blocks, and the change may not be at fault. Run its command "
+                f"yourself. If it fails, fix that, or {_ASK_TO_WAIVE} it. If it passes, call "
+                "codex_workflow_decide with decision trust, which asks the user to let it run outside the "
+                f"sandbox. Then call {review} again."
+            )
         case "fix":
             left = counted(record.allowance.limit - record.allowance.used, "review")
             unread = [entry for entry in ledger.open if entry.kind == "unread"]
@@ -53,9 +60,8 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
                 f"{_moved_text(moved)}; the next round reads that difference." if moved else None,
                 f"Fix {_ids(ledger.blockers or ledger.open)}, then call {review} again ({left} left).",
                 record.work.selection.reminder,
-                "If a check failed by chance, pass newReviewRound to run it again. If it cannot pass in the "
-                f"sandbox, {_ASK_TO_WAIVE} {failed[0].id}."
-                if (failed := ledger.failed_checks)
+                f"That runs the checks again. If one cannot pass, {_ASK_TO_WAIVE} {failed[0].id}."
+                if (failed := ledger.open_checks)
                 else "If one is wrong, give your evidence in `disputes` instead of changing the code.",
                 f"No model can read the files of {_ids(unread)}: if they are meant, {_ASK_TO_WAIVE} them."
                 if unread
@@ -90,6 +96,11 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
         case "review" if record.verdict.unread:
             return f"No model has read the change yet. Call {review}."
     return f"Finish your changes, then call {review}."
+
+
+def _only_trust_is_lacking(record: Workflow) -> bool:
+    names, ledger = could_use_trust(record.verdict.checks), record.ledger
+    return 0 < len(ledger.blockers) == sum(entry.cause in names for entry in ledger.open_checks)
 
 
 def _implementing(record: Workflow) -> str:

@@ -10,6 +10,8 @@ from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute
 from codex_workflow_protocol.views import Review, Round
 
+MAX_CHECK_ROUNDS = 10
+
 
 def check_reviewable(record: Workflow, background: bool) -> None:
     if record.dispatch and not background:
@@ -32,12 +34,12 @@ def check_disputes(record: Workflow, disputes: Sequence[Dispute]) -> dict[str, s
         raise WorkflowError(
             "invalid_params", f"disputes: there is no finding or criterion {unknown[0][:40]}."
         )
-    if check := next((entry.id for entry in record.ledger.failed_checks if entry.id in reasons), None):
-        cause = f"{check} is a failed check, which no argument settles. Fix it, or"
+    if check := next((entry.id for entry in record.ledger.open_checks if entry.id in reasons), None):
+        cause = f"{check} is a check that has not passed, which no argument settles. Fix it, or"
         raise WorkflowError(
             "invalid_params",
-            f"disputes: {cause} ask the user to waive it. To run it again, pass newReviewRound.",
-            to_person=f"{cause} run `codex-workflow waive {record.id} {check}`. --again runs it again.",
+            f"disputes: {cause} ask the user to waive it. Each review runs it again.",
+            to_person=f"{cause} run `codex-workflow waive {record.id} {check}`. Each review runs it again.",
         )
     # There is nothing left to argue about a settled one, so a repeated call is not an error.
     return {key: reason for key, reason in reasons.items() if status[key] in ("open", "unmet", "unchecked")}
@@ -75,7 +77,7 @@ def reopen(record: Workflow, cycles: int | None = None) -> Workflow:
     if cycles:
         record = record.with_allowance(limit=used + cycles, before=used)
     record = record.with_allowance(
-        limit=max(record.allowance.limit, used + 1), repeats=0, blocked_because=None
+        limit=max(record.allowance.limit, used + 1), repeats=0, check_rounds=0, blocked_because=None
     )
     return (record.with_verdict(steps=()) if record.cleared else record).on("reopen")
 
@@ -105,7 +107,10 @@ def apply_round(record: Workflow, draft: Draft, review: Review, verdict: Verdict
         job=None, error=None, ledger=ledger, rounds=(*record.rounds, entered), verdict=verdict
     )
     record = record.with_task(amended=record.task.amended and review.by == "code").with_allowance(
-        used=record.allowance.used + (review.by != "code" or bool(ledger.blockers)),
+        used=record.allowance.used + _uses_a_cycle(review, ledger, verdict),
+        check_rounds=record.allowance.check_rounds + 1
+        if ledger.open_checks and job and not job.by_person
+        else 0,
         repeats=0,
         note=record.allowance.note if verdict.unread else None,
     )
@@ -115,9 +120,19 @@ def apply_round(record: Workflow, draft: Draft, review: Review, verdict: Verdict
         if item.id in disputes and sum(argument.upheld for argument in item.disputes) >= 2:
             return deadlock(record, f"{item.id} was disputed and upheld twice")
     allowance = record.allowance
-    if ledger.blockers and allowance.used >= allowance.limit:
+    if len(ledger.blockers) > len(ledger.open_checks) and allowance.used >= allowance.limit:
         return deadlock(record, f"all {allowance.limit - allowance.before} review cycles are used")
+    if allowance.check_rounds >= MAX_CHECK_ROUNDS:
+        return deadlock(record, f"a check has not passed in {MAX_CHECK_ROUNDS} tries")
+    if ledger.open_checks:  # its fix may have to be read
+        record = record.with_allowance(limit=max(allowance.limit, allowance.used + 1))
     return conclude(record)
+
+
+def _uses_a_cycle(review: Review, ledger: Ledger, verdict: Verdict) -> bool:
+    """A round with no model uses one only if it has looked at the files, and one of them blocks."""
+    is_flagged = any(entry.is_flag and entry.file for entry in ledger.open)
+    return review.by != "code" or (is_flagged and not verdict.unread)
 
 
 def deadlock(record: Workflow, because: str) -> Workflow:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from codex_workflow.workflow import jobs
+from codex_workflow.workflow.checks import with_outputs
 from codex_workflow.workflow.record import Workflow, timestamp
 from codex_workflow.workflow.standing import Moved, Standing, standing_of
 from codex_workflow.workflow.steering import next_step
@@ -82,7 +83,7 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         notices=(*record.notices, *unanswered),
         latest_review=record.rounds[-1] if record.rounds else None,
         questions=record.task.questions,
-        findings=record.ledger.entries,
+        findings=with_outputs(record.ledger.entries, record.verdict.checks),
         criteria=record.ledger.criteria,
         plan_markdown=record.task.plan_markdown,
         assumptions=record.task.assumptions,

@@ -1,10 +1,13 @@
 """What a person can do next. A view's own `next` is addressed to an agent and names its tools."""
 
+import shlex
 from typing import NamedTuple
 
 from codex_workflow.cli.render.items import only_lists_notes
 from codex_workflow.cli.render.page import Line, dim, line
 from codex_workflow.cli.render.wording import awaiting, worst_first
+from codex_workflow.workflow.checks import could_use_trust
+from codex_workflow.workflow.flags import is_leak
 from codex_workflow.workflow.sessions import ANONYMOUS
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.views import View
@@ -26,6 +29,12 @@ def next_steps(view: View, implied: Implied, in_full: bool = False) -> list[Line
         steps = [("To read all:", "show" if implied.latest else f"show {view.id}"), *steps]
     width = max((len(purpose) for purpose, _ in steps), default=0) + 2
     return [line((f"codex-workflow {words}", "cyan"), lead=[dim(why.ljust(width))]) for why, words in steps]
+
+
+def _disputable(view: View) -> list[str]:
+    """No argument settles a file that nobody has read, or a secret in an earlier commit."""
+    fixed = {finding.id for finding in view.findings if finding.kind == "unread" or is_leak(finding)}
+    return [item.id for item in worst_first(view) if item.id not in fixed]
 
 
 def _steps(view: View, implied: Implied) -> list[Step]:
@@ -58,10 +67,21 @@ def _steps(view: View, implied: Implied) -> list[Step]:
         case "fix" if view.counts.blocking:
             failed = (f.id for f in view.findings if f.status == "open" and f.kind == "check")
             if check := next(failed, None):
-                again = ("To run it again:", f"{review} --again")
-                return [*confirm, ("After a fix:", review), again, ("To waive:", f"{waive} {check}")]
-            dispute = ("To dispute:", f'{review} --dispute "{first}=why"')
-            return [("After a fix:", review), ask, dispute, *(confirm or [("To waive:", f"{waive} {first}")])]
+                names = could_use_trust(view.checks)
+                trust = [("To run it unconfined:", f"trust {shlex.join(names)}")] if names else []
+                return [
+                    *confirm,
+                    *trust,
+                    ("Then:" if trust else "After a fix:", review),
+                    ("To waive:", f"{waive} {check}"),
+                ]
+            disputes = [("To dispute:", f'{review} --dispute "{key}=why"') for key in _disputable(view)]
+            return [
+                ("After a fix:", review),
+                ask,
+                *disputes[:1],
+                *(confirm or [("To waive:", f"{waive} {first}")]),
+            ]
         case "implement":
             return [*confirm, ("When the work is done:", review), ask, ("To change the task:", amend)]
         case "fix":

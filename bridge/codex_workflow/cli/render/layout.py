@@ -109,7 +109,7 @@ def _plan(view: View) -> list[Line]:
 
 
 def _checks(view: View) -> list[Line]:
-    reasons = dict.fromkeys(check.output for check in view.checks if check.status == "not_run")
+    reasons = dict.fromkeys(check.output for check in view.checks if check.skipped)
     lines = [labelled("Checks", checks_text(view.checks))] if view.checks else []
     return lines + [line(dim(reason), indent=12) for reason in reasons]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import trio
 
 from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.operations.trust import trust_blocking
 from codex_workflow.engine.presenting import moved_since, moved_since_verdict, present
 from codex_workflow.engine.runtime.supervisor import Supervisor, until_settled
 from codex_workflow.engine.sessions import access, handover
@@ -69,6 +70,9 @@ async def decide(supervisor: Supervisor, caller: Caller, params: DecideParams) -
     """An agent may decide about optional notes. For anything more it needs the user's consent."""
     if (params.decision == "waive") != bool(params.ids):
         raise WorkflowError("invalid_params", "`ids` names what to waive, and goes with no other decision.")
+
+    if params.decision == "trust":
+        return await trust_blocking(supervisor, caller, params)
 
     async def decided(record: Workflow, by_person: bool) -> Workflow:
         if params.decision == "fix":

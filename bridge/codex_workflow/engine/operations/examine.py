@@ -9,16 +9,16 @@ from typing import Literal, get_args
 
 from codex_workflow.codex.values import ModelChoice, ThreadSpec
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.runtime.checking import Trial
 from codex_workflow.engine.runtime.conversation import preference_of
 from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.runtime.pipeline import users_rules
 from codex_workflow.engine.runtime.supervisor import Supervisor
+from codex_workflow.engine.runtime.trials import Checked, open_trials
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
 from codex_workflow.logs import log_file
-from codex_workflow.review.rules import project_settings
+from codex_workflow.review.rules import project_settings, rules_for
 from codex_workflow.settings import PROJECT_FILE
 from codex_workflow.system.host_platform import SANDBOX_ADVICE
 from codex_workflow.workspace.git.process import Git
@@ -32,8 +32,13 @@ _OF_A_ROLE = ("invalid_model", "invalid_effort", "invalid_settings")
 _LINES_OF_A_FAILURE = 12
 _IF_IT_PASSES_OUTSIDE = (
     "If it passes in your shell, it needs something that its sandbox lacks: the network, your variables, "
-    "a secret file, or an ignored file or a program that the `readable` setting can add."
+    "`.env` or a service. `codex-workflow trust` lets it run as in your shell."
 )
+_UNCOMMITTED = f"No review runs this command until {PROJECT_FILE} is committed."
+_WITH_NO_SANDBOX = {
+    False: "It blocks every review until you run `codex-workflow trust`.",
+    True: "Reviews skip it, as the `checks_without_sandbox` setting says.",
+}
 
 
 async def examine(supervisor: Supervisor, caller: Caller, params: ExamineParams) -> Checkup:
@@ -61,8 +66,8 @@ class _Examination:
         no_copy = no_store or no_git
         await self._check("protocol", partial(self._in_a_copy, self._protocol), unless=no_model or no_copy)
         await self._check("sandbox", partial(self._in_a_copy, self._sandbox), unless=no_codex or no_copy)
-        for name, command in self._settings.checks.items():
-            test = partial(self._declared, command)
+        for name, check in self._settings.checks.items():
+            test = partial(self._declared, name, check.run)
             await self._check(f"check {name}", test, unless=no_codex or no_copy or no_project)
         return self._checks
 
@@ -138,7 +143,7 @@ class _Examination:
         services, root = self._services, self._root
         empty = await services.offload(services.workspaces.commit_tree, root, None)
         async with borrow_copy(services, root, empty, empty, self._settings.secrets) as copy:
-            return await test(await workplace_in(services, copy))
+            return await test(await workplace_in(services, copy, self._settings.secrets))
 
     async def _protocol(self, workplace: Workplace) -> tuple[State, str]:
         assert self._choice
@@ -160,18 +165,26 @@ class _Examination:
             )
         return "ok", "access is `run`: a command ran, and could not write, read or connect outside its limits"
 
-    async def _declared(self, command: str) -> tuple[State, str]:
+    async def _declared(self, name: str, command: str) -> tuple[State, str]:
         """Run a project's check on the working files, so that it can be tried before it is committed."""
         services, workspaces = self._services, self._services.workspaces
-        root = (await services.offload(workspaces.project_at, self._cwd)).root
+        root, repository, *_ = await services.offload(workspaces.project_at, self._cwd)
         closed = (await users_rules(services, root))["user_secrets"]
         settings = self._settings.under({"secret_patterns": closed})
         baseline = await services.offload(workspaces.base, root, None)
         content = await services.offload(workspaces.snapshot, root, settings.secrets)
-        result = await Trial(services, settings, root, baseline, content, command).run()
+        async with open_trials(
+            services, settings, Checked(root, repository, baseline, content, closed)
+        ) as trials:
+            result = await trials.run(trial := trials.of(name, command))
+        committed = (await services.offload(rules_for, workspaces, root, baseline))[0]
+        in_force = services.settings.under(committed).checks.get(name)
+        waits = "" if in_force and in_force.run == command else f" {_UNCOMMITTED}"
         if result.status == "passed":
-            return "ok", f"passed in {result.seconds:.1f} s"
+            where = ", outside the sandbox" if result.where != "sandbox" else ""
+            return "warning" if waits else "ok", f"passed in {result.seconds:.1f} s{where}.{waits}"
         if result.status == "not_run":
-            return "warning", f"not run. {result.output}"
+            return "warning", f"not run. {result.output} {_WITH_NO_SANDBOX[result.skipped]}{waits}"
         end = "\n".join(result.output.splitlines()[-_LINES_OF_A_FAILURE:])
-        return "warning", f"failed on the working files. {_IF_IT_PASSES_OUTSIDE}\n{end}"
+        advice = "" if trial.trusted else f" {_IF_IT_PASSES_OUTSIDE}"
+        return "warning", f"failed on the working files.{advice}{waits}\n{end}"

@@ -5,7 +5,8 @@ from typing import Any
 from codex_workflow.engine.runtime.pipeline import users_rules
 from codex_workflow.engine.services import Services, digest
 from codex_workflow.review.baselines import site_at
-from codex_workflow.review.rules import Project, project_settings, rules_for
+from codex_workflow.review.declared import without_credentials
+from codex_workflow.review.rules import NEWER_SETTINGS, Project, project_settings, rules_for
 from codex_workflow.settings import PROJECT_FILE
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.record import (
@@ -21,7 +22,6 @@ from codex_workflow.workflow.record import (
 from codex_workflow.workspace.git import ancestry
 from codex_workflow_protocol.params import ReviewOnlyParams
 
-_WAITING = f"This review follows its baseline's {PROJECT_FILE}. Of the newer one, only secret patterns apply."
 _IGNORED = f"Git ignores {PROJECT_FILE}, so its `exclude` does not apply. Put that in your own settings."
 
 
@@ -31,7 +31,9 @@ def _governed(services: Services, project: Project) -> dict[str, Any]:
     return {
         "id": services.new_id(),
         "rules": Rules(
-            project=project, nudge_limit=settings.max_nudges, plan_approval=settings.plan_approval
+            project=without_credentials(project),
+            nudge_limit=settings.max_nudges,
+            plan_approval=settings.plan_approval,
         ),
         "allowance": Allowance(limit=settings.max_review_cycles),
     }
@@ -89,7 +91,9 @@ def found_review(
         work=Work(start=start, baseline=baseline, base_ref=params.base, report_only=params.report_only),
         task=Task(text=params.task or ""),
         reviewer=RoleThread(model=params.reviewer_model, effort=params.reviewer_effort),
-        notices=(_IGNORED if workspaces.is_ignored(root, PROJECT_FILE) else _WAITING,) if waiting else (),
+        notices=(_IGNORED if workspaces.is_ignored(root, PROJECT_FILE) else NEWER_SETTINGS,)
+        if waiting
+        else (),
         **_governed(services, project),
     )
     if params.report_only:  # a report is never continued, so only the very same request shares its lane

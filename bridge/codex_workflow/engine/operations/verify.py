@@ -170,6 +170,9 @@ class _Verifier:
             return False
         if loop.cleared and loop.content == audit.content:
             return False
+        record = self._store.records.get(loop.id)
+        if record and load_settings().under(record.rules.project).checks != gate.settings.checks:
+            return False
         with suppress(WorkflowError):  # its snapshot is lost
             edits = audit.merger.versions.edits(loop.baseline, audit.content)
             next_pass = Change(old=loop.baseline, new=audit.content, edits=tuple(edits))

@@ -23,6 +23,7 @@ from codex_workflow.review.rules import with_added_secrets
 from codex_workflow.review.sizing import SMALLEST_PART, parts_of
 from codex_workflow.review.steps import Ask
 from codex_workflow.workflow import jobs, plans
+from codex_workflow.workflow.checks import ends_the_round
 from codex_workflow.workflow.record import QuestionJob
 from codex_workflow_protocol.answers import PlanAnswer, ReplyAnswer
 from codex_workflow_protocol.errors import WorkflowError
@@ -92,7 +93,9 @@ async def make_review(run: Run, instruction: str | None = None, evidence: Eviden
     evidence = evidence or await _evidence(run)
     evidence = replace(evidence, checks=await run_checks(run, evidence.basis.baseline))
     checked = with_checked_ledger(run.record, evidence)
-    if checked.ledger.failed_checks and not checked.work.report_only:  # a report has no next round
+    if (
+        ends_the_round(checked.ledger, evidence.checks) and not checked.work.report_only
+    ):  # it has no next round
         run.begin()
         run.conclude(partial(enter_failure, evidence=evidence, now=services.store.now()), _DONE)
     elif job.needs_model:
@@ -190,7 +193,7 @@ async def _journal(
     services.codex.warm()
     async with borrow_copy(services, run.record.root, baseline, content, run.settings.secrets) as copy:
         with run.startup_lease():
-            workplace = await workplace_in(services, copy)
+            workplace = await workplace_in(services, copy, run.settings.secrets)
             thread = run.record.thread_of(run.role)
             blind = workplace.access == "read" and thread.thread_id and not thread.has_tools
             if blind and needs_own_thread(run.record):

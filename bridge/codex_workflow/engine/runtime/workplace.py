@@ -2,14 +2,15 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import trio
 
 from codex_workflow.codex.values import Proof, Sandbox
 from codex_workflow.engine.services import Services
 from codex_workflow.review.tools import ReadingTools
-from codex_workflow.workspace.copy.slot import Copy, Side
+from codex_workflow.workspace.copy.installed_secrets import secrets_among
+from codex_workflow.workspace.copy.slot import Copy
 from codex_workflow_protocol.views import Access
 
 
@@ -31,19 +32,20 @@ async def borrow_copy(
     baseline: str,
     content: str,
     secrets: Sequence[str],
-    writable: Side | None = None,
 ) -> AsyncIterator[Copy]:
     """Leave the block only when every turn in the copy has ended: another run may then change it."""
     loan, readable = services.copies.loan(), services.settings.readable
     try:
-        yield await services.offload(loan.fill, root, baseline, content, secrets, readable, writable)
+        yield await services.offload(loan.fill, root, baseline, content, secrets, readable)
     finally:
         with trio.CancelScope(shield=True):
             await services.offload(loan.give_back)
 
 
-async def workplace_in(services: Services, copy: Copy) -> Workplace:
-    return Workplace(copy, await services.codex.prove(sandbox_of(copy)), ReadingTools(copy, services.offload))
+async def workplace_in(services: Services, copy: Copy, secrets: Sequence[str]) -> Workplace:
+    closed = await services.offload(secrets_among, copy.dependencies.installed, secrets)
+    proof = await services.codex.prove(replace(sandbox_of(copy), denied=closed))
+    return Workplace(copy, proof, ReadingTools(copy, services.offload))
 
 
 def sandbox_of(copy: Copy) -> Sandbox:

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from codex_workflow.system.host_platform import SANDBOX_HIDES_SOCKETS
 from codex_workflow.system.toolchains import ENVIRONMENT_PARTS, ENVIRONMENT_PROGRAMS, toolchain_variables
 from codex_workflow.workspace.copy.allow_list import AllowList, is_inside
 from codex_workflow.workspace.copy.installed import Installed, is_environment
@@ -16,12 +17,17 @@ from codex_workflow.workspace.copy.node_links import node_links
 from codex_workflow.workspace.copy.programs import open_interpreter, open_toolchains, search_path
 from codex_workflow_protocol.errors import WorkflowError
 
+CACHE = ("home", ".cache")  # the steps from a scratch folder to where tools keep their caches
+
 
 @dataclass(frozen=True)
 class Dependencies:
     links: Mapping[str, str]  # symbolic links to make: a path relative to the copy, and its target
     readable: tuple[str, ...]  # absolute paths that commands may read
     environment: Mapping[str, str]
+    installed: tuple[str, ...] = ()  # those of `readable` that hold the project's packages
+    programs: tuple[str, ...] = ()  # the project's own folders on the PATH
+    hides_sockets: bool = False  # no Unix socket of the machine's services can be seen from the sandbox
 
 
 def find_dependencies(
@@ -34,8 +40,8 @@ def find_dependencies(
 ) -> Dependencies:
     """`ignored` is what git ignores in `root`, with a slash after a folder. `readable` is the setting."""
     # Codex puts mount points of its own at the top of a writable folder, so everything is one level down.
-    home, temporary, python = (os.path.join(scratch, name) for name in ("home", "tmp", "python"))
-    cache = os.path.join(home, ".cache")
+    home, temporary, python = (os.path.join(scratch, name) for name in (CACHE[0], "tmp", "python"))
+    cache = os.path.join(scratch, *CACHE)
     for folder in (cache, temporary, python):
         os.makedirs(folder, exist_ok=True)
     startup = Path(__file__).with_name("python_startup.py").read_bytes()
@@ -47,6 +53,7 @@ def find_dependencies(
     project.add_node_modules(cache)
     project.add_vendored()
     project.add_cargo_locks(cache)
+    installed = allowed.entries()
     for setting in readable:
         project.add_readable(setting)
     open_toolchains(allowed, home)
@@ -56,9 +63,18 @@ def find_dependencies(
         environment["JAVA_HOME"] = java
     allowed.make_aliases()
     links = {name: target for name, target in project.links.items() if name.isprintable()}
-    return Dependencies(
-        links, allowed.entries(), toolchain_variables(cache) | project.variables | environment
-    )
+    variables = toolchain_variables(cache) | project.variables | environment
+    packages = tuple(path for path in installed if project.has_packages(path))
+    hides_sockets = SANDBOX_HIDES_SOCKETS and not readable  # a folder of the user's choice may hold one
+    return Dependencies(links, allowed.entries(), variables, packages, tuple(project.programs), hides_sockets)
+
+
+def own_programs(root: str, ignored: Sequence[str]) -> list[str]:
+    """The project's folders of installed programs, which come first on PATH for its checks."""
+    installed = Installed(root, ignored)
+    names = [posixpath.join(name, ENVIRONMENT_PROGRAMS) for name in installed.environments()[:1]]
+    names += ["node_modules/.bin"] if "node_modules" in installed.node_modules() else []
+    return [os.path.normpath(os.path.join(root, name)) for name in names]
 
 
 class _Project:
@@ -66,7 +82,8 @@ class _Project:
 
     def __init__(self, root: str, installed: Installed, copy: str, allowed: AllowList) -> None:
         self._root, self._installed, self._copy, self._allowed = root, installed, copy, allowed
-        self._programs: list[str] = []
+        self.programs: list[str] = []
+        self._homes = [allowed.seen("")]  # the folders in which its packages lie
         self.links: dict[str, str] = {}
         self.variables: dict[str, str] = {}
 
@@ -82,10 +99,11 @@ class _Project:
                 self._allowed.add_parts(folder, ENVIRONMENT_PARTS)
                 open_interpreter(self._allowed, folder)
                 usable.append(folder)
+                self._homes.append(folder)
         for name in self._installed.nested_environments():
             self._add_environment(name)
         if usable:
-            self._programs.append(os.path.join(usable[0], ENVIRONMENT_PROGRAMS))
+            self.programs.append(os.path.join(usable[0], ENVIRONMENT_PROGRAMS))
             is_venv = os.path.exists(os.path.join(usable[0], "pyvenv.cfg"))
             self.variables["VIRTUAL_ENV" if is_venv else "CONDA_PREFIX"] = usable[0]
 
@@ -94,7 +112,7 @@ class _Project:
             if self._allowed.add_from_project(name):
                 self.links |= node_links(self._root, name, self._allowed.seen(name), self._copy, cache)
                 if name == "node_modules":
-                    self._programs.append(os.path.join(self._copy, name, ".bin"))
+                    self.programs.append(os.path.join(self._copy, name, ".bin"))
                     # Without this, an installed package that requires a workspace package would follow a link
                     # into the project, which it cannot read.
                     self.variables["NODE_PATH"] = os.path.join(self._copy, name)
@@ -131,9 +149,12 @@ class _Project:
             # It leads through a link. Commands can follow it only to a place that is readable by itself.
             self.links[name] = os.path.realpath(path)
 
+    def has_packages(self, path: str) -> bool:
+        return any(is_inside(path, home) for home in self._homes)
+
     def search_path(self) -> str:
         """The PATH for commands. A folder inside the project is replaced by the same folder in the copy."""
-        folders = list(self._programs)
+        folders = list(self.programs)
         for folder in search_path():
             if (name := self._name_of(folder)) is not None:
                 folders.append(os.path.join(self._copy, name))

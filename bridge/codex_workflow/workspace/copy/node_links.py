@@ -26,7 +26,9 @@ def node_links(root: str, name: str, seen: str, copy: str, cache: str) -> dict[s
     links |= {entry: os.path.join(copy, path) for entry, path in inner.items()}
     for entry in _WRITTEN:
         links[entry] = os.path.join(cache, name, entry)
-        os.makedirs(links[entry], exist_ok=True)
+        if os.path.realpath(links[entry]) == os.path.normpath(links[entry]):  # a check may have left a link
+            with suppress(OSError):
+                os.makedirs(links[entry], exist_ok=True)
     return {f"{name}/{entry}": target for entry, target in links.items()}
 
 

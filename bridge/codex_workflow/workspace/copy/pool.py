@@ -1,7 +1,4 @@
-"""A bounded set of numbered slots in the state folder, each with one copy and its scratch folder.
-
-A slot is used, changed or removed only under its file lock, which dies with its process.
-"""
+"""Bounded pools of numbered folders: one of copies for the models, and one of folders for checks."""
 
 import os
 import time
@@ -9,68 +6,74 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
 
 from filelock import Timeout
 
-from codex_workflow.system.paths import private_dir
-from codex_workflow.workspace.copy.slot import Copy, HeldOpen, Side, Slot, Use
+from codex_workflow.system.paths import plain_folder, private_dir
+from codex_workflow.workspace.copy.check_folder import CheckFolder, Order
+from codex_workflow.workspace.copy.numbered import HeldOpen, NumberedFolder, Use
+from codex_workflow.workspace.copy.slot import Copy, Slot
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
-# Limits on the copies that no run is using. The latest stays whatever its size, since it is the likeliest to
+# Limits on the folders that no run is using. The latest stays whatever its size, since it is the likeliest to
 # be wanted.
-MAX_IDLE = 8
-MAX_IDLE_BYTES = 2 << 30
+MAX_IDLE, MAX_IDLE_BYTES = 8, 2 << 30
+MAX_IDLE_CHECKS, MAX_IDLE_CHECK_BYTES = 40, 10 << 30  # a compiler's cache can take gigabytes
 MAX_IDLE_SECONDS = 14 * 86_400
+
+F = TypeVar("F", bound=NumberedFolder)
 
 
 class CopyFailed(WorkflowError):
-    """The copy could not be written to the state folder. The store may still be able to record that."""
+    """The copy could not be written. The store may still be able to record that."""
 
 
-class Copies:
+class Bounds(NamedTuple):
+    folders: int
+    size: int
+
+
+class Pool(Generic[F]):
     """Every method does blocking I/O, and any number of threads and processes may call them at once."""
 
-    def __init__(self, state_dir: Path, workspaces: Workspaces) -> None:
-        self.folder = Path(os.path.realpath(state_dir)) / "copies"
-        self.workspaces = workspaces
+    def __init__(self, folder: Path, kind: type[F], bounds: Bounds) -> None:
+        self.folder, self._kind, self.bounds = folder, kind, bounds
 
-    def loan(self) -> "Loan":
-        return Loan(self)
-
-    def free_slots(self, root: str) -> Iterator[Slot]:
-        """Those that were last used for `root`, then an empty one. Each is locked as it is yielded."""
+    def free(self, purpose: str) -> Iterator[F]:
+        """Those that were last used for `purpose`, then an empty one. Each is locked as it is yielded."""
         private_dir(self.folder.parent)
         self.folder.mkdir(exist_ok=True)
         uses = self._uses()
-        yield from self._locked(number for number, use in uses.items() if use.root == root)
+        yield from self._locked(number for number, use in uses.items() if use.purpose == purpose)
         yield next(self._locked(number for number in count() if number not in uses))
 
     def trim(self, keep: int | None = None) -> None:
-        """Remove the idle copies that are past the bounds, the longest unused first."""
-        uses, most = self._uses(), MAX_IDLE if keep is None else keep
-        newest_first = sorted(uses, key=lambda number: -uses[number].at)
-        due, size = [], 0
-        for rank, number in enumerate(newest_first):
+        """Remove the idle folders that are past the bounds, the longest unused first, and any not whole."""
+        uses, most = self._uses(), self.bounds.folders if keep is None else keep
+        size = 0
+        for rank, number in enumerate(sorted(uses, key=lambda number: -uses[number].at)):
             size += uses[number].size
-            old = time.time() - uses[number].at > MAX_IDLE_SECONDS
-            if rank >= most or old or (rank and size > MAX_IDLE_BYTES):
-                due.append(number)
-        for slot in self._locked(iter(due)):
-            try:
-                with suppress(PermissionError):  # held open, so it is left for the next time
-                    slot.remove()
-            finally:
-                slot.unlock()
+            is_old = time.time() - uses[number].at > MAX_IDLE_SECONDS
+            is_over = rank >= most or is_old or (rank and size > self.bounds.size)
+            if is_over or not self._kind(self.folder, number).is_whole():
+                for slot in self._locked(iter([number])):
+                    try:
+                        if is_over or not slot.is_whole():  # it may have been in use a moment ago
+                            with suppress(PermissionError):  # held open, so it is left for the next time
+                                slot.remove()
+                    finally:
+                        slot.unlock()
 
     def _uses(self) -> dict[int, Use]:
         names = os.listdir(self.folder) if self.folder.exists() else []
         numbers = sorted(int(name) for name in names if name.isdecimal())
-        return {number: Slot(self.folder, number).last_use() for number in numbers}
+        return {number: self._kind(self.folder, number).last_use() for number in numbers}
 
-    def _locked(self, numbers: Iterator[int]) -> Iterator[Slot]:
+    def _locked(self, numbers: Iterator[int]) -> Iterator[F]:
         for number in numbers:
-            slot = Slot(self.folder, number)
+            slot = self._kind(self.folder, number)
             try:
                 slot.lock()
             except Timeout:
@@ -78,49 +81,57 @@ class Copies:
             yield slot
 
 
-class Loan:
-    """One run's hold on a slot. Call `give_back` even if `fill` raised or its caller was cancelled."""
+class Copies:
+    def __init__(self, state_dir: Path, workspaces: Workspaces) -> None:
+        self.state_dir, self.workspaces = Path(os.path.realpath(state_dir)), workspaces
+        folder = plain_folder(self.state_dir)
+        self.for_models = Pool(folder / "copies", Slot, Bounds(MAX_IDLE, MAX_IDLE_BYTES))
+        self.for_checks = Pool(folder / "checks", CheckFolder, Bounds(MAX_IDLE_CHECKS, MAX_IDLE_CHECK_BYTES))
 
-    def __init__(self, copies: Copies) -> None:
-        self._copies = copies
-        self._slot: Slot | None = None
+    def loan(self) -> "CopyLoan":
+        return CopyLoan(self, self.for_models)
 
-    def fill(
-        self,
-        root: str,
-        baseline: str,
-        content: str,
-        secrets: Sequence[str],
-        readable: Sequence[str],
-        writable: Side | None = None,
-    ) -> Copy:
-        """With `writable`, the copy is of that side alone, lies in its scratch folder, and is not kept."""
-        workspaces = self._copies.workspaces
+    def check_loan(self) -> "CheckLoan":
+        return CheckLoan(self, self.for_checks)
 
-        def fill_slot(slot: Slot) -> Copy:
-            try:
-                return slot.fill(workspaces, root, baseline, content, secrets, readable, writable)
-            except WorkflowError as error:
-                if error.kind != "snapshot_lost":
-                    raise
-            # This stores again what is damaged, if the working files still hold it.
-            workspaces.snapshot(root, secrets)
-            return slot.fill(workspaces, root, baseline, content, secrets, readable, writable)
+    def trim(self, keep: int | None = None) -> None:
+        self.for_models.trim(keep)
+        self.for_checks.trim(keep)
 
+
+class Loan(Generic[F]):
+    """One run's hold on a folder. Call `give_back` even if `fill` raised or its caller was cancelled."""
+
+    def __init__(self, copies: Copies, pool: Pool[F]) -> None:
+        self._copies, self._pool = copies, pool
+        self._slot: F | None = None
+
+    def give_back(self) -> None:
+        """Cannot fail. What could not be cleaned now is cleaned before the folder's next use."""
+        if slot := self._slot:
+            self._slot = None
+            with suppress(OSError):
+                try:
+                    slot.put_away()
+                finally:
+                    slot.unlock()
+                    self._copies.trim()
+
+    def _filled(self, purpose: str, fill: Callable[[F], Copy]) -> Copy:
         try:
-            return self._in_a_free_slot(root, fill_slot)
+            return self._in_a_free_slot(purpose, fill)
         except (OSError, WorkflowError) as error:
             if isinstance(error, WorkflowError) and error.kind != "git_failed":
                 raise
             raise CopyFailed(
                 "store_unavailable",
-                f"The copy for Codex to work in could not be made in {self._copies.folder}. "
+                f"The copy for Codex to work in could not be made in {self._pool.folder}. "
                 f"Check that disk's free space and permissions, then resume. {error}",
             ) from error
 
-    def _in_a_free_slot(self, root: str, fill: Callable[[Slot], Copy]) -> Copy:
+    def _in_a_free_slot(self, purpose: str, fill: Callable[[F], Copy]) -> Copy:
         self.give_back()  # a loan holds one slot at a time
-        for slot in self._copies.free_slots(root):
+        for slot in self._pool.free(purpose):
             self._slot = slot
             try:
                 return fill(slot)
@@ -129,13 +140,31 @@ class Loan:
                 slot.unlock()
         raise held
 
-    def give_back(self) -> None:
-        """Cannot fail. What could not be cleaned now is cleaned before the slot's next use."""
-        if slot := self._slot:
-            self._slot = None
-            with suppress(OSError):
-                try:
-                    slot.tidy()
-                finally:
-                    slot.unlock()
-                    self._copies.trim()
+
+class CopyLoan(Loan[Slot]):
+    def fill(
+        self, root: str, baseline: str, content: str, secrets: Sequence[str], readable: Sequence[str]
+    ) -> Copy:
+        workspaces, state_dir = self._copies.workspaces, self._copies.state_dir
+
+        def fill_slot(slot: Slot) -> Copy:
+            try:
+                return slot.fill(workspaces, root, baseline, content, secrets, readable, state_dir)
+            except WorkflowError as error:
+                if error.kind != "snapshot_lost":
+                    raise
+            # This stores again what is damaged, if the working files still hold it.
+            workspaces.snapshot(root, secrets)
+            return slot.fill(workspaces, root, baseline, content, secrets, readable, state_dir)
+
+        return self._filled(root, fill_slot)
+
+
+class CheckLoan(Loan[CheckFolder]):
+    def fill(self, order: Order) -> Copy:
+        return self._filled(order.purpose, lambda folder: folder.fill(self._copies.workspaces, order))
+
+    def edited(self) -> list[str]:
+        """The files of the content that the check has changed or removed."""
+        assert self._slot
+        return self._slot.edited()

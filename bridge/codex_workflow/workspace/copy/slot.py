@@ -4,37 +4,29 @@ Invariants:
 - The manifest is removed before anything changes and written after everything has. So a slot that a kill or
   a full disk interrupted has none, and is built again from nothing.
 - Even with a manifest, git compares every file with the content that is wanted before a model sees it.
-- A check never gets the copy, but a duplicate in the scratch folder, which goes when the slot is given back.
+- A check never gets the copy, but a folder of its own: see check_folder.py.
 - A manifest counts only while nothing in the copy's `.git` has been touched, since git does not check that.
 """
 
 import json
 import os
 import re
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from filelock import FileLock
-
-from codex_workflow.system.disk import long_form
-from codex_workflow.system.paths import remove_tree
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.copy.dependencies import Dependencies, find_dependencies
 from codex_workflow.workspace.copy.filling import Filler, Shown, secret_content
+from codex_workflow.workspace.copy.numbered import NumberedFolder
 from codex_workflow.workspace.copy.version_files import add_version_files
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.git.process import Git
-from codex_workflow.workspace.git.repository import Repositories
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
-Side = Literal["content", "baseline"]
 _FORMAT = 2  # of a copy and its manifest; one of another format is built again
 _MAX_PACKS = 16  # each new baseline adds one, and leaves the objects of the last behind
 
@@ -59,35 +51,10 @@ class Copy:
         return re.sub(r"[/\\]+".join(steps), lambda _: root, json_text, flags=re.IGNORECASE)
 
 
-class HeldOpen(OSError):
-    """A slot cannot be cleared. Windows moves and removes nothing that another program has open."""
-
-
-class Use(NamedTuple):
-    root: str | None
-    at: float
-    size: int
-
-
-class Slot:
+class Slot(NumberedFolder):
     def __init__(self, pool: Path, number: int) -> None:
-        self._path = pool / str(number)
-        self._lock = FileLock(pool / f"{number}.lock", timeout=0, thread_local=False, mode=0o600)
-        self._project, self._scratch = self._path / "project", self._path / "scratch"
-        self._manifest, self._use = self._path / "manifest.json", self._path / "use.json"
-
-    def lock(self) -> None:
-        self._lock.acquire()
-
-    def unlock(self) -> None:
-        self._lock.release()
-
-    def last_use(self) -> Use:
-        try:
-            root, size = json.loads(self._use.read_bytes())
-            return Use(root, self._use.stat().st_mtime, size)
-        except (OSError, ValueError):
-            return Use(None, 0, 0)
+        super().__init__(pool, number)
+        self._project = self._path / "project"
 
     def fill(
         self,
@@ -97,11 +64,10 @@ class Slot:
         content: str,
         secrets: Sequence[str],
         readable: Sequence[str],
-        writable: Side | None,
+        state_dir: Path,
     ) -> Copy:
-        self._path.mkdir(exist_ok=True)
-        self._use.write_text(json.dumps([root, self.last_use().size]))
-        self.tidy()
+        self._note_use(root, self.last_use().size)
+        self.put_away()
         trees = bytes.fromhex(baseline), bytes.fromhex(content)
         with workspaces.archive(root, content, secrets) as archive:
             is_secret = secret_paths(secrets)
@@ -112,14 +78,14 @@ class Slot:
             filler = Filler(archive, is_secret, self._project)
             base, files = self._update(filler, rules, *trees) or self._build(filler, *trees)
             ignored, repos = archive.store.ignored(trees[1])[0], archive.repos
-        private = (root, os.path.realpath(Path.home()), str(self._path.parents[1]))
+        ours = (state_dir, self._path.parents[1])
+        private = tuple(dict.fromkeys((root, os.path.realpath(Path.home()), *map(str, ours))))
         self._scratch.mkdir()
-        folder = self._duplicate(repos, writable) if writable else self._project
+        folder = self._project
         folders = str(folder), str(self._scratch)
         dependencies = find_dependencies(root, list(map(os.fsdecode, ignored)), *folders, private, readable)
-        versions = [*add_version_files(workspaces, root, ignored, secrets, folder)]
-        _exclude(folder, [*versions, *_link(folder, dependencies.links)])
-        self._use.write_text(json.dumps([root, base.size + files.size]))
+        add_ignored_files(workspaces, root, ignored, secrets, folder, dependencies.links)
+        self._note_use(root, base.size + files.size)
         self._write_manifest(rules, base)
         absent = tuple(sorted(map(path_name, files.absent)))
         masked = tuple(sorted(map(path_name, files.masked)))
@@ -127,16 +93,9 @@ class Slot:
             root, *folders, private, str(self._use), dependencies, absent, repos.isolated(folder), masked
         )
 
-    def tidy(self) -> None:
+    def put_away(self) -> None:
         """Keep only a copy that is known to be whole."""
-        whole = (self._project, self._manifest) if self._manifest.exists() else ()
-        for path in self._path.iterdir():
-            if path not in (self._use, *whole):
-                self._discard(path)
-
-    def remove(self) -> None:
-        self._manifest.unlink(missing_ok=True)
-        remove_tree(self._path)
+        self._keep_only(*((self._project, self._manifest) if self.is_whole() else ()))
 
     def _update(
         self, filler: Filler, rules: str, baseline: bytes, content: bytes
@@ -150,30 +109,9 @@ class Slot:
         return None
 
     def _build(self, filler: Filler, baseline: bytes, content: bytes) -> tuple[Shown, Shown]:
-        self.tidy()
+        self.put_away()
         filler.create()
         return filler.fill(filler.nothing(), baseline, content)
-
-    def _duplicate(self, repos: Repositories, side: Side) -> Path:
-        def copy_file(source: str, target: str) -> None:
-            repos.checkpoint()
-            shutil.copy2(source, target)
-
-        folder, part = self._scratch / "project", "" if side == "content" else ".git"
-        source, target = (long_form(str(each / part)) for each in (self._project, folder))
-        shutil.copytree(source, target, symlinks=True, copy_function=copy_file)
-        if side == "baseline":
-            (folder / ".git/index").unlink()
-            repos.isolated(folder).run("read-tree", "--reset", "-u", "HEAD")
-        return folder
-
-    def _discard(self, path: Path) -> None:
-        """It is renamed first, because the git of a bridge that was killed may still be writing in it."""
-        try:
-            with suppress(FileNotFoundError):
-                remove_tree(path.rename(self._path / f"discarded-{uuid.uuid4().hex}"))
-        except PermissionError as error:
-            raise HeldOpen(error) from error
 
     def _seal(self, rules: str) -> str:
         files = (Path(folder, name) for folder, _, names in os.walk(self._project / ".git") for name in names)
@@ -197,6 +135,19 @@ class Slot:
         masked = {path.hex(): oid.hex() for path, oid in shown.masked.items()}
         fields = [self._seal(rules), shown.source.hex(), shown.tree.hex(), secret, absent, masked, shown.size]
         self._manifest.write_text(json.dumps(fields))
+
+
+def add_ignored_files(
+    workspaces: Workspaces,
+    root: str,
+    ignored: Sequence[bytes],
+    secrets: Sequence[str],
+    folder: Path,
+    links: Mapping[str, str],
+) -> None:
+    """Adds what a copy needs of the files that git ignores: version modules, and links to dependencies."""
+    versions = [*add_version_files(workspaces, root, ignored, secrets, folder)]
+    _exclude(folder, [*versions, *_link(folder, links)])
 
 
 def _link(copy: Path, links: Mapping[str, str]) -> Iterator[str]:
