@@ -57,6 +57,7 @@ class Bench:
             except BaseException:
                 runner.terminate()
                 raise
+            runner.stdout.read()  # leaving the block closes the pipe, to which it still has a line to write
         assert runner.returncode == code
 
     def ask(self, action):

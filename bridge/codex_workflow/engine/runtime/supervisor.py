@@ -7,6 +7,7 @@ Invariants:
   told that it would go on.
 """
 
+import gc
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -25,6 +26,8 @@ from codex_workflow_protocol.params import WaitParams
 from codex_workflow_protocol.views import ChildEvent, View
 
 T = TypeVar("T")
+# Each run leaves about 100 kB in reference cycles, which have lived too long for Python to look at them soon.
+_RUNS_PER_COLLECTION = 20
 
 
 class Overtaken(Exception):
@@ -55,6 +58,7 @@ class Supervisor:
         self.nursery = nursery
         self.stopping = False
         self._runs: dict[str, Run] = {}  # for look-ups only: each run cleans up after itself
+        self._uncollected = 0  # runs that have ended since the last collection
 
     def stop(self) -> None:
         """Lifecycle stop. Runs park, and calls that wait for them return."""
@@ -145,6 +149,10 @@ class Supervisor:
             await run.carry_out(work)
         finally:
             del self._runs[run.record.id]
+        self._uncollected += 1
+        if self._uncollected >= _RUNS_PER_COLLECTION and not self._runs:  # it holds up the event loop
+            self._uncollected = 0
+            gc.collect()
 
     async def follow(self, caller: Caller, record: Workflow, deadline: float) -> View:
         """Wait for the run that this call launched or joined."""
