@@ -230,3 +230,13 @@ def test_a_refusal_names_a_flag_that_another_review_would_only_repeat(gate, comm
     refusal = gate.view("verify", "--staged")
     assert (refusal["state"], refusal["cure"]) == ("blocking", f"codex-workflow show {view['id']}")
     assert refusal["blockers"] == [f"{name} {view['findings'][0]['title']}"]
+
+
+def test_a_committed_blocker_follows_a_file_that_has_grown_and_is_then_renamed(gate, repo):
+    repo.write("stats.py", "x = 1\nbug()\n")
+    gate.objects(objection())
+    gate.view("cancel")
+    repo.write("stats.py", "x = 1\nbug()\n" + numbered("more"))
+    repo.commit()
+    repo.git("mv", "stats.py", "moved.py")
+    assert standing(gate.view("review")) == {TITLE: "open"}

@@ -45,7 +45,7 @@ class Audit:
         self.candidates = cache(lambda: history.passes_near(self.edits))
         self.ending_here = cache(lambda: history.passes_ending_at(content))
         self.proof = cache(self.replay)
-        self._code = Code(merger.versions, self.files)
+        self._code = Code(merger.versions, merger.base, self.files)
 
     def replay(self, is_usable: Callable[[Pass], bool] = bool, first: Change | None = None) -> Replay:
         passes = [*filter(is_usable, self.candidates())]

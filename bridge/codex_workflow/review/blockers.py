@@ -25,9 +25,9 @@ _DISTINCTIVE = 12  # characters; a shorter line, such as `return None`, is not f
 
 
 class Code:
-    def __init__(self, versions: Versions, changed: Files) -> None:
+    def __init__(self, versions: Versions, base: str, changed: Files) -> None:
         """A file that has been renamed, or a line that has moved, is looked for among the `changed` files."""
-        self._versions, self._changed = versions, changed
+        self._versions, self._base, self._changed = versions, base, changed
         self._lines, self._has_work = cache(self._read_lines), cache(self._compare_work)
         self._bare_lines = cache(
             lambda *file: {_FILLER.sub(b"", line) for line in self._lines(*file).values()}
@@ -90,8 +90,10 @@ class Code:
         if not at(tree, name):
             with suppress(WorkflowError):
                 new = {other: at(tree, other) for other in self._changed if not at(earlier, other)}
-                if then := at(earlier, name):
-                    return self._versions.most_like(then, {n: v for n, v in new.items() if v}) or name
+                # The file may have grown since, and then only the base's version is like the renamed one.
+                for then in filter(None, (at(earlier, name), at(self._base, name))):
+                    if found := self._versions.most_like(then, {n: v for n, v in new.items() if v}):
+                        return found
         return name
 
     def _had_line(self, seen: Sighting) -> bool:

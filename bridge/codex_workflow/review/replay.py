@@ -76,12 +76,15 @@ class Search:
         return replay
 
     def _with(self, replay: Replay, candidate: Pass) -> Replay:
-        """The nearest of three: `replay`; that with the candidate; and that with its forerunners first."""
+        """The nearest of: `replay`; that with the candidate; and that with some forerunners first."""
         used = {each.number for each in replay.passes}
         if candidate.number in used:
             return replay
         forerunners, options = self._forerunners(replay, candidate, used), [replay]
-        for passes in ([*forerunners, candidate], [candidate])[not forerunners :]:
+        # One that made a file which the base has would bring back the lines that others have since removed.
+        later = [each for each in forerunners if not self._adds_what_is_there(each)]
+        for first in {len(some): some for some in (forerunners, later, [])}.values():
+            passes = [*first, candidate]
             tried = replay
             for each in passes:
                 after = self._after(tried, each)
@@ -104,6 +107,9 @@ class Search:
                         found[maker.number] = maker
                         pending.append(maker)
         return [found[number] for number in sorted(found)]
+
+    def _adds_what_is_there(self, each: Pass) -> bool:
+        return any(not edit.before and self._merger.version({}, edit.path) for edit in each.edits)
 
     def _after(self, replay: Replay, each: Pass) -> Replay | None:
         """None if the pass cannot be applied, or changes nothing."""
