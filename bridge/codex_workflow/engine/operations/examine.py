@@ -13,7 +13,7 @@ from codex_workflow.engine.runtime.conversation import preference_of
 from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.runtime.pipeline import users_rules
 from codex_workflow.engine.runtime.supervisor import Supervisor
-from codex_workflow.engine.runtime.trials import Checked, open_trials
+from codex_workflow.engine.runtime.trials import CheckedChange, open_trials
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
@@ -174,7 +174,7 @@ class _Examination:
         baseline = await services.offload(workspaces.base, root, None)
         content = await services.offload(workspaces.snapshot, root, settings.secrets)
         async with open_trials(
-            services, settings, Checked(root, repository, baseline, content, closed)
+            services, settings, CheckedChange(root, repository, baseline, content, closed)
         ) as trials:
             result = await trials.run(trial := trials.of(name, command))
         committed = (await services.offload(rules_for, workspaces, root, baseline))[0]

@@ -9,7 +9,7 @@ from dataclasses import replace
 import trio
 
 from codex_workflow.engine.runtime.run import Run
-from codex_workflow.engine.runtime.trials import Checked, Trial, Trials, open_trials
+from codex_workflow.engine.runtime.trials import CheckedChange, Trial, Trials, open_trials
 from codex_workflow.review.declared import due_checks, real_command
 from codex_workflow.workflow.checks import check_of, with_run
 from codex_workflow.workflow.jobs import CHECK_STEP
@@ -42,7 +42,7 @@ async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
         results[name] = check_of(name, await services.offload(masked_text, stored), now, before)
 
     is_commit = bool(record.work.selection.commit)
-    change = Checked(
+    change = CheckedChange(
         record.root, record.site.repository, baseline, content, record.rules.user_secrets, is_commit
     )
     async with open_trials(services, run.settings, change) as trials, trio.open_nursery() as nursery:

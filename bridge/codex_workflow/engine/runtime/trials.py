@@ -34,9 +34,7 @@ _EDITED = (
 )
 
 
-class Checked(NamedTuple):
-    """The change that is checked."""
-
+class CheckedChange(NamedTuple):
     root: str
     repository: str
     baseline: str
@@ -65,13 +63,15 @@ class _Ended(NamedTuple):
 
 
 @asynccontextmanager
-async def open_trials(services: Services, settings: Settings, change: Checked) -> AsyncIterator["Trials"]:
+async def open_trials(
+    services: Services, settings: Settings, change: CheckedChange
+) -> AsyncIterator["Trials"]:
     is_own = not change.is_commit or await services.offload(_is_in_the_folder, services, change)
     async with AsyncExitStack() as stack:
         yield Trials(services, settings, change, is_own, stack)
 
 
-def _is_in_the_folder(services: Services, change: Checked) -> bool:
+def _is_in_the_folder(services: Services, change: CheckedChange) -> bool:
     workspaces = services.workspaces
     with suppress(WorkflowError):  # the index has conflicts
         if workspaces.staged(change.root) == change.content:
@@ -83,7 +83,12 @@ class Trials:
     """Sandboxed trials run side by side. Trusted ones share the user's services, so they take turns."""
 
     def __init__(
-        self, services: Services, settings: Settings, change: Checked, is_own: bool, stack: AsyncExitStack
+        self,
+        services: Services,
+        settings: Settings,
+        change: CheckedChange,
+        is_own: bool,
+        stack: AsyncExitStack,
     ) -> None:
         self._services, self._settings, self._change = services, settings, change
         self._is_own, self._stack = is_own, stack

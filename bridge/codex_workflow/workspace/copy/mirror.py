@@ -14,9 +14,11 @@ from typing import NamedTuple
 
 from codex_workflow.system.disk import is_junction, is_link, link_target, on_disk
 from codex_workflow.system.paths import remove_tree
+from codex_workflow.workflow.changes import Version
 from codex_workflow.workspace.git.trees import EXECUTABLE, LINK, TreeEntry, algorithm_of, object_id
 from codex_workflow.workspace.snapshot.archive import all_folders_above
 from codex_workflow.workspace.snapshot.hashing import read_file
+from codex_workflow.workspace.snapshot.versions import version_of
 
 _BYTECODE = b"__pycache__"
 _SECOND = 10**9
@@ -24,7 +26,7 @@ _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
 class Written(NamedTuple):
-    version: str
+    version: Version
     modified: int
     changed: int  # with `modified` and `size`, this tells whether the file has been touched since
     size: int
@@ -66,7 +68,7 @@ class Mirror:
             # On a disk that ignores case, another file may have this one's place.
             with suppress(FileExistsError):
                 if make_folder(path.rpartition(b"/")[0]):
-                    is_same = before and before.version == _version(entry)
+                    is_same = before and before.version == version_of(entry)
                     _create(location, entry[0], data, before.modified if before and is_same else now)
                     self.written[path] = _written(entry, os.lstat(location))
 
@@ -127,9 +129,5 @@ def _create(location: bytes, mode: bytes, data: bytes, modified: int) -> None:
     os.utime(location, ns=(modified, modified))
 
 
-def _version(entry: TreeEntry) -> str:
-    return f"{entry[0].decode()} {entry[1].hex()}"
-
-
 def _written(entry: TreeEntry, info: os.stat_result) -> Written:
-    return Written(_version(entry), info.st_mtime_ns, info.st_ctime_ns, info.st_size)
+    return Written(version_of(entry), info.st_mtime_ns, info.st_ctime_ns, info.st_size)
