@@ -31,6 +31,7 @@ class PlanAnswer(Answer):
     assumptions: tuple[str, ...]
     questions: tuple[PlannedQuestion, ...]
     message: str
+    answer: str | None = None  # see `ReplyAnswer`
 
 
 class NewFinding(Answer):
@@ -41,6 +42,8 @@ class NewFinding(Answer):
     file: str | None
     line: int | None
     support: Support = "reasoned"
+    command: str | None = None  # a part of the command that reproduced it
+    output: str | None = None  # a line that this command printed
 
 
 class EarlierFinding(Answer):
@@ -63,6 +66,7 @@ class ReviewAnswer(Answer):
     criteria: tuple[CheckedCriterion, ...]
     summary: str
     verdict: Literal["pass", "changes_requested", "cannot_review"]
+    answer: str | None = None  # see `ReplyAnswer`
 
 
 class Conflict(Answer):
@@ -93,4 +97,6 @@ class VerificationAnswer(Answer):
 
 
 class ReplyAnswer(Answer):
+    # A provider caches a thread together with its schema. So a question is asked under the schema of the
+    # thread's plans or reviews, and only this one field of the answer is read.
     answer: str

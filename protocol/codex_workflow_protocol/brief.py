@@ -34,8 +34,12 @@ def needed(view: View, detail: Detail) -> View:
         plan_markdown=view.plan_markdown if has_plan else None,
         assumptions=view.assumptions if has_plan else (),
         criteria=tuple(criterion for criterion in view.criteria if criterion.status in due),
-        findings=tuple(finding for finding in view.findings if has_verdict and finding.status == "open"),
-        latest_review=view.latest_review.but(test_gaps=()) if has_verdict and view.latest_review else None,
+        findings=tuple(
+            finding.but(reproduction=None)
+            for finding in view.findings
+            if has_verdict and finding.status == "open"
+        ),
+        latest_review=view.latest_review if has_verdict else None,
         **dict.fromkeys(("moved_files", "checks", "guidance", "amendments"), ()),
         **dict.fromkeys(("coverage", "focus")),
     )
@@ -46,6 +50,7 @@ def trimmed(page: Json) -> Json:
     result = {key: page[key] for key in _ALWAYS} | {key: _lean(page[key]) for key in _IF_ANY if page[key]}
     if review := page["latestReview"]:
         result["latestReview"] = {"verdict": review["verdict"], "summary": review["summary"]}
+        result["latestReview"] |= {"testGaps": review["testGaps"]} if review["testGaps"] else {}
     return result
 
 

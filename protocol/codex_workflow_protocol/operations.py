@@ -39,7 +39,7 @@ _TABLE = (
         "ask",
         "ask",
         p.AskParams,
-        "Ask the Reviewer or Planner a question. It uses no round and changes nothing.",
+        "Ask the Reviewer or Planner a question. It changes nothing.",
     ),
     _tool(
         "resume",
@@ -51,14 +51,13 @@ _TABLE = (
         "review",
         "review",
         p.ReviewParams,
-        "Have Codex review all changes since the workflow began. Call it again after fixing findings.",
+        "Have Codex review all changes since the workflow began, and again after fixes.",
     ),
     _tool(
         "review_only",
         "reviewOnly",
         p.ReviewOnlyParams,
-        "Have Codex review work that had no plan: uncommitted changes, everything since `base`, "
-        "the index or commits.",
+        "Have Codex review work that had no plan: by default, all that is uncommitted.",
     ),
     _tool(
         "submit",

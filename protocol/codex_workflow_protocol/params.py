@@ -37,7 +37,7 @@ class WaitParams(SessionParams):
 class StartParams(WaitParams):
     cwd: Cwd
     task: Words = Field(description="The user's request in full, with its limits.")
-    plan_markdown: Plan | None = Field(None, description="A draft plan, to be criticised and improved.")
+    plan_markdown: Plan | None = Field(None, description="A draft to be criticised.")
     planner_model: Name | None = None
     planner_effort: Name | None = None
 
@@ -51,13 +51,13 @@ class ContinueParams(WaitParams):
 
 class AmendParams(WaitParams):
     workflow_id: Name
-    instruction: Words = Field(description="What the user now wants, in their words.")
+    instruction: Words = Field(description="The user's own words.")
 
 
 class AskParams(WaitParams):
     workflow_id: Name
     question: Words
-    role: Role | None = Field(None, description="Default: the Reviewer, once it has reviewed.")
+    role: Role | None = Field(None, description="Default: the Reviewer, after a review.")
 
 
 class ResumeParams(WaitParams):
@@ -77,22 +77,21 @@ class WorkReport(WaitParams):
 
     implementation_summary: Words = Field(description="What you changed and why.")
     changed_files: list[Name] = Field([], max_length=20_000, description="A hint only.")
-    test_results: Text | None = Field(None, description="The tests you ran, and their output.")
+    test_results: Text | None = Field(None, description="What your tests printed.")
     new_review_round: bool = Field(False, description="Even if nothing changed.")
+    quick: bool = Field(False, description="Finds less.")
 
 
 class ReviewParams(WorkReport):
     workflow_id: Name
     cwd: Name | None = Field(None, description="If you moved, as to a worktree.")
-    disputes: list[Dispute] = Field(
-        [], max_length=1000, description="Wrong findings or criteria, with evidence."
-    )
+    disputes: list[Dispute] = Field([], max_length=1000, description="Why findings or criteria are wrong.")
 
 
 class ReviewOnlyParams(WorkReport):
     cwd: Cwd
     task: Text | None = Field(None, description="What the change is meant to do.")
-    base: Name | None = Field(None, description="Review since the merge base with this git ref.")
+    base: Name | None = Field(None, description="Review since this git ref's merge base.")
     staged: bool = Field(False, description="Review the index.")
     commit: Name | None = Field(None, description="A commit, or a range A..B.")
     paths: list[Name] = Field([], max_length=20_000, description="Only these files and folders.")

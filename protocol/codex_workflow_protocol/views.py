@@ -90,6 +90,13 @@ class Criterion(Model):
     disputes: tuple[Argument, ...] = ()
 
 
+class Reproduction(Model):
+    """A command that ran in the Reviewer's copy of the project. Both texts may be cut."""
+
+    command: str
+    output: str
+
+
 class Finding(Model):
     id: str
     status: FindingStatus
@@ -105,8 +112,10 @@ class Finding(Model):
         "`credential` for one pasted into a file, and `check` for a check that fails.",
     )
     support: Support | None = Field(
-        None, description="`reproduced`: the Reviewer says that it saw the fault, and it did run a command."
+        None,
+        description="`reproduced`: the Reviewer named the command that showed the fault, and it did run.",
     )
+    reproduction: Reproduction | None = Field(None, description="That command, and what it printed.")
     place: Place | None = Field(None, description="Whether `file` and `line` exist and were changed.")
     note: str = Field("", description="The latest word on its status: the Reviewer's, or the waiver's.")
     demoted: str | None = Field(None, description="The conflict with the task that made it non-blocking.")
@@ -159,7 +168,7 @@ class Check(Model):
 class Review(Model):
     verdict: Literal["pass", "changes_requested"] = Field(description="Computed from the ledger.")
     summary: str
-    test_gaps: tuple[str, ...]
+    test_gaps: tuple[str, ...] = Field(description="Those that do not block. One that does is a finding.")
     fingerprint: str = Field(description="The git tree hash of the content reviewed.")
     by: Literal["reviewer", "person", "code"] = Field(
         "reviewer",
@@ -258,6 +267,7 @@ class View(Summary):
     concerns: tuple[str, ...] = Field(description="What the Planner found wrong with a draft.")
     amendments: tuple[Amendment, ...]
     answer: str | None = Field(description="To the latest `ask`, until the workflow next moves.")
+    quick: bool = Field(description="The latest verdict is that of a quick review.")
     focus: str | None = Field(description="What the latest verdict was asked to look at most.")
     coverage: Coverage | None
     checks: tuple[Check, ...] = Field(description="Of the latest verdict's content.")

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import trio
 
-from codex_workflow.review.tools import ReadingTools
+from codex_workflow.review.tools import ServedTools
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow.workspace.copy.pool import Copies
 from codex_workflow.workspace.workspaces import Workspaces
@@ -39,7 +39,7 @@ def copy(lab, runs):
 
 def reading_tools(lab, runs):
     with _Copier(lab).changed_copy() as (_, made, line):
-        tools, path = ReadingTools(made, trio.to_thread.run_sync), "src/part4/unit0/module0.py"
+        tools, path = ServedTools(made, trio.to_thread.run_sync), "src/part4/unit0/module0.py"
         old = "value_4000_15 = "  # the line that the edit replaced
         calls = {
             "`read_file`, among 8,000 files": ("read_file", line, {"path": path}),

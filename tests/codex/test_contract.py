@@ -10,7 +10,7 @@ import trio
 
 from codex_workflow.codex import failures, rpc
 from codex_workflow.codex.link import codex_command
-from codex_workflow.review.tools import ReadingTools
+from codex_workflow.review.tools import ServedTools
 from tests.codex.kit import Heard, ask, ask_once, spec
 from tests.support.memory_codex import Gate
 
@@ -44,7 +44,7 @@ async def test_every_request_fits_and_has_no_unknown_field(client, autojump_cloc
             await ask(thread)
     async with client.thread(spec(), thread.id) as thread:
         await thread.recall("key", Heard())
-    await ask_once(client, spec(durable=False, tools=ReadingTools(None, None)))
+    await ask_once(client, spec(durable=False, tools=ServedTools(None, None)))
     await client.delete_thread(thread.id)
     await client.prove(spec().sandbox)
     assert "thread/backgroundTerminals/clean" in memory.calls

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 import trio
 
-from codex_workflow.review.tools import ReadingTools
+from codex_workflow.review.tools import ServedTools
 from codex_workflow.workspace.copy.reading import MAX_RESULT
 from codex_workflow_protocol.errors import WorkflowError
 from tests.copy.kit import MARK, Lender
@@ -40,7 +40,7 @@ class Tools:
         self.copy = copy
 
     def call(self, name, arguments):
-        succeeded, text = trio.run(ReadingTools(self.copy, trio.to_thread.run_sync).call, name, arguments)
+        succeeded, text = trio.run(ServedTools(self.copy, trio.to_thread.run_sync).call, name, arguments)
         assert len(text.encode()) < MAX_RESULT + 1000 and MARK not in text
         return succeeded, text
 

@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from codex_workflow.testing.answers import finding, review_answer
-from codex_workflow.testing.model import Shell
+from codex_workflow.review.instructions import prompt_file
+from codex_workflow.testing.answers import review_answer
+from codex_workflow.testing.model import ToolCall
 from tests.support.git import Repo
 from tests.support.limits import needs_sandbox
 
@@ -17,6 +18,7 @@ SHAPES = {
     "rs": ("fn {}() {{\n", "    {};\n", "}\n"),
     "c": ("static int *{}(void) {{\n", "  {};\n", "}\n"),
 }
+IMPORTS = {"py": "from money import *\n", "js": "import * from './money';\n", "rs": "use money::*;\n"}
 
 
 def function(suffix, name, *statements):
@@ -40,7 +42,7 @@ def test_the_function_its_callers_and_its_callees_are_shown(suffix, agent, repo)
     def module(middle):
         steps = [f"s{n}()" for n in range(30)]
         edited = function(suffix, "total_price", *steps[:15], middle, *steps[15:])
-        return function(suffix, "far_away", "unrelated()", *steps) + edited
+        return IMPORTS.get(suffix, "") + function(suffix, "far_away", "unrelated()", *steps) + edited
 
     repo.write(f"shop.{suffix}", module("old()"))
     repo.write(f"cart.{suffix}", function(suffix, "checkout", "total_price()"))
@@ -56,7 +58,8 @@ def test_the_function_its_callers_and_its_callees_are_shown(suffix, agent, repo)
 
 def test_a_name_with_countless_uses_hides_no_other(agent, repo):
     def module(middle):
-        return function("py", "log_it", middle) + function("py", "total_price", f"{middle} + round_up()")
+        price = function("py", "total_price", f"{middle} + z_cart.round_up()")
+        return function("py", "log_it", middle) + price
 
     repo.write(
         "a_noise.py", "log_it(round_up('some long text, which fills the output of a search'))\n" * 70_000
@@ -105,13 +108,80 @@ def test_an_edit_that_is_repeated_is_shown_once_with_its_places(agent, repo):
     assert numbers_are_true(repo, agent.prompt) > 40
 
 
-@pytest.mark.parametrize(
-    ("calls", "support"), [pytest.param([Shell("true")], "reproduced", marks=needs_sandbox), ([], "reasoned")]
-)
-def test_a_finding_is_reproduced_only_if_a_command_ran(calls, support, agent, repo):
+def test_namesakes_and_prose_are_left_out_and_callers_elsewhere_come_first(agent, repo):
+    def shop(step):
+        own_uses = "".join(function("py", f"own_{n}", *["pass"] * 5, "total_price()") for n in range(12))
+        return f"import money\n{own_uses}" + function("py", "total_price", step)
+
+    repo.write("shop.py", shop("pass"))
+    repo.write("till.py", 'import shop\n"""\nThe total_price is final.\n"""\nshop.total_price()\n')
+    repo.write("other/demo.py", function("py", "total_price", "pass") + "total_price()\n")
+    repo.write("money.py", function("py", "round_up", "ceiling()") + function("py", "join", "glue()"))
+    repo.write("other/tools.py", function("py", "which", "unrelated()"))
+    repo.commit()
+    repo.write("shop.py", shop("which(money.round_up(', '.join(parts)))"))
+    agent.review(review_answer())
+    _, uses, called = re.split("# Other uses|# Functions that", agent.prompt)
+    assert "till.py:5: shop.total_price()" in uses and "is final" not in uses and "demo.py" not in uses
+    assert "ceiling()" in called and "glue()" not in called and "unrelated()" not in called
+
+
+def test_a_changed_constructor_is_followed_into_related_kinds_of_file(agent, repo):
+    basket = "export class Basket {{\n  constructor() {{\n    this.size = {};\n  }}\n}}\n"
+    repo.write("basket.ts", basket.format(1))
+    repo.write("page.tsx", "const basket = new Basket();\n")
+    repo.commit()
+    repo.write("basket.ts", basket.format(2))
+    agent.review(review_answer())
+    assert "page.tsx:1: const basket = new Basket();" in agent.prompt
+
+
+def test_the_request_lists_no_masked_file_that_the_change_leaves_alone(command, repo, model):
+    repo.write("old_settings.py", 'password = "Zk3vQ9xW1pL7rT5bN8mC"\n')
+    repo.commit()
     repo.write("a.py", "x = 1\n")
-    view = agent.review(*calls, review_answer(findings=[finding(support="reproduced")]))
-    assert view["findings"][0]["support"] == support
+    model.enqueue(review_answer())
+    assert command("review").returncode == 0
+    [request] = model.requests
+    assert "MASKED-… in a file" in request.prompt
+    assert "old_settings" not in request.prompt and "Implementer's summary" not in request.prompt
+
+
+@needs_sandbox
+def test_the_instructions_name_only_the_packages_and_tools_that_are_there(agent, repo, model):
+    def told():
+        repo.write("a.py", f"x = {len(model.requests)}\n")
+        agent.review_only(review_answer(), reportOnly=True)
+        text = json.dumps(model.requests[-1].body)
+        return [
+            re.search(f"{label}: (.*?)\\. ", text)[1]
+            for label in ("the PATH has", "installed for the project")
+        ]
+
+    repo.write(".gitignore", "node_modules/\nvendor/\n")
+    repo.write("vendor/anything.txt", "")
+    tools, packages = told()
+    assert packages == "none" and "esbuild" not in tools
+    repo.write("node_modules/.bin/esbuild", "#!/bin/sh\n").chmod(0o755)
+    repo.write("vendor/modules.txt", "")
+    tools, packages = told()
+    assert packages == "Node.js, Go (in `vendor`)" and "esbuild" in tools
+
+
+@needs_sandbox
+def test_the_script_that_the_instructions_give_waits_for_a_command_that_codex_has_left(agent, repo, model):
+    def script(request):
+        if request.tool_outputs:
+            return review_answer()
+        helper = re.search("`(const sh = .*)`", prompt_file("access-run"))[1]
+        # Codex leaves a command after ten seconds. Here it is told to after a quarter of one.
+        impatient = helper.replace("({cmd})", "({cmd, yield_time_ms: 250})")
+        return ToolCall("exec", f"{impatient}\nawait sh('echo early; sleep 1; echo late')")
+
+    repo.write("a.py", "x = 1\n")
+    model.script = script
+    agent.review()
+    assert "early\nlate" in model.requests[1].tool_outputs[0]
 
 
 @needs_sandbox

@@ -2,6 +2,7 @@
 
 import pytest
 
+from codex_workflow.review.instructions import prompt_file
 from codex_workflow.testing.answers import finding, review_answer
 from codex_workflow.testing.model import HttpError
 
@@ -19,7 +20,7 @@ def panel(model, first, second, *rulings):
     def answer(request):
         if request.kind == "verification":
             return {"rulings": list(rulings)}
-        return first if "the changed logic" in request.prompt else second
+        return second if request.prompt.endswith(prompt_file("method-inputs")) else first
 
     model.script = answer
 

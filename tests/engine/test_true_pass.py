@@ -269,4 +269,4 @@ def test_fences_in_other_peoples_text_stay_text(agent, repo):
     repo.write("notes.md", breakout + "\n")
     agent.review_only(review_answer(), implementationSummary=breakout)
     assert f"`````\n{breakout}\n`````" in agent.prompt
-    assert agent.prompt.endswith("+````\n`````") and "`````diff\n" in agent.prompt
+    assert "+````\n`````\n\n" in agent.prompt and "`````diff\n" in agent.prompt

@@ -80,7 +80,7 @@ def test_a_profile_in_the_command_is_pointed_to_the_settings(agent, machine, tra
 def test_the_model_is_told_to_batch_and_how_to_wait_and_it_works(agent, model, transport):
     agent.review(ToolCall("exec", WAITING), review_answer())
     first, second = model.requests
-    advice = ("into one call", "any number of them", "in the same script", system_and_shell())
+    advice = ("in one call", "any number of them", "tools.write_stdin", system_and_shell())
     assert [words for words in advice if words not in json.dumps(first.body)] == []
     assert "42" in second.tool_outputs[0].partition("Output:")[2]
 

@@ -34,7 +34,7 @@ def test_each_result_holds_what_the_next_step_needs(tool, model, repo):
         findings=nine, testGaps=["No test."], criteria=met("C1") + statuses("unmet", "C2")
     )
     view, _ = tool("review", objection, NO_CONFLICTS, **ours, implementationSummary="Done")
-    assert [len(view["findings"]), *(c["id"] for c in view["criteria"])] == [10, "C2"]
+    assert [len(view["findings"]), *(c["id"] for c in view["criteria"])] == [9, "C2"]
     assert [json.dumps(view).count(text) for text in ("Body 8.", "No test.", "Step.")] == [1, 1, 0]
 
     view, size = tool("ask", reply_answer("Because."), **ours, question="Why?")
@@ -43,7 +43,7 @@ def test_each_result_holds_what_the_next_step_needs(tool, model, repo):
     repo.write("stats.py", FIXED)
     for number in range(300):
         repo.write(f"a/rather/long/path/to/some/pictures/of/things/{number}.png", f"\0{number}")
-    all_fixed = resolved(*(f"F{n}" for n in range(1, 11)))
+    all_fixed = resolved(*(f"F{n}" for n in range(1, 10)))
     held = Hold(review_answer(summary="Long. " * 500, earlierFindings=all_fixed, criteria=met("C1", "C2")))
     view, size = tool("review", held, **ours, implementationSummary="Done", waitSeconds=0)
     assert (view["processState"], size <= 1000) == ("running", True)

@@ -111,7 +111,7 @@ class MemoryTurn:
         self.prompt = "".join(part["text"] for part in params["input"])
         self.key = params.get("clientUserMessageId")
         self.schema = params.get("outputSchema")
-        self.kind = turn_kind(self.schema)
+        self.kind = turn_kind(self.schema, self.prompt)
         self.status, self.error, self.items = "inProgress", None, []
         self.started = False
         self.last_message = None

@@ -42,11 +42,11 @@ def test_severity_decides_what_blocks_whatever_the_verdict(severity, claimed, ph
 
 
 @pytest.mark.parametrize(
-    ("verdict", "phase"), [("pass", "waiting_review_decision"), ("changes_requested", "fixing")]
+    ("verdict", "phase", "kinds"), [("pass", "passed", []), ("changes_requested", "fixing", ["test_gap"])]
 )
-def test_a_test_gap_is_a_finding(verdict, phase):
+def test_a_test_gap_is_a_finding_only_if_it_blocks(verdict, phase, kinds):
     record = after(review_answer(testGaps=["No test of the empty list"], verdict=verdict))
-    assert (record.phase, record.ledger.entries[0].kind) == (phase, "test_gap")
+    assert (record.phase, [entry.kind for entry in record.ledger.entries]) == (phase, kinds)
 
 
 def test_silence_and_softer_words_leave_a_blocker_open():

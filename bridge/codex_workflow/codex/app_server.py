@@ -64,6 +64,7 @@ class AppServer:
         self.login: Login | None = None  # set once the login has been checked
         self.models: list[Json] | None = None
         self.sizes: dict[str, Json] = {}  # each model's context limits
+        self.has_edited_tools = False
         self.proofs: dict[Sandbox, Proof] = {}  # trusted for as long as this process lives
         # Gets the output of a streamed `command/exec`.
         self.on_output: Callable[[Json], None] = lambda params: None
@@ -86,6 +87,7 @@ class AppServer:
         try:
             with self._lifetime:
                 lean = await self._read_catalog(catalogs) if serves_threads else ()
+                self.has_edited_tools = bool(lean)
                 async with (
                     self._launcher("app-server", *flags((*self.overrides, *lean))) as link,
                     trio.open_nursery() as nursery,

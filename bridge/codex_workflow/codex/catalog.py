@@ -20,9 +20,8 @@ _UNUSED = {"description": "Unused.", "parameters": '{"type":"object","properties
 _EXEC = (  # Codex's own text is mostly about images, audio, timers and stored values
     "Runs bare JavaScript (no fences, no Node, no console) as an async module. Call the tools below as "
     "`await tools.name(args)`, any number of them, and pass what you want to see to `text(value)`. "
-    "If a command returns a `session_id`, it is still running: wait for it in the same script, with "
-    "`tools.write_stdin({session_id, yield_time_ms: 240000})`. You get up to 10000 tokens; for more, begin "
-    'with a line such as `// @exec: {"max_output_tokens": 20000}`.'
+    "You get up to 10000 tokens; for more, begin with a line such as "
+    '`// @exec: {"max_output_tokens": 20000}`.'
 )
 _TOOL_TEXTS = {
     "code_mode": {

@@ -42,6 +42,10 @@ from codex_workflow_protocol.errors import WorkflowError
 
 _NO_PREFERENCE = Preference()
 _PROBES_AT_ONCE = 2  # each is a Codex process of its own
+_OWN_TOOLS = (
+    "The service rejected the shortened tools that we give Codex, so Codex's own were used. "
+    "That makes each request larger, and changes nothing else."
+)
 _UNNAMEABLE = "Codex cannot open a state folder with one of * ? [ ] in its path."
 
 
@@ -86,6 +90,7 @@ class Codex:
         self._servers: list[AppServer] = []  # at most one is usable for each value of `Route.apart`
         self._managed = managed.Rules(self._own_process)  # those that `file_rules` last read
         self._stopping = False
+        self._notices: tuple[str, ...] = ()  # for every thread
 
     def warm(self) -> None:
         """Begin starting the process. A failure is left for the call that needs it."""
@@ -97,6 +102,13 @@ class Codex:
         self._stopping = True
         for server in self._servers:
             server.stop(trio.current_time() + self._limits.stop_seconds)
+
+    def use_own_tools(self) -> None:
+        """From now on Codex offers its tools as they are, and not as catalog.py has edited them."""
+        if self._catalogs:
+            self._catalogs, self._notices = None, (_OWN_TOOLS,)
+            for server in self._servers:
+                server.retire()
 
     async def check(
         self, model: str | None, effort: str | None, preferred_effort: str, role: Preference = _NO_PREFERENCE
@@ -125,6 +137,7 @@ class Codex:
                 message = "Codex started again, and its sandbox no longer works. Resume to go on without it."
                 raise WorkflowError("codex_exited", message)
             async with threads.open_thread(server, pin, spec, resume) as thread:
+                thread.notices += self._notices
                 yield thread
 
     async def delete_thread(self, thread_id: str) -> None:

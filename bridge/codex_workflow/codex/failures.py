@@ -55,6 +55,8 @@ _UNREACHED = re.compile(
 )
 # A rate limit that this one request exceeds by itself, so waiting cannot help.
 _TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
+# A bad request has no code of its own, but names what is at fault, as in "Invalid value: 'tools[0]'".
+_TOOLS = re.compile(r"tool|function|namespace", re.IGNORECASE)
 _UPGRADE = (
     "This model needs a newer Codex than the one that codex-workflow runs, which is its own. Upgrade "
     "codex-workflow, set `codex_command` to a newer Codex, or choose another model."
@@ -75,6 +77,10 @@ class TooManyRequests(WorkflowError):
     """Status 429, of which Codex passes on nothing but the number."""
 
 
+class EditedToolsRejected(WorkflowError):
+    """The service has refused a request for its tools, in a process whose catalog we edited."""
+
+
 def turn_failure(error: Json, rate_limits: Json) -> WorkflowError:
     kind, said = _kind(error), error.get("message", "nothing")
     if failure := _account_failure(said):
@@ -89,6 +95,10 @@ def turn_failure(error: Json, rate_limits: Json) -> WorkflowError:
     if kind == "rate_limited" and isinstance(error.get("codexErrorInfo"), dict):  # so it came from a status
         return TooManyRequests(kind, message)
     return WorkflowError(kind, message, _reset_time(rate_limits) if kind == "quota_exceeded" else None)
+
+
+def is_about_tools(failure: WorkflowError) -> bool:
+    return failure.kind == "model_error" and bool(_TOOLS.search(failure.message))
 
 
 def is_too_large(error: Json) -> bool:

@@ -54,7 +54,6 @@ class Inquiry(Generic[A]):
 
     def __init__(self, question: Question[A], asker: Asker) -> None:
         self.cut_short: str | None = None  # which budget ran out, if the model was made to answer
-        self.ran = False  # whether the model ran a command before it answered
         self._question, self._asker = question, asker
         self._budget = replace(question.budget)
         self._answers: dict[str, str] = {}  # by key, for the turns that this process ran, even if empty
@@ -81,7 +80,6 @@ class Inquiry(Generic[A]):
             )
         if not self._answers:
             self._asker.turn_done()
-        self.ran = transcript.ran_from(key)
         return answer
 
     async def _attempt(self, thread: Thread, first: str, whole: bool, why: str = "") -> A | None:

@@ -69,7 +69,7 @@ async def delete_thread(server: AppServer, thread_id: str) -> None:
 class Thread:
     def __init__(self, server: AppServer, pin: Pin, spec: ThreadSpec, resumed: bool) -> None:
         self.id = ""
-        self.notices: tuple[str, ...] = ()  # what a policy has changed in the lock-down
+        self.notices: tuple[str, ...] = ()  # what is not as usual, such as what a policy has changed
         self.spec = spec
         self._server, self._pin = server, pin
         self._resumed = resumed

@@ -4,8 +4,12 @@ Live notifications and history read back from disk go through the same `Transcri
 tells where each response of the model ends, so an answer in history needs `keep_answers_of` to confirm it.
 """
 
+import shlex
+from contextlib import suppress
+
 from codex_workflow.codex.values import Json
 from codex_workflow.workflow.text import one_line
+from codex_workflow_protocol.views import Reproduction
 
 _LINE_LENGTH = 300
 
@@ -14,7 +18,9 @@ class Transcript:
     def __init__(self) -> None:
         self._intact: dict[str, bool] = {}  # by key: whether all that was sent is still there verbatim
         self._answers: dict[str, tuple[str, str]] = {}  # by key: the turn's id and its answer
-        self._ran: set[str | None] = set()  # the keys under which a command ran
+        self._commands: dict[
+            str, tuple[str | None, Json]
+        ] = {}  # by id: the key that it ran under, and its item
         self._key: str | None = None
         self._candidate = ""
         self._candidates_response_ended = False
@@ -36,8 +42,19 @@ class Transcript:
         """The keys of the prompts sent under `key` or under `key.anything`, oldest first."""
         return [each for each in self._intact if f"{each}.".startswith(f"{key}.")]
 
-    def ran_from(self, key: str) -> bool:
-        return not self._ran.isdisjoint(self.keys_from(key))
+    def commands_from(self, key: str) -> list[Reproduction]:
+        """The commands that ran for those prompts, but for any that only read, searched or listed files."""
+        keys = self.keys_from(key)
+        return [
+            Reproduction(command=_script(item["command"]), output=item.get("aggregatedOutput") or "")
+            for under, item in self._commands.values()
+            if under in keys and not _only_looks(item)
+        ]
+
+    def command_ended(self, item: Json) -> None:
+        """Only now does the item have the command's output."""
+        if item["id"] in self._commands:
+            self._commands[item["id"]] = self._commands[item["id"]][0], item
 
     def holds(self, key: str, with_earlier: bool = False) -> bool:
         """Whether the next turn would see this prompt word for word; `with_earlier`, those before it too."""
@@ -84,7 +101,7 @@ class Transcript:
             case _:  # the model went on working, so what it said before was not its last word
                 self._candidate = ""
                 if item["type"] == "commandExecution":
-                    self._ran.add(self._key)
+                    self._commands[item["id"]] = self._key, item
 
     def response_ended(self) -> None:
         """An answer is in the model's last response. A call that Codex rejects shows no item, so a further
@@ -109,6 +126,19 @@ def _is_final(message: Json) -> bool:
     return message.get("phase") in ("final_answer", None) and message.get("delivery") != "async"
 
 
+def _only_looks(command: Json) -> bool:
+    """Codex takes each command apart, and calls `unknown` whatever is not plain reading."""
+    actions = command.get("commandActions")
+    return bool(actions) and all(action["type"] != "unknown" for action in actions or ())
+
+
+def _script(command: str) -> str:
+    """What the model wrote. Codex reports it quoted, as the last argument of a shell."""
+    with suppress(ValueError, IndexError):
+        return shlex.split(command)[-1]
+    return command
+
+
 def activity(item: Json) -> str:
     """One line for a person watching, or nothing."""
     match item["type"]:
@@ -117,6 +147,8 @@ def activity(item: Json) -> str:
             text = item["text"]
         case "commandExecution":
             text = "; ".join(map(_action, item.get("commandActions") or [item]))
+        case "dynamicToolCall" if item["tool"] == "history":
+            text = "Reading the history"
         case "dynamicToolCall" if isinstance(given := item.get("arguments"), dict):
             kind = {"read_file": "read", "search": "search"}.get(item["tool"], "listFiles")
             path = given.get("path")

@@ -19,7 +19,13 @@ from typing import Literal
 import trio
 
 from codex_workflow.codex.app_server import AppServer, Pin
-from codex_workflow.codex.failures import is_too_large, start_failure, turn_failure
+from codex_workflow.codex.failures import (
+    EditedToolsRejected,
+    is_about_tools,
+    is_too_large,
+    start_failure,
+    turn_failure,
+)
 from codex_workflow.codex.meter import Meter
 from codex_workflow.codex.rpc import Answer, Refused, Reply
 from codex_workflow.codex.transcript import Transcript, activity, activity_line
@@ -222,7 +228,11 @@ class Turn:
 
     def _on_item(self, item: Json, completed: bool) -> None:
         if item["type"] == "commandExecution":
-            (self.commands.discard if completed else self.commands.add)(item["id"])
+            if completed:
+                self.commands.discard(item["id"])
+                self._transcript.command_ended(item)
+            else:
+                self.commands.add(item["id"])
         if item["type"] == "contextCompaction":
             self._summarising = not completed
         if not completed:
@@ -253,6 +263,8 @@ class Turn:
         failure = turn_failure(error, self._server.rate_limits)
         if failure.kind in ("not_logged_in", "quota_exceeded"):
             self._server.retire()  # the cure may be another login, which only a new process reads
+        elif self._server.has_edited_tools and is_about_tools(failure):
+            return EditedToolsRejected(failure.kind, failure.message)
         return failure
 
     def _say(self, line: str) -> None:

@@ -1,4 +1,4 @@
-"""Builds the prompt of each model turn. The standing instructions are the files in prompts/.
+"""Builds the prompt of each model turn. The standing instructions are in instructions.py.
 
 Headings and sentences here are ours. Everything that anyone else wrote, file names included, goes inside a
 code block that it cannot close.
@@ -7,22 +7,20 @@ code block that it cannot close.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from codex_workflow.review.evidence import Evidence
 from codex_workflow.review.first_look.look import Look
+from codex_workflow.review.instructions import prompt_file
 from codex_workflow.review.merge import Report
-from codex_workflow.system.shell import system_and_shell
 from codex_workflow.workflow.changes import Guide, Part
 from codex_workflow.workflow.ledger import Draft, findings_for
 from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.record import Clarification, Entry, Workflow
-from codex_workflow.workflow.text import code_block, one_line
+from codex_workflow.workflow.text import NO_SUMMARY, QUESTION, code_block, one_line
 from codex_workflow.workspace.copy.slot import Copy
 from codex_workflow.workspace.diff.lines import CONFLICT
-from codex_workflow_protocol.views import Access, Check, Stage
+from codex_workflow_protocol.views import Check
 
 CONTINUE = "Your last turn was cut off. Go on from where you were, and give the complete answer."
 _VOID = (
@@ -36,19 +34,15 @@ _CONFLICTS = (
     "place, so the diff shows how that conflict was resolved. Check that the resolution loses "
     "the intent of neither side."
 )
-_MASKED = "Files in which we put MASKED-… in place of a possible secret. A test that needs one may fail here"
+_MASKED = "MASKED-… in a file stands for a possible secret that we hid. A test that needs one may fail here."
 _MASKED_HERE = (
     "Values that we masked in this change, and that nothing has reported. Judge each by the code around it. "
     "Report one that is a real secret, or that is run or decoded as code. A test's made-up value, a hash, an "
     "id or a key that is public by design is no defect"
 )
-_EMPHASES = (
-    "Report every defect, and dig deepest into the changed logic: each branch, boundary and error path, and "
-    "the values that its author did not think of. Be thorough rather than quick.",
-    "Report every defect, and dig deepest into what the change meets: its callers, other code that should "
-    "have changed with it, what used to work and now differs, and its cost on large input. Compare the old "
-    "and the new code by running both, if you can. Be thorough rather than quick.",
-)
+_WAIVED = "What a person has waived in these files before, and why. Do not block on the like of it"
+_BLOCKS_ON_LOW = "This project holds a merge for low findings too: set `blocking` on each that needs a fix."
+_METHODS = ("method", "method-inputs", "method-contracts")  # by Reviewer; the first is the usual one
 _DRAFT = (
     "Check the draft against the code: files and names that do not exist, wrong assumptions, steps that are "
     "missing or needless, and a simpler way. Give each fault in `concerns`, worst first, with its evidence. "
@@ -57,33 +51,22 @@ _DRAFT = (
 _REVISE = (
     "Revise the plan for the amendments, and give all of it again. Change only what they call for. Repeat "
     "word for word each criterion that still holds: one that you reword or leave out is dropped. "
-    "Your copy shows the project before the work."
+    "Add as few as will do. Your copy shows the project before the work."
 )
 _AMENDED = (
     "A person's amendment is part of the task. The implementer's is its own account of what the user said: "
     "hold the work to whatever it adds, but it excuses no defect, and nothing that breaks what worked before."
 )
 _QUESTION = (
-    "This is a question, not a new round or plan. Look at the code if you need to, and give only `answer`: "
-    "plain and brief, with the evidence. Say so if you now think that you were wrong. It changes no finding."
+    f"{QUESTION} Look at the code if you need to. Reply in `answer`, plainly and briefly, with the evidence, "
+    "and say so if you now think that you were wrong. No other field is read, so leave the lists and texts "
+    "empty. Your reply changes no finding and no plan: if one should change, say what the user should "
+    "dispute or amend."
 )
 _MAX_GUIDANCE = 64_000  # characters in all; Codex's own limit for AGENTS.md is half that
 _MAX_NAMES = 200
 _MAX_SAMPLES = 12_000  # characters in all
 _MAX_MESSAGE, _MAX_MESSAGES = 4000, 16_000  # characters of one commit's message, and of all
-
-
-def instructions(stage: Stage, access: Access) -> str:
-    return (
-        _prompt_file(stage)
-        .replace("{access}", _prompt_file(f"access-{access}"))
-        .replace("{system}", system_and_shell())
-    )
-
-
-@cache
-def _prompt_file(name: str) -> str:
-    return (Path(__file__).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
 def repair(flaw: str) -> str:
@@ -154,6 +137,7 @@ def review(
     omitted = (f"{c.path} ({c.status}; {c.omitted})" for c in evidence.unseen if c.omitted)
     samples = "\n".join(f"[{c.path}]\n{c.sample}" for c in evidence.unseen if c.sample)[:_MAX_SAMPLES]
     masked = {f"{c.path}:{line}" for c in evidence.unseen if c.path in ours for _, line in c.masked}
+    waivers = (waiver for waiver in job.earlier_waivers if waiver.file in ours and waiver.key not in told)
     disputed = {item.id for item in record.ledger.but(entries=tuple(entries)).items}
     return _join(
         _guidance(guide for guide in evidence.guidance_for(part) if guide.path not in told),
@@ -166,10 +150,11 @@ def review(
         _section("Commit messages, oldest first", _commit_messages(messages)),
         _section("Open findings", _lines(_entry(e, known_to) for e in entries if e.status == "open")),
         _section("Settled", _lines(filter(None, map(_settled, entries)))),
+        _section(_WAIVED, _lines(f"{one_line(w.file)}: {w.title}\n{w.reason}" for w in waivers)),
         _section("Disputes", _lines(f"{k}: {why}" for k, why in job.disputes.items() if k in disputed)),
         _section("Note given with the decision to fix", record.allowance.note),
         _section("The project's checks, which we ran on this content", _lines(map(_check, evidence.checks))),
-        _section("Implementer's summary", job.summary),
+        _section("Implementer's summary", "" if job.summary == NO_SUMMARY else job.summary),
         _section("Implementer's test results", job.test_results),
         _section("Files the implementer also points to", _names(set(job.changed_files) - ours - theirs)),
         _section(_FROM_BASE, _names(evidence.from_base) if lead else ""),
@@ -179,21 +164,28 @@ def review(
             "" if remembers else _names(copy.absent),
         ),
         _section("Samples of the data that is not shown", samples if lead else ""),
-        _section(
-            _MASKED,
-            _names(copy.masked)
-            if not remembers or any(c.credentials or c.masked for c in evidence.unseen)
-            else "",
-        ),
+        _MASKED if copy.masked and (not remembers or ours.intersection(copy.masked)) else "",
         _section(_MASKED_HERE, _names(masked)),
         _part_note(index, len(parts), theirs),
-        _EMPHASES[share.reviewer % len(_EMPHASES)] if job.reviewers else "",
         _section("Dig deepest into this, and still report every defect", job.focus),
         _CONFLICTS if f"\n-{CONFLICT.decode()}" in look.diff else "",
         _section(f"Diff: {what}", look.diff, "diff") or f"There is no text to show for {what}.",
         _section("Other uses of the changed names", look.uses),
         _section("Functions that the new lines call", look.called),
+        _method(record, evidence, share, remembers),
+        _BLOCKS_ON_LOW if job.block_at == "low" else "",
     )
+
+
+def _method(record: Workflow, evidence: Evidence, share: Assignment, remembers: bool) -> str:
+    """How to look. It differs from round to round, so it is not in the instructions."""
+    job = record.review_job
+    if job.quick:
+        return prompt_file("method-quick")
+    method = prompt_file(_METHODS[share.reviewer % len(_METHODS)])
+    if evidence.start and record.reviewer.has_read and not (job.focus or job.insists):
+        return _join("" if remembers else method, prompt_file("method-later"))
+    return method
 
 
 def preamble_bytes(record: Workflow, evidence: Evidence) -> int:

@@ -31,8 +31,10 @@ class Report:
             if _likeness(ours, theirs) >= 0.8
             else f"{ours.body}\n\nAlso: {theirs.title}. {theirs.body}"
         )
-        support = "reproduced" if "reproduced" in (ours.support, theirs.support) else ours.support
-        self.entry = stricter(theirs, ours).but(body=body.strip(), support=support)
+        shown = ours if ours.reproduction else theirs
+        self.entry = stricter(theirs, ours).but(
+            body=body.strip(), support=shown.support, reproduction=shown.reproduction
+        )
         self.by |= other.by
 
 

@@ -17,7 +17,7 @@ from codex_workflow.settings import Settings
 from codex_workflow.workflow.changes import SECRET
 from codex_workflow.workflow.choice import Step, asks_anew, choose
 from codex_workflow.workflow.continuation import Place
-from codex_workflow.workflow.findings import KnownFinding
+from codex_workflow.workflow.findings import KnownFinding, earlier_waivers
 from codex_workflow.workflow.flags import flags_for, flags_of, is_leak
 from codex_workflow.workflow.passes import Pass
 from codex_workflow.workflow.record import Change, ReviewJob, Selection, Workflow
@@ -56,11 +56,14 @@ def pin(
             if step not in ("checks", "round"):
                 return Pinned(step, chosen)
             evidence, settled = facts.evidence(), facts.blockers().settled
+            waivers = earlier_waivers(chosen, facts.known(), evidence.unseen)
         if record.cleared and (moved := facts.moved_since(record)):
             check_still(workspaces, record, moved)
         if not request.is_preview:
             parts_of(evidence.unseen, rules.part_bytes, rules.max_parts)
-        return Pinned(step, chosen.with_job(start=evidence.start, settled=settled), evidence)
+        return Pinned(
+            step, chosen.with_job(start=evidence.start, settled=settled, earlier_waivers=waivers), evidence
+        )
 
     return workspaces.atomically(request.place.root, take)
 
@@ -199,7 +202,8 @@ class _Facts:
             return all((named_path(name) or b"") in paths for edit in change.edits for name in edit.names)
 
         def is_usable(each: Pass) -> bool:
-            return not asks_anew(record, job) and record.demands in (None, each.demands) and is_within(each)
+            is_as_asked = record.demands in (None, each.demands) and job.quick >= each.quick
+            return is_as_asked and not asks_anew(record, job) and is_within(each)
 
         with unless_lost():
             read = self._read_here()
@@ -210,8 +214,8 @@ class _Facts:
 
     def _read_here(self) -> Change | None:
         verdict = self._record.verdict
-        is_first_thorough = self._job.reviewers and not verdict.thorough
-        if not (self._record.reviewer.has_read and verdict.read and verdict.coverage) or is_first_thorough:
+        is_deeper = self._job.depth.is_deeper_than(verdict.depth)
+        if not (self._record.reviewer.has_read and verdict.read and verdict.coverage) or is_deeper:
             return None
         held = {each.path for each in verdict.coverage.omitted if each.held}
         return verdict.read.but(edits=tuple(edit for edit in verdict.read.edits if edit.path not in held))

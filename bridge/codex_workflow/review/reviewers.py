@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 import trio
+from pydantic import Field
 
 from codex_workflow.review import briefs
 from codex_workflow.review.briefs import Assignment
 from codex_workflow.review.evidence import Evidence
 from codex_workflow.review.first_look.look import FIRST_LOOK_GROWTH, first_look
+from codex_workflow.review.reproductions import reproductions
 from codex_workflow.review.steps import Ask, Steps
 from codex_workflow.workflow import ledger
 from codex_workflow.workflow.changes import Part
@@ -19,6 +21,7 @@ from codex_workflow.workspace.copy.slot import Copy
 from codex_workflow_protocol.answers import ReviewAnswer
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
+from codex_workflow_protocol.views import Reproduction
 
 
 def step_key(reviewer: int, part: int) -> str:
@@ -30,7 +33,7 @@ class PartAnswer(Model):
     answer: ReviewAnswer
     thread_id: str
     cut_short: str | None = None
-    ran: bool = False
+    reproductions: dict[int, Reproduction] = Field(default_factory=dict)  # by the finding's place in `answer`
 
 
 def shares_of(record: Workflow, parts: Sequence[Part]) -> list[Assignment]:
@@ -105,6 +108,7 @@ class Reviewers:
                 "cannot_review",
                 f"The Reviewer requested changes but named none; review again. {answer.summary}",
             )
+        shown = await self.steps.offload(reproductions, answer.findings, answered.commands)
         return PartAnswer(
-            answer=answer, thread_id=answered.thread_id, cut_short=answered.cut_short, ran=answered.ran
+            answer=answer, thread_id=answered.thread_id, cut_short=answered.cut_short, reproductions=shown
         )

@@ -42,13 +42,13 @@ class Played:
     draft: Draft
     review: Review
     evidence: Evidence
-    told: tuple[str, ...] = ()  # the guidance files and commit messages that the Reviewer's thread now has
+    told: tuple[str, ...] = ()  # what the Reviewer's thread need not be sent again: see `RoleThread.guided`
     notices: tuple[str, ...] = ()
 
     def enter(self, record: Workflow, now: float) -> Workflow:
         """The record with this round's verdict."""
         thread, evidence, draft = record.reviewer, self.evidence, self.draft
-        verdict = evidence.verdict(record, now)
+        verdict = evidence.verdict(record, now).but(quick=record.review_job.quick)
         if self.review.by == "reviewer":
             record, draft = held_for_a_person(record, draft, evidence.fingerprint)
             guided = tuple(dict.fromkeys([*thread.guided, *self.told]))
@@ -94,13 +94,19 @@ async def play_round(
     if draft.new_blockers and (record.task.text or record.task.amendments):
         draft = await _align(steps, record, draft)
     draft = with_flags(draft, record.ledger, evidence.changes, record.review_job.disputes)
+    gaps = dict.fromkeys(gap for part in answers for gap in part.answer.test_gaps if gap.strip())
+    in_ledger = {entry.title for entry in draft.ledger.entries if entry.kind == "test_gap"}
     review = Review(
         verdict="pass",
         summary="\n\n".join(dict.fromkeys(part.answer.summary for part in answers)),
-        test_gaps=tuple(gap for part in answers for gap in part.answer.test_gaps),
+        test_gaps=tuple(gap for gap in gaps if gap not in in_ledger),
         fingerprint=evidence.fingerprint,
     )
-    told = (*(guide.path for guide in evidence.guidance_for(parts[0])), *evidence.commit_messages)
+    told = (
+        *(guide.path for guide in evidence.guidance_for(parts[0])),
+        *evidence.commit_messages,
+        *(waiver.key for waiver in record.review_job.earlier_waivers if waiver.file in parts[0].paths),
+    )
     return Played(draft, review, evidence, told, tuple(_notices(len(record.rounds) + 1, evidence, answers)))
 
 
@@ -118,10 +124,14 @@ def _located(
     record: Workflow, evidence: Evidence, by_reviewer: Sequence[Sequence[PartAnswer]], locate: Locate
 ) -> tuple[Places, list[list[Entry]]]:
     has_demands = bool(record.task.text or record.task.amendments or evidence.guidance)
-    reports = [
-        [e for p in parts for e in ledger.reports(p.answer, p.thread_id, record.root, p.ran, has_demands)]
-        for parts in by_reviewer
-    ]
+    block_at = record.review_job.block_at
+
+    def entries_of(part: PartAnswer) -> Iterator[Entry]:
+        defects = ledger.defects(part.answer, part.reproductions, record.root, block_at)
+        gaps = ledger.blocking_gaps(part.answer, has_demands, block_at)
+        return (entry.but(thread_id=part.thread_id) for entry in (*defects, *gaps))
+
+    reports = [[entry for part in parts for entry in entries_of(part)] for parts in by_reviewer]
     places = locate(entry.file for entries in (record.ledger.entries, *reports) for entry in entries)
     return places, [[places.locate(entry) for entry in entries] for entries in reports]
 

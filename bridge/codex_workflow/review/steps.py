@@ -1,6 +1,6 @@
 """What a round needs of whoever runs it: a journal, a model, and a worker thread for blocking I/O."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -8,7 +8,7 @@ import trio
 
 from codex_workflow_protocol.answers import Answer
 from codex_workflow_protocol.base import Model
-from codex_workflow_protocol.views import Stage
+from codex_workflow_protocol.views import Reproduction, Stage
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
@@ -32,7 +32,7 @@ class Answered(Generic[A]):
     answer: A
     thread_id: str
     cut_short: str | None = None  # which budget ran out, if the model was made to answer
-    ran: bool = False  # the model ran a command before it answered
+    commands: Sequence[Reproduction] = ()  # those that the model ran for this answer, uncut
 
 
 class Steps(Protocol):

@@ -35,6 +35,11 @@ SYSTEM_TOOLCHAINS = (
 PROGRAM_FOLDERS = ("bin", "sbin", "shims")
 # On PATH these are often links to an installation somewhere else.
 RUNTIMES = ("python", "python3", "node", "go", "java", "mvn", "ruby", "php", "rustc")
+# A model is told which of these it has, so that it spends no request on finding out.
+USUAL_PROGRAMS = (
+    *("python", "python3", "pytest", "node", "tsc", "tsx", "esbuild", "vitest", "jest"),
+    *("go", "cargo", "java", "dotnet", "ruby", "php", "swift", "cc"),
+)
 ENVIRONMENT_PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
 # An environment's own pip.conf, etc/ and conda-meta/ can hold an index's password or exported variables.
 ENVIRONMENT_PARTS = ("pyvenv.cfg", ENVIRONMENT_PROGRAMS, "lib", "lib64", "libexec", "include", "share")

@@ -15,6 +15,7 @@ def plan_answer(**fields: Any) -> Json:
         "assumptions": [],
         "questions": [],
         "message": "",
+        "answer": None,
     } | fields
 
 
@@ -37,6 +38,7 @@ def review_answer(**fields: Any) -> Json:
         "testGaps": [],
         "earlierFindings": [],
         "criteria": [],
+        "answer": None,
     } | fields
 
 
@@ -51,6 +53,8 @@ def finding(**fields: Any) -> Json:
         "file": None,
         "line": None,
         "support": "reasoned",
+        "command": None,
+        "output": None,
     } | fields
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from codex_workflow.testing.replies import Json
+from codex_workflow.workflow.text import QUESTION
 
 TurnKind = Literal["plan", "review", "alignment", "reconciliation", "verification", "question"]
 _KINDS: dict[str, TurnKind] = {
@@ -28,7 +29,7 @@ class ModelRequest:
 
     @property
     def kind(self) -> TurnKind | None:
-        return turn_kind(self.schema)
+        return turn_kind(self.schema, self.prompt)
 
     @property
     def prompts(self) -> list[str]:
@@ -58,8 +59,10 @@ class ModelRequest:
         return list(self.body.get("input", ()))
 
 
-def turn_kind(schema: Json | None) -> TurnKind | None:
-    """Which turn an output schema belongs to."""
+def turn_kind(schema: Json | None, prompt: str = "") -> TurnKind | None:
+    """Which turn an output schema belongs to. A question has its thread's schema, so its prompt must tell."""
+    if schema and QUESTION in prompt:
+        return "question"
     properties = (schema or {}).get("properties", {})
     if "sameAs" in properties.get("rulings", {}).get("items", {}).get("properties", {}):
         return "verification"

@@ -87,7 +87,7 @@ def respond(record: Workflow, response: RespondParams, places: Places) -> tuple[
             **dict(own) | {"file": relative_path(own.file, record.root)},
             id=f"F{len(entries) + 1}",
             status="open",
-            blocking=blocks(own.severity, response.verdict == "changes_requested"),
+            blocking=blocks(own.severity, response.verdict == "changes_requested", "medium"),
         )
         entries.append(places.locate(entry))
     raised = tuple(entry.id for entry in entries[len(record.ledger.entries) :])

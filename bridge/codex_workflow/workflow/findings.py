@@ -10,15 +10,18 @@ Invariants:
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
+from codex_workflow.workflow.changes import FileChange
 from codex_workflow.workflow.continuation import SAMPLE
-from codex_workflow.workflow.record import Entry, Ledger, Workflow
+from codex_workflow.workflow.record import EarlierWaiver, Entry, Ledger, Workflow
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import Criterion, FindingStatus
 
 _STATUS_OF_CRITERION: dict[str, FindingStatus] = {"unmet": "open", "waived": "waived", "dropped": "withdrawn"}
 _CONTENTS_KEPT = 10
+_WAIVERS_TOLD = 5  # at most about 2 kB of a request
 _CRITERION_STATUS = {status: word for word, status in _STATUS_OF_CRITERION.items()}
 
 
@@ -172,6 +175,25 @@ def taken_up(record: Workflow, known: Mapping[str, KnownFinding], due: Sequence[
             reopened = {"status": "open", "note": ""} if each.key in unsettled else {}
             entries.append(each.entry.but(id=f"F{len(entries) + 1}", origin=each.key, **reopened))
     return record.but(ledger=Ledger(entries=tuple(entries), criteria=criteria))
+
+
+def earlier_waivers(
+    record: Workflow, known: Mapping[str, KnownFinding], changes: Iterable[FileChange]
+) -> tuple[EarlierWaiver, ...]:
+    """The latest waivers in the changed files, other than those in the record's own ledger.
+
+    They settle nothing. They show the Reviewer what this project's people do not hold a merge for.
+    """
+    files = {change.path for change in changes if change.patch}
+    held = set(map(record.key_of, record.ledger.items))
+    waivers = (
+        EarlierWaiver(
+            key=key, file=entry.file, title=one_line(entry.title, 150), reason=one_line(entry.note, 250)
+        )
+        for key, entry in ((each.key, each.entry) for each in reversed([*known.values()]))
+        if entry.status == "waived" and not entry.is_flag and entry.file in files and key not in held
+    )
+    return tuple(islice(waivers, _WAIVERS_TOLD))
 
 
 def with_fewest_rounds(record: Workflow, due: Iterable[KnownFinding]) -> Workflow:

@@ -17,7 +17,7 @@ from codex_workflow.workflow.changes import Part
 from codex_workflow.workflow.places import Places, relative_path
 from codex_workflow.workflow.record import Entry, Ledger
 from codex_workflow_protocol.answers import CheckedCriterion, Conflict, EarlierFinding, ReviewAnswer, Ruling
-from codex_workflow_protocol.views import Argument, Criterion, Severity
+from codex_workflow_protocol.views import Argument, Criterion, Reproduction, Severity
 
 _SERIOUS: tuple[Severity, ...] = ("critical", "high")
 _Item = TypeVar("_Item", Entry, Criterion)
@@ -35,8 +35,14 @@ class Draft:
         return [entry for entry in self.ledger.open if entry.blocking and entry.id in raised]
 
 
-def blocks(severity: Severity, claimed: bool) -> bool:
-    return severity in _SERIOUS or (severity == "medium" and claimed)
+def blocks(severity: Severity, claimed: bool, block_at: Severity) -> bool:
+    """Nothing milder than `block_at` blocks. Below high, it also takes the Reviewer's word that it should."""
+    return _rank(severity) <= _rank(block_at) and (claimed or severity in _SERIOUS)
+
+
+def _rank(severity: Severity) -> int:
+    """The worst is 0."""
+    return get_args(Severity).index(severity)
 
 
 def canonical(identity: str) -> str:
@@ -52,37 +58,41 @@ def names_nothing(answer: ReviewAnswer, ledger: Ledger) -> bool:
     return answer.verdict == "changes_requested" and not (answer.findings or gaps or named)
 
 
-def reports(answer: ReviewAnswer, thread_id: str, root: str, ran: bool, has_demands: bool) -> Iterator[Entry]:
-    """The findings and test gaps of one answer, not yet numbered.
-
-    `ran` says that a command ran in its turn. A gap blocks only if it is all that is asked for, and there is
-    a task or guidance that can have demanded the test.
-    """
-    has_defects = any(blocks(found.severity, found.blocking) for found in answer.findings) or any(
-        mention.status == "open" for mention in answer.earlier_findings
-    )
-    blank = Entry(
-        id="",
-        status="open",
-        severity="medium",
-        blocking=answer.verdict == "changes_requested" and has_demands and not has_defects,
-        title="",
-        body="",
-        file=None,
-        line=None,
-        thread_id=thread_id,
-    )
-    for found in answer.findings:
-        yield blank.but(
+def defects(
+    answer: ReviewAnswer, reproductions: Mapping[int, Reproduction], root: str, block_at: Severity
+) -> Iterator[Entry]:
+    """The findings of one answer, not yet numbered. `reproductions` are by their place in the answer."""
+    for index, found in enumerate(answer.findings):
+        yield Entry(
+            id="",
+            status="open",
             severity=found.severity,
-            blocking=blocks(found.severity, found.blocking),
+            blocking=blocks(found.severity, found.blocking, block_at),
             title=found.title,
             body=found.body,
             file=relative_path(found.file, root),
             line=found.line,
-            support=found.support if ran else "reasoned",
+            support="reproduced" if index in reproductions else "reasoned",
+            reproduction=reproductions.get(index),
         )
-    yield from (blank.but(kind="test_gap", title=gap) for gap in answer.test_gaps if gap.strip())
+
+
+def blocking_gaps(answer: ReviewAnswer, has_demands: bool, block_at: Severity) -> list[Entry]:
+    """The test gaps of one answer that block, as medium findings. Other gaps never enter the ledger.
+
+    They block only if they are all that is asked for, and there is a task or guidance that can have demanded
+    the tests.
+    """
+    has_other_cause = any(blocks(found.severity, found.blocking, "low") for found in answer.findings) or any(
+        mention.status == "open" for mention in answer.earlier_findings
+    )
+    claimed = answer.verdict == "changes_requested" and has_demands and not has_other_cause
+    if not blocks("medium", claimed, block_at):
+        return []
+    gap = Entry(
+        id="", status="open", severity="medium", blocking=True, title="", body="", file=None, line=None
+    )
+    return [gap.but(kind="test_gap", title=title) for title in answer.test_gaps if title.strip()]
 
 
 def findings_for(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entry]:
@@ -194,7 +204,7 @@ def _check(criterion: Criterion, mention: CheckedCriterion | None) -> Criterion:
 
 
 def stricter(first: Entry, second: Entry) -> Entry:
-    severity = min(first.severity, second.severity, key=get_args(Severity).index)
+    severity = min(first.severity, second.severity, key=_rank)
     return second.but(severity=severity, blocking=first.blocking or second.blocking)
 
 

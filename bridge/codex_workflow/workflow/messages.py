@@ -41,6 +41,7 @@ def result_text(record: Workflow) -> str:
         ledger = record.ledger.but(entries=with_outputs(record.ledger.entries, record.verdict.checks))
         notes = [entry for entry in ledger.open if not entry.blocking]
         sections = [record.rounds[-1].summary, *map(describe, [*ledger.blockers, *notes])]
+        sections += ["\n".join(f"Untested (optional): {gap}" for gap in record.rounds[-1].test_gaps)]
     else:
         sections = [
             "\n".join(

@@ -17,6 +17,7 @@ class Pass(Change):
     by: str  # as in `Review`
     model: str | None = None
     effort: str | None = None
+    quick: bool = False
     demands: str | None = None  # see `Workflow.demands`
     scope: str  # what the review took as the change, in words
     coverage: Coverage
@@ -40,6 +41,7 @@ def passes_of(record: Workflow) -> list[Pass]:
         by=last.by,
         model=model,
         effort=effort,
+        quick=verdict.quick,
         demands=record.demands,
         scope=_scope(record),
         coverage=verdict.coverage,

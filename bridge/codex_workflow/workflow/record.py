@@ -26,6 +26,7 @@ from codex_workflow_protocol.views import (
     Question,
     Role,
     Round,
+    Severity,
     SubmissionState,
 )
 
@@ -97,7 +98,7 @@ class RoleThread(Model):
     last_key: str | None = None  # the key of its latest prompt; Codex stores no thread that has had none
     has_read: bool = False  # it has been shown the change that the latest verdict is about
     seen_key: str | None = None  # the key of the prompt of its last round whose verdict was applied
-    guided: tuple[str, ...] = ()  # the guidance files and commit messages sent up to that round
+    guided: tuple[str, ...] = ()  # the guidance files, commit messages and waivers sent up to that round
     stand_in: str | None = None  # the model that a thorough round put in place of the usual one
     has_tools: bool = False  # it has our reading tools, which Codex gives a thread only at its start
 
@@ -168,9 +169,23 @@ class Depth(NamedTuple):
 
     thorough: bool = False
     focus: str | None = None
+    quick: bool = False
+
+    def is_deeper_than(self, other: "Depth") -> bool:
+        """From quick, through ordinary, to thorough. What a shallower round has read is read again."""
+        return self.thorough - self.quick > other.thorough - other.quick
 
     def exceeds(self, other: "Depth") -> bool:
-        return self.thorough > other.thorough or self.focus not in (None, other.focus)
+        return self.is_deeper_than(other) or self.focus not in (None, other.focus)
+
+
+class EarlierWaiver(Model):
+    """A person's waiver in a file under review, on code that this change is not about."""
+
+    key: str
+    file: str
+    title: str
+    reason: str
 
 
 class _Job(Model):
@@ -198,6 +213,8 @@ class ReviewJob(_Job):
     disputes: dict[str, str] = Field(default_factory=dict)
     insists: bool = False  # it wants the checks and the model's word even if nothing has changed
     focus: str | None = None
+    quick: bool = False
+    block_at: Severity = "medium"
     reviewers: tuple[str | None, ...] = ()  # the models of a thorough round; None is the usual one
     by_person: bool = False
 
@@ -205,6 +222,7 @@ class ReviewJob(_Job):
     start: str | None = None  # the tree that the diff starts from, if some of the change has been read
     # The findings about this code that earlier passes have settled: by key, the number of the pass.
     settled: dict[str, int] = Field(default_factory=dict)
+    earlier_waivers: tuple[EarlierWaiver, ...] = ()
     needs_model: bool = True
     # The steps are about parts of one diff, so a resumed review must make and split it the same way.
     part_bytes: int
@@ -215,7 +233,7 @@ class ReviewJob(_Job):
 
     @property
     def depth(self) -> Depth:
-        return Depth(bool(self.reviewers), self.focus)
+        return Depth(bool(self.reviewers), self.focus, self.quick)
 
 
 class QuestionJob(_Job):
@@ -327,13 +345,14 @@ class Verdict(Model):
     coverage: Coverage | None = None
     thorough: bool = False
     focus: str | None = None
+    quick: bool = False
     read: Change | None = None  # the whole change
     steps: tuple[Change, ...] = ()  # to the same content, from each that was judged since the last pass
     settled: dict[str, int] = Field(default_factory=dict)  # see `ReviewJob.settled`
 
     @property
     def depth(self) -> Depth:
-        return Depth(self.thorough, self.focus)
+        return Depth(self.thorough, self.focus, self.quick)
 
 
 class Workflow(Model):

@@ -90,6 +90,7 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         concerns=record.task.concerns,
         amendments=record.task.amendments,
         answer=answer if isinstance(answer, str) else None,
+        quick=record.verdict.quick,
         focus=record.verdict.focus,
         coverage=None if record.verdict.unread else record.verdict.coverage,
         checks=record.verdict.checks,

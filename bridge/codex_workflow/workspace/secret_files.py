@@ -11,8 +11,15 @@ from itertools import islice
 
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
+from codex_workflow.workspace.git.repository import Repository
 from codex_workflow.workspace.masking.decoding import text_of
-from codex_workflow.workspace.masking.known import Setting, known_from, settings_in, variables_as_settings
+from codex_workflow.workspace.masking.known import (
+    Known,
+    Setting,
+    known_from,
+    settings_in,
+    variables_as_settings,
+)
 from codex_workflow.workspace.masking.masker import Masker
 from codex_workflow.workspace.recent import Recent
 from codex_workflow.workspace.snapshot.archive import Archive
@@ -66,6 +73,21 @@ def secrets_only_in(
         )
         return sorted((paths[b.oid], text[0]) for b in blobs if (text := text_of(b.data, paths[b.oid])))
     return []
+
+
+def known_in_versions(repo: Repository, paths: Mapping[bytes, bytes]) -> Known:
+    """The values in committed versions of secret files. `paths` has a path for each version's id.
+
+    Raises if one cannot be read, as in a partial clone, because its values could then not be masked.
+    """
+    known, unread = dict[bytes, str](), {*paths}
+    for blob in read_blobs(repo.owner, [repo.objects_dir], paths):
+        unread.discard(blob.oid)
+        if blob.size <= _MAX_BYTES and (text := text_of(blob.data, paths[blob.oid])):
+            known |= known_from(settings_in(paths[blob.oid], text[0]))
+    if unread:
+        raise WorkflowError("snapshot_lost", "This clone lacks an earlier version of a secret file.")
+    return known
 
 
 def _secret_in(survey: Survey, prefix: bytes, is_secret: Ignored) -> Iterator[bytes]:

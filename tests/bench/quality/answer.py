@@ -1,5 +1,6 @@
-"""Answer the model requests of one thread.
+"""Answer the model requests of a thread.
 
+    answer take NAME               take a waiting thread for the answerer NAME, and print its ID
     answer next ID                 wait for a request and print it, or its next page
     answer again ID                print the waiting request from its first page
     answer reply ID TOOL <<'END'   call a tool: stdin is its free-form input, or its JSON arguments
@@ -12,6 +13,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -19,6 +21,7 @@ import jsonschema
 
 FINAL = "final"
 POLL_SECONDS = 0.05
+_THREADS_EACH = 3
 _PATIENCE_SECONDS = 500  # an agent's shell may give up on a command after ten minutes
 _LAST_WORD_SECONDS = 20  # for a repair or the next round to arrive, while other threads may go on
 
@@ -29,6 +32,20 @@ def publish(file, text, mode=0o644):
     draft.write_text(text, encoding="utf-8")
     draft.chmod(mode)
     draft.replace(file)
+
+
+def take(name):
+    """An answerer gets only a few threads, and never two of one run, since it would remember the case."""
+    folder = Path(__file__).parent
+    taken = [file.parent for file in folder.glob("*/*.taken") if file.read_text() == name]
+    if len(taken) < _THREADS_EACH:
+        for first in sorted(folder.glob("*/*-1.request"), key=os.path.getmtime):
+            run, number = first.parent, first.name.partition("-")[0]
+            if run not in taken and not (run / "ended").exists():
+                with suppress(FileExistsError), (run / f"{number}.taken").open("x") as mark:
+                    mark.write(name)
+                    return f"Your thread is {run.name}.{number}"
+    return "[There is no thread for you.]"
 
 
 class Thread:
@@ -99,6 +116,8 @@ def _checked(request, tool, text):
 if __name__ == "__main__":
     sys.stdout.reconfigure(encoding="utf-8")
     match sys.argv[1:]:
+        case ["take", name]:
+            print(take(name))
         case ["next", identity]:
             print(Thread(identity).next())
         case ["again", identity]:

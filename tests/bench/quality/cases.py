@@ -8,7 +8,7 @@ from tests.support.git import Repo
 
 CASES = Path(__file__).with_name("cases.toml")
 # Other ignored files stay behind, because build output may come from a later commit.
-_INSTALLED = (".venv", "node_modules", "vendor", "_version.py")
+_INSTALLED = (".venv", "node_modules", "vendor", ".cargo", "Cargo.lock", "_version.py")
 
 
 def load_cases(path):
@@ -21,7 +21,7 @@ def load_cases(path):
 
 def check_out(case, clones, folder):
     """The commit with its ancestors and nothing later, and a copy of the clone's installed dependencies."""
-    clone = Repo((clones / case["repository"].split("/")[1]).resolve())
+    clone = Repo((clones / case["name"]).resolve())
     repo = Repo.init(folder)
     repo.git("fetch", "-q", "--no-tags", "--no-write-fetch-head", str(clone.path), case["commit"])
     repo.git("reset", "-q", "--hard", case["commit"])
@@ -36,13 +36,6 @@ def check_out(case, clones, folder):
                 shutil.copy(source, target)
     _move_environment(repo.path / ".venv", clone.path, repo.path)
     return repo.path
-
-
-def apply_fix(case, clones, checkout, fix):
-    """Commits upstream's fix, with none of the history between."""
-    repo, clone = Repo(checkout), Repo((clones / case["repository"].split("/")[1]).resolve())
-    patch = repo.write(".git/fix.patch", clone.git("format-patch", "-1", "--stdout", "--binary", fix) + "\n")
-    repo.git("am", "-q", "-C1", str(patch))
 
 
 def _move_environment(venv, old, new):

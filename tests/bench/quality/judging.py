@@ -7,8 +7,11 @@ _HOW = """\
 Judge each finding with one line of TOML in the file of matches:
 
     0a1b2c3d = ["D1"]  # it describes these known defects
-    0a1b2c3d = true    # it is some other real problem of this commit
-    0a1b2c3d = false   # it is wrong, was there before, or is no problem
+    0a1b2c3d = true    # it is a real problem of this commit, but running the code cannot show it
+    0a1b2c3d = false   # it is wrong, was there before, or is nothing that a maintainer would want mended
+
+If it is a new defect and you have confirmed it by running the code, add it at the end of its case, with no
+`fix`. It is then known, to every tool.
 """
 
 

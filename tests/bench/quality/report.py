@@ -11,22 +11,28 @@ def measures(result, case, matches):
     findings, requests = result["findings"], result["requests"]
     blockers = [each for each in findings if each["blocking"]]
 
+    fixed = {name for name, defect in case["defects"].items() if "fix" in defect}
+
     def found(among):
-        known = [matches[each["id"]] for each in among if isinstance(matches[each["id"]], list)]
-        return len(set().union(*known))
+        return set().union(*(matches[each["id"]] for each in among if isinstance(matches[each["id"]], list)))
 
     def kilobytes(sizes):
         return sum(sizes) / 1000 if result["answered_by"] == "relay" else None
 
     quality = {
-        "Known defects found": found(findings),
-        "… as blockers": found(blockers),
-        "Known defects missed": len(case["defects"]) - found(findings),
-        "Other blockers, true": sum(matches[each["id"]] is True for each in blockers),
-        "False blockers": sum(matches[each["id"]] is False for each in blockers),
-        "False findings, blocking or not": sum(matches[each["id"]] is False for each in findings),
+        "Known defects": len(case["defects"]),
+        "… found": len(found(findings)),
+        "… found as blockers": len(found(blockers)),
+        "Known defects that the project fixed": len(fixed),
+        "… found, of those": len(found(findings) & fixed),
+        "Findings": len(findings),
+        "… false": sum(matches[each["id"]] is False for each in findings),
+        "… false, and blocking": sum(matches[each["id"]] is False for each in blockers),
+        "Sound commits blocked": int(bool(blockers) and not fixed),
     }
-    return ({} if result.get("loop") else quality) | {
+    if loop := result["loop"]:  # the exit status of each round
+        quality = {"Loops that passed": int(loop[-1] == 0), "Rounds": len(loop)}
+    return quality | {
         "Requests": len(requests),
         "Request kB": kilobytes(each["bytes"] for each in requests),
         "kB in each thread's last request": kilobytes({r["thread"]: r["bytes"] for r in requests}.values()),
@@ -42,7 +48,7 @@ def report(cases, results, matches):
         if not result["error"]:
             case = cases[result["case"]]
             title = f"{case['set']}: {result['model']}, {result['effort']} effort, by {result['answered_by']}"
-            title += ", with a round after each fix" if result.get("loop") else ""
+            title += ", with an implementer" if result["loop"] else ""
             column = tables[title][result["tool"], result["label"]]
             column[case["name"]].append(measures(result, case, matches))
     for title, columns in sorted(tables.items()):

@@ -15,13 +15,14 @@ import tomlkit
 from codex_workflow.testing.model import ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
 from tests.bench.quality.answer import publish
-from tests.bench.quality.cases import apply_fix, check_out
+from tests.bench.quality.cases import check_out
 from tests.bench.quality.relay import Relay
 from tests.bench.quality.rollouts import read_rollouts
 from tests.bench.quality.tools import NoVerdict, codex_findings, command_of, lifted_limits, our_findings
 from tests.support.git import Repo
 
 _DAY_MS = 86_400_000
+_ROUNDS = 3
 
 
 def run(case, options):
@@ -37,20 +38,15 @@ def run(case, options):
             env |= lifted_limits(options.executable, env)
         start = time.monotonic()
         Repo(checkout).git("branch", "base", "HEAD~")
-        for fix in (None, *case["fixes"]) if options.loop else (None,):
-            if fix:
-                apply_fix(case, options.clones, checkout, fix)
-            done = subprocess.run(
-                command_of(options), input="", env=env, cwd=checkout, capture_output=True, encoding="utf-8"
-            )
-            if done.returncode > 1:
-                break
+        rounds = _play(options, checkout, env)
+        done = rounds[-1]
         seconds = time.monotonic() - start
         codex_home = Path(env.get("CODEX_HOME") or Path.home() / ".codex")
         requests, commands, review = read_rollouts(codex_home, folder, since)
         result = {
             "case": case["name"],
-            **{name: getattr(options, name) for name in ("tool", "label", "model", "effort", "loop")},
+            **{name: getattr(options, name) for name in ("tool", "label", "model", "effort")},
+            "loop": [each.returncode for each in rounds] if options.implementer else None,
             "answered_by": "relay" if relay else "login",
             "error": None,
             "findings": [],
@@ -69,7 +65,7 @@ def run(case, options):
                     result["tokens"] = json.loads(done.stdout)["usage"]["totalTokens"]
         except NoVerdict as error:
             result["error"] = str(error)
-        if options.loop:  # only its cost is measured
+        if options.implementer:  # only its cost and its outcome are measured
             result["findings"] = []
         for finding in result["findings"]:
             finding["id"] = secrets.token_hex(4)  # a judge must not be able to tell whose it is
@@ -79,12 +75,28 @@ def run(case, options):
     return 1 if result["error"] else 0
 
 
+def _play(options, checkout, env):
+    """One review. With an implementer, it fixes what blocks and the review is repeated, up to three times."""
+    rounds = []
+    while True:
+        command = command_of(options)
+        rounds.append(
+            subprocess.run(command, input="", env=env, cwd=checkout, capture_output=True, encoding="utf-8")
+        )
+        if not options.implementer or rounds[-1].returncode != 1 or len(rounds) == _ROUNDS:
+            return rounds
+        report = subprocess.run([options.executable, "show"], env=env, cwd=checkout, capture_output=True)
+        subprocess.run(options.implementer, shell=True, input=report.stdout, cwd=checkout, check=True)
+
+
 def _environment(folder, checkout, model):
     """Of the user's settings for us only the variables apply, and no stored verdict does."""
     env = scratch_environment(folder, model) if model else dict(os.environ)
     env |= {name: value for name, value in os.environ.items() if name.startswith("CODEX_WORKFLOW_")}
     env["CODEX_WORKFLOW_HOME"] = str(folder / "state")
     env.pop("VIRTUAL_ENV", None)
+    if (checkout / ".cargo").is_dir():  # it tells cargo of the vendored crates
+        env["CODEX_WORKFLOW_READABLE"] = ".cargo"
     env["PATH"] = os.pathsep.join([str(checkout / ".venv" / "bin"), env["PATH"]])
     if model:
         _prepare_home(env)

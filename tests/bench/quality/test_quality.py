@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -6,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from codex_workflow.testing.answers import finding, review_answer
+from codex_workflow.testing.answers import finding, resolved, review_answer
 from codex_workflow.testing.model import Shell
+from tests.bench.quality import answer as client
 from tests.bench.quality.cases import CASES, load_cases
 from tests.support.limits import needs_sandbox
 
@@ -30,14 +32,15 @@ class Bench:
         repo.write("node_modules/left/index.js", "// installed\n")
         self.clone = repo.path
         (folder / "cases.toml").write_text(
-            f'[[case]]\nname = "zero"\nrepository = "example/project"\ncommit = "{commit}"\nset = "tuning"\n'
-            f'fixes = ["{self.fix}"]\n'
-            'defects = [{file = "app.py", text = "It divides by zero."}, {file = "app.py", text = "Other."}]'
+            f'[[case]]\nname = "project"\nrepository = "example/project"\ncommit = "{commit}"\n'
+            'set = "tuning"\n'
+            f'defects = [{{file = "app.py", fix = "{self.fix}", text = "It divides by zero."}}, '
+            '{file = "app.py", text = "Other."}]'
         )
         self.files = ("--cases", folder / "cases.toml", "--results", folder / "results")
 
     def start(self, tool, *flags, env=None):
-        command = [*BENCH, "run", "zero", tool, "--clones", self.folder, *self.files, *flags]
+        command = [*BENCH, "run", "project", tool, "--clones", self.folder, *self.files, *flags]
         return subprocess.Popen(command, cwd=ROOT, env=env, stdout=subprocess.PIPE, encoding="utf-8")
 
     @contextmanager
@@ -110,9 +113,11 @@ def test_both_tools_are_relayed_judged_and_reported(bench):
     table = bench.ask("report").stdout
     for row in (
         "| Measure | codex | ours |",
-        "| Known defects found | 1 | 1 (1.00x) |",
-        "| … as blockers | 0 | 1 |",
-        "| False blockers | 0 | 1 |",
+        "| Known defects | 2 | 2 (1.00x) |",
+        "| … found | 1 | 1 (1.00x) |",
+        "| … found as blockers | 0 | 1 |",
+        "| Known defects that the project fixed | 1 | 1 (1.00x) |",
+        "| … false, and blocking | 0 | 1 |",
         "| Requests | 2 | 1 (0.50x) |",
         "| Tokens | not measured | not measured |",
     ):
@@ -124,7 +129,7 @@ def test_an_answer_that_codex_cannot_parse_is_not_a_clean_review(bench):
     with bench.relayed("codex", code=1) as answer:
         answer("next")
         answer("reply", "final", stdin="It divides by zero.")
-    assert "Left out, with no verdict: zero, codex" in bench.ask("report").stdout
+    assert "Left out, with no verdict: project, codex" in bench.ask("report").stdout
 
 
 @pytest.mark.parametrize(
@@ -143,16 +148,34 @@ def test_without_the_relay_the_users_own_codex_home_is_used(bench, env, model, t
 
 
 @needs_sandbox
-def test_a_loop_goes_on_after_each_fix(bench, env, model):
-    model.enqueue(review_answer(findings=[finding()]), review_answer())
-    with bench.start("ours", "--loop", env=env) as runner:
+def test_a_loop_goes_on_after_an_implementer_has_read_the_findings(bench, env, model):
+    model.enqueue(review_answer(findings=[finding()]), review_answer(earlierFindings=resolved("F1")))
+    with bench.start("ours", "--implementer", "grep 'An empty list' > app.py", env=env) as runner:
         runner.communicate()
     first, second = model.requests
-    assert first.thread == second.thread and "+LIMIT = 1" in second.prompt and "The cure" not in first.prompt
-    assert "| Requests | 2 |" in bench.ask("report").stdout
+    assert first.thread == second.thread and "+    An empty list raises" in second.prompt
+    table = bench.ask("report").stdout
+    assert "| Loops that passed | 1 |" in table and "| Rounds | 2 |" in table
 
 
-def test_each_set_has_sound_cases_and_every_other_case_names_its_fixes():
-    cases = load_cases(CASES).values()
-    assert {case["set"] for case in cases if not case["defects"]} == {"tuning", "held_out"}
-    assert all(bool(case["defects"]) == bool(case["fixes"]) for case in cases)
+def test_an_answerer_gets_a_few_threads_and_never_two_of_one_run(tmp_path):
+    shutil.copy(client.__file__, tmp_path / "answer")
+    for thread in ("a/1", "a/2", "b/1", "c/1", "d/1"):
+        (tmp_path / thread).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{thread}-1.request").touch()
+
+    def take(name):
+        said = subprocess.check_output([sys.executable, tmp_path / "answer", "take", name], text=True)
+        return said.removeprefix("Your thread is ").strip() if "Your" in said else None
+
+    first = [take("first") for _ in range(4)]
+    assert first[3] is None and len({thread[0] for thread in first[:3]}) == 3
+    assert take("second") not in [*first, None]
+
+
+def test_each_set_has_hard_and_sound_cases_in_four_languages():
+    for name in ("tuning", "held_out"):
+        cases = [case for case in load_cases(CASES).values() if case["set"] == name]
+        hard = [case for case in cases if any("fix" in defect for defect in case["defects"].values())]
+        assert (len(hard), len(cases) - len(hard), len({case["language"] for case in hard})) == (8, 3, 4)
+        assert sum(len(case["defects"]) for case in hard) >= 40

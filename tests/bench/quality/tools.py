@@ -7,7 +7,7 @@ from pathlib import Path
 
 from codex_cli_bin import bundled_codex_path
 
-TOOLS = ("ours", "ours-thorough", "codex")
+TOOLS = ("ours", "ours-quick", "ours-thorough", "codex")
 _PRIORITY = re.compile(r"^\[P\d\]\s*")
 
 
@@ -24,19 +24,14 @@ def command_of(options):
         return [
             bundled_codex_path(),
             "review",
-            *(("--base", "base") if options.loop else ("--commit", "HEAD")),
+            *("--commit", "HEAD"),
             *flags,
         ]
     flags = ["--model", options.model, "--effort", options.effort]
-    flags += ["--thorough"] * (options.tool == "ours-thorough")
-    return [
-        options.executable,
-        "review",
-        "--commit",
-        "base..main" if options.loop else "HEAD",
-        "--json",
-        *flags,
-    ]
+    flags += [f"--{depth}" for depth in options.tool.split("-")[1:]]
+    flags += ["--summary", options.summary] if options.summary else []
+    flags += ["--base", "base"] if options.implementer else ["--commit", "HEAD"]
+    return [options.executable, "review", "--json", *flags]
 
 
 def lifted_limits(executable, env):
@@ -55,10 +50,10 @@ def our_findings(done):
     if done.returncode not in (0, 1) or not done.stdout:
         raise NoVerdict(done.stdout + done.stderr)
     view = json.loads(done.stdout)
-    if view["cursor"]:
+    if len(view["findings"]) < view["counts"]["findings"]:
         raise NoVerdict("The view holds only the first page of the findings.")
     return [
-        {name: each[name] for name in ("title", "body", "file", "line", "blocking")}
+        {name: each[name] for name in ("title", "body", "file", "line", "blocking", "severity", "support")}
         for each in view["findings"]
         if each["status"] == "open"
     ]

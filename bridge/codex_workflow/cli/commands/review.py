@@ -30,6 +30,7 @@ from codex_workflow.workflow.text import NO_SUMMARY
     callback=options.pairs,
     help="Contest a finding.",
 )
+@click.option("--quick", is_flag=True, help="Take one look: it costs less, and finds fewer defects.")
 @click.option("--thorough", is_flag=True, help="Use several Reviewers, and verify what only one finds.")
 @click.option("--focus", metavar="TEXT", help="What the Reviewer should look at most.")
 @click.option(

@@ -40,11 +40,13 @@ def details(view: View, excerpts: Excerpts, in_full: bool) -> list[Line]:
     With `in_full` the criteria are left out, since the plan printed above has them.
     """
     blocks = [_settled(view.findings, in_full), [] if in_full else _judged(view.criteria)]
+    ran = dict[str, str]()
     crowded = not in_full and view.counts.open > _FEW
     for item in reversed(worst_first(view)):
         if isinstance(item, Finding) and (in_full or item.blocking or not only_lists_notes(view)):
             excerpt = excerpts.findings.get(item.id, ())
-            blocks.append(_finding(item, [row for row in excerpt if row.number == item.line or not crowded]))
+            rows = [row for row in excerpt if row.number == item.line or not crowded]
+            blocks.append(_finding(item, rows) + (_reproduction(item, ran) if in_full else []))
     return paragraphs(*blocks)
 
 
@@ -98,6 +100,18 @@ def _finding(finding: Finding, excerpt: Sequence[SourceLine]) -> list[Line]:
         lines.append(line(text if marked else dim(text), lead=gutter, indent=4, clip=True))
     lines += [line(finding.body.strip(), indent=4)] if finding.body.strip() else []
     return lines + _remarks(finding)
+
+
+def _reproduction(finding: Finding, ran: dict[str, str]) -> list[Line]:
+    """A command that shows several findings is printed once. `ran` has the finding that each is under."""
+    if not (shown := finding.reproduction):
+        return []
+    first = ran.setdefault(shown.command, finding.id)
+    command = shown.command if first == finding.id else f"the same command as for {first}"
+    return [
+        line(text, lead=[dim(label)], indent=4)
+        for label, text in (("Ran:     ", command), ("Printed: ", shown.output or "nothing"))
+    ]
 
 
 def _remarks(item: Item) -> list[Line]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from codex_workflow.cli.render import items
 from codex_workflow.cli.render.page import Line, dim, labelled, line, paragraphs
 from codex_workflow.cli.render.wording import (
+    QUICK,
     amendment_text,
     awaiting_text,
     coverage_text,
@@ -31,6 +32,7 @@ def outcome_page(view: View, excerpts: Excerpts) -> list[Line]:
     summary = view.latest_review.summary.strip()
     return paragraphs(
         items.details(view, excerpts, in_full=False),
+        _test_gaps(view),
         [labelled("Summary", summary)] if summary else [],
         *_ending(view, of_review=True),
     )
@@ -50,7 +52,7 @@ def history_page(history: History, excerpts: Excerpts) -> list[Line]:
         rounds.append(block)
     findings = items.details(view, excerpts, in_full=True)
     ending = _ending(view, of_review=not view.error)
-    return paragraphs(head, _concerns(view), _plan(view), *rounds, findings, *ending)
+    return paragraphs(head, _concerns(view), _plan(view), *rounds, findings, _test_gaps(view), *ending)
 
 
 def preview_page(preview: Preview) -> list[Line]:
@@ -99,6 +101,11 @@ def _concerns(view: View) -> list[Line]:
     return [line(text, lead=[("Concern".ljust(10), "yellow")]) for text in view.concerns]
 
 
+def _test_gaps(view: View) -> list[Line]:
+    gaps = view.latest_review.test_gaps if view.latest_review else ()
+    return [labelled("" if index else "Untested", one_line(gap)) for index, gap in enumerate(gaps)]
+
+
 def _plan(view: View) -> list[Line]:
     return paragraphs(
         [line(view.plan_markdown.strip())] if view.plan_markdown else [],
@@ -120,6 +127,7 @@ def _ending(view: View, of_review: bool) -> tuple[list[Line], ...]:
 
 def _facts(view: View, of_review: bool) -> list[Line]:
     lines = [labelled("Subject", view.subject)] if view.subject else []
+    lines += [labelled("Depth", QUICK)] if view.quick and of_review else []
     lines += [labelled("Focus", view.focus)] if view.focus and of_review else []
     lines += [labelled("Amended", amendment_text(amendment)) for amendment in view.amendments]
     lines += [labelled("Access", _READ_ONLY)] if view.access == "read" and not view.error else []

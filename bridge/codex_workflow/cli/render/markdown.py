@@ -6,6 +6,7 @@ from itertools import groupby
 
 from codex_workflow.cli.render.inert import blocks, code, inline, nested, table
 from codex_workflow.cli.render.wording import (
+    QUICK,
     Item,
     amendment_text,
     aside,
@@ -50,6 +51,7 @@ def _overview(view: View) -> Iterator[str]:
         ("Awaiting", awaiting_text(view)),
         ("Changed", view.moved_files and f"{counted(len(view.moved_files), 'file')}, since the verdict"),
         ("Subject", view.subject),
+        ("Depth", view.quick and QUICK),
         ("Focus", view.focus),
         *(("Amended", amendment_text(amendment)) for amendment in view.amendments),
         ("Checks", checks_text(view.checks)),
@@ -73,6 +75,8 @@ def _folds(history: History, excerpts: Excerpts) -> Iterator[str]:
         items = list(alike)
         yield _folded(f"{label}: {', '.join(i.id for i in items)}", (_item(i, excerpts) for i in items))
     yield _folded("Settled", (_item(f, excerpts) for f in view.findings if f.status != "open"))
+    gaps = view.latest_review.test_gaps if view.latest_review else ()
+    yield _folded("Untested", ["\n".join(f"- {inline(one_line(gap))}" for gap in gaps)])
     yield _folded("Criteria", ["\n".join(map(_criterion, view.criteria))])
     yield _folded("Task", [nested("> ", "> ", blocks(history.task))])
     if not view.report_only:
@@ -94,6 +98,12 @@ def _item(item: Item, excerpts: Excerpts) -> str:
             rows = (f"{'>' if r.number == item.line else ' '} {r.number:>4} | {r.text}" for r in excerpt)
             parts.append(code_block("\n".join(rows)))
         parts.append(code_block(printable(item.body)) if item.kind == "check" else blocks(item.body))
+        if shown := item.reproduction:
+            parts += [
+                "Reproduced by:",
+                code_block(printable(shown.command)),
+                code_block(printable(shown.output)),
+            ]
     return _joined([*parts, _remarks(item)])
 
 

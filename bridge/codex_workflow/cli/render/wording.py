@@ -16,6 +16,7 @@ from codex_workflow_protocol.views import (
 )
 
 Item = Finding | Criterion
+QUICK = "A quick review, which finds fewer defects."
 
 
 def verdict(view: View) -> tuple[str, str, str]:

@@ -148,9 +148,14 @@ class _Examination:
     async def _protocol(self, workplace: Workplace) -> tuple[State, str]:
         assert self._choice
         shell = workplace.access == "run"
-        tools = None if shell else workplace.tools
         spec = ThreadSpec(
-            workplace.proof.sandbox, self._choice, "No turn runs.", False, shell, tools, under_policy=True
+            workplace.proof.sandbox,
+            self._choice,
+            "No turn runs.",
+            False,
+            shell,
+            workplace.tools,
+            under_policy=True,
         )
         async with self._services.codex.thread(spec) as thread:
             if thread.notices:

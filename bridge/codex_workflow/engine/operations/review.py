@@ -138,8 +138,8 @@ def review_job(
     services: Services, caller: Caller, record: Workflow, report: WorkReport, disputes: Sequence[Dispute]
 ) -> ReviewJob:
     """What the caller asks for. Pinning adds what that comes to."""
-    identity, models = services.new_id(), services.settings.under(record.rules.project).reviewers
-    depth = _depth(report)
+    identity, rules = services.new_id(), services.settings.under(record.rules.project)
+    depth, models = _depth(report), rules.reviewers
     return ReviewJob(
         id=identity,
         request="",
@@ -151,6 +151,8 @@ def review_job(
         insists=report.new_review_round,
         reviewers=(*models, None, None)[: max(len(models), 2)] if depth.thorough else (),
         focus=depth.focus,
+        quick=depth.quick,
+        block_at=rules.block_at,
         by_person=caller.person,
         part_bytes=services.settings.part_bytes,
     )
@@ -158,8 +160,10 @@ def review_job(
 
 def _depth(report: WorkReport) -> Depth:
     if not isinstance(report, ReviewOnlyParams):
-        return Depth()
-    return Depth(report.thorough, (report.focus or "").strip() or None)
+        return Depth(quick=report.quick)
+    if report.quick and report.thorough:
+        raise WorkflowError("invalid_params", "A review cannot be both quick and thorough. Choose one.")
+    return Depth(report.thorough, (report.focus or "").strip() or None, report.quick)
 
 
 def subject_for(record: Workflow) -> Selection:

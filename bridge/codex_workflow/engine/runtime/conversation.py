@@ -5,6 +5,7 @@ from typing import Generic
 
 import trio
 
+from codex_workflow.codex.failures import EditedToolsRejected
 from codex_workflow.codex.inquiry import Inquiry, Question
 from codex_workflow.codex.values import Budget, ModelChoice, Preference, ThreadSpec, Tokens
 from codex_workflow.engine.runtime.retries import Retries
@@ -13,13 +14,17 @@ from codex_workflow.engine.runtime.workplace import Workplace
 from codex_workflow.engine.services import Services
 from codex_workflow.review import briefs
 from codex_workflow.review.answers import answer_in
+from codex_workflow.review.instructions import instructions
 from codex_workflow.review.steps import A, Answered, Ask
 from codex_workflow.settings import Settings
 from codex_workflow.workflow.record import RoleThread, Workflow
+from codex_workflow_protocol.answers import Answer, PlanAnswer, ReviewAnswer
 from codex_workflow_protocol.errors import Fence, WorkflowError
 from codex_workflow_protocol.schema import answer_schema
 from codex_workflow_protocol.views import Role
 
+# A thread keeps one schema, because a provider's cache of the thread is lost with it.
+_ANSWER_OF_ROLE: dict[str, type[Answer]] = {"reviewer": ReviewAnswer, "planner": PlanAnswer}
 _HOW_TO_DECLINE = {"reviewer": ", with the verdict `cannot_review`", "planner": ", with the status `failed`"}
 
 
@@ -56,10 +61,16 @@ async def _consult(
     try:
         await conversation.hold(task_status)
     except WorkflowError as error:
-        if error.kind != "codex_exited":
+        if isinstance(error, EditedToolsRejected):
+            run.services.codex.use_own_tools()
+            conversation.leave_thread()  # its history holds the rejected tools
+            why = "The service rejected our tools; starting Codex again with its own."
+        elif error.kind == "codex_exited":
+            why = "Codex exited; starting it again."
+        else:
             raise
         await trio.lowlevel.checkpoint_if_cancelled()
-        run.report("Codex exited; starting it again.")
+        run.report(why)
         await conversation.hold(task_status)
 
 
@@ -72,7 +83,7 @@ class _Conversation(Generic[A]):
         self._key = run.record.job.turn_key
         question = Question(
             key=self._key,
-            schema=answer_schema(ask.answer),
+            schema=answer_schema(_ANSWER_OF_ROLE[ask.stage] if ask.aside else ask.answer),
             prompt=ask.prompt,
             read=self._read,
             repair=briefs.repair,
@@ -87,20 +98,26 @@ class _Conversation(Generic[A]):
         self._thread_id = ""
         self._last_key: str | None = None
         self._total: Tokens | None = None
+        self._has_left_thread = False
+
+    def leave_thread(self) -> None:
+        """The next `hold` starts a new thread."""
+        self._has_left_thread = True
 
     async def hold(self, task_status: trio.TaskStatus[Answered[A]]) -> None:
         run, ask, workplace = self._run, self._ask, self._workplace
         light = ask.stage == "alignment"  # it judges findings by the task alone, and looks at nothing
         own = run.record.thread_of(run.role) if ask.durable else RoleThread()
-        if own.stand_in != ask.model:  # Codex would pay to summarise a thread whose model changes
+        # Codex would pay to summarise a thread whose model changes.
+        if self._has_left_thread or own.stand_in != ask.model:
             own = RoleThread()
         spec = ThreadSpec(
             sandbox=workplace.proof.sandbox,
             choice=await choose_model(run.services, run.record, run.role, light, ask.model),
-            instructions=briefs.instructions(ask.stage, workplace.access),
+            instructions=instructions(ask.stage, workplace.access, workplace.copy.dependencies),
             durable=ask.durable,
             shell=not light and workplace.access == "run",
-            tools=workplace.tools if not light and (workplace.access == "read" or own.has_tools) else None,
+            tools=None if light else workplace.tools,
             under_policy=run.record.rules.under_policy,
         )
         self._last_key = own.last_key
@@ -126,7 +143,7 @@ class _Conversation(Generic[A]):
                 opened = {
                     "thread_id": thread.id,
                     "chosen": (spec.choice.model, spec.choice.effort),
-                    "has_tools": spec.tools is not None,
+                    "has_tools": run.record.thread_of(run.role).has_tools if resume else not spec.shell,
                     "stand_in": self._ask.model,
                     "last_key": self._last_key,
                 }
@@ -138,7 +155,8 @@ class _Conversation(Generic[A]):
                     break
                 except WorkflowError as error:
                     await self._retries.wait_after(error, spec)
-            task_status.started(Answered(answer, thread.id, self._inquiry.cut_short, self._inquiry.ran))
+            commands = thread.transcript.commands_from(self._key)
+            task_status.started(Answered(answer, thread.id, self._inquiry.cut_short, commands))
 
     async def _checkpoint(self) -> None:
         """Raise if the run has been stopped or replaced, so that nothing more is started for it."""

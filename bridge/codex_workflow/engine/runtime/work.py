@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import trio
+from pydantic import ConfigDict
 
 from codex_workflow.engine.runtime.checking import run_checks
 from codex_workflow.engine.runtime.journal import Journal
@@ -31,6 +32,10 @@ from codex_workflow_protocol.views import SubmissionState
 
 AMENDED_BY_PERSON = "a person has amended the task"
 _DONE = "the verdict is in"
+
+
+class _Reply(ReplyAnswer):
+    model_config = ConfigDict(extra="ignore")  # the other fields of a plan or a review
 
 
 async def make_plan(run: Run, instruction: str | None = None) -> None:
@@ -68,12 +73,12 @@ async def make_answer(run: Run) -> None:
     async with _journal(run, baseline, content, None) as (journal, _):
         prompt = partial(briefs.question, run.record, job.question)
         model = run.record.thread_of(job.asked).stand_in
-        ask = Ask(job.asked, ReplyAnswer, prompt, durable=True, model=model, flaw_in=_if_blank, aside=True)
+        ask = Ask(job.asked, _Reply, prompt, durable=True, model=model, flaw_in=_if_blank, aside=True)
         reply = (await journal.ask(ask)).answer
         run.conclude(lambda record: record.but(job=None, answer=reply.answer), None)
 
 
-def _if_blank(reply: ReplyAnswer) -> str | None:
+def _if_blank(reply: _Reply) -> str | None:
     return None if reply.answer.strip() else "answer is empty"
 
 
@@ -193,7 +198,8 @@ async def _journal(
     services.codex.warm()
     async with borrow_copy(services, run.record.root, baseline, content, run.settings.secrets) as copy:
         with run.startup_lease():
-            workplace = await workplace_in(services, copy, run.settings.secrets)
+            before = run.record.work.start.commit or run.record.work.selection.first
+            workplace = await workplace_in(services, copy, run.settings.secrets, before)
             thread = run.record.thread_of(run.role)
             blind = workplace.access == "read" and thread.thread_id and not thread.has_tools
             if blind and needs_own_thread(run.record):

@@ -8,9 +8,10 @@ import trio
 
 from codex_workflow.codex.values import Proof, Sandbox
 from codex_workflow.engine.services import Services
-from codex_workflow.review.tools import ReadingTools
+from codex_workflow.review.tools import ServedTools
 from codex_workflow.workspace.copy.installed_secrets import secrets_among
 from codex_workflow.workspace.copy.slot import Copy
+from codex_workflow.workspace.past import Past
 from codex_workflow_protocol.views import Access
 
 
@@ -18,7 +19,7 @@ from codex_workflow_protocol.views import Access
 class Workplace:
     copy: Copy
     proof: Proof
-    tools: ReadingTools
+    tools: ServedTools
 
     @property
     def access(self) -> Access:
@@ -42,10 +43,14 @@ async def borrow_copy(
             await services.offload(loan.give_back)
 
 
-async def workplace_in(services: Services, copy: Copy, secrets: Sequence[str]) -> Workplace:
+async def workplace_in(
+    services: Services, copy: Copy, secrets: Sequence[str], commit: str | None = None
+) -> Workplace:
+    """`commit` is the last one before the change, whose history a model may ask about."""
     closed = await services.offload(secrets_among, copy.dependencies.installed, secrets)
     proof = await services.codex.prove(replace(sandbox_of(copy), denied=closed))
-    return Workplace(copy, proof, ReadingTools(copy, services.offload))
+    past = Past(services.workspaces, copy.root, commit, secrets) if commit else None
+    return Workplace(copy, proof, ServedTools(copy, services.offload, past, has_shell=not proof.flaw))
 
 
 def sandbox_of(copy: Copy) -> Sandbox:

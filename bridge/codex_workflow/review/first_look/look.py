@@ -1,11 +1,12 @@
 """One part of a diff as the Reviewer gets it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from codex_workflow.review.first_look import uses
 from codex_workflow.review.first_look.hunks import Piece, written
-from codex_workflow.review.first_look.outline import parse
+from codex_workflow.review.first_look.outline import Parsed, parse
 from codex_workflow.review.first_look.repeats import fold_repeats
 from codex_workflow.review.first_look.surroundings import Source, is_test, widen
 from codex_workflow.workflow.changes import FileChange, Part
@@ -47,24 +48,28 @@ def first_look(copy: Copy, part: Part, changes: Sequence[FileChange], room: int)
     entire = [
         p for i, p in parsed.items() if p.hunks and not p.is_example and part.pieces[i][1] == patches[p.path]
     ]
-    sources = list(_sources(copy, entire))
+    parsed_file = cache(partial(parse, copy))
+    sources = list(_sources(parsed_file, entire))
     widen(sources, min(room // 2, _AROUND_BYTES))
     code = [source for source in sources if not is_test(source.piece.path)]
-    changed = uses.worth_finding(name for source in code for name in source.names())
-    calls = uses.worth_finding(name for source in code for name in source.calls() if name not in changed)
+    changed = uses.worth_finding((name, s.piece.path) for s in code for name in s.names())
+    calls = uses.worth_finding(
+        (name, s.piece.path) for s in code for name in s.calls() if name not in changed
+    )
     shown = {source.piece.path: source.shown for source in sources}
     for source in sources:
         source.piece.hunks = source.hunks()
+    project = uses.Project(copy, shown, parsed_file)
     return Look(
         diff(),
-        uses.uses_of(uses.search(copy, changed, shown), min(room // 4, _USES_BYTES)),
-        uses.called(copy, calls, shown, min(room // 4, _CALLED_BYTES)),
+        project.uses(changed, min(room // 4, _USES_BYTES)),
+        project.called(calls, min(room // 4, _CALLED_BYTES)),
     )
 
 
-def _sources(copy: Copy, pieces: Sequence[Piece]) -> Iterator[Source]:
+def _sources(parsed_file: Callable[[str], Parsed], pieces: Sequence[Piece]) -> Iterator[Source]:
     room = _MAX_PARSED_LINES
     for piece in pieces:
-        if room > 0 and (file := parse(copy, piece.path)).lines:
+        if room > 0 and (file := parsed_file(piece.path)).lines:
             room -= len(file.lines)
-            yield Source(piece, *file)
+            yield Source(piece, file.lines, file.definitions)

@@ -11,6 +11,9 @@ from codex_workflow.review.first_look.outline import Definition
 _LONGEST_FUNCTION = 120
 _NEAR = 25
 _TEST = re.compile(r"(?i)(?:^|[/_.-])(?:tests?|specs?|__tests__|benchmarks?)[/_.-]")
+_CONSTRUCTOR = re.compile(r"__\w+__|constructor|initialize|new")
+_CALL = re.compile(r"(self\.|this\.|\.)?\b(\w++)\(")
+_COMPOUND = re.compile(r"[a-z][A-Z_]")
 _REMOVED = re.compile(r"\b(?:def|class|function|func|fn|type|struct|interface)\s+(?:\([^()]*\)\s*)?(\w+)")
 
 
@@ -61,13 +64,21 @@ class Source:
     def names(self) -> Iterator[str]:
         """The names of the functions and types that the change edits or removes."""
         for around in self._around.values():
-            yield from [each.name for each in around if each.name][-1:]
+            # Other code calls the outermost function, and calls a constructor by the name of its type.
+            named = [each for each in around if each.name and not _CONSTRUCTOR.fullmatch(each.name)]
+            yield from [each.name for each in named if each.is_function][:1] or [e.name for e in named[-1:]]
         for row in self.piece.changed:
             yield from _REMOVED.findall(row.text[:300]) if row.sign == "-" else ()
 
     def calls(self) -> Iterator[str]:
+        """The names that the new lines call.
+
+        A plain word after a dot, as in `.join(`, is left out: it is more likely to be a library's.
+        """
         for row in self.piece.changed:
-            yield from re.findall(r"\b(\w++)\(", row.text[:300]) if row.sign == "+" else ()
+            for receiver, name in _CALL.findall(row.text[:300]) if row.sign == "+" else ():
+                if receiver in ("", "self.", "this.") or _COMPOUND.search(name):
+                    yield name
 
     def hunks(self) -> list[list[Row]]:
         rows = [row for hunk in self.piece.hunks for row in hunk if row.sign != "\\"]

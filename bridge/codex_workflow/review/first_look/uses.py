@@ -1,11 +1,16 @@
-"""What uses the changed names, and what the changed lines call, by `git grep` in the copy."""
+"""What uses the changed names, and what the changed lines call, by `git grep` in the copy.
 
+A name alone proves little, so a place that may well mean a namesake is left out.
+"""
+
+import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from typing import NamedTuple
 
-from codex_workflow.review.first_look.outline import parse
+from codex_workflow.review.first_look.outline import Parsed, related_suffixes
 from codex_workflow.review.first_look.surroundings import is_test
 from codex_workflow.workspace.copy import reading
 from codex_workflow.workspace.copy.slot import Copy
@@ -19,84 +24,125 @@ _COMMENT = re.compile(r"\s*(?://|#|/?\*|--)")
 _KEYWORDS = "def|function|func|fn|fun|const|static|private|public"
 _EDGE = "[^[:alnum:]_]"  # git may lack Perl's expressions, and then has no portable word boundary
 _SEARCHES = 3
+# In other languages, the files of one folder see each other's names with no import.
+_ALWAYS_IMPORTED = ("py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "rs")
 
-Found = Mapping[str, Sequence[tuple[str, int, str]]]  # by name: the path, number and text of each line
-
-
-def search(copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]]) -> Found:
-    """The lines that use the names.
-
-    `shown` has, for each parsed file, the lines that the diff shows already, which are left out.
-    """
-    return _places(copy, names, shown, lambda name: f"(^|{_EDGE}){name}({_EDGE}|$)")
+Names = Mapping[str, str]  # each with the changed file in which it was met
 
 
-def _definitions(copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]]) -> Found:
-    """Lines that may define the names. Their calls, of which there can be any number, are never fetched."""
-    keyword = f"(^|{_EDGE})({_KEYWORDS}){_EDGE}"
-    gap = f".{{0,{_LONGEST_LINE}}}"  # bounded, or a minified line would take quadratic time
-    return _places(copy, names, shown, lambda name: f"{keyword}{gap}{name}|{name}{gap}[{{][[:space:]]*$")
+class Place(NamedTuple):
+    path: str
+    line: int
+    text: str
 
 
-def _places(
-    copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]], pattern: Callable[[str], str]
-) -> Found:
-    """A name is left out if it has too many matches to fetch, since an incomplete list could mislead."""
-    suffixes = {path.rpartition(".")[2] for path in shown}
-    for _ in range(_SEARCHES):
-        if not names:
-            break
-        places: dict[str, list[tuple[str, int, str]]] = {name: [] for name in names}
-        lines, is_all = reading.lines_with(copy, pattern(f"({'|'.join(names)})"), suffixes)
-        for path, number, text in lines:
-            if number not in shown.get(path, ()) and not _COMMENT.match(text):
-                for name in places.keys() & re.findall(r"\w+", text):
-                    places[name].append((path, number, text.strip()[:_LONGEST_LINE]))
-        if is_all:
-            return places
-        names = [name for name in names if len(places[name]) * len(names) < len(lines)]
-    return {}
+def worth_finding(names: Iterable[tuple[str, str]]) -> Names:
+    fitting = {name: path for name, path in names if re.fullmatch(r"(?!__)\w{4,}", name)}
+    return dict(islice(fitting.items(), _MAX_NAMES))
 
 
-def worth_finding(names: Iterable[str]) -> list[str]:
-    fitting = (name for name in dict.fromkeys(names) if re.fullmatch(r"(?!__)\w{4,}", name))
-    return list(islice(fitting, _MAX_NAMES))
+class Project:
+    def __init__(self, copy: Copy, shown: Mapping[str, set[int]], parsed: Callable[[str], Parsed]) -> None:
+        """`shown` has, for each parsed file, the lines that the diff shows already, which are left out."""
+        self._copy, self._shown, self._parsed = copy, shown, parsed
 
+    def uses(self, names: Names, room: int) -> str:
+        """The lines that use the names, in at most `room` characters. Rare names come first."""
+        places, told = self._places([*names], lambda name: f"(^|{_EDGE}){name}({_EDGE}|$)"), ""
+        for name in sorted(places, key=lambda name: len(places[name])):
+            if len(told) + len(name) < room:  # or files would be parsed for nothing
+                entry = self._uses_of(name, names[name], places[name])
+                told += entry if len(told) + len(entry) <= room else ""
+        return told
 
-def called(copy: Copy, names: Sequence[str], shown: Mapping[str, set[int]], room: int) -> str:
-    """The short functions of the project that have these names, where a name means just one."""
-    parsed, bodies = cache(partial(parse, copy)), []
-    for name, places in _definitions(copy, names, shown).items():
+    def called(self, names: Names, room: int) -> str:
+        """The short functions of the project that have these names, where a name means just one."""
+        keyword = f"(^|{_EDGE})({_KEYWORDS}){_EDGE}"
+        gap = f".{{0,{_LONGEST_LINE}}}"  # bounded, or a minified line would take quadratic time
+        # Only lines that may define the names are fetched, since there can be any number of calls.
+        places = self._places([*names], lambda name: f"{keyword}{gap}{name}|{name}{gap}[{{][[:space:]]*$")
+        told = ""
+        for body in sorted((self._body(name, names[name], places[name]) for name in places), key=len):
+            told += body if len(told) + len(body) <= room else ""
+        return told
+
+    def _uses_of(self, name: str, home: str, places: Sequence[Place]) -> str:
+        code = [place for place in places if not is_test(place.path)]
+        tests, rows, looked_at = len(places) - len(code), list[Place](), 0
+        for place in _one_of_each_file_first(code, home) if len(code) < _COMMON else ():
+            if len(rows) < _MAX_PLACES and looked_at < 2 * _MAX_PLACES:
+                looked_at += 1
+                rows += [place] if self._is_use(place, name, home) else []
+        counts = (
+            f"{len(code) - looked_at} more" * (len(code) > looked_at),
+            f"{tests} in tests" * bool(tests),
+        )
+        rest = ", ".join(filter(None, counts))
+        head = f"{name}{f' ({rest})' if rest else ''}{':' if rows else '' if rest else ': none'}\n"
+        return head + "".join(f"  {path}:{line}: {text}\n" for path, line, text in sorted(rows))
+
+    def _is_use(self, place: Place, name: str, home: str) -> bool:
+        file = self._parsed(place.path)
+        own = [each for each in file.definitions if each.name == name and place.path != home]
+        # A method of the same name may override ours. A function, which is not indented, only hides it.
+        is_hidden = any(not file.lines[each.first - 1][:1].isspace() for each in own)
+        is_namesake = is_hidden or (own and not self._can_see(place.path, home))
+        return not is_namesake and file.is_code(place.line, name)
+
+    def _body(self, name: str, caller: str, places: Sequence[Place]) -> str:
         header = re.compile(rf"(?<![\w.]){name}\s*[(<\[=]")
-        likely = {(p, n) for p, n, text in places if header.search(text)}
-        paths = sorted({path for path, _ in likely if not is_test(path)})
+        likely = {(path, line) for path, line, text in places if header.search(text) and not is_test(path)}
+        paths = sorted({path for path, _ in likely if self._can_see(caller, path)})
         found = [
-            (path, definition, parsed(path).lines)
+            (path, definition)
             for path in (paths if len(paths) <= 3 else ())
-            for definition in parsed(path).definitions
+            for definition in self._parsed(path).definitions
             if definition.name == name and definition.is_function
             if any((path, definition.first + below) in likely for below in (0, 1))
         ]
-        if len(found) == 1 and found[0][1].last - found[0][1].first < _LONGEST_CALLED:
-            [(path, (_, first, last, _), lines)] = found
-            bodies.append(f"{path}:{first}\n" + "".join(f"{line}\n" for line in lines[first - 1 : last]))
-    told = ""
-    for body in sorted(bodies, key=len):
-        told += body if len(told) + len(body) <= room else ""
-    return told
-
-
-def uses_of(places: Found, room: int) -> str:
-    told = ""
-    for name in sorted(places, key=lambda name: len(places[name])):
-        code = [place for place in places[name] if not is_test(place[0])]
-        rows = [f"  {path}:{n}: {text}\n" for path, n, text in code[: _MAX_PLACES * (len(code) < _COMMON)]]
-        more = f"{len(code) - len(rows)} more" if len(code) > len(rows) else ""
-        tests = f"{len(places[name]) - len(code)} in tests" if len(places[name]) > len(code) else ""
-        rest = ", ".join(filter(None, (more, tests)))
-        entry = (
-            f"{name}{f' ({rest})' if rest else ''}{':' if rows else '' if rest else ': none'}\n"
-            + "".join(rows)
+        # If the diff shows a function of that name in the caller's own file, that is the one.
+        own = any(each.name == name for each in self._parsed(caller).definitions)
+        if len(found) != 1 or (own and found[0][0] != caller):
+            return ""
+        [(path, (_, first, last, _))] = found
+        lines = self._parsed(path).lines[first - 1 : last]
+        return (
+            f"{path}:{first}\n" + "".join(f"{line}\n" for line in lines)
+            if len(lines) <= _LONGEST_CALLED
+            else ""
         )
-        told += entry if len(told) + len(entry) <= room else ""
-    return told
+
+    def _can_see(self, user: str, definer: str) -> bool:
+        """Whether one file lies with the other in a package, or names its module or its folder."""
+        folder, file = posixpath.split(definer)
+        stem, _, suffix = file.rpartition(".")
+        if user == definer or (posixpath.dirname(user) == folder and suffix not in _ALWAYS_IMPORTED):
+            return True
+        words = "|".join(map(re.escape, filter(None, (stem, posixpath.basename(folder)))))
+        return bool(re.search(rf"\b(?:{words})\b", "\n".join(self._parsed(user).lines)))
+
+    def _places(self, names: Sequence[str], pattern: Callable[[str], str]) -> dict[str, list[Place]]:
+        """A name is left out if it has too many matches to fetch, since an incomplete list could mislead."""
+        suffixes = {suffix for path in self._shown for suffix in related_suffixes(path)}
+        for _ in range(_SEARCHES):
+            if not names:
+                break
+            places: dict[str, list[Place]] = {name: [] for name in names}
+            lines, is_all = reading.lines_with(self._copy, pattern(f"({'|'.join(names)})"), suffixes)
+            for path, number, text in lines:
+                if number not in self._shown.get(path, ()) and not _COMMENT.match(text):
+                    for name in places.keys() & re.findall(r"\w+", text):
+                        places[name].append(Place(path, number, text.strip()[:_LONGEST_LINE]))
+            if is_all:
+                return places
+            names = [name for name in names if len(places[name]) * len(names) < len(lines)]
+        return {}
+
+
+def _one_of_each_file_first(places: Sequence[Place], home: str) -> Iterator[Place]:
+    """A caller in another file is the one that is easily missed, so those come before the file's own."""
+    seen, ranked = Counter[str](), []
+    for place in reversed(places):  # a file's first use is often only its import
+        ranked.append((seen[place.path], place.path == home, place))
+        seen[place.path] += 1
+    return (place for *_, place in sorted(ranked))

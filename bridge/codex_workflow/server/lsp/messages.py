@@ -112,6 +112,7 @@ class ReviewArguments(Target):
     commit: Name | None = None
     paths: list[Name] = Field([], max_length=20_000)
     new_review_round: bool = False
+    quick: bool = False
     thorough: bool = False
     focus: Text | None = None
     report_only: bool = False

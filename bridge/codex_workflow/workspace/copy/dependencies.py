@@ -9,8 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from codex_workflow.system.executables import find_program
 from codex_workflow.system.host_platform import SANDBOX_HIDES_SOCKETS
-from codex_workflow.system.toolchains import ENVIRONMENT_PARTS, ENVIRONMENT_PROGRAMS, toolchain_variables
+from codex_workflow.system.toolchains import (
+    ENVIRONMENT_PARTS,
+    ENVIRONMENT_PROGRAMS,
+    USUAL_PROGRAMS,
+    toolchain_variables,
+)
 from codex_workflow.workspace.copy.allow_list import AllowList, is_inside
 from codex_workflow.workspace.copy.installed import Installed, is_environment
 from codex_workflow.workspace.copy.node_links import node_links
@@ -28,6 +34,10 @@ class Dependencies:
     installed: tuple[str, ...] = ()  # those of `readable` that hold the project's packages
     programs: tuple[str, ...] = ()  # the project's own folders on the PATH
     hides_sockets: bool = False  # no Unix socket of the machine's services can be seen from the sandbox
+    packages: tuple[
+        str, ...
+    ] = ()  # the ecosystems whose packages the project has installed, such as "Python"
+    toolchains: tuple[str, ...] = ()  # those of the usual programs that commands will find
 
 
 def find_dependencies(
@@ -64,9 +74,20 @@ def find_dependencies(
     allowed.make_aliases()
     links = {name: target for name, target in project.links.items() if name.isprintable()}
     variables = toolchain_variables(cache) | project.variables | environment
-    packages = tuple(path for path in installed if project.has_packages(path))
+    folders = tuple(path for path in installed if project.has_packages(path))
     hides_sockets = SANDBOX_HIDES_SOCKETS and not readable  # a folder of the user's choice may hold one
-    return Dependencies(links, allowed.entries(), variables, packages, tuple(project.programs), hides_sockets)
+    # The copy's links to the project's own programs have not been made yet.
+    searched = [*environment["PATH"].split(os.pathsep), *own_programs(root, ignored)]
+    return Dependencies(
+        links,
+        allowed.entries(),
+        variables,
+        folders,
+        tuple(project.programs),
+        hides_sockets,
+        tuple(dict.fromkeys(project.packages)),
+        tuple(name for name in USUAL_PROGRAMS if find_program(name, searched)),
+    )
 
 
 def own_programs(root: str, ignored: Sequence[str]) -> list[str]:
@@ -83,6 +104,7 @@ class _Project:
     def __init__(self, root: str, installed: Installed, copy: str, allowed: AllowList) -> None:
         self._root, self._installed, self._copy, self._allowed = root, installed, copy, allowed
         self.programs: list[str] = []
+        self.packages: list[str] = []
         self._homes = [allowed.seen("")]  # the folders in which its packages lie
         self.links: dict[str, str] = {}
         self.variables: dict[str, str] = {}
@@ -103,6 +125,7 @@ class _Project:
         for name in self._installed.nested_environments():
             self._add_environment(name)
         if usable:
+            self.packages.append("Python")
             self.programs.append(os.path.join(usable[0], ENVIRONMENT_PROGRAMS))
             is_venv = os.path.exists(os.path.join(usable[0], "pyvenv.cfg"))
             self.variables["VIRTUAL_ENV" if is_venv else "CONDA_PREFIX"] = usable[0]
@@ -110,6 +133,7 @@ class _Project:
     def add_node_modules(self, cache: str) -> None:
         for name in self._installed.node_modules():
             if self._allowed.add_from_project(name):
+                self.packages.append("Node.js")
                 self.links |= node_links(self._root, name, self._allowed.seen(name), self._copy, cache)
                 if name == "node_modules":
                     self.programs.append(os.path.join(self._copy, name, ".bin"))
@@ -118,11 +142,14 @@ class _Project:
                     self.variables["NODE_PATH"] = os.path.join(self._copy, name)
 
     def add_vendored(self) -> None:
-        for name in self._installed.vendored():
+        for name, ecosystem in self._installed.vendored():
             if self._allowed.add_from_project(name):
+                self.packages.append(f"{ecosystem} (in `vendor`)")
                 self.links[name] = self._allowed.seen(name)
                 if name == "vendor/bundle":  # Bundler keeps this path in a file that can hold credentials
                     self.variables["BUNDLE_PATH"] = self.links[name]
+                elif (name, ecosystem) == ("vendor", "Go"):  # or an older module would download its packages
+                    self.variables["GOFLAGS"] = "-mod=vendor"
 
     def add_cargo_locks(self, cache: str) -> None:
         """Cargo does nothing until it has a lock file, so one that git ignores gets a place to be written."""

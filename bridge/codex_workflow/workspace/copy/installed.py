@@ -4,10 +4,18 @@ import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from glob import iglob
 from itertools import islice
 
 _MAX_ENVIRONMENTS = 8  # each costs several mounts, and tox makes one for every version that it tests
 _MAX_SIBLINGS = 32  # an ignored folder with more in it holds data or build output, not environments
+# What each package manager leaves in a `vendor` folder.
+_VENDORS = (
+    ("composer/", "PHP"),
+    ("bundle/", "Ruby"),
+    ("modules.txt", "Go"),
+    ("*/.cargo-checksum.json", "Rust"),
+)
 
 
 def is_environment(folder: str) -> bool:
@@ -50,19 +58,19 @@ class Installed:
         names = {f"{before}/node_modules"[1:] for before, found, _ in splits if found}
         return _shallowest_first({name for name in names if self.ignores(name)})
 
-    def vendored(self) -> Iterator[str]:
-        """The folders that Composer and Bundler have filled.
+    def vendored(self) -> Iterator[tuple[str, str]]:
+        """The folders that a package manager has filled, each with its language.
 
         Any other ignored `vendor` could hold anything.
         """
         for name in sorted(name for name in self._folders if "vendor" in name):
             if f"/{name}".endswith("/vendor/bundle"):
-                yield name
+                yield name, "Ruby"
             elif posixpath.basename(name) == "vendor":
-                if os.path.isdir(os.path.join(self._root, name, "composer")):
-                    yield name
-                elif os.path.isdir(os.path.join(self._root, name, "bundle")):
-                    yield f"{name}/bundle"
+                folder = os.path.join(self._root, name)
+                marked = (language for mark, language in _VENDORS if next(iglob(mark, root_dir=folder), None))
+                if language := next(marked, None):
+                    yield f"{name}/bundle" if language == "Ruby" else name, language
 
     def _environments_among(self, names: set[str]) -> list[str]:
         found = {name for name in names if is_environment(os.path.join(self._root, name))}

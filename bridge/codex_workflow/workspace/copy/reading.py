@@ -32,6 +32,7 @@ _NO_SUCH_FILE = (
     "The project has no such file, or it is secret. `list_files` shows what there is, "
     "and baseline=true reads a file that the change removed."
 )
+_NOT_IN_BASELINE = "There was no such file before the change, or it is secret."
 # Only a matching line has a column. A name can hold a newline, so the output is not split into lines.
 _GREP_ROW = re.compile(
     rb"(?:--\n)*(?:Binary file (?P<binary>[^\0\n]*) matches"
@@ -121,6 +122,20 @@ def lines_with(copy: Copy, pattern: str, suffixes: Iterable[str]) -> tuple[list[
         at, text = row.end(), visible(row["text"][:1000].removesuffix(b"\r"))
         lines.append((path_name(row["path"]), int(row["number"]), text))
     return lines, len(output) <= _MAX_LOOKED_UP
+
+
+def baseline_path(copy: Copy, name: str) -> str:
+    """A path as git spells it, if the project had that file or folder before the change and may show it."""
+    path = _argument(_inside(copy, name))
+    if path and not copy.git.run("--literal-pathspecs", "ls-tree", "--name-only", "HEAD", "--", path):
+        raise BadRequest(_NOT_IN_BASELINE)
+    return path
+
+
+def hunk_headers(copy: Copy, path: str) -> str:
+    """The `@@` lines of the file's change, with no context."""
+    patch = copy.git.run("--literal-pathspecs", "diff", "-U0", "--no-renames", "HEAD", "--", path or ".")
+    return b"\n".join(re.findall(rb"(?m)^@@ [-+\d, ]+@@", patch)).decode()
 
 
 def _names(copy: Copy, name: str) -> list[str]:
@@ -217,7 +232,7 @@ def _committed(copy: Copy, path: bytes) -> bytes:
     try:
         return copy.git.run("cat-file", "blob", f"HEAD:{_argument(path)}")
     except GitRefused:
-        raise BadRequest("There was no such file before the change, or it is secret.") from None
+        raise BadRequest(_NOT_IN_BASELINE) from None
 
 
 def _read_line(number: int, line: bytes, start: int) -> str:

@@ -6,6 +6,7 @@ letters follow each other as they do in English. Each pair of neighbours that do
 
 import re
 from functools import lru_cache
+from string import ascii_lowercase, ascii_uppercase, digits
 
 # After each letter, those that commonly follow it. Any other pair is rare in the words of real code.
 _FOLLOWERS = """
@@ -28,6 +29,10 @@ _PAIR = re.compile(rb"[A-Za-z\d!#$%^&*@~?](?=[A-Za-z\d])|[./]")  # dots and slas
 _HEX = re.compile(rb"(?i)(?=[\d-]*+[a-f])(?=[a-f-]*+\d)(?:[\da-f]{16}|[\da-f]{8}(?:-[\da-f]{4}){3})")
 _HEX_RUN = re.compile(rb"[\da-fA-F-]{16,}")
 _UNBROKEN = re.compile(rb"[A-Za-z\d!#$%^&*@~?+]{10}|[A-Za-z\d][!#$%^*][A-Za-z\d]")
+# The digits of an encoding, such as base64's. Code that has lost them cannot run.
+_ALPHABET = re.compile(
+    f"(?:{ascii_uppercase}|{ascii_lowercase}|{digits}|234567){{2,3}}[-+/_=.]{{0,3}}".encode()
+)
 _FEWEST_ODD = 4
 _JUDGED = 200  # bytes; the start of a longer value speaks for the rest
 _STANDS_FOR_A_VALUE = re.compile(
@@ -48,6 +53,8 @@ def is_random(value: bytes) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_random(value: bytes) -> bool:
+    if _ALPHABET.fullmatch(value):
+        return False
     if any(_HEX.match(run) for run in _HEX_RUN.findall(value)):
         return True
     value = re.sub(rb"%[\dA-F]{2}", b"/", value)  # an escape in an address
