@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from codex_workflow_protocol import params as p
+from codex_workflow_protocol import spending, trying
 from codex_workflow_protocol import views as v
 from codex_workflow_protocol.base import Model
 
@@ -201,6 +202,21 @@ _TABLE = (
         p.TrustParams,
         v.Trust,
         "Let this repository's present checks run outside the sandbox, or take that back.",
+    ),
+    Operation(
+        "checks/try",
+        "person",
+        trying.TryParams,
+        trying.Tried,
+        "Run commands on the working files, as a review would run them if they were checks.",
+    ),
+    Operation(
+        "usage/report",
+        "person",
+        spending.SpendingParams,
+        spending.Spending,
+        "Tokens by day, project and model, and what is left of the account's allowance. Calls no model.",
+        read_only=True,
     ),
     Operation("workflow/waive", "person", p.WaiveParams, v.View, "Waive findings or criteria."),
     Operation(

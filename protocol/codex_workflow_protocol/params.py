@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from codex_workflow_protocol.base import Model
-from codex_workflow_protocol.views import Role, Severity
+from codex_workflow_protocol.views import PullRequest, Role, Severity
 
 # Together with one part of a diff, the longest texts stay under Codex's limit of 2**20 characters a turn.
 MAX_TEXT = 100_000
@@ -106,6 +106,9 @@ class ReviewHereParams(ReviewOnlyParams):
     workflow_id: Name | None = Field(None, description="Go on with this workflow, whichever session has it.")
     disputes: list[Dispute] = Field([], max_length=1000)
     new: bool = Field(False, description="Cancel the unfinished loop, and start afresh.")
+    pull_request: PullRequest | None = Field(
+        None, description="Report on these commits, which are a stranger's."
+    )
 
 
 class PlanHereParams(StartParams):
@@ -124,6 +127,7 @@ class LatestParams(Params):
 class ExamineParams(Params):
     cwd: Cwd
     offline: bool = Field(False, description="Skip the checks for which Codex may contact its service.")
+    checks: bool = Field(True, description="Run the project's checks too.")
 
 
 class WorkflowParams(SessionParams):

@@ -184,6 +184,13 @@ class Round(Review):
     still_open: tuple[str, ...]
 
 
+class PullRequest(Model):
+    number: int = Field(ge=1)
+    url: str | None = Field(None, max_length=4096, description="Of its page, if `gh` could tell.")
+    base: str = Field(pattern="^[0-9a-f]{40,64}$", description="The commit at the tip of its base branch.")
+    head: str = Field(pattern="^[0-9a-f]{40,64}$", description="The commit that is reviewed.")
+
+
 class Counts(Model):
     findings: int
     open: int
@@ -267,6 +274,9 @@ class View(Summary):
     concerns: tuple[str, ...] = Field(description="What the Planner found wrong with a draft.")
     amendments: tuple[Amendment, ...]
     answer: str | None = Field(description="To the latest `ask`, until the workflow next moves.")
+    model: str | None = Field(description="The model of the latest review, or else of the plan.")
+    effort: str | None
+    pull_request: PullRequest | None
     quick: bool = Field(description="The latest verdict is that of a quick review.")
     focus: str | None = Field(description="What the latest verdict was asked to look at most.")
     coverage: Coverage | None

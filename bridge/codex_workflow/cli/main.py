@@ -10,42 +10,66 @@ import click
 from codex_workflow import __version__
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 
-# Each command, in the order of `--help`, with the module in `commands/` that defines it.
-_COMMANDS = {
-    "review": "review",
-    "plan": "plan",
-    "ask": "ask",
-    "amend": "amend",
-    "verify": "verify",
-    "watch": "watch",
-    "workflows": "reports",
-    "show": "reports",
-    "decide": "control",
-    "waive": "control",
-    "respond": "control",
-    "resume": "control",
-    "cancel": "control",
-    "reassign": "control",
-    "dispatch": "dispatch",
-    "sessions": "dispatch",
-    "queue": "dispatch",
-    "retry": "dispatch",
-    "serve": "serve",
-    "lsp": "lsp",
-    "install": "install",
-    "uninstall": "install",
-    "hook": "install",
-    "login": "login",
-    "doctor": "doctor",
-    "trust": "trust",
-    "prune": "prune",
-    "demo": "demo",
+# The groups of `--help`, in its order. Each command has the module in `commands/` that defines it.
+_GROUPS = {
+    "Every day": {
+        "review": "review",
+        "status": "status",
+        "show": "reports",
+        "ask": "ask",
+        "waive": "control",
+        "publish": "publish",
+    },
+    "Setting up": {
+        "init": "init",
+        "login": "login",
+        "install": "install",
+        "uninstall": "install",
+        "trust": "trust",
+        "doctor": "doctor",
+        "demo": "demo",
+    },
+    "Planning and steering": {
+        "plan": "plan",
+        "amend": "amend",
+        "decide": "control",
+        "respond": "control",
+        "resume": "control",
+        "cancel": "control",
+    },
+    "Looking back": {
+        "verify": "verify",
+        "workflows": "reports",
+        "watch": "watch",
+        "usage": "usage",
+        "prune": "prune",
+    },
+    "For agents' hosts and editors": {
+        "dispatch": "dispatch",
+        "sessions": "dispatch",
+        "queue": "dispatch",
+        "retry": "dispatch",
+        "reassign": "control",
+        "serve": "serve",
+        "lsp": "lsp",
+        "hook": "install",
+    },
 }
+_COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for title, names in _GROUPS.items():
+            commands = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), each.get_short_help_str(64)) for name, each in commands if each]
+                )
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
@@ -91,4 +115,7 @@ def _complain(kind: ErrorKind, message: str, as_json: bool) -> None:
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def cli() -> None:
-    """A read-only Codex Planner and Reviewer for your coding agent."""
+    """A read-only Codex Planner and Reviewer for your coding agent.
+
+    In a new project, run `codex-workflow init`, and then `codex-workflow review`.
+    """

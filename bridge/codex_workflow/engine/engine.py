@@ -26,7 +26,9 @@ from codex_workflow.engine.operations import (
     prune,
     query,
     review,
+    spending,
     trust,
+    trying,
 )
 from codex_workflow.engine.runtime.locked import again_if_locked, when_unlocked
 from codex_workflow.engine.runtime.supervisor import Supervisor
@@ -67,6 +69,8 @@ _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
     "workflow/excerpts": query.excerpts,
     "bridge/examine": examine.examine,
     "checks/trust": trust.trust,
+    "checks/try": trying.try_checks,
+    "usage/report": spending.report,
     "workflow/submit": review.submit,
     "workflow/decide": decide.decide,
     "workflow/cancel": decide.cancel,

@@ -48,7 +48,9 @@ def real_command(workspaces: Workspaces, record: Workflow, name: str, stored: st
     """A stored command with its credentials, which are read again from the settings that it came from."""
     if re.search(MARK, stored):
         with suppress(WorkflowError):
-            commit = record.work.selection.first or record.work.start.commit
+            selection = record.work.selection
+            pull = selection.pull_request
+            commit = pull.base if pull else selection.first or record.work.start.commit
             for tree in (workspaces.commit_tree(record.root, commit), None):
                 check = project_settings(workspaces, record.root, tree).get("checks", {}).get(name)
                 if check and check["run"] != stored == masked_text(check["run"]):

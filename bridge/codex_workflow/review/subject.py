@@ -21,7 +21,7 @@ from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.holding import Holding
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.params import ReviewOnlyParams
+from codex_workflow_protocol.params import ReviewHereParams, ReviewOnlyParams
 
 _UNDONE = "from where this workflow began: the change has been undone. If that was meant, cancel it"
 
@@ -30,6 +30,18 @@ def select(workspaces: Workspaces, root: str, asked: ReviewOnlyParams) -> Select
     """The subject that a request names."""
     paths = _paths_in(root, asked.cwd, asked.paths)
     among = f", in {listed(paths, 3)}" if paths else ""
+    if isinstance(asked, ReviewHereParams) and (pull := asked.pull_request):
+        if asked.commit or asked.staged or asked.base or not asked.report_only:
+            raise WorkflowError("invalid_params", "A pull request has its own commits, and gets a report.")
+        span = workspaces.span(root, f"{pull.base}..{pull.head}")
+        return Selection(
+            commit=f"{pull.base}..{pull.head}",
+            **span._asdict(),
+            paths=paths,
+            description=f"pull request #{pull.number} at {pull.head[:8]}{among}",
+            pull_request=pull,
+            lane=f"{span.first}..{span.last}",
+        )
     if asked.commit is None and asked.staged:
         description, reminder = (
             f"the staged changes{among}",

@@ -23,6 +23,7 @@ from codex_workflow_protocol.views import (
     Failure,
     Finding,
     Phase,
+    PullRequest,
     Question,
     Role,
     Round,
@@ -116,6 +117,7 @@ class Selection(Model):
     exclude: tuple[str, ...] = ()
     # These let other code use a subject without knowing which kind it is.
     description: str | None = None
+    pull_request: PullRequest | None = None  # then the commits are a stranger's
     reminder: str | None = None  # how a fix gets into the subject, if saving the file is not enough
     lane: str = MAIN_LANE
 

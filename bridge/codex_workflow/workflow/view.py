@@ -66,6 +66,7 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         error = Failure(kind=live.fence, message=fence_error(live.fence).message)
     resumable = record.job is not None and not (live.running or live.fence)
     answer = record.answer
+    model, effort = record.reviewer.chosen or record.planner.chosen or (None, None)
     unanswered = [f"The question got no answer. {answer.message}"] if isinstance(answer, Failure) else []
     return View(
         **_summary(record, live, standing),
@@ -90,6 +91,9 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         concerns=record.task.concerns,
         amendments=record.task.amendments,
         answer=answer if isinstance(answer, str) else None,
+        model=model,
+        effort=effort,
+        pull_request=record.work.selection.pull_request,
         quick=record.verdict.quick,
         focus=record.verdict.focus,
         coverage=None if record.verdict.unread else record.verdict.coverage,

@@ -17,6 +17,7 @@ from codex_workflow.workflow.text import NO_SUMMARY
 @click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False))
 @click.option("--staged", is_flag=True, help="Review what `git commit` would record.")
 @click.option("--commit", metavar="REV", help="Review one commit, or a range A..B, with no checkout.")
+@click.option("--pr", type=click.IntRange(1), metavar="N", help="Report on a pull request, with no checkout.")
 @click.option("--base", metavar="REF", help="Review since the merge base with REF, not since HEAD.")
 @click.option("--task", metavar="TEXT", help="What the change is meant to do.")
 @click.option("--plan", type=click.File("rb"), metavar="FILE", help="The task, from a file; - is stdin.")
@@ -45,6 +46,7 @@ from codex_workflow.workflow.text import NO_SUMMARY
 @options.json_option
 def review(
     paths: tuple[str, ...],
+    pr: int | None,
     task: str | None,
     plan: BinaryIO | None,
     summary: str,
@@ -74,7 +76,27 @@ def review(
         "reviewer_model": model,
         "reviewer_effort": effort,
     }
+    if pr:
+        fields |= _pull_request(pr, fields)
     if dry_run:
         preview = call("workflow/preview", **fields)
         return report(preview, preview_page(preview), as_json)
     sys.exit(conclude(obtain(lambda person: person.view("workflow/reviewHere", **fields), as_json), as_json))
+
+
+def _pull_request(number: int, fields: dict[str, Any]) -> dict[str, Any]:
+    """Its title and description go as the implementer's summary, which is a claim. A task would set the rules."""
+    from codex_workflow.hosts.github.pulls import fetch_pull_request
+
+    if fields["staged"] or fields["commit"] or fields["workflow_id"] or fields["disputes"]:
+        raise click.UsageError("--pr cannot go with --staged, --commit, --id or --dispute.")
+    pull_request, account = fetch_pull_request(fields["cwd"], number, fields["base"])
+    summary = "\n\n".join(
+        text for text in (account, fields["implementation_summary"]) if text and text != NO_SUMMARY
+    )
+    return {
+        "pull_request": pull_request,
+        "base": None,
+        "report_only": True,
+        "implementation_summary": summary or NO_SUMMARY,
+    }

@@ -76,7 +76,9 @@ def found_review(
         # A report during a merge is about what `verify` asks for: all that git did not merge itself.
         beside = (place.merging,) if place.merging and params.report_only and not params.base else ()
     baseline = workspaces.commit_tree(root, first)
-    project, waiting = rules_for(workspaces, root, baseline)
+    # A stranger chooses where their branch begins, and could choose a commit with laxer settings.
+    ruling = workspaces.commit_tree(root, selection.pull_request.base) if selection.pull_request else baseline
+    project, waiting = rules_for(workspaces, root, ruling)
     if first and beside:
         secrets = services.settings.under(project).secrets
         baseline = workspaces.atomically(root, lambda: workspaces.merge_of(root, [first, *beside], secrets))

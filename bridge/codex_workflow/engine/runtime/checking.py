@@ -41,9 +41,15 @@ async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
             before = await _step(run, trials, replace(trial, tree=baseline), f"Check {name}, on the baseline")
         results[name] = check_of(name, await services.offload(masked_text, stored), now, before)
 
-    is_commit = bool(record.work.selection.commit)
+    selection = record.work.selection
     change = CheckedChange(
-        record.root, record.site.repository, baseline, content, record.rules.user_secrets, is_commit
+        record.root,
+        record.site.repository,
+        baseline,
+        content,
+        record.rules.user_secrets,
+        is_commit=bool(selection.commit),
+        is_strangers=bool(selection.pull_request),
     )
     async with open_trials(services, run.settings, change) as trials, trio.open_nursery() as nursery:
         for name, declared in due.items():

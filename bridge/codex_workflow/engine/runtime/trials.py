@@ -41,6 +41,7 @@ class CheckedChange(NamedTuple):
     content: str
     closed: Sequence[str]  # see `Rules.user_secrets`
     is_commit: bool = False
+    is_strangers: bool = False  # a pull request, which never runs outside the sandbox
 
 
 @dataclass
@@ -66,7 +67,9 @@ class _Ended(NamedTuple):
 async def open_trials(
     services: Services, settings: Settings, change: CheckedChange
 ) -> AsyncIterator["Trials"]:
-    is_own = not change.is_commit or await services.offload(_is_in_the_folder, services, change)
+    is_own = not change.is_strangers and (
+        not change.is_commit or await services.offload(_is_in_the_folder, services, change)
+    )
     async with AsyncExitStack() as stack:
         yield Trials(services, settings, change, is_own, stack)
 
@@ -162,7 +165,11 @@ class Trials:
         sandbox = replace(sandbox_of(copy), for_check=True, unix_sockets=copy.dependencies.hides_sockets)
         seconds = self._settings.check_seconds
         ending = await self._services.codex.run(sandbox, trial.command, seconds, trial.output.add)
-        if ending.unproven and self._settings.checks_without_sandbox == "run":
+        if (
+            ending.unproven
+            and self._settings.checks_without_sandbox == "run"
+            and not self._change.is_strangers
+        ):
             return await self._unconfined(trial, copy.folder, shell.few_variables(variables)), "copy"
         return ending, "sandbox"
 

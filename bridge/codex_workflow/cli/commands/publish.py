@@ -1,0 +1,6 @@
+import click
+
+
+@click.command()
+def publish() -> None:
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+import click
+
+
+@click.command()
+def status() -> None:
+    raise NotImplementedError
