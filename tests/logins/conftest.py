@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -6,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from codex_workflow.codex.codex import open_codex
+from codex_workflow.codex.link import process_launcher
+from codex_workflow.codex.values import Limits
 from codex_workflow.testing.client import SERVE, Client
 from tests.engine.conftest import Agent
 from tests.logins.service import Service, stored_login
@@ -70,6 +74,15 @@ def agent(machine, model, repo):
     yield agent
     if agent.bridge:
         agent.bridge.close()
+
+
+@pytest.fixture
+def codex(machine, monkeypatch):
+    """Opens the Codex client in this process, as it would be on that machine."""
+    monkeypatch.setattr(os, "environ", machine.env)
+    return lambda **limits: open_codex(
+        process_launcher(None), Limits(**limits), (), machine.folder / "catalogs"
+    )
 
 
 @pytest.fixture

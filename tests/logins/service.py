@@ -21,6 +21,12 @@ from tests.support.loopback_server import LoopbackServer
 API_KEY = "made-up-key-for-the-mock"
 HANG_UP = 0  # in place of a status
 _ACCOUNT = "made-up-account"
+_WINDOW = {
+    "used_percent": 42,
+    "limit_window_seconds": 18_000,
+    "reset_after_seconds": 600,
+    "reset_at": 2_000_000_000,
+}
 _UNKNOWN_LOGIN = {"error": {"message": "Incorrect API key provided: made****mock."}}
 
 
@@ -54,6 +60,7 @@ class Service(LoopbackServer):
         self.policy_status = 200  # of each request for `policy`
         self.served = []  # the transport and the login of each request that reached the model
         self.policy = ""  # a business workspace's requirements.toml
+        self.allowance = {"allowed": True, "limit_reached": False, "primary_window": _WINDOW}
         self.authority, self.tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.authority.issue_cert("127.0.0.1").configure_cert(self.tls)
 
@@ -85,6 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif path.endswith("/config/bundle"):
             policy = {"id": "firm", "name": "Firm", "contents": service.policy}
             self._reply(service.policy_status, {"requirements_toml": {"enterprise_managed": [policy]}})
+        elif path.endswith("/usage") and service.allowance:
+            self._reply(200, {"plan_type": "plus", "rate_limit": service.allowance})
         elif not path.endswith("/responses"):
             self._reply(404, {})
         elif service.websockets:

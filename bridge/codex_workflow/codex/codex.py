@@ -29,6 +29,7 @@ from codex_workflow.codex.values import (
     CodexInfo,
     Ending,
     FileRules,
+    Json,
     Limits,
     Login,
     ModelChoice,
@@ -150,6 +151,15 @@ class Codex:
             await lockdown.user_config(server)  # a Codex that rejects its settings is of no use
             agent = server.hello["userAgent"]  # "our name/its version (platform) ..."
             return CodexInfo(agent.partition("/")[2].partition(" ")[0], server.hello["codexHome"])
+
+    async def rate_limits(self, role: Preference = _NO_PREFERENCE) -> Json | None:
+        """What the service says of a ChatGPT plan's allowance. None with any other login or provider."""
+        async with self._asking(self._current()) as server:
+            _, route = routes.resolve(await lockdown.user_config(server), role, server.hello["codexHome"])
+        if not route.needs_login:
+            return None
+        async with self._asking(self._current(route.apart)) as server:
+            return await login.rate_limits(server)
 
     async def file_rules(self, root: str) -> FileRules:
         """The rules for this project as they are now. A policy's rules are read afresh too."""

@@ -11,7 +11,7 @@ from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.failures import quote, setup_failure
 from codex_workflow.codex.lockdown import user_config
 from codex_workflow.codex.rpc import Refused
-from codex_workflow.codex.values import Login
+from codex_workflow.codex.values import Json, Login
 from codex_workflow_protocol.errors import WorkflowError
 
 IN_MEMORY = 'cli_auth_credentials_store="ephemeral"'
@@ -50,6 +50,19 @@ async def confirm(server: AppServer) -> None:
         if found.fault:
             raise WorkflowError("connection_lost", found.fault)
         server.login = found
+
+
+async def rate_limits(server: AppServer) -> Json | None:
+    found = await find(server, None)
+    if not found and await has_lapsed(server):
+        raise lapsed()
+    if not found or found.description != _STORED["chatgpt"]:
+        return None
+    try:
+        return await server.call("account/rateLimits/read", {})
+    except Refused as refusal:
+        message = f"The service did not say how much of the allowance is left. {quote(refusal.message)}"
+        raise WorkflowError("connection_lost", message) from None
 
 
 async def has_lapsed(server: AppServer) -> bool:
