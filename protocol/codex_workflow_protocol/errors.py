@@ -49,6 +49,7 @@ ErrorKind = Literal[
     "idle_timeout",
     "over_budget",
     "model_error",
+    "declined",
     "invalid_answer",
     "cannot_review",
     "plan_failed",

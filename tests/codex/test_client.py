@@ -123,7 +123,7 @@ async def test_a_thread_cannot_be_opened_twice(client, autojump_clock):
         assert await ask(thread) == "done"
 
 
-@pytest.mark.parametrize("method", ["initialize", "thread/start", "turn/start", "turn/interrupt"])
+@pytest.mark.parametrize("method", ["thread/start", "turn/start", "turn/interrupt"])
 async def test_a_stop_is_bounded_whatever_hangs(client, autojump_clock, memory, method):
     memory.intercept(method, Gate(), times=math.inf)
     memory.enqueue(Gate())

@@ -1,11 +1,14 @@
 """Starting and ending real processes."""
 
+import os
+import shutil
+
 import pytest
 
-from codex_workflow.codex.link import codex_command
+from codex_workflow.codex.link import codex_command, codex_folders
 from tests.codex.kit import ask_once, fails
 from tests.codex.real import all_ended, descendants
-from tests.support.limits import needs_sh
+from tests.support.limits import needs_sandbox, needs_sh
 
 
 def shim(real, script):
@@ -51,3 +54,26 @@ async def test_a_broken_config_is_quoted(real):
         real.configure(top="this is not toml")
         with fails("codex_unavailable", "config.toml"):
             await ask_once(client, real.spec())
+
+
+@needs_sandbox
+@pytest.mark.parametrize("found_by", ["layout", "links"])
+async def test_a_codex_that_npm_installed_locally_gets_a_sandbox(real, monkeypatch, found_by):
+    scope = real.root / "node_modules" / "@openai"
+    package = scope / "codex-some-platform" / "vendor" / "some-target"
+    shutil.copytree(codex_folders(None)[0], package, copy_function=link_or_copy)
+    command = shim(real, f'exec "{package}/bin/codex" "$@"')
+    if found_by == "layout":
+        (scope / "codex" / "bin").mkdir(parents=True)
+        command = [shutil.move(command[0], scope / "codex" / "bin" / "codex.js")]
+    # Codex links to itself only from a home that is outside the temporary folder.
+    monkeypatch.setenv("TMPDIR", str(real.root if found_by == "layout" else real.state))
+    async with real.open([str(command[0])]) as client:
+        assert (await client.prove(real.sandbox())).flaw is None
+
+
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)

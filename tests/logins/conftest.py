@@ -30,8 +30,8 @@ class Machine:
     def codex_home(self):
         return Path(self.env["CODEX_HOME"])
 
-    def log_in(self, kind):
-        (self.codex_home / "auth.json").write_text(json.dumps(stored_login(kind)))
+    def log_in(self, kind, **details):
+        (self.codex_home / "auth.json").write_text(json.dumps(stored_login(kind, **details)))
 
     def configure(self, lines):
         path = self.codex_home / "config.toml"

@@ -42,12 +42,12 @@ def _tokens(name, plan="plus"):
     return {"id_token": token("id", plan), "access_token": token(name), "refresh_token": f"after-{name}"}
 
 
-def stored_login(kind):
+def stored_login(kind, last_refresh="2999-01-01T00:00:00Z"):
     """As auth.json holds it. The kind is `key`, or a ChatGPT plan."""
     if kind == "key":
         return {"auth_mode": "apikey", "OPENAI_API_KEY": API_KEY}
     tokens = _tokens("first", kind) | {"account_id": _ACCOUNT}
-    return {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"}
+    return {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": last_refresh}
 
 
 class Service(LoopbackServer):
@@ -60,6 +60,8 @@ class Service(LoopbackServer):
         self.policy_status = 200  # of each request for `policy`
         self.served = []  # the transport and the login of each request that reached the model
         self.policy = ""  # a business workspace's requirements.toml
+        self.catalogs = []  # for each request for the models in turn: a list of them, or None for no reply
+        self.before_renewal = lambda: None
         self.allowance = {"allowed": True, "limit_reached": False, "primary_window": _WINDOW}
         self.authority, self.tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.authority.issue_cert("127.0.0.1").configure_cert(self.tls)
@@ -92,6 +94,11 @@ class _Handler(BaseHTTPRequestHandler):
         elif path.endswith("/config/bundle"):
             policy = {"id": "firm", "name": "Firm", "contents": service.policy}
             self._reply(service.policy_status, {"requirements_toml": {"enterprise_managed": [policy]}})
+        elif path.endswith("/models") and service.catalogs:
+            if (models := service.catalogs.pop(0)) is None:
+                self.rfile.read()  # until Codex gives up
+            else:
+                self._reply(200, {"models": models})
         elif path.endswith("/usage") and service.allowance:
             self._reply(200, {"plan_type": "plus", "rate_limit": service.allowance})
         elif not path.endswith("/responses"):
@@ -106,6 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.headers.get("Content-Encoding") == "zstd":
             body = zstandard.ZstdDecompressor().decompressobj().decompress(body)
         if self.path == "/token" and token("renewed") in self.server.accepted:
+            self.server.before_renewal()
             self._reply(200, _tokens("renewed"))
         elif self.path == "/token":
             self._reply(401, {"error": {"code": "refresh_token_expired"}})

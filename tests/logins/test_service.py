@@ -68,6 +68,7 @@ def test_a_rejected_config_sends_nothing_to_the_default_provider(agent, machine,
     machine.configure('model_provider = "mine"\napproval_policy = "sometimes"')
     refusal = agent.refused(agent.review)
     assert "approval_policy" in str(refusal) and str(machine.codex_home / "config.toml") in str(refusal)
+    assert "codex_command" in str(refusal)  # a newer Codex may know the value
     assert not service.served
 
 

@@ -3,6 +3,8 @@
 - `exited` is set only after the process is gone. It is the one proof besides `turn/completed`.
 - Whoever needs the process holds a pin. With none, it exits after the idle limit.
 - A retired process takes no new pins, and ends as soon as no pin has anything to lose.
+- Codex may renew a ChatGPT login as it starts, or when asked about the account. That spends the old token,
+  so a kill before the new one is stored logs the user out. Neither is cut short within `renewal_seconds`.
 - All of that is one deadline, `_lifetime`, worked out again whenever a pin or the state changes.
 - The process is shielded from its surroundings, so that a cancelled turn can still be interrupted.
 """
@@ -12,6 +14,7 @@ import math
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -29,8 +32,10 @@ log = logging.getLogger(__name__)
 _LAST_OUTPUT_SECONDS = 0.25  # between the first sign of death and the kill, to read what is in the pipes
 _OVERLOAD_PAUSE_SECONDS = 0.25
 _LONGEST_REST_SECONDS = 90  # a thread between turns for longer than any backoff is waiting on a stuck one
+_SLOW_CATALOG_SECONDS = 2  # Codex gives up on a failing service after about 3 s, and on a silent one after 5
 _ON_DEFAULTS = "Invalid configuration"
 _NO_PROFILES = "--profile only applies to"
+_ABOUT_THE_ACCOUNT = ("account/", "getAuthStatus", "model/list")
 _HELLO = {
     "clientInfo": {"name": "codex_workflow", "version": __version__},
     "capabilities": {"experimentalApi": True},  # for our tools, and thread/backgroundTerminals/clean
@@ -75,8 +80,11 @@ class AppServer:
         self._waiting: dict[trio.Event, None] = {}  # a set, in a repeatable order
         self._retired = False
         self._stop_at = math.inf
+        self._broken_at = math.inf
+        self._renewals: dict[trio.Event, float] = {}  # until each event is set, or until this time at most
         self._lifetime = trio.CancelScope(shield=True)
         self._cause = "it was ended"
+        self._allow_renewal(until=self._settled)
 
     @property
     def usable(self) -> bool:
@@ -109,7 +117,13 @@ class AppServer:
 
     async def _read_catalog(self, folder: Path | None) -> tuple[str, ...]:
         command = ("debug", "models", *flags(self.overrides))
-        printed = await output_of(self._launcher, self.limits.rpc_seconds, *command)
+        read = partial(output_of, self._launcher, self.limits.rpc_seconds, *command)
+        began = trio.current_time()
+        printed = await read()
+        # When Codex gives up on the account's catalog, it silently prints its bundled one, and only the
+        # delay shows it. If the service did answer, Codex has cached that, so this costs nothing.
+        if printed and trio.current_time() - began > _SLOW_CATALOG_SECONDS and not self._retired:
+            printed = await read() or printed
         self.sizes = catalog.sizes_in(printed)
         return catalog.lean_overrides(printed, folder) if folder else ()
 
@@ -121,7 +135,8 @@ class AppServer:
 
     async def _until_it_ends(self, job: Callable[[Link], Awaitable[None]], link: Link) -> None:
         await job(link)
-        self.stop(trio.current_time() + _LAST_OUTPUT_SECONDS)
+        self._broken_at = min(self._broken_at, trio.current_time() + _LAST_OUTPUT_SECONDS)
+        self.retire()
 
     async def _watch(self, link: Link) -> None:
         end: Exit = await link.wait()
@@ -193,8 +208,12 @@ class AppServer:
         def on_reply(reply: Reply) -> None:
             replies.append(reply)
             done.set()
+            if self._renewals.pop(done, None):
+                self._reschedule()
 
         if not self.exited:
+            if method.startswith(_ABOUT_THE_ACCOUNT):
+                self._allow_renewal(until=done)
             self.wire.request(method, params, on_reply)
             self._waiting[done] = None
             try:
@@ -244,6 +263,10 @@ class AppServer:
         self._stop_at = min(self._stop_at, deadline)
         self.retire()
 
+    def _allow_renewal(self, until: trio.Event) -> None:
+        self._renewals[until] = trio.current_time() + self.limits.renewal_seconds
+        self._reschedule()
+
     def _reschedule(self) -> None:
         if not self.hello:  # Codex sets up its own state as it starts; `initialize` has a deadline
             end = math.inf
@@ -251,4 +274,5 @@ class AppServer:
             end = max((pin.needed_until for pin in self._pins), default=-math.inf)
         else:
             end = math.inf if self._pins else trio.current_time() + self.limits.idle_exit_seconds
-        self._lifetime.deadline = min(end, self._stop_at)
+        renewals = (limit for over, limit in self._renewals.items() if not over.is_set())
+        self._lifetime.deadline = min(max([min(end, self._stop_at), *renewals]), self._broken_at)

@@ -99,7 +99,7 @@ class Codex:
             self._current()
 
     def stopping(self) -> None:
-        """Start nothing more, and end every process within `stop_seconds`."""
+        """Start nothing more, and end every process within `stop_seconds`, or else `renewal_seconds`."""
         self._stopping = True
         for server in self._servers:
             server.stop(trio.current_time() + self._limits.stop_seconds)
@@ -138,7 +138,7 @@ class Codex:
                 message = "Codex started again, and its sandbox no longer works. Resume to go on without it."
                 raise WorkflowError("codex_exited", message)
             async with threads.open_thread(server, pin, spec, resume) as thread:
-                thread.notices += self._notices
+                thread.notices += (*self._notices, *spec.choice.notices)
                 yield thread
 
     async def delete_thread(self, thread_id: str) -> None:

@@ -24,6 +24,10 @@ _BY_CODE: dict[str, ErrorKind] = {
     "internalServerError": "overloaded",
     "flexUnavailable": "overloaded",
     "policyCapacityUnavailable": "overloaded",
+    "cyberPolicy": "declined",
+    "bioPolicy": "declined",
+    "misalignmentPolicyViolation": "declined",
+    "inferenceHookDenied": "declined",
 }
 _TRANSPORT_CODES = {
     "httpConnectionFailed",
@@ -40,6 +44,8 @@ _BY_STATUS: dict[int | None, ErrorKind] = {
 }
 # Codex files these under `other`, with any bad request, so only their words tell them apart.
 _DROPPED = "stream disconnected before completion"
+_FILTERED = re.compile(r"content_filter|content management policy|violating our usage polic", re.IGNORECASE)
+_NOT_OFFERED = re.compile(r"model is not supported when using Codex", re.IGNORECASE)
 _OUTDATED = re.compile(r"(?:requires|needs) a newer (?:version of )?Codex", re.IGNORECASE)
 _OVERFLOW = re.compile(
     r"context[ _](?:length|window|size|limit)[ _](?:\w+ ){0,3}(?:exceeded|overflow)"
@@ -57,6 +63,7 @@ _UNREACHED = re.compile(
 _TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
 # A bad request has no code of its own, but names what is at fault, as in "Invalid value: 'tools[0]'".
 _TOOLS = re.compile(r"tool|function|namespace", re.IGNORECASE)
+USE_OWN_CODEX = 'put `codex_command = "codex"` in the settings of codex-workflow'
 _UPGRADE = (
     "This model needs a newer Codex than the one that codex-workflow runs, which is its own. Upgrade "
     "codex-workflow, set `codex_command` to a newer Codex, or choose another model."
@@ -70,6 +77,8 @@ _ADVICE: dict[ErrorKind, str] = {
     "overloaded": "The service is overloaded. Try again later.",
     "connection_lost": "The connection to the service failed. Check the network and try again.",
     "model_error": "The model request failed.",
+    "declined": "The service declined this request under its own policy or your workspace's, and it was not "
+    "sent again. If that is a mistake, take it up with your provider or your Codex administrator.",
 }
 
 
@@ -83,10 +92,14 @@ class EditedToolsRejected(WorkflowError):
 
 def turn_failure(error: Json, rate_limits: Json) -> WorkflowError:
     kind, said = _kind(error), error.get("message", "nothing")
+    if kind == "declined" or _FILTERED.search(said):
+        return WorkflowError("declined", f"{_ADVICE['declined']} {quote(said)}")
     if failure := _account_failure(said):
         return failure
     if _OUTDATED.search(said):  # not quoted: its advice, to upgrade the user's own Codex, would not help
         return WorkflowError("invalid_model", _UPGRADE)
+    if _NOT_OFFERED.search(said):
+        kind = "invalid_model"
     if is_too_large(error) or (
         kind in ("model_error", "connection_lost", "overloaded") and _OVERFLOW.search(said)
     ):
@@ -129,7 +142,10 @@ def as_setup_failure() -> Iterator[None]:
 
 
 def config_failure(refusal: Refused, file: str) -> WorkflowError:
-    advice = f"Codex rejects its settings, so nothing was sent. Correct {file}."
+    advice = (
+        f"Codex rejects its settings, so nothing was sent. Correct {file}. Or, if your own Codex accepts "
+        f"that file, it is newer than the one that we run: {USE_OWN_CODEX}."
+    )
     said = " ".join(refusal.message.split())
     return _account_failure(said) or WorkflowError("codex_unavailable", f"{advice} {quote(said)}")
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
+from glob import glob
 from pathlib import Path
 from typing import Protocol
 
@@ -18,6 +19,7 @@ from codex_workflow.system.processes import open_contained
 # These act at start-up, before any thread's settings: both would contact outside services.
 _PRIVATE = {"features.plugins": False, "analytics.enabled": False}
 _OVERRIDES = [f"{key}={json.dumps(value)}" for key, value in (_PRIVATE | NEEDED).items()]
+_MARK = "codex-package.json"  # beside `bin`, in each of Codex's own packages
 _SPECIAL_TO_CMD = re.compile("[&|<>^%!]")
 _DRAIN_SECONDS = 2  # how long to read after an exit; a wrapper's child may hold the pipe open
 _STDERR_KEPT = 2000  # bytes; enough for the reason a start failed
@@ -98,11 +100,31 @@ def codex_folders(command: Sequence[str] | None) -> tuple[str, ...]:
     folders = [codex_cli_bin.bundled_package_dir()]  # a wrapper may well run the bundled one
     if command and (found := find_program(os.path.expanduser(command[0]))):
         program = Path(found).resolve()
-        packaged = program.parent.name == "bin" and (
-            program.parents[1].name == "codex" or (program.parents[1] / "codex-package.json").exists()
-        )
-        folders.append(program.parents[1] if packaged else program)
+        folders.append(package := _package_of(program) or program)
+        # npm's `@openai/codex` is only a script. The binary is in a package for this platform, which a
+        # global installation puts inside that one, and a local one beside it.
+        if package.parent.name == "@openai":
+            folders += (mark.parent.resolve() for mark in package.parent.glob(f"codex-*/vendor/*/{_MARK}"))
     return tuple(map(str, folders))
+
+
+def running_folders(codex_home: str) -> list[str]:
+    """The packages of the Codex processes that use this home, each of which links to its binary there.
+
+    This finds a Codex behind a wrapper, such as `npx` or a version manager's shim. Codex makes no links in
+    a home inside the temporary folder.
+    """
+    links = glob(os.path.join("tmp", "arg0*", "*", "apply_patch"), root_dir=codex_home)
+    packages = (_package_of(Path(os.path.realpath(os.path.join(codex_home, link)))) for link in links)
+    return sorted({str(package) for package in packages if package and os.path.exists(package / _MARK)})
+
+
+def _package_of(program: Path) -> Path | None:
+    package = program.parent.parent
+    is_packaged = program.parent.name == "bin" and (
+        package.name == "codex" or os.path.exists(package / _MARK)
+    )
+    return package if is_packaged else None
 
 
 def process_launcher(command: Sequence[str] | None) -> Launcher:

@@ -56,7 +56,7 @@ async def rate_limits(server: AppServer) -> Json | None:
     found = await find(server, None)
     if not found and await has_lapsed(server):
         raise lapsed()
-    if not found or found.description != _STORED["chatgpt"]:
+    if not found or not found.has_plan:
         return None
     try:
         return await server.call("account/rateLimits/read", {})
@@ -85,7 +85,7 @@ async def _read(server: AppServer) -> Login | None:
     except Refused as refusal:
         failure = setup_failure(refusal)
         if failure.kind == "connection_lost":  # `confirm` tries again, before each try of a turn
-            return Login(_STORED["chatgpt"], failure.message)
+            return Login(_STORED["chatgpt"], failure.message, has_plan=True)
         server.retire()
         raise failure from None
     if reply["requiresOpenaiAuth"] and not reply.get("account"):
@@ -95,7 +95,8 @@ async def _read(server: AppServer) -> Login | None:
     if account.get("planType") == "unknown":
         server.retire()
         raise WorkflowError("lockdown_unconfirmed", _UNKNOWN_PLAN)
-    return Login(_STORED.get(account.get("type", ""), "Codex's login"))
+    kind = account.get("type", "")
+    return Login(_STORED.get(kind, "Codex's login"), has_plan=kind == "chatgpt")
 
 
 async def _hand_over(server: AppServer, key: ApiKey) -> Login:

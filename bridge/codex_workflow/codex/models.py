@@ -1,20 +1,29 @@
 """Model and effort, checked before a turn: Codex itself accepts anything and fails later."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 from codex_workflow.codex.app_server import AppServer
+from codex_workflow.codex.failures import USE_OWN_CODEX
 from codex_workflow.codex.values import Json, ModelChoice
 from codex_workflow_protocol.errors import WorkflowError
 
+_IF_NEWER = f"If your own Codex is newer and has it, {USE_OWN_CODEX}."
 _UNKNOWN_MODEL: Json = {"max_context_window": 272_000}  # what Codex assumes of a model not in its catalog
 
 
-def _window(sizes: dict[str, Json], name: str, config: Json) -> int | None:
-    """How many tokens a thread can hold before Codex summarises it.
+def _listed_as(names: Iterable[str], name: str) -> str:
+    """The catalog's name for a model, or an empty one.
 
-    Codex looks a model up by the longest catalog name that its name starts with, also after a `provider/`
-    prefix.
+    Codex takes the longest catalog name that the model's starts with, also after a `provider/` prefix.
     """
-    known = (slug for slug in sizes if name.startswith(slug) or name.partition("/")[2].startswith(slug))
-    model = sizes.get(max(known, key=len, default=""), _UNKNOWN_MODEL)
+    known = (slug for slug in names if name.startswith(slug) or name.partition("/")[2].startswith(slug))
+    return max(known, key=len, default="")
+
+
+def _window(sizes: dict[str, Json], name: str, config: Json) -> int | None:
+    """How many tokens a thread can hold before Codex summarises it."""
+    model = sizes.get(_listed_as(sizes, name), _UNKNOWN_MODEL)
     asked = config.get("model_context_window") or model.get("context_window")
     context = min(filter(None, (asked, model.get("max_context_window"))), default=0)
     limit = config.get("model_auto_compact_token_limit") or model.get("auto_compact_token_limit")
@@ -30,13 +39,22 @@ async def choose(
     default = next((name for name, entry in catalog.items() if entry["isDefault"]), None)
     name = model or config.get("model") or default
     effort = effort or config.get("model_reasoning_effort")
+    notices: tuple[str, ...] = ()
+    # The catalog is OpenAI's, and says nothing of another provider.
+    other_provider = config.get("model_provider") not in (None, "openai") or config.get("openai_base_url")
+    if name and name not in catalog and (other_provider or name == config.get("model")):
+        as_named = ModelChoice(name, effort, _window(server.sizes, name, config))
+        if other_provider or _listed_as(catalog, name):
+            return as_named
+        # A plan has only the listed models. An API key may have others, and pays each one's own price.
+        if model or not (default and server.login and server.login.has_plan):
+            return replace(as_named, notices=(_unlisted(name, "it gets only Codex's generic tools"),))
+        name, notices = default, (_unlisted(name, f"{default} was used"),)
     if name not in catalog:
-        # The catalog is OpenAI's. It says nothing of another provider, or against the user's own default.
-        other_provider = config.get("model_provider") not in (None, "openai") or config.get("openai_base_url")
-        if name and (other_provider or name == config.get("model")):
-            return ModelChoice(name, effort, _window(server.sizes, name, config))
+        server.retire()  # its catalog may be old, or the bundled one, and only a new process reads another
         offered = ", ".join(name for name, entry in catalog.items() if not entry["hidden"])
-        raise WorkflowError("invalid_model", f"Codex has no model {name!r}. Choose one of: {offered}.")
+        message = f"Codex has no model {name!r}. Choose one of: {offered}. {_IF_NEWER}"
+        raise WorkflowError("invalid_model", message)
     entry = catalog[name]
     efforts = [option["reasoningEffort"] for option in entry["supportedReasoningEfforts"]]
     if effort is None:
@@ -44,4 +62,8 @@ async def choose(
     elif effort not in efforts:
         message = f"{name} has no effort {effort!r}. Choose one of: {', '.join(efforts)}."
         raise WorkflowError("invalid_effort", message)
-    return ModelChoice(entry["model"], effort, _window(server.sizes, entry["model"], config))
+    return ModelChoice(entry["model"], effort, _window(server.sizes, entry["model"], config), notices=notices)
+
+
+def _unlisted(name: str, result: str) -> str:
+    return f"The Codex that we run does not list your default model, {name}, so {result}. {_IF_NEWER}"

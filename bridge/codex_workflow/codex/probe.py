@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.failures import quote
+from codex_workflow.codex.link import running_folders
 from codex_workflow.codex.lockdown import file_rules
 from codex_workflow.codex.rpc import Refused
 from codex_workflow.codex.values import Sandbox
@@ -70,7 +71,7 @@ def completed(sandbox: Sandbox, own_folders: tuple[str, ...], codex_home: str) -
     private = (*sandbox.private, os.path.realpath(codex_home))
     readable = (
         path
-        for path in (*own_folders, *sandbox.readable)
+        for path in (*own_folders, *running_folders(codex_home), *sandbox.readable)
         if not (GLOB.search(path) or any(Path(folder).is_relative_to(path) for folder in private))
     )
     return replace(sandbox, readable=tuple(dict.fromkeys(readable)), private=private)

@@ -261,8 +261,8 @@ class Turn:
 
     def _failure(self, error: Json) -> WorkflowError:
         failure = turn_failure(error, self._server.rate_limits)
-        if failure.kind in ("not_logged_in", "quota_exceeded"):
-            self._server.retire()  # the cure may be another login, which only a new process reads
+        if failure.kind in ("not_logged_in", "quota_exceeded", "invalid_model"):
+            self._server.retire()  # the cure may be another login or catalog, which only a new process reads
         elif self._server.has_edited_tools and is_about_tools(failure):
             return EditedToolsRejected(failure.kind, failure.message)
         return failure

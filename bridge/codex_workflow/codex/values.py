@@ -21,6 +21,7 @@ class Limits:
     settle_seconds: float = 30  # from the fence until the process is retired
     idle_exit_seconds: float = 120
     stop_seconds: float = 2
+    renewal_seconds: float = 10  # from the beginning of anything that may renew the login; see app_server.py
     requests_in_flight: int = 32  # Codex answers a burst of 100 and drops part of a burst of 300
 
 
@@ -28,6 +29,7 @@ class Limits:
 class Login:
     description: str
     fault: str | None = None  # why the service could not confirm it
+    has_plan: bool = False  # it is ChatGPT's, so the service says which models it has, and how much use
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class ModelChoice:
     window: int | None = None  # tokens that a thread can hold before Codex summarises it
     route: Route = field(default_factory=Route, compare=False)
     login: Login | None = field(default=None, compare=False)  # None if the provider needs none
+    notices: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)

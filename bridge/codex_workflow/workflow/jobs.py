@@ -1,6 +1,14 @@
 """How a job begins, fails and is given up. None of this uses a review cycle."""
 
-from codex_workflow.workflow.record import Job, QuestionJob, ReviewJob, RoleThread, Workflow, timestamp
+from codex_workflow.workflow.record import (
+    Job,
+    PlanJob,
+    QuestionJob,
+    ReviewJob,
+    RoleThread,
+    Workflow,
+    timestamp,
+)
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import ErrorKind, WorkflowError
 from codex_workflow_protocol.views import Failure, SubmissionState
@@ -19,7 +27,7 @@ PARKING: frozenset[ErrorKind] = frozenset(
 )
 CHECK_STEP = "check/"  # the prefix of the key of a step that ran a check
 # After these errors, going on with the same job could only give the same result.
-_CONCLUSIVE: frozenset[ErrorKind] = frozenset({"cannot_review", "nothing_to_review"})
+_CONCLUSIVE: frozenset[ErrorKind] = frozenset({"cannot_review", "nothing_to_review", "declined"})
 
 
 def begin(record: Workflow) -> Workflow:
@@ -41,6 +49,11 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
     job = record.job
     assert job
     failure = failure_of(error)
+    if error.kind == "declined":  # every later turn on that thread would send the prompt again
+        record = _leave_thread(record, "because it holds a request that the service declined")
+    elif error.kind == "invalid_model" and job.begun and not has_answers(job):
+        # Before another model could take the thread over, Codex would ask this one to summarise it.
+        record = _leave_thread(record, "because its model is not available")
     if isinstance(job, QuestionJob):
         return record.but(job=None, answer=failure)
     record = submission(record.but(error=failure), "queued" if error.kind == "interrupted" else "failed")
@@ -49,6 +62,10 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
     if error.kind in ("context_exceeded", "invalid_answer"):
         # The thread's copy of the prompt is about to be compacted, or did not work: send it whole next time.
         record = record.with_job(turn_key=job.turn_key + "+")
+    if isinstance(job, PlanJob) and error.kind == "declined":
+        if not record.task.plan_markdown:
+            return record.on("plan_failed", job=None)
+        return record.on("plan_revised" if record.rounds else "plan_ready", job=None)  # the old plan stands
     if not isinstance(job, ReviewJob) or error.kind == "thread_unavailable":
         return rewind(record)  # the job is what `resume` goes on with
     if job.reopened and not record.ledger.blockers and (error.kind in _CONCLUSIVE or not has_answers(job)):
@@ -56,6 +73,13 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
     if error.kind in _CONCLUSIVE or not (job.begun or job.background):
         record = record.but(job=None)
     return rewind(record)
+
+
+def _leave_thread(record: Workflow, why: str) -> Workflow:
+    """There is a notice only if an earlier conversation may be lost."""
+    if record.rounds or record.task.plan_markdown:
+        return replace_thread(record, why)
+    return _on_a_new_thread(record)
 
 
 def without_question(record: Workflow) -> Workflow:

@@ -29,7 +29,7 @@ def standing_of(
     if fenced or (running and record.job):
         return Standing("error" if fenced else "running", "wait")
     record = jobs.without_question(record)
-    if record.phase == "failed":
+    if record.phase == "failed" or (is_declined(record) and not record.job):
         return Standing("error", "none")
     if record.job or record.error:
         lost = record.error and record.error.kind == "thread_unavailable"
@@ -55,3 +55,8 @@ def standing_of(
         return Standing(outcome, "implement")
     has_work = record.ledger.blockers or (record.ledger.open and not record.verdict.unread)
     return Standing(outcome, "fix" if has_work else "review")
+
+
+def is_declined(record: Workflow) -> bool:
+    """Whether the service declined the latest request on policy. What follows is for a person to decide."""
+    return record.error is not None and record.error.kind == "declined"

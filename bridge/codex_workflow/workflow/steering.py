@@ -3,7 +3,7 @@
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.checks import checks_text, could_use_trust
 from codex_workflow.workflow.record import RESTLESS_ROUNDS, Entry, Workflow
-from codex_workflow.workflow.standing import Moved, Standing
+from codex_workflow.workflow.standing import Moved, Standing, is_declined
 from codex_workflow.workflow.text import counted, listed
 from codex_workflow_protocol.views import Criterion
 
@@ -81,6 +81,11 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
                 "sides of each dispute. Only they can settle it. Once they say how, call "
                 "codex_workflow_decide, which asks them to confirm; "
                 f"or they run `codex-workflow decide {record.id} accept` or `… fix`."
+            )
+        case "none" if is_declined(record):
+            return (
+                "Stop: the service declined this on policy. Show the user the error, and say that the work "
+                "is unreviewed. Do not send it again, or reword it to get it through."
             )
         case "none" if standing.outcome == "passed" and all(r.by == "code" for r in record.rounds):
             result = f"No model was asked, and nothing blocks{reservations(record)}."

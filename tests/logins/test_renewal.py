@@ -1,0 +1,46 @@
+"""A renewal spends the old token, so a kill before Codex has stored the new one logs the user out."""
+
+import math
+import threading
+
+import pytest
+import trio
+from trio.testing import wait_all_tasks_blocked
+
+from codex_workflow.codex.codex import open_codex
+from codex_workflow.codex.values import Limits
+from tests.codex.kit import running
+from tests.codex.real import descendants, happened
+from tests.logins.service import token
+from tests.support.memory_codex import Gate, MemoryCodex
+
+
+@pytest.mark.parametrize("cause", ["old", "rejected"])
+async def test_a_stop_lets_a_renewal_finish(machine, service, codex, cause):
+    asked, answer = threading.Event(), threading.Event()
+    service.before_renewal = lambda: (asked.set(), answer.wait())
+    service.accepted = {token("renewed")}
+    machine.log_in("plus", **{"last_refresh": "2020-01-01T00:00:00Z"} if cause == "old" else {})
+    async with codex(stop_seconds=0, renewal_seconds=120) as client:
+        async with running(client.check, None, None, "high") as job:
+            await happened(asked)
+            job.scope.cancel()
+        client.stopping()
+        await wait_all_tasks_blocked()
+        answer.set()
+    assert token("renewed") in (machine.codex_home / "auth.json").read_text()
+    assert descendants() == []
+
+
+@pytest.mark.parametrize("method", ["initialize", "account/read"])
+async def test_a_renewal_that_hangs_does_not_hold_up_a_stop_for_ever(autojump_clock, method):
+    memory = MemoryCodex()
+    gate = memory.intercept(method, Gate(), times=math.inf)
+    async with (
+        open_codex(memory.launch, Limits()) as client,
+        running(client.check, None, None, "high") as job,
+    ):
+        await gate.reached.wait()
+        job.scope.cancel()
+    assert trio.current_time() == Limits().renewal_seconds
+    memory.assert_clean()
