@@ -16,13 +16,15 @@ from tests.support.memory_codex import Gate, MemoryCodex
 
 
 @pytest.mark.parametrize("cause", ["old", "rejected"])
-async def test_a_stop_lets_a_renewal_finish(machine, service, codex, cause):
+@pytest.mark.parametrize("is_asked", [True, False])
+async def test_a_stop_lets_a_renewal_finish(machine, service, codex, cause, is_asked):
     asked, answer = threading.Event(), threading.Event()
     service.before_renewal = lambda: (asked.set(), answer.wait())
     service.accepted = {token("renewed")}
     machine.log_in("plus", **{"last_refresh": "2020-01-01T00:00:00Z"} if cause == "old" else {})
     async with codex(stop_seconds=0, renewal_seconds=120) as client:
-        async with running(client.check, None, None, "high") as job:
+        call = (client.check, None, None, "high") if is_asked else (client.describe,)
+        async with running(*call) as job:
             await happened(asked)
             job.scope.cancel()
         client.stopping()

@@ -35,6 +35,7 @@ _LONGEST_REST_SECONDS = 90  # a thread between turns for longer than any backoff
 _SLOW_CATALOG_SECONDS = 2  # Codex gives up on a failing service after about 3 s, and on a silent one after 5
 _ON_DEFAULTS = "Invalid configuration"
 _NO_PROFILES = "--profile only applies to"
+_START = "the start"
 _ABOUT_THE_ACCOUNT = ("account/", "getAuthStatus", "model/list")
 _HELLO = {
     "clientInfo": {"name": "codex_workflow", "version": __version__},
@@ -81,10 +82,11 @@ class AppServer:
         self._retired = False
         self._stop_at = math.inf
         self._broken_at = math.inf
-        self._renewals: dict[trio.Event, float] = {}  # until each event is set, or until this time at most
+        self._renewals: dict[object, float] = {}  # each thing that may be renewing the login, and its limit
+        self._must_see_account = False
         self._lifetime = trio.CancelScope(shield=True)
         self._cause = "it was ended"
-        self._allow_renewal(until=self._settled)
+        self._start_limit = self._renewals[_START] = trio.current_time() + limits.renewal_seconds
 
     @property
     def usable(self) -> bool:
@@ -131,6 +133,8 @@ class AppServer:
         self.hello = await self.call("initialize", _HELLO, urgent=True)
         self.wire.send({"method": "initialized"})
         self._settled.set()
+        del self._renewals[_START]
+        self._see_account()
         self._reschedule()
 
     async def _until_it_ends(self, job: Callable[[Link], Awaitable[None]], link: Link) -> None:
@@ -208,12 +212,12 @@ class AppServer:
         def on_reply(reply: Reply) -> None:
             replies.append(reply)
             done.set()
-            if self._renewals.pop(done, None):
-                self._reschedule()
+            self._renewal_over(done)
 
         if not self.exited:
             if method.startswith(_ABOUT_THE_ACCOUNT):
-                self._allow_renewal(until=done)
+                self._renewals[done] = trio.current_time() + self.limits.renewal_seconds
+                self._reschedule()
             self.wire.request(method, params, on_reply)
             self._waiting[done] = None
             try:
@@ -261,11 +265,20 @@ class AppServer:
 
     def stop(self, deadline: float) -> None:
         self._stop_at = min(self._stop_at, deadline)
+        self._must_see_account = self._must_see_account or (self.usable and not self.login)
+        self._see_account()
         self.retire()
 
-    def _allow_renewal(self, until: trio.Event) -> None:
-        self._renewals[until] = trio.current_time() + self.limits.renewal_seconds
-        self._reschedule()
+    def _see_account(self) -> None:
+        """Once started, Codex looks the account up unasked. Only a reply about it shows that this is over."""
+        if self.hello and self._must_see_account:
+            self._must_see_account = False
+            self._renewals[_START] = self._start_limit
+            self.wire.request("account/read", {}, lambda reply: self._renewal_over(_START))
+
+    def _renewal_over(self, which: object) -> None:
+        if self._renewals.pop(which, None) is not None:
+            self._reschedule()
 
     def _reschedule(self) -> None:
         if not self.hello:  # Codex sets up its own state as it starts; `initialize` has a deadline
@@ -274,5 +287,5 @@ class AppServer:
             end = max((pin.needed_until for pin in self._pins), default=-math.inf)
         else:
             end = math.inf if self._pins else trio.current_time() + self.limits.idle_exit_seconds
-        renewals = (limit for over, limit in self._renewals.items() if not over.is_set())
-        self._lifetime.deadline = min(max([min(end, self._stop_at), *renewals]), self._broken_at)
+        end = max([min(end, self._stop_at), *self._renewals.values()])
+        self._lifetime.deadline = min(end, self._broken_at)
