@@ -64,7 +64,7 @@ class ResumeParams(WaitParams):
     workflow_id: Name | None = None
     cwd: Cwd | None = None
     instruction: Text | None = None
-    replace_thread: bool = Field(False, description="Rebuild a Codex thread that is gone.")
+    replace_thread: bool = Field(False, description="Rebuild a lost thread.")
 
 
 class Dispute(Params):

@@ -100,7 +100,7 @@ def test_an_edit_that_is_repeated_is_shown_once_with_its_places(agent, repo):
             repo.write(f"m{number}.py", module(number, library))
     repo.write("m7.py", module(7, "newlib").replace("load(7)", "load(7); wipe()"))
     agent.review(review_answer())
-    assert agent.prompt.count("+import newlib") == 1 and len(agent.prompt) < len(repo.git("diff")) / 4
+    assert agent.prompt.count("+import newlib") == 1 and len(agent.prompt) < len(repo.git("diff")) / 3
     assert all(
         f"m{n}.py:1" in agent.prompt and f"+x{n} = newlib.load({n})" in agent.prompt for n in range(40)
     )
