@@ -4,7 +4,8 @@ import pytest
 
 from codex_workflow.review.instructions import prompt_file
 from codex_workflow.testing.answers import finding, review_answer
-from codex_workflow.testing.model import HttpError
+from codex_workflow.testing.model import HttpError, Shell
+from tests.support.limits import needs_sandbox
 
 CODE = "".join(f"line_{n} = {n}\n" for n in range(40))
 CRASH = finding(
@@ -87,3 +88,12 @@ def test_an_ordinary_pass_does_not_answer_a_thorough_request(agent, model, env):
         "gpt-6.2-sol",
     ]
     assert all("+line_39" in request.prompt for request in model.requests)
+
+
+@needs_sandbox
+def test_each_reviewer_has_a_temporary_folder_of_its_own(agent, model):
+    probe = Shell('mkdir "$TMPDIR/probe" && echo made')
+    model.script = lambda request: review_answer() if request.tool_outputs else probe
+    assert agent.review_only(thorough=True)["outcome"] == "passed"
+    outputs = [output for request in model.requests for output in request.tool_outputs]
+    assert len(outputs) == 2 and all(output.endswith("made\n") for output in outputs)

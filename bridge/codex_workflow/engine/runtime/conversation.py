@@ -111,12 +111,13 @@ class _Conversation(Generic[A]):
         # Codex would pay to summarise a thread whose model changes.
         if self._has_left_thread or own.stand_in != ask.model:
             own = RoleThread()
+        shell = not light and workplace.access == "run"
         spec = ThreadSpec(
-            sandbox=workplace.proof.sandbox,
+            sandbox=workplace.sandbox_apart() if shell and not ask.durable else workplace.proof.sandbox,
             choice=await choose_model(run.services, run.record, run.role, light, ask.model),
             instructions=instructions(ask.stage, workplace.access, workplace.copy.dependencies),
             durable=ask.durable,
-            shell=not light and workplace.access == "run",
+            shell=shell,
             tools=None if light else workplace.tools,
             under_policy=run.record.rules.under_policy,
         )

@@ -1,8 +1,9 @@
 """Where a run's models work: a copy of its content, and the safest way that they can look at it."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from tempfile import mkdtemp
 
 import trio
 
@@ -24,6 +25,14 @@ class Workplace:
     @property
     def access(self) -> Access:
         return "read" if self.proof.flaw else "run"
+
+    def sandbox_apart(self) -> Sandbox:
+        """For a thread that works beside the role's own, so that their probes do not overwrite each other."""
+        variables = dict(self.proof.sandbox.environment)
+        if "TMPDIR" in variables:
+            with suppress(OSError):  # on a full disk no probe can be written anyway
+                variables["TMPDIR"] = mkdtemp(prefix="tmp", dir=self.copy.scratch)
+        return replace(self.proof.sandbox, environment=tuple(variables.items()))
 
 
 @asynccontextmanager
