@@ -12,7 +12,7 @@ def main() -> None:
     open_closed_streams()
     use_utf8()
     # Start-up makes many objects and almost no garbage. The default threshold collects about 100 times.
-    gc.set_threshold(0 if sys.argv[1:2] == ["verify"] else 50_000)
+    gc.set_threshold(0 if sys.argv[1:2] in (["verify"], ["status"]) else 50_000)
     atexit.register(gc.freeze)  # or the interpreter walks them all again on its way out
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would look into every installed package
     if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:

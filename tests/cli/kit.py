@@ -22,7 +22,7 @@ def parsed(done, code=0):
     return json.loads(done.stdout)
 
 
-def on_terminal(args, env, cwd, columns=80, until=None):
+def on_terminal(args, env, cwd, columns=80, until=None, typed=b""):
     """The exit code and everything written to a pseudo-terminal. Once `until` appears, Ctrl-C is sent."""
     import pty
     import signal
@@ -36,6 +36,7 @@ def on_terminal(args, env, cwd, columns=80, until=None):
         [*PROGRAM, *args], stdin=theirs, stdout=theirs, stderr=theirs, env=env, cwd=cwd
     ) as child:
         os.close(theirs)
+        os.write(ours, typed)
         written = b""
         with open(ours, "rb", buffering=0) as terminal:
             while chunk := _read(terminal):

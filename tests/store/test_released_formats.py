@@ -82,7 +82,7 @@ def test_nothing_is_lost(tmp_path, fixture):
         for session, old in written.items():
             new, old = (
                 store.records.current(session).model_dump(mode="json"),
-                old if fixture == "format-4" else as_format_4(old),
+                old if fixture >= "format-4" else as_format_4(old),
             )
             assert holds(new, old), session
             assert (new["job"] or {}).get("steps", {}) == (old["job"] or {}).get("steps", {}), session
@@ -143,3 +143,11 @@ def test_a_worktrees_own_snapshots_of_format_1_join_its_repositorys(tmp_path):
     assert (record.site.repository, record.site.branch) == (str(repo.path), "side")
     files = Workspaces(tmp_path / "state").read(str(repo.path), record.fingerprint, ["app.py"])
     assert b"fixing" in files["app.py"]
+
+
+@pytest.mark.parametrize("fixture", FORMATS)
+def test_what_was_spent_before_the_upgrade_counts(tmp_path, fixture):
+    restore(tmp_path, fixture, tmp_path / "project")
+    total = sum(row["input"] or 0 for row in other_rows(tmp_path)["usage"])
+    with closing(Store(tmp_path)) as store:
+        assert sum(each.input_tokens for each in store.usage.by_day(36_500, None)) == total > 0

@@ -1,14 +1,20 @@
 """Calls an operation that returns a view, prints the view, and chooses the exit code."""
 
+import subprocess
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+import click
+
 from codex_workflow.cli.calls import Person, act
 from codex_workflow.cli.render.hints import Implied, next_steps
 from codex_workflow.cli.render.layout import outcome_page
-from codex_workflow.cli.render.output import report
+from codex_workflow.cli.render.output import remark, report
 from codex_workflow.cli.render.page import paragraphs
+from codex_workflow.engine import instant
+from codex_workflow.engine.caller import at_console
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Excerpts, View
 
@@ -28,7 +34,21 @@ def obtain(action: Action, as_json: bool, progress: bool = True) -> Outcome:
             view, await person.excerpts(view), Implied() if as_json else await implied(person, view)
         )
 
-    return act(for_the_page, progress and not as_json)
+    try:
+        return act(for_the_page, progress and not as_json)
+    except WorkflowError as error:
+        if error.kind != "not_logged_in" or as_json or not _logs_in(error.message):
+            raise
+    return act(for_the_page, progress)
+
+
+def _logs_in(why: str) -> bool:
+    """Offers a login to whoever is at the terminal. True if they have now logged in."""
+    if not (sys.stdin.isatty() and sys.stderr.isatty() and at_console().person):
+        return False
+    remark(why.partition(". ")[0] + ".")
+    agrees = click.confirm("Log in now?", default=True, err=True)
+    return agrees and subprocess.call([*instant.codex_program(), "login"], stdout=sys.stderr) == 0
 
 
 async def implied(person: Person, view: View) -> Implied:

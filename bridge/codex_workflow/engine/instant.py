@@ -12,7 +12,8 @@ from codex_workflow.store.database import Database
 from codex_workflow.system.paths import state_dir
 
 if TYPE_CHECKING:
-    from codex_workflow.engine.operations.verification import Verification
+    from codex_workflow.engine.operations.branch import BranchStatus as BranchStatus
+    from codex_workflow.engine.operations.verification import Verification as Verification
     from codex_workflow_protocol.views import Message
 
 
@@ -26,6 +27,26 @@ def verify_push(cwd: str, pushes: list[tuple[str, str, str | None]] | None) -> "
     from codex_workflow.engine.operations import verify
 
     return verify.verify_push(cwd, pushes)
+
+
+def branch_status(cwd: str) -> "BranchStatus":
+    from codex_workflow.engine.operations import branch
+
+    return branch.branch_status(cwd)
+
+
+def base_to_review(cwd: str, afresh: bool) -> "tuple[str, int] | None":
+    """The branch's base and the count of commits since, if a review that names no subject is about those."""
+    from codex_workflow.engine.operations import branch
+
+    ahead = branch.base_to_review(cwd, afresh)
+    return ahead and (ahead.base, ahead.commits)
+
+
+def unread_commits(cwd: str) -> tuple[str, tuple[str, ...]] | None:
+    from codex_workflow.engine.operations import branch
+
+    return branch.unread_commits(cwd)
 
 
 def instructions(for_dispatcher: bool) -> str:

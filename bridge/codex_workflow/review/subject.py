@@ -160,6 +160,12 @@ class Subject(ABC):
             message = (
                 f"There is no {listed(unknown, 3)} in what is reviewed, or git ignores it. Check the path."
             )
+            if workspaces.commit_named(root, name := unknown[0]):
+                to_person = (
+                    f"{name} is a commit, not a path. To review what it adds, give --commit HEAD..{name}. "
+                    f"To review what you have added to it, give --base {name}."
+                )
+                raise WorkflowError("invalid_params", message, to_person=to_person)
             raise WorkflowError("invalid_params", message)
         try:
             if changes := with_leaks(self.changes(*trees), self.leaks(fingerprint)):
@@ -267,7 +273,11 @@ class _Commits(Subject):
         return self._workspaces.commit_tree(self._root, self._last())
 
     def pin(self) -> str:
-        self.selection = self.selection.but(last=(last := self._last()))
+        last = self._last()
+        parent = self._workspaces.commit_named(self._root, f"{last}^")
+        message = self._workspaces.commit_messages(self._root, parent, last, self.secrets).get(last, "")
+        tip = one_line(f"{last[:7]} {message.partition(chr(10))[0]}", 80)
+        self.selection = self.selection.but(last=last, tip=None if self.selection.pull_request else tip)
         return self._workspaces.snapshot_commit(self._root, last, self.secrets)
 
     def moved_since(self, fingerprint: str) -> list[str]:

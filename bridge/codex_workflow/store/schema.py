@@ -188,6 +188,35 @@ CREATE INDEX findings_by_workflow ON findings (workflow_id);
 CREATE TABLE trusted (repository TEXT, digest TEXT, PRIMARY KEY (repository, digest)) STRICT, WITHOUT ROWID;
 """
 
+_FORMAT_5 = """
+ALTER TABLE usage ADD model TEXT NOT NULL DEFAULT ''; -- of the thread's latest turn
+
+-- What the totals in `usage` have grown by on each local day. It outlives a workflow that is pruned.
+CREATE TABLE spending (
+    day TEXT NOT NULL,
+    repository TEXT NOT NULL,
+    model TEXT NOT NULL,
+    input INTEGER NOT NULL,
+    cached_input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    PRIMARY KEY (day, repository, model)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER spend AFTER UPDATE OF input ON usage WHEN NEW.input > ifnull(OLD.input, 0) BEGIN
+    INSERT INTO spending
+    SELECT date('now', 'localtime'), repository, NEW.model, NEW.input - ifnull(OLD.input, 0),
+        NEW.cached_input - ifnull(OLD.cached_input, 0), NEW.output - ifnull(OLD.output, 0)
+    FROM workflows WHERE id = NEW.workflow_id
+    ON CONFLICT DO UPDATE SET input = input + excluded.input,
+        cached_input = cached_input + excluded.cached_input, output = output + excluded.output;
+END;
+
+-- Earlier formats kept no day and no model. The day of the workflow's last change stands in.
+INSERT INTO spending
+SELECT date(updated_at, 'unixepoch', 'localtime'), repository, '', sum(input), sum(cached_input), sum(output)
+FROM usage JOIN workflows ON id = workflow_id WHERE input NOT NULL GROUP BY 1, 2;
+"""
+
 
 def _script(sql: str) -> Migration:
     def run(connection: apsw.Connection, state_dir: Path, read_only: bool) -> None:
@@ -204,4 +233,4 @@ def _to_format_4(connection: apsw.Connection, state_dir: Path, read_only: bool) 
         convert(connection, state_dir, read_only)
 
 
-MIGRATIONS = (_script(_FORMAT_1), _script(_FORMAT_2), _script(_FORMAT_3), _to_format_4)
+MIGRATIONS = (_script(_FORMAT_1), _script(_FORMAT_2), _script(_FORMAT_3), _to_format_4, _script(_FORMAT_5))

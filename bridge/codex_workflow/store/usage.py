@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from codex_workflow.store.database import Database
+from codex_workflow_protocol.spending import Spent
 from codex_workflow_protocol.views import Stage, UsageSource
 
 
@@ -10,14 +11,15 @@ class UsageLog:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def add_turn(self, workflow_id: str, thread_id: str, stage: Stage, durable: bool) -> None:
+    def add_turn(self, workflow_id: str, thread_id: str, stage: Stage, durable: bool, model: str) -> None:
         self._db.write(
-            "INSERT INTO usage (workflow_id, thread_id, stage, durable, turns) VALUES (?, ?, ?, ?, 1) "
-            "ON CONFLICT DO UPDATE SET turns = turns + 1",
+            "INSERT INTO usage (workflow_id, thread_id, stage, durable, model, turns) "
+            "VALUES (?, ?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET turns = turns + 1, model = excluded.model",
             workflow_id,
             thread_id,
             stage,
             durable,
+            model,
         )
 
     def set_total(self, workflow_id: str, thread_id: str, counts: Sequence[int], turn_done: bool) -> None:
@@ -43,6 +45,16 @@ class UsageLog:
             workflow_id,
         )
         return [UsageSource(**dict(zip(UsageSource.model_fields, row, strict=True))) for row in rows]
+
+    def by_day(self, days: int, repository: str | None) -> list[Spent]:
+        rows = self._db.rows(
+            "SELECT day, repository, nullif(model, ''), input, cached_input, output FROM spending "
+            "WHERE day > date('now', 'localtime', ?1) AND ifnull(?2, repository) = repository "
+            "ORDER BY day, repository, model",
+            f"-{days} days",
+            repository,
+        )
+        return [Spent(**dict(zip(Spent.model_fields, row, strict=True))) for row in rows]
 
     def durable_threads(self, workflow_id: str) -> list[str]:
         sql = "SELECT thread_id FROM usage WHERE workflow_id = ? AND durable"

@@ -112,6 +112,7 @@ class Selection(Model):
     first: str | None = None  # the commit before those, if there is one
     beside: tuple[str, ...] = ()  # further commits before them, which are merged with `first`
     last: str | None = None  # the last of them, when the content was last pinned
+    tip: str | None = None  # its short id and its subject line
     branch: str | None = None  # the branch whose later commits belong to the same workflow
     paths: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

@@ -114,7 +114,8 @@ def _process_state(record: Workflow, live: Liveness) -> ProcessState:
 
 def _summary(record: Workflow, live: Liveness, standing: Standing) -> dict[str, Any]:
     ledger = record.ledger
-    subject = (record.verdict.selection if record.cleared else record.work.selection).description
+    selection = record.verdict.selection if record.cleared else record.work.selection
+    subject = f"{selection.description} ({selection.tip})" if selection.tip else selection.description
     orphaned = jobs.is_queued(record) and not live.running
     return {name: getattr(record, name) for name in ("id", "revision", "session_id", "phase")} | {
         **standing._asdict(),

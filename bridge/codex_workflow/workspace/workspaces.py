@@ -15,6 +15,7 @@ from codex_workflow.system.disk import on_disk, seconds_since_write
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow.workflow.spelling import named_path, path_name
+from codex_workflow.workflow.text import listed
 from codex_workflow.workspace.git import ancestry, revisions
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.git.repository import Repositories, Repository, has_git
@@ -85,6 +86,14 @@ class Workspaces:
             )
         if home_within(root) is not None and not has_git(root):
             message = f"{root} holds your home folder, and is no git repository. Go to a project's folder."
+            raise WorkflowError("invalid_params", message)
+        if (
+            not has_git(root)
+            and len(inner := [n for n in sorted(os.listdir(root)) if has_git(os.path.join(root, n))]) > 1
+        ):
+            message = (
+                f"{root} is no git repository, but holds several: {listed(inner, 5)}. Go to one of them."
+            )
             raise WorkflowError("invalid_params", message)
         return self.place(root)
 

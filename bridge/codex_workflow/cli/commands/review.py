@@ -1,5 +1,6 @@
 """`review`."""
 
+import shlex
 import sys
 from typing import Any, BinaryIO
 
@@ -9,8 +10,12 @@ from codex_workflow.cli import options
 from codex_workflow.cli.calls import call
 from codex_workflow.cli.outcome import conclude, obtain
 from codex_workflow.cli.render.layout import preview_page
-from codex_workflow.cli.render.output import report
-from codex_workflow.workflow.text import NO_SUMMARY
+from codex_workflow.cli.render.output import remark, report
+from codex_workflow.engine import instant
+from codex_workflow.workflow.text import NO_SUMMARY, counted, listed
+from codex_workflow_protocol.views import View
+
+_SUBJECT = ("paths", "staged", "commit", "base", "workflow_id", "disputes")  # each says which work is meant
 
 
 @click.command(short_help="Review the changes in this folder.")
@@ -60,6 +65,8 @@ def review(
 ) -> None:
     """Review the changes in this folder, or only those in the PATHs. Run it again after a fix to continue.
 
+    With nothing uncommitted, it reviews the branch.
+
     Exits 0 for a pass, 1 if something blocks, and 2 if there is no verdict.
     """
     if plan and task is not None:
@@ -78,14 +85,36 @@ def review(
     }
     if pr:
         fields |= _pull_request(pr, fields)
+    names_subject = any(fields[name] for name in _SUBJECT) or pr
+    afresh = fields["new"] or fields["report_only"]
+    if not names_subject and (ahead := instant.base_to_review(fields["cwd"], afresh)):
+        fields["base"], commits = ahead
+        since = f"{counted(commits, 'commit')} since {fields['base']}"
+        remark(f"Nothing is uncommitted, so this reviews the {since}.")
     if dry_run:
         preview = call("workflow/preview", **fields)
         return report(preview, preview_page(preview), as_json)
-    sys.exit(conclude(obtain(lambda person: person.view("workflow/reviewHere", **fields), as_json), as_json))
+    outcome = obtain(lambda person: person.view("workflow/reviewHere", **fields), as_json)
+    if outcome.view.outcome == "passed" and not (pr or fields["commit"] or fields["base"]):
+        outcome = outcome._replace(view=_with_unread_commits(outcome.view, fields["cwd"]))
+    sys.exit(conclude(outcome, as_json))
+
+
+def _with_unread_commits(view: View, cwd: str) -> View:
+    """A pass of the latest edit must not be taken for a pass of the branch."""
+    if not (unread := instant.unread_commits(cwd)):
+        return view
+    base, commits = unread
+    named = listed(commits, 3, 60)
+    notice = (
+        f"No passing review has read {counted(len(commits), 'commit')} of this branch: {named}. "
+        f"To review the branch: codex-workflow review --base {shlex.quote(base)}"
+    )
+    return view.but(notices=(*view.notices, notice))
 
 
 def _pull_request(number: int, fields: dict[str, Any]) -> dict[str, Any]:
-    """Its title and description go as the implementer's summary, which is a claim. A task would set the rules."""
+    """Its title and description go as the implementer's summary, since a task would set the rules."""
     from codex_workflow.hosts.github.pulls import fetch_pull_request
 
     if fields["staged"] or fields["commit"] or fields["workflow_id"] or fields["disputes"]:

@@ -1,6 +1,96 @@
+"""`status`. It opens no engine, so that it is quick."""
+
+from typing import TYPE_CHECKING
+
 import click
 
+from codex_workflow.cli.options import here, json_option
+from codex_workflow.cli.render.output import report
+from codex_workflow.cli.render.page import Line, Span, dim, labelled, line
+from codex_workflow.cli.render.tables import state
+from codex_workflow.engine import instant
+from codex_workflow.workflow.text import counted, one_line
+from codex_workflow_protocol.views import Summary
 
-@click.command()
-def status() -> None:
-    raise NotImplementedError
+if TYPE_CHECKING:
+    from codex_workflow.engine.instant import BranchStatus, Verification
+
+_MAX_COMMITS = 3
+_WORDS = {
+    "passed": ("Passed.", "green"),
+    "blocking": ("Blocked.", "red"),
+    "stale": ("Changed since the review.", "yellow"),
+    "unreviewed": ("Not reviewed.", "yellow"),
+}
+# What a workflow waits for, where that comes before any review.
+_COMMAND_OF_ACTION = {
+    "wait": "watch",
+    "resume": "resume",
+    "replace_thread": "resume --replace-thread",
+    "answer": "resume",
+}
+
+
+@click.command(short_help="Say where this branch stands, and what to do next.")
+@json_option
+def status(as_json: bool) -> None:
+    """Say whether this branch's commits and uncommitted changes have passed, and what to do next."""
+    result = instant.branch_status(here())
+    report(result, _page(result), as_json)
+
+
+def _page(result: "BranchStatus") -> list[Line]:
+    since = f", {counted(result.commits, 'commit')} ahead of {result.base}" if result.base else ""
+    page = [labelled("Branch", one_line(f"{result.branch or 'none'}{since}"))]
+    page += _judged("Commits", result.committed) if result.committed else []
+    page += [line(dim(one_line(text)), indent=12, clip=True) for text in result.unread_commits[:_MAX_COMMITS]]
+    if (more := len(result.unread_commits) - _MAX_COMMITS) > 0:
+        page.append(line(dim(f"and {more} more"), indent=12))
+    page += (
+        _judged("Files", result.uncommitted)
+        if result.uncommitted
+        else [labelled("Files", "Nothing is uncommitted.")]
+    )
+    if workflow := result.workflow:
+        page.append(
+            labelled("Workflow", f"{workflow.id}, ", state(workflow), f": {one_line(workflow.title, 40)}")
+        )
+    return [*page, labelled("Next", *_next(result))]
+
+
+def _judged(label: str, verification: "Verification") -> list[Line]:
+    blockers = (line(dim(text), indent=12, clip=True) for text in verification.blockers[:_MAX_COMMITS])
+    count = f" {counted(len(verification.blockers), 'finding')} to fix." if verification.blockers else ""
+    return [labelled(label, _WORDS[verification.state], count), *blockers]
+
+
+def _next(result: "BranchStatus") -> list[str | Span]:
+    workflow, files, commits = result.workflow, result.uncommitted, result.committed
+    if workflow and (command := _COMMAND_OF_ACTION.get(workflow.action)):
+        return [_command(command if command == "watch" else f"{command} {workflow.id}")]
+    unsettled = next((each for each in (files, commits) if each and each.state != "passed"), None)
+    if unsettled and unsettled.state == "blocking":
+        return [
+            "Fix what ",
+            _command(f"show {unsettled.workflow_id or ''}".strip()),
+            " lists, and review again.",
+        ]
+    if unsettled and unsettled is files:
+        return [(unsettled.cure or "", "cyan")]
+    if unsettled:
+        return [_command(f"review --base {result.base}" if files else "review")]
+    if files:
+        return ["Commit."]
+    return (
+        ["Do the planned work, then ", _command("review")]
+        if _is_planned(workflow)
+        else ["Push." if commits else "Nothing to review."]
+    )
+
+
+def _is_planned(workflow: Summary | None) -> bool:
+    return workflow is not None and workflow.action == "implement"
+
+
+def _command(words: str) -> Span:
+    return f"codex-workflow {words}", "cyan"

@@ -59,11 +59,12 @@ def _steps(view: View, implied: Implied) -> list[Step]:
         case "settle":
             accept = [] if view.stale else [("To waive what blocks:", f"{decide} accept")]
             afresh = [("To start afresh:", "review --new")] if review == "review" else []
-            return [*confirm, ("To allow more rounds:", f"{decide} fix"), *accept, *afresh, ask]
+            more = ("To let an agent go on:", f"{decide} fix")
+            return [*confirm, ("After a fix:", review), more, *accept, *afresh, ask]
         case "answer":
             return [("To answer:", resume)]
         case "decide":
-            return [("To accept the notes:", f"{decide} accept"), ("After fixing them:", review), ask]
+            return [("If you fix any:", review), ask]
         case "fix" if view.counts.blocking:
             failed = (f.id for f in view.findings if f.status == "open" and f.kind == "check")
             if check := next(failed, None):
@@ -81,6 +82,11 @@ def _steps(view: View, implied: Implied) -> list[Step]:
                 ask,
                 *disputes[:1],
                 *(confirm or [("To waive:", f"{waive} {first}")]),
+                *(
+                    [("If this is other work:", "review --new")]
+                    if view.mode == "planned" and own_loop
+                    else []
+                ),
             ]
         case "implement":
             return [*confirm, ("When the work is done:", review), ask, ("To change the task:", amend)]

@@ -127,6 +127,7 @@ def _ending(view: View, of_review: bool) -> tuple[list[Line], ...]:
 
 def _facts(view: View, of_review: bool) -> list[Line]:
     lines = [labelled("Subject", view.subject)] if view.subject else []
+    lines += [labelled("Plan for", view.title)] if view.mode == "planned" and of_review else []
     lines += [labelled("Depth", QUICK)] if view.quick and of_review else []
     lines += [labelled("Focus", view.focus)] if view.focus and of_review else []
     lines += [labelled("Amended", amendment_text(amendment)) for amendment in view.amendments]
@@ -135,6 +136,8 @@ def _facts(view: View, of_review: bool) -> list[Line]:
     lines += _checks(view) if of_review else []
     lines += coverage_lines(view.coverage) if view.coverage and of_review else []
     lines += [labelled("Guidance", path_list(view.guidance))] if view.guidance and not view.error else []
+    effort = f", {view.effort} effort" if view.effort else ""
+    lines += [labelled("Model", one_line(view.model + effort))] if view.model else []
     lines += [labelled("Tokens", usage_text(view.usage))] if view.usage.turns else []
     rounds = f", round {view.round} of {view.round_limit}" if view.round and not view.report_only else ""
     return [*lines, labelled("Workflow", view.id + rounds)]

@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.operations import continuing, decide, plan
 from codex_workflow.engine.operations.review import ReviewRequest, review_unnamed
-from codex_workflow.engine.presenting import present
+from codex_workflow.engine.presenting import moved_since_verdict, present
 from codex_workflow.engine.runtime.supervisor import Supervisor, deadline_of
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
@@ -72,10 +72,13 @@ async def _review_named(
 ) -> View:
     services = supervisor.services
     record, selection = await named_workflow(services, params, prefix)
-    if record.phase == "blocked":
-        return await present(services, record)
     background = bool(record.dispatch)  # its session is told the verdict too
     request = ReviewRequest(supervisor, caller, params, params.disputes, background, selection)
+    if record.phase == "blocked":
+        if not (caller.person and await moved_since_verdict(services, record)):
+            return await present(services, record)
+        await continuing.where_it_goes_on(services, record, params.cwd)  # a refusal must leave it blocked
+        request.unblocked(record)
     return await request.next_round(record.id, params.cwd, deadline_of(caller, params))
 
 

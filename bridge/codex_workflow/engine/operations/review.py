@@ -237,11 +237,17 @@ class ReviewRequest:
         asks_more = params.new_review_round or record.differs_from(
             params.task, params.base, params.reviewer_model, params.reviewer_effort
         )
-        if not self.caller.person and (
-            asks_more or await moved_since_verdict(self.supervisor.services, record)
-        ):
+        has_changed = await moved_since_verdict(self.supervisor.services, record)
+        if self.caller.person:
+            return await self.enter(self.unblocked(record), place) if has_changed else record
+        if asks_more or has_changed:
             raise wrong_phase("blocked", f"This work is in workflow {record.id}. ")
         return record
+
+    def unblocked(self, record: Workflow) -> Workflow:
+        """A person who has changed the code and asks for a review has allowed one more round."""
+        with self.supervisor.unchanged(record):
+            return self.supervisor.save(verdicts.reopen(record))
 
     def _give(self, before: Workflow, record: Workflow) -> Workflow:
         outbox = self.supervisor.services.store.outbox

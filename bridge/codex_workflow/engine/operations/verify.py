@@ -38,40 +38,44 @@ Push = tuple[str, str, str | None]  # a name, its commit, and the commit that it
 
 def verify(cwd: str, staged: bool, commit: str | None) -> Verification:
     with closing(Store(state_dir(), read_only=True)) as store:
-        verifier = _Verifier(store, cwd)
+        verifier = Verifier(store, cwd)
         return verifier.commits(commit) if commit else verifier.uncommitted(staged)
 
 
 def verify_push(cwd: str, pushes: Sequence[Push] | None) -> list[Verification]:
     """Commits that a remote already has are not checked. None stands for a bare `git push`."""
     with closing(Store(state_dir(), read_only=True)) as store:
-        verifier = _Verifier(store, cwd)
+        verifier = Verifier(store, cwd)
         if pushes is None:
             pushes = [(name, name, None) for name in ancestry.pushed_by_default(verifier.repo)]
         return [result for push in pushes if (result := verifier.push(*push))]
 
 
-class _Verifier:
+class Verifier:
     def __init__(self, store: Store, cwd: str) -> None:
-        self._store, self._workspaces = store, Workspaces(state_dir(), read_only=True)
-        self._place = self._workspaces.place(self._workspaces.root(cwd))
-        self._root, self._history = self._place.root, StoredHistory(store, self._place.repository)
-        self.repo = self._workspaces.repository(self._root)
+        self._store, self.workspaces = store, Workspaces(state_dir(), read_only=True)
+        self.place = self.workspaces.place(self.workspaces.root(cwd))
+        self._root, self._history = self.place.root, StoredHistory(store, self.place.repository)
+        self.repo = self.workspaces.repository(self._root)
 
     def uncommitted(self, staged: bool) -> Verification:
-        scan = None if staged else self._workspaces.scan(self._root)
-        content = scan.tree.hex() if scan else self._workspaces.staged(self._root)
+        if not staged:
+            return self.of_files(self.workspaces.scan(self._root))
+        content = self.workspaces.staged(self._root)
         # A refused commit takes its temporary index with it, so no cure can review that.
-        is_fleeting = staged and self.repo.temporary_index()
-        is_as_files = is_fleeting and not self._workspaces.moved_since(self._root, content, Scope((), ()))
-        result = self._uncommitted(content, scan, "--staged" if staged and not is_as_files else "")
+        is_fleeting = self.repo.temporary_index()
+        is_as_files = is_fleeting and not self.workspaces.moved_since(self._root, content, Scope((), ()))
+        result = self._uncommitted(content, None, "" if is_as_files else "--staged")
         if is_fleeting and not is_as_files and result.state != "passed":
             return result.but(message=f"{result.message} Stage exactly what you want to commit first.")
         return result
 
+    def of_files(self, scan: Scan) -> Verification:
+        return self._uncommitted(scan.tree.hex(), scan, "")
+
     def _uncommitted(self, content: str, scan: Scan | None, options: str) -> Verification:
-        with self._gate([*filter(None, (self._place.commit, self._place.merging))], content, scan) as gate:
-            if self._place.merging or not (self._place.commit and gate.is_committed()):
+        with self.gate([*filter(None, (self.place.commit, self.place.merging))], content, scan) as gate:
+            if self.place.merging or not (self.place.commit and gate.is_committed()):
                 ruling = gate.ruling()
                 is_enough = ruling.holds or self._loop_would_do(gate)
                 return self._result(gate, ruling, options if is_enough else f"{options} --report")
@@ -86,12 +90,12 @@ class _Verifier:
         last = self.repo.resolve(commit)
         if not last or (starts := ancestry.unpushed(self.repo, last, known)) is None:
             return None
-        left = " ".join(start[:12] for start in starts) or self._workspaces.commit_tree(self._root, None)
+        left = " ".join(start[:12] for start in starts) or self.workspaces.commit_tree(self._root, None)
         tip = name.removeprefix("refs/heads/") if self.repo.resolve(name) == last else last[:12]
         return self._range(starts, last, f"{left}..{tip}")
 
     def _range(self, starts: Sequence[str], last: str, named: str) -> Verification:
-        with self._gate(starts, self._workspaces.commit_tree(self._root, last)) as gate:
+        with self.gate(starts, self.workspaces.commit_tree(self._root, last)) as gate:
             options = f"--commit {shlex.quote(named)}"
             if not (leaks := self._leaks(gate, starts, last)):
                 return self._result(gate, gate.ruling(), options)
@@ -100,7 +104,7 @@ class _Verifier:
     def _leaks(self, gate: Gate, starts: Sequence[str], last: str) -> list[Entry]:
         """The flags for secrets in earlier commits, but for those that were waived or withdrawn."""
         trees, secrets = (gate.audit.base, gate.audit.content), gate.settings.secrets
-        if not (leaks := self._workspaces.leaks(self._root, (starts, last), trees, secrets, gate.scope)):
+        if not (leaks := self.workspaces.leaks(self._root, (starts, last), trees, secrets, gate.scope)):
             return []
         flags = {flag.flag_key: flag for flag in flags_of(leaks)}
         known = self._history.findings((), flags).values()
@@ -111,18 +115,18 @@ class _Verifier:
         """With nothing uncommitted, some pass must end at this content: as it was given, or replayed."""
         objections = [each for each in self._history.findings(()).values() if each.was_left_open_on(content)]
         for old in dict.fromkeys(each.old for each in self._history.passes_ending_at(content)):
-            with suppress(WorkflowError), self._gate([], content, scan, old) as gate:
+            with suppress(WorkflowError), self.gate([], content, scan, old) as gate:
                 if (ruling := gate.ruling()).holds and not objections:
                     return self._result(gate, ruling, options)
         last = ancestry.last_change(self.repo) or "HEAD"
-        with self._gate([*filter(None, [self.repo.resolve(f"{last}^")])], content, scan) as gate:
+        with self.gate([*filter(None, [self.repo.resolve(f"{last}^")])], content, scan) as gate:
             ruling = gate.ruling()
             ruling = ruling._replace(
                 blockers=[*{each.key: each for each in (*objections, *ruling.blockers)}.values()],
                 is_checked=ruling.is_checked and bool(ruling.passes),
             )
             # A loop can go on although all of its work is committed.
-            loop = None if ruling.holds else self._loop()
+            loop = None if ruling.holds else self.loop()
             goes_on = loop and loop.phase == "fixing" and loop.baseline != content
             return self._result(gate, ruling, options if goes_on else f"--commit {last[:12]}")
 
@@ -144,11 +148,11 @@ class _Verifier:
         return result
 
     @contextmanager
-    def _gate(
+    def gate(
         self, commits: Sequence[str], content: str, scan: Scan | None = None, tree: str = ""
     ) -> Iterator[Gate]:
         """The change is from `tree`, or else from `commits`, merged if there are several."""
-        workspaces, root = self._workspaces, self._root
+        workspaces, root = self.workspaces, self._root
         first = tree or workspaces.commit_tree(root, next(iter(commits), None))
         settings = load_settings().under(rules_for(workspaces, root, first)[0])
         settings = settings.under({"secret_patterns": credential_patterns(root)})
@@ -156,16 +160,16 @@ class _Verifier:
         with workspaces.merger(root, base, settings.secrets, scan) as merger:
             yield Gate(merger, self._history, content, settings, scan)
 
-    def _loop(self) -> Loop | None:
+    def loop(self) -> Loop | None:
         """The loop that `review` would go on with."""
-        loops = loops_of(self._store.db, anonymous_session(self._root), self._place)
-        return loop_for(loops, self._place, SignsAt(self._workspaces, self._place))
+        loops = loops_of(self._store.db, anonymous_session(self._root), self.place)
+        return loop_for(loops, self.place, SignsAt(self.workspaces, self.place))
 
     def _loop_would_do(self, gate: Gate) -> bool:
         """Whether a plain `review` cures this. A loop has its own baseline; a report starts from HEAD."""
-        audit, loop = gate.audit, self._loop()
-        if self._place.merging or not loop:
-            return not self._place.merging
+        audit, loop = gate.audit, self.loop()
+        if self.place.merging or not loop:
+            return not self.place.merging
         if loop.phase in ("planning", "waiting_input", "blocked") or loop.baseline == audit.content:
             return False
         if loop.cleared and loop.content == audit.content:

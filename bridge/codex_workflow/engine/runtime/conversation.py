@@ -95,7 +95,7 @@ class _Conversation(Generic[A]):
         )
         self._inquiry = Inquiry(question, self)
         self._retries = Retries(run, ask.stage)
-        self._thread_id = ""
+        self._thread_id = self._model = ""
         self._last_key: str | None = None
         self._total: Tokens | None = None
         self._has_left_thread = False
@@ -136,7 +136,7 @@ class _Conversation(Generic[A]):
         await self._checkpoint()
         async with run.services.codex.thread(spec, resume) as thread:
             await self._checkpoint()
-            self._thread_id, self._total = thread.id, None
+            self._thread_id, self._model, self._total = thread.id, spec.choice.model, None
             if not set(thread.notices) <= set(run.record.notices):
                 run.write(lambda record: record.with_notices(*thread.notices))
             if self._ask.durable:
@@ -186,7 +186,9 @@ class _Conversation(Generic[A]):
     def received(self) -> None:
         run, ask = self._run, self._ask
         usage = run.services.store.usage
-        run.account(lambda: usage.add_turn(run.record.id, self._thread_id, ask.stage, ask.durable))
+        run.account(
+            lambda: usage.add_turn(run.record.id, self._thread_id, ask.stage, ask.durable, self._model)
+        )
         if ask.durable and not ask.aside and self._last_key != self._key:
             run.write(lambda record: record.with_thread(run.role, last_key=self._key))
         self._last_key = self._key

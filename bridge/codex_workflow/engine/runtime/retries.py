@@ -76,12 +76,12 @@ class _Trial:
 
     def __init__(self, run: Run, stage: Stage) -> None:
         self._run, self._stage = run, stage
-        self._thread_id = ""
+        self._thread_id = self._model = ""
 
     async def passes(self, spec: ThreadSpec) -> bool:
         tiny = replace(spec, instructions=_TINY_PROMPT, durable=False, shell=False, tools=None)
         async with self._run.services.codex.thread(tiny) as thread:
-            self._thread_id = thread.id
+            self._thread_id, self._model = thread.id, spec.choice.model
             try:
                 await thread.turn(_TINY_PROMPT, answer_schema(ReplyAnswer), "trial", self, Budget(commands=0))
             except WorkflowError as error:
@@ -93,7 +93,9 @@ class _Trial:
 
     def received(self) -> None:
         usage, workflow_id = self._run.services.store.usage, self._run.record.id
-        self._run.account(lambda: usage.add_turn(workflow_id, self._thread_id, self._stage, durable=False))
+        self._run.account(
+            lambda: usage.add_turn(workflow_id, self._thread_id, self._stage, False, self._model)
+        )
 
     def usage(self, total: Tokens) -> None:
         usage, workflow_id = self._run.services.store.usage, self._run.record.id

@@ -12,12 +12,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from codex_workflow.workflow.continuation import Place
-from codex_workflow.workflow.spelling import visible
+from codex_workflow.workflow.spelling import path_name, visible
 from codex_workflow.workspace.git.process import GitRefused
 from codex_workflow.workspace.git.repository import Repository
 from codex_workflow.workspace.git.trees import TreeEntry
 
-_TRUNKS = ("main", "master", "trunk", "develop")
+TRUNKS = ("main", "master", "trunk", "develop")
 _MADE_HERE = re.compile(r"(commit|cherry-pick|revert|am)\b|.*: Merge made by")
 _MERGED = re.compile(r"merge (\S+): ")
 _REBASED = re.compile(r".*\(finish\): \S+ onto ([0-9a-f]+)$")
@@ -117,6 +117,13 @@ def subjects_of(repo: Repository, arrival: Arrival) -> list[str]:
     return [f"{key[:7]} {visible(os.fsencode(text))}" for key, _, text in commits if key not in arrival.own]
 
 
+def commits_to(repo: Repository, since: str, paths: Collection[str]) -> list[tuple[str, str]]:
+    """The id and subject line of each commit after `since` that changed one of the paths, latest first."""
+    wanted = {edit.commit for edit in edits_in(repo, "HEAD", f"^{since}") if path_name(edit.path) in paths}
+    rows = (row.partition(" ") for row in _lines(repo, *_log("--format=%H %s"), "HEAD", f"^{since}", "--"))
+    return [(key, visible(os.fsencode(text))) for key, _, text in rows if key in wanted]
+
+
 def is_branch(repo: Repository, name: str) -> bool:
     full = _lines(repo, "rev-parse", "--verify", "-q", "--symbolic-full-name", "--end-of-options", name)
     return name not in ("HEAD", "@") and any(ref.startswith(("refs/heads/", "refs/remotes/")) for ref in full)
@@ -202,8 +209,8 @@ def _base_tips(repo: Repository, branch: str, base: str | None) -> list[str]:
     if base and is_branch(repo, base):
         names = [base]
     else:
-        remote = (f"refs/remotes/*/{name}" for name in ("HEAD", *_TRUNKS))
-        usual = (*(f"refs/heads/{name}" for name in _TRUNKS), *remote)
+        remote = (f"refs/remotes/*/{name}" for name in ("HEAD", *TRUNKS))
+        usual = (*(f"refs/heads/{name}" for name in TRUNKS), *remote)
         names = [branch, *_lines(repo, "for-each-ref", "--format=%(refname:short)", *usual)]
     upstreams = (f"{name}@{{upstream}}" for name in set(names) if f"branch.{name}.merge" in repo.config)
     return [*(name for name in names if name != branch), *filter(repo.resolve, upstreams)]

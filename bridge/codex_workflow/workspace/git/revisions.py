@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.spelling import visible
+from codex_workflow.workspace.git.branches import remote_twin
 from codex_workflow.workspace.git.process import GitRefused
 from codex_workflow.workspace.git.repository import Repository, read_optional
 from codex_workflow.workspace.git.trees import object_id
@@ -55,7 +56,9 @@ def commit_named(repo: Repository, name: str, what: str) -> str:
     if commit := repo.resolve(name):
         return commit
     cure = "Give a branch, a tag or a commit id."
-    if repo.versioned and repo.git.run("rev-parse", "--is-shallow-repository").strip() == b"true":
+    if twin := repo.versioned and remote_twin(repo, name):
+        cure = f"Only the remote has such a branch: give {twin}."
+    elif repo.versioned and repo.git.run("rev-parse", "--is-shallow-repository").strip() == b"true":
         cure = "The clone is shallow: fetch that commit and its history, as with `git fetch --unshallow`."
     raise WorkflowError("invalid_params", f"{what} {name[:100]!r} is not a commit in this workspace. {cure}")
 

@@ -1,0 +1,57 @@
+"""Finds the branch that the present one was started from, and the commits since."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from codex_workflow.workspace.git.ancestry import TRUNKS
+from codex_workflow.workspace.git.process import GitRefused
+from codex_workflow.workspace.git.repository import Repository
+
+
+class Ahead(NamedTuple):
+    base: str  # the name of a branch
+    fork: str  # the commit at which HEAD has left it
+    commits: int
+
+
+def ahead_of_base(repo: Repository, branch: str) -> Ahead | None:
+    """The base is the nearest of the main branches. That of a main branch is its own upstream.
+
+    A topic's upstream does not count, since pushing a commit does not make it someone else's.
+    """
+    found = []
+    for name in _candidates(repo, branch):
+        with suppress(GitRefused):  # they share no history
+            rows = repo.git.run("rev-list", "--boundary", "HEAD", f"^{name}", "--").split()
+            found.append((sum(not row.startswith(b"-") for row in rows), name))
+    for count, name in sorted(found, key=lambda pair: pair[0]):
+        with suppress(GitRefused):
+            return Ahead(name, repo.git.run("merge-base", "HEAD", name).decode().strip(), count)
+    return None
+
+
+def remote_twin(repo: Repository, name: str) -> str | None:
+    """Such as `origin/main` for `main`."""
+    return next((each for each, _ in _refs(repo, "refs/remotes") if each.partition("/")[2] == name), None)
+
+
+def _candidates(repo: Repository, branch: str) -> list[str]:
+    """Local branches come first."""
+    defaults = _refs(repo, "refs/remotes/*/HEAD")
+    trunks = dict.fromkeys([*TRUNKS, *(target.partition("/")[2] for _, target in defaults if target)])
+    if branch in trunks:
+        upstream = repo.config.get(f"branch.{branch}.remote", "origin")
+        return [name for name, _ in _refs(repo, f"refs/remotes/{upstream}/{branch}")]
+    patterns = (f"refs/{kind}/{name}" for kind in ("heads", "remotes/*") for name in trunks)
+    # A pattern also matches the branches below it, such as `develop/topic`.
+    return [name for name, _ in _refs(repo, *patterns) if name in trunks or name.partition("/")[2] in trunks]
+
+
+def _refs(repo: Repository, *patterns: str) -> list[tuple[str, str]]:
+    """The name of each, and the name of the branch that it stands for if it is symbolic."""
+    listing = repo.git.run("for-each-ref", "--format=%(refname:short) %(symref:short)", *patterns)
+    return [
+        (name, target)
+        for name, _, target in (row.partition(" ") for row in os.fsdecode(listing).splitlines())
+    ]
