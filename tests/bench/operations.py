@@ -244,6 +244,8 @@ class _Tour:
         expect(line in str(excerpts["findings"]["F1"]), excerpts)
         self.editor.call("workflow/cancel", workflowId=key)
         step("bridge/examine", "ok", ("doctor",), cwd=self.cwd)
+        step("usage/report", "spent", ("usage",))
+        step("checks/try", "checks", cwd=self.cwd, checks={"nothing": "true"})
         step("checks/trust", None, ("trust", "--revoke"), cwd=self.cwd, revoke=True)
         lab.repo.commit()
 

@@ -180,8 +180,20 @@ def hooks(lab, runs):
         expect(result["state"] == "passed", result)
         return took
 
+    def status(repo=None):
+        took, result = time_and_result(lab.cli, "status", repo=repo)
+        expect(result["uncommitted"]["state"] == "passed", result)
+        return took
+
     large = Project(lab, 8000)
     lab.review(bridge, large.edit(200), repo=large.repo, session="large")
+
+    topic = lab.new_repo()
+    topic.git("switch", "-qc", "topic")
+    for _ in range(3):
+        lab.change(topic)
+        topic.commit()
+    lab.review(bridge, lab.change(topic), repo=topic, session="topic")
 
     history = lab.new_repo()
     for number in range(200):  # each commit has a pass of its own, so the whole chain has to be followed
@@ -196,6 +208,9 @@ def hooks(lab, runs):
         "`hook stop`, with a nudge to give": (nudge, 100),
         "`hook stop`, comparing the files with a pass": (partial(compared, "passed"), 100),
         "The same, on 8,000 files with 200 changed": (partial(compared, "large"), 100),
+        "`status`": (status, 300),
+        "`status`, on a branch with three unread commits": (partial(status, topic), 300),
+        "`status`, on 8,000 files with 200 changed": (partial(status, large.repo), 300),
         "`verify`": (verify, 250),
         "`verify`, on 8,000 files with 200 changed": (partial(verify, large.repo), 250),
         "`verify --commit` of 200 commits, each with its own pass": (
