@@ -8,6 +8,10 @@ from codex_workflow.cli.calls import act
 from codex_workflow.cli.options import here, json_option
 from codex_workflow.cli.render.output import report
 from codex_workflow.cli.render.page import line
+from codex_workflow.hosts.git.clone import Clone
+from codex_workflow.hosts.git.health import health_of
+from codex_workflow.hosts.git.hooks import GitHook
+from codex_workflow.hosts.git.scripts import OPTIONS
 from codex_workflow.hosts.install.registry import installed_hosts
 from codex_workflow.settings import Settings, load_settings
 from codex_workflow.system.paths import settings_file
@@ -19,13 +23,14 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": 
 
 @click.command(short_help="Check the installation.")
 @click.option("--offline", is_flag=True, help="Skip the checks for which Codex may contact its service.")
+@click.option("--no-checks", is_flag=True, help="Do not run the project's own checks.")
 @json_option
-def doctor(offline: bool, as_json: bool) -> None:
-    """Check the settings, git, the store, Codex, its login, its sandbox and the hosts. Calls no model.
+def doctor(offline: bool, no_checks: bool, as_json: bool) -> None:
+    """Check the settings, git, the store, Codex, its login, its sandbox, the git hooks and the hosts.
 
-    Exits 1 if a check fails.
+    Runs the project's checks once, and calls no model. Exits 1 if a check fails.
     """
-    result = _examine(offline)
+    result = _examine(offline, not no_checks)
     width = max(len(check.name) for check in result.checks) + 2
     page = [
         line(check.detail, lead=[(check.state.ljust(9), _STYLES[check.state]), check.name.ljust(width)])
@@ -35,7 +40,7 @@ def doctor(offline: bool, as_json: bool) -> None:
     sys.exit(0 if result.ok else 1)
 
 
-def _examine(offline: bool) -> Checkup:
+def _examine(offline: bool, with_checks: bool) -> Checkup:
     try:
         settings, path = load_settings(), settings_file()
         first = Diagnosis(
@@ -46,9 +51,23 @@ def _examine(offline: bool) -> Checkup:
         first = Diagnosis(
             name="settings", state="failed", detail=f"{error.message} The other checks use the defaults."
         )
-    bridge = act(lambda person: person.call("bridge/examine", cwd=here(), offline=offline), settings=settings)
-    checks = (first, *bridge.checks, *_hosts())
+    bridge = act(
+        lambda person: person.call("bridge/examine", cwd=here(), offline=offline, checks=with_checks),
+        progress=True,
+        settings=settings,
+    )
+    checks = (first, *bridge.checks, *_hooks(), *_hosts())
     return Checkup(ok=all(check.state != "failed" for check in checks), checks=checks)
+
+
+def _hooks() -> list[Diagnosis]:
+    if not (clone := Clone.at(here())):
+        return []
+    states = {name: health_of(GitHook(clone, name)) for name in OPTIONS}
+    checks = [Diagnosis(name=name, state=each[0], detail=each[1]) for name, each in states.items() if each]
+    return checks or [
+        Diagnosis(name="git hooks", state="ok", detail="none; `codex-workflow install pre-push` adds one")
+    ]
 
 
 def _hosts() -> list[Diagnosis]:

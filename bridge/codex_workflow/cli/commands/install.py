@@ -7,21 +7,30 @@ from pathlib import Path
 import click
 
 from codex_workflow.hosts.claude.hook import run_hook
+from codex_workflow.hosts.git.scripts import OPTIONS
 from codex_workflow.hosts.install.installer import CannotEdit
 from codex_workflow.hosts.install.registry import known_hosts
 from codex_workflow.workflow.text import printable
 
-_HOST = click.argument(
-    "name", metavar="HOST", type=click.Choice(["dsh", "claude-code", "codex", "vscode", "cursor", "zed"])
-)
+_HOSTS = ("dsh", "claude-code", "codex", "vscode", "cursor", "zed")
+_HOST = click.argument("name", metavar="HOST|HOOK", type=click.Choice([*_HOSTS, *OPTIONS]))
+_SHARED = click.option("--shared", is_flag=True, help="Edit a git hook even if other repositories use it.")
 _PRINT = click.option("--print", "only_print", is_flag=True, help="Show the settings, and change nothing.")
 
 
-@click.command()
+@click.command(short_help="Add codex-workflow to a host, or to a git hook.")
 @_HOST
 @_PRINT
-def install(name: str, only_print: bool) -> None:
-    """Add codex-workflow to a host: dsh, claude-code, codex, vscode, cursor or zed."""
+@_SHARED
+def install(name: str, only_print: bool, shared: bool) -> None:
+    """Add codex-workflow to a host: dsh, claude-code, codex, vscode, cursor or zed.
+
+    Or, with pre-push or pre-commit, have git refuse what has not passed review in this repository. A hook
+    that is already there goes on running.
+    """
+    if name in OPTIONS:
+        _change_hook(name, only_print, shared, add=True)
+        return
     host = known_hosts()[name]
     if only_print:
         _say(f"For {host.settings}:", err=True)
@@ -38,11 +47,15 @@ def install(name: str, only_print: bool) -> None:
         _say(f"Already installed in {host.title}: {host.settings}")
 
 
-@click.command()
+@click.command(short_help="Remove codex-workflow from a host, or from a git hook.")
 @_HOST
 @_PRINT
-def uninstall(name: str, only_print: bool) -> None:
-    """Remove codex-workflow from a host. Stored workflows stay."""
+@_SHARED
+def uninstall(name: str, only_print: bool, shared: bool) -> None:
+    """Remove codex-workflow from a host, or from the pre-push or pre-commit hook. Stored workflows stay."""
+    if name in OPTIONS:
+        _change_hook(name, only_print, shared, add=False)
+        return
     host = known_hosts()[name]
     if only_print:
         _say(f"To remove from {host.settings}:", err=True)
@@ -63,6 +76,27 @@ def hook(arguments: tuple[str, ...]) -> None:
     NAME is session-start, pre-tool-use, stop, listen or session-end. The event is JSON, on stdin.
     """
     sys.exit(run_hook(list(arguments)))
+
+
+def _change_hook(name: str, only_print: bool, shared: bool, add: bool) -> None:
+    from codex_workflow.cli.render.output import print_page, remark
+    from codex_workflow.cli.render.page import line
+    from codex_workflow.cli.setup import hooks
+
+    def say(text: str) -> None:
+        print_page([line(text)])
+
+    git_hook = hooks.hook_here(name)
+    try:
+        if only_print:
+            hooks.print_hook(git_hook)
+        elif not add:
+            hooks.uninstall_hook(git_hook, shared, say)
+        elif not hooks.install_hook(git_hook, shared, say):
+            sys.exit(1)
+    except CannotEdit as error:
+        remark(f"{error}.")
+        sys.exit(1)
 
 
 def _edit(action: Callable[[], list[Path]], advice: str, snippet: str) -> bool:

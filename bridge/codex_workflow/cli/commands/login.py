@@ -16,8 +16,12 @@ def login(arguments: tuple[str, ...]) -> None:
 
     ARGUMENTS go to it as they are: --device-auth, --with-api-key, status, or help for its own list.
     """
+    sys.exit(run_login(arguments))
+
+
+def run_login(arguments: tuple[str, ...]) -> int:
     try:
-        sys.exit(subprocess.call([*instant.codex_program(), "login", *arguments]))
+        return subprocess.call([*instant.codex_program(), "login", *arguments])
     except OSError as error:
         message = f"Codex could not start ({error}). Check the `codex_command` setting."
         raise WorkflowError("codex_unavailable", message) from None

@@ -9,11 +9,10 @@ from typing import Literal, get_args
 
 from codex_workflow.codex.values import ModelChoice, ThreadSpec
 from codex_workflow.engine.caller import Caller
+from codex_workflow.engine.operations.trying import tried
 from codex_workflow.engine.runtime.conversation import preference_of
 from codex_workflow.engine.runtime.locked import when_unlocked
-from codex_workflow.engine.runtime.pipeline import users_rules
 from codex_workflow.engine.runtime.supervisor import Supervisor
-from codex_workflow.engine.runtime.trials import CheckedChange, open_trials
 from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, workplace_in
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
@@ -42,18 +41,19 @@ _WITH_NO_SANDBOX = {
 
 
 async def examine(supervisor: Supervisor, caller: Caller, params: ExamineParams) -> Checkup:
-    checks = await _Examination(supervisor.services, params.cwd).run(params.offline)
+    checks = await _Examination(supervisor.services, caller, params.cwd).run(params.offline, params.checks)
     return Checkup(ok=all(check.state != "failed" for check in checks), checks=tuple(checks))
 
 
 class _Examination:
-    def __init__(self, services: Services, cwd: str) -> None:
+    def __init__(self, services: Services, caller: Caller, cwd: str) -> None:
+        self._caller = caller
         self._services, self._settings = services, services.settings
         self._cwd = self._root = cwd
         self._checks: list[Diagnosis] = []
         self._choice: ModelChoice | None = None
 
-    async def run(self, offline: bool) -> list[Diagnosis]:
+    async def run(self, offline: bool, with_declared: bool) -> list[Diagnosis]:
         no_git = await self._check("git", self._git)
         no_project = await self._check("project", self._project, unless=no_git)
         no_store = await self._check("store", self._store)
@@ -66,7 +66,7 @@ class _Examination:
         no_copy = no_store or no_git
         await self._check("protocol", partial(self._in_a_copy, self._protocol), unless=no_model or no_copy)
         await self._check("sandbox", partial(self._in_a_copy, self._sandbox), unless=no_codex or no_copy)
-        for name, check in self._settings.checks.items():
+        for name, check in self._settings.checks.items() if with_declared else ():
             test = partial(self._declared, name, check.run)
             await self._check(f"check {name}", test, unless=no_codex or no_copy or no_project)
         return self._checks
@@ -172,24 +172,17 @@ class _Examination:
 
     async def _declared(self, name: str, command: str) -> tuple[State, str]:
         """Run a project's check on the working files, so that it can be tried before it is committed."""
-        services, workspaces = self._services, self._services.workspaces
-        root, repository, *_ = await services.offload(workspaces.project_at, self._cwd)
-        closed = (await users_rules(services, root))["user_secrets"]
-        settings = self._settings.under({"secret_patterns": closed})
+        services, workspaces, root = self._services, self._services.workspaces, self._root
+        (result,) = await tried(services, self._caller, self._cwd, {name: command})
         baseline = await services.offload(workspaces.base, root, None)
-        content = await services.offload(workspaces.snapshot, root, settings.secrets)
-        async with open_trials(
-            services, settings, CheckedChange(root, repository, baseline, content, closed)
-        ) as trials:
-            result = await trials.run(trial := trials.of(name, command))
         committed = (await services.offload(rules_for, workspaces, root, baseline))[0]
         in_force = services.settings.under(committed).checks.get(name)
         waits = "" if in_force and in_force.run == command else f" {_UNCOMMITTED}"
         if result.status == "passed":
             where = ", outside the sandbox" if result.where != "sandbox" else ""
             return "warning" if waits else "ok", f"passed in {result.seconds:.1f} s{where}.{waits}"
-        if result.status == "not_run":
+        if result.status == "not_run" and not result.where:
             return "warning", f"not run. {result.output} {_WITH_NO_SANDBOX[result.skipped]}{waits}"
         end = "\n".join(result.output.splitlines()[-_LINES_OF_A_FAILURE:])
-        advice = "" if trial.trusted else f" {_IF_IT_PASSES_OUTSIDE}"
+        advice = f" {_IF_IT_PASSES_OUTSIDE}" if result.where == "sandbox" else ""
         return "warning", f"failed on the working files.{advice}{waits}\n{end}"

@@ -26,14 +26,17 @@ def check_writable(path: Path) -> None:
         raise Unsafe("it is read-only")
 
 
-def replace_text(path: Path, text: str) -> None:
-    """Replaces the file atomically. A symbolic link stays one, and the file keeps its permissions."""
+def replace_text(path: Path, text: str, mode: int = 0o600) -> None:
+    """Replaces the file atomically. A symbolic link stays one, and the file keeps its permissions.
+
+    `mode` is for a new file. By default it is private, since settings often hold tokens.
+    """
     target = Path(os.path.realpath(path))
     check_writable(target)
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
-        draft.touch(mode=0o600, exist_ok=False)  # settings often hold tokens
+        draft.touch(mode=0o600 if target.exists() else mode, exist_ok=False)
         with draft.open("wb") as file:
             file.write(text.encode())
             file.flush()

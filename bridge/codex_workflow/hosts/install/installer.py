@@ -18,7 +18,7 @@ class CannotEdit(Exception):
 
 
 @contextmanager
-def _editing(path: Path) -> Iterator[None]:
+def editing(path: Path) -> Iterator[None]:
     try:
         yield
     except (Unsafe, OSError) as error:
@@ -39,7 +39,7 @@ class Host:
         return self.format.put("", self.entry)
 
     def installed_entry(self) -> ServerEntry | None:
-        with _editing(self.settings):
+        with editing(self.settings):
             return self.format.read(read_text(self.settings)[1])
 
     def outdated_files(self) -> list[Path]:
@@ -51,7 +51,7 @@ class Host:
 
     def install(self) -> list[Path]:
         """Returns the files that changed. The settings go last, so they never name a missing adapter."""
-        with _editing(self.settings):
+        with editing(self.settings):
             mark, before = read_text(self.settings)
             old = self.format.read(before)
             after = self.format.put(before, updated(old, self.entry))
@@ -61,17 +61,17 @@ class Host:
         if after != before:
             writes[self.settings] = mark + after
         for path in writes:
-            with _editing(path):
+            with editing(path):
                 check_writable(path)
         for path, text in writes.items():
-            with _editing(path):
+            with editing(path):
                 replace_text(path, text)
         return list(writes)
 
     def uninstall(self) -> list[Path]:
         """Returns the files that were changed or removed."""
         changed = []
-        with _editing(self.settings):
+        with editing(self.settings):
             mark, before = read_text(self.settings)
             if self.format.read(before) is not None:
                 after = self.format.remove(before)
@@ -83,7 +83,7 @@ class Host:
                     self.settings.unlink()
                 changed.append(self.settings)
         for path in filter(Path.exists, self.files):
-            with _editing(path):
+            with editing(path):
                 path.unlink()
             changed.append(path)
         if self.folder:

@@ -12,9 +12,11 @@ from codex_workflow.hosts.install.formats import Renamed, ServerEntry
 from codex_workflow.hosts.install.installer import CannotEdit, Host
 from codex_workflow.hosts.install.jsonc import Jsonc
 from codex_workflow.hosts.install.launch import NAME, Launch, folder_in
+from codex_workflow.system.executables import find_program
 from codex_workflow.system.host_platform import vscode_folder, zed_folder
 
 _DSH_PLUGIN = Path(__file__).parents[1] / "dsh" / "plugin"
+_PROGRAMS = {"claude-code": "claude", "vscode": "code"}  # the others have the name of their host
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,19 @@ def known_hosts() -> dict[str, Host]:
         "vscode": Host("VS Code", vscode_folder() / "mcp.json", Jsonc("servers"), stdio),
         "cursor": Host("Cursor", home / ".cursor" / "mcp.json", Jsonc("mcpServers"), stdio),
         "zed": Host("Zed", zed_folder() / "settings.json", Jsonc("context_servers"), launch.server()),
+    }
+
+
+def hosts_on_this_machine() -> dict[str, Host]:
+    """Those whose program is on PATH, or that have a folder of settings."""
+    hosts = known_hosts()
+    folders = {name: (host.folder or host.settings).parent for name, host in hosts.items()}
+    folders["claude-code"] = folders["claude-code"].parent  # `skills` is there only once it has one
+    del folders["codex"]  # our own Codex makes that folder
+    return {
+        name: host
+        for name, host in hosts.items()
+        if find_program(_PROGRAMS.get(name, name)) or (name in folders and folders[name].is_dir())
     }
 
 

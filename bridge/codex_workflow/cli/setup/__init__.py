@@ -1,0 +1,1 @@
+"""The steps of `init`, and what it shares with `install` and `doctor`."""

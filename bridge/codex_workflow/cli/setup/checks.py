@@ -1,0 +1,126 @@
+"""The step of `init` that finds the project's checks, tries them, and puts them in force."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from codex_workflow.cli.calls import Person, act, call
+from codex_workflow.cli.render.output import print_page
+from codex_workflow.cli.render.page import dim, line
+from codex_workflow.cli.setup.dialogue import Dialogue, say
+from codex_workflow.hosts.git.clone import Clone
+from codex_workflow.hosts.project.commands import candidates
+from codex_workflow.hosts.project.settings_file import add_checks, declared_checks
+from codex_workflow.settings import PROJECT_FILE
+from codex_workflow.workflow.consent import TRUST_ALLOWS
+from codex_workflow.workflow.text import listed
+from codex_workflow_protocol.views import Check
+
+Commands = Mapping[str, Sequence[str]]  # for each check, those to try in turn
+
+_LINES_OF_A_FAILURE = 5
+_STYLES = {"passed": "green", "not_run": "yellow"}
+
+
+def set_up_checks(root: Path, clone: Clone | None, dialogue: Dialogue) -> None:
+    path = root / PROJECT_FILE
+    declared = declared_checks(path)
+    found = candidates(root, declared)
+    commands = {name: [command] for name, command in declared.items()} | found
+    if not commands:
+        say(f"Found no test, lint or type command. You can name yours in {PROJECT_FILE}, such as:")
+        say(('[checks]\ntests = "./run-tests"', "cyan"))
+        return
+    is_committed = bool(clone and clone.tracks(path) and not clone.is_changed(path))
+    if declared:
+        say(f"{PROJECT_FILE} has {listed([*declared], 20)}.")
+    for name, (first, *_) in found.items():
+        say(f"Found {name}: ", (first, "cyan"))
+    if not dialogue.agrees("Try them? Only a check that you trust leaves the sandbox.", True):
+        return
+    results = _try(root, commands, as_trusted=False)
+    trusted = _try_with_trust(root, commands, results, dialogue)
+    passed = {name: check for name, check in (results | trusted).items() if check.status == "passed"}
+    new = {name: check.command for name, check in passed.items() if name in found}
+    if left_out := [name for name in found if name not in new]:
+        say(f"Left out: {listed(left_out, 20)}. Run init again when that is mended.")
+    if blocking := [name for name in declared if name not in passed and not results[name].skipped]:
+        say(f"Reviews will be blocked by {listed(blocking, 20)}, until mended, trusted or waived.")
+    if new and dialogue.agrees(f"Write {listed([*new], 3)} to {PROJECT_FILE}?", True):
+        add_checks(path, new)
+    if names := [name for name in trusted if name in declared_checks(path)]:
+        call("checks/trust", cwd=str(root), names=names)
+        say(f"Trusted {listed(names, 20)}. To take that back: codex-workflow trust --revoke")
+    if clone and path.exists():
+        _put_in_force(clone, path, is_committed, dialogue)
+
+
+def _try(root: Path, commands: Commands, as_trusted: bool) -> dict[str, Check]:
+    """For each check, the first command that passes, or else the failure of its first."""
+
+    async def in_turn(person: Person) -> dict[str, Check]:
+        results: dict[str, Check] = {}
+        left = {name: [*each] for name, each in commands.items()}
+        while now := {name: each.pop(0) for name, each in [*left.items()][:20]}:
+            tried = await person.call("checks/try", cwd=str(root), checks=now, as_trusted=as_trusted)
+            for check in tried.checks:
+                if check.status == "passed" or check.name not in results:
+                    results[check.name] = check
+                if check.status == "passed" or not left[check.name]:
+                    del left[check.name]
+        return results
+
+    results = act(in_turn, progress=True)
+    for check in results.values():
+        state = (check.status.replace("_", " ").ljust(9), _STYLES.get(check.status, "red"))
+        page = [
+            line(f"{check.name}: {check.command} ", dim(f"({check.seconds:.1f} s)"), lead=[state], indent=2)
+        ]
+        if check.status != "passed":
+            end = [row for row in check.output.splitlines() if row.strip()][-_LINES_OF_A_FAILURE:]
+            page += [line(dim(row), indent=11, clip=check.status == "failed") for row in end]
+        print_page(page)
+    return results
+
+
+def _try_with_trust(
+    root: Path, commands: Commands, results: Mapping[str, Check], dialogue: Dialogue
+) -> dict[str, Check]:
+    """The checks that pass only outside the sandbox, and that a person has agreed to trust."""
+    confined = (check for check in results.values() if check.where in (None, "sandbox"))
+    if not (names := [check.name for check in confined if check.status != "passed"]):
+        return {}
+    say("A check that passes in your own shell may need what the sandbox lacks. You can trust such checks.")
+    if not dialogue.has_person:
+        say("Only a person can: run codex-workflow init in your own terminal, without --yes.")
+        return {}
+    say(TRUST_ALLOWS)
+    chosen = {}
+    for name in names:
+        say(f"{name}: ", (", or else ".join(commands[name]), "cyan"))
+        if dialogue.agrees("Run it outside the sandbox now, and trust it if it passes?", False):
+            chosen[name] = commands[name]
+    outside = _try(root, chosen, as_trusted=True) if chosen else {}
+    return {name: check for name, check in outside.items() if check.status == "passed"}
+
+
+def _put_in_force(clone: Clone, path: Path, was_committed: bool, dialogue: Dialogue) -> None:
+    """A review follows the settings of its baseline, or a file that git ignores: see `review/rules.py`.
+
+    An ignored file is in no change, so it needs no review before a push.
+    """
+    if not (clone.ask("rev-parse", "--verify", "HEAD") and clone.shows(path)):
+        return
+    if not clone.tracks(path):
+        say("Reviews follow this file once it is committed, or at once if git ignores it.")
+        if dialogue.agrees("Have git ignore it in this clone, through .git/info/exclude?", True):
+            clone.exclude(path)
+            say(f"To share it later: git add --force {PROJECT_FILE}")
+            return
+    elif not clone.is_changed(path):
+        return
+    elif was_committed and dialogue.agrees("Reviews follow the committed file. Commit it now, alone?", True):
+        if (refusal := clone.commit(path, "Add checks for codex-workflow")) is None:
+            say("Committed. Review it before you push: codex-workflow review --commit HEAD")
+            return
+        say(f"Git refused: {refusal}")
+    say(f"No review runs the new checks until you commit {PROJECT_FILE}.")

@@ -1,0 +1,1 @@
+"""Git as a host: the hooks that run `verify`."""

@@ -1,0 +1,1 @@
+"""What `init` reads in a project, and writes to it."""

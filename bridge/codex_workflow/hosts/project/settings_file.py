@@ -1,0 +1,40 @@
+"""The checks in a project's settings file. Each edit is parsed again, to prove that nothing else changed."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import tomlkit
+
+from codex_workflow.hosts.install.files import read_text, replace_text
+from codex_workflow.hosts.install.formats import Unsafe, newline_of, with_block
+from codex_workflow.hosts.install.installer import editing
+from codex_workflow.settings import parse_project
+from codex_workflow_protocol.errors import WorkflowError
+
+
+def declared_checks(path: Path) -> dict[str, str]:
+    with editing(path):
+        checks = parse_project(read_text(path)[1].encode()).get("checks", {})
+    return {name: check["run"] for name, check in checks.items()}
+
+
+def add_checks(path: Path, checks: Mapping[str, str]) -> None:
+    with editing(path):
+        if path.is_symlink():  # a cloned project could point it at any file of the user's
+            raise Unsafe("it is a link")
+        mark, before = read_text(path)
+        wanted = parse_project(before.encode())
+        wanted["checks"] = wanted.get("checks", {}) | {name: {"run": run} for name, run in checks.items()}
+        with suppress(WorkflowError):
+            if parse_project((after := _with_checks(before, checks)).encode()) == wanted:
+                return replace_text(path, mark + after, mode=0o644)
+        raise Unsafe("its `checks` cannot take these. Write them as one [checks] table, of at most 20")
+
+
+def _with_checks(text: str, checks: Mapping[str, str]) -> str:
+    document = tomlkit.parse(text.replace("\r\n", "\n"))
+    if "checks" not in document:
+        return with_block(text, "\n" * bool(text) + tomlkit.dumps({"checks": checks}))
+    document["checks"].update(checks)
+    return tomlkit.dumps(document).replace("\n", newline_of(text))

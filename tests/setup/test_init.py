@@ -1,0 +1,111 @@
+"""`init`, with the real Codex and its sandbox."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from codex_workflow.testing.answers import review_answer
+from tests.cli.kit import PROGRAM, parsed
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs make, a sandbox and a terminal")
+
+SETTINGS = ".codex-workflow.toml"
+NEEDS_THE_SHELL = 'test:\n\ttest -n "$$ONLY_IN_THE_SHELL"\n'
+
+
+@pytest.fixture
+def answering(env, repo):
+    """Runs `init` on a terminal. `answers` has a word of a question, and its answer. Others get Enter."""
+    import pty
+
+    def init(**answers):
+        ours, theirs = pty.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        with subprocess.Popen([*PROGRAM, "init"], env=env | {"TERM": "dumb"}, cwd=repo.path, **streams):
+            os.close(theirs)
+            said = ""
+            with open(ours, "r+b", buffering=0) as terminal:
+                try:
+                    while chunk := terminal.read(65536):
+                        said += chunk.decode()
+                        if said.endswith(("[Y/n]: ", "[y/N]: ")):
+                            question = said.splitlines()[-1]
+                            answer = next((text for word, text in answers.items() if word in question), "")
+                            terminal.write(f"{answer}\n".encode())
+                except OSError:  # how Linux says that the other end has closed
+                    pass
+        return said
+
+    return init
+
+
+def test_from_a_clone_to_a_gated_push(command, repo, remote, model, run):
+    repo.write("Makefile", "test:\n\t! grep BUG a.py\nlint:\n\tfalse\ntypes:\n\techo edit >>a.py\n")
+    repo.write("a.py", "a = 1\n")
+    repo.commit()
+    repo.git("push", "-q")
+    done = command("init", "--yes")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert (repo.path / SETTINGS).read_text() == '[checks]\ntests = "make test"\n'
+    assert repo.git("status", "--porcelain") == "" and not model.requests
+
+    written = [SETTINGS, ".git/info/exclude", ".git/hooks/pre-push", ".git/codex-workflow/pre-push"]
+    before = [(repo.path / name).stat().st_ino for name in written]
+    assert command("init", "--yes").returncode == 0
+    assert [(repo.path / name).stat().st_ino for name in written] == before
+
+    repo.write("a.py", "a = 'BUG'\n")
+    assert [check["status"] for check in parsed(command("review", "--json"), 1)["checks"]] == ["failed"]
+    repo.write("a.py", "a = 2\n")
+    model.enqueue(review_answer())
+    assert not parsed(command("review", "--json"))["notices"]
+    repo.commit()
+    assert run("git", "push").returncode == 0
+    repo.write("a.py", "a = 3\n")
+    repo.commit()
+    assert run("git", "push").returncode == 1
+
+
+def test_a_tracked_settings_file_is_committed_alone(command, repo):
+    repo.write("Makefile", "test:\n\ttrue\n")
+    repo.write(SETTINGS, "block_at = 'high'\n")
+    repo.commit()
+    repo.write("staged.py", "a = 1\n")
+    repo.git("add", ".")
+    assert command("init", "--yes").returncode == 0
+    assert "make test" in repo.git("show", f"HEAD:{SETTINGS}")
+    assert repo.git("status", "--porcelain") == "A  staged.py"
+
+
+def test_only_a_persons_own_yes_trusts(command, answering, repo, env):
+    repo.write("Makefile", NEEDS_THE_SHELL)
+    env["ONLY_IN_THE_SHELL"] = "1"
+    assert "Only a person" in command("init", "--yes").stdout
+    env["CLAUDECODE"] = "1"
+    assert "Only a person" in answering(trust="y")
+    del env["CLAUDECODE"]
+    assert "Left out: tests" in answering()
+    assert not (repo.path / SETTINGS).exists()
+    assert "Trusted tests" in answering(trust="y")
+    done = command("doctor", "--offline")
+    assert "outside the sandbox" in done.stdout and "Check tests: running" in done.stderr
+    assert "check tests" not in command("doctor", "--offline", "--no-checks").stdout
+
+
+def test_each_step_can_be_declined_or_taken(command, answering, repo, env):
+    repo.write("Makefile", "test:\n\ttrue\n")
+    (cursor := Path(env["HOME"], ".cursor")).mkdir()
+    config = Path(env["CODEX_HOME"], "config.toml")
+    config.write_text(config.read_text().replace("[features]", "requires_openai_auth = true\n[features]"))
+    done = command("init")
+    assert done.returncode == 2 and "--yes" in done.stderr
+    said = answering(Log="n", Write="n", push="n")
+    assert "Log in now?" in said and "install cursor" in said
+    assert not any(
+        path.exists() for path in (repo.path / SETTINGS, repo.path / ".git/hooks", cursor / "mcp.json")
+    )
+    answering(Log="n", Try="n", Cursor="y")
+    assert (cursor / "mcp.json").exists() and (repo.path / ".git/hooks/pre-push").exists()
