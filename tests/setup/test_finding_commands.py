@@ -46,6 +46,10 @@ def test_a_script_that_edits_or_watches_is_never_offered(tmp_path, scripts):
         ),
         ({"package.json": "[]"}, {}),
         (
+            {".venv/pyvenv.cfg": "", "tests/test_a.py": "def test_a(): ..."},
+            {"tests": ["python -m pytest -q"]},  # unittest would find nothing, and pass
+        ),
+        (
             {"pyproject.toml": "[tool.pytest]\n[tool.mypy]\nfiles = ['a']", "uv.lock": ""},
             {"tests": ["uv run --locked python -m pytest -q"], "types": ["uv run --locked mypy"]},
         ),

@@ -188,8 +188,8 @@ def test_under_husky_the_gate_judges_what_lint_staged_leaves(
         assert [command(action, name).returncode for name in scripts.OPTIONS] == [0, 0]
     assert files_of(repo.path) == before
 
-    for name in scripts.OPTIONS:
-        command("install", name)
+    assert "Review and commit .husky/pre-commit" in command("install", "pre-commit").stdout
+    assert "Git ignores .husky/pre-push" in command("install", "pre-push").stdout
     run("node", *husky)  # as each `npm install` does
     assert repo.git("status", "--porcelain") == " M .husky/pre-commit"
     assert str(tmp_path) not in (diff := repo.git("diff")) and sys.prefix not in diff

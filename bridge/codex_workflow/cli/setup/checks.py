@@ -57,12 +57,16 @@ def set_up_checks(root: Path, clone: Clone | None, dialogue: Dialogue) -> None:
 def _try(root: Path, commands: Commands, as_trusted: bool) -> dict[str, Check]:
     """For each check, the first command that passes, or else the failure of its first."""
 
+    replaced: set[str] = set()
+
     async def in_turn(person: Person) -> dict[str, Check]:
         results: dict[str, Check] = {}
         left = {name: [*each] for name, each in commands.items()}
         while now := {name: each.pop(0) for name, each in [*left.items()][:20]}:
             tried = await person.call("checks/try", cwd=str(root), checks=now, as_trusted=as_trusted)
             for check in tried.checks:
+                if check.status == "passed" and check.name in results:
+                    replaced.add(check.name)
                 if check.status == "passed" or check.name not in results:
                     results[check.name] = check
                 if check.status == "passed" or not left[check.name]:
@@ -75,6 +79,8 @@ def _try(root: Path, commands: Commands, as_trusted: bool) -> dict[str, Check]:
         page = [
             line(f"{check.name}: {check.command} ", dim(f"({check.seconds:.1f} s)"), lead=[state], indent=2)
         ]
+        if check.name in replaced:
+            page += [line(dim(f"in place of {commands[check.name][0]}, which did not pass"), indent=11)]
         if check.status != "passed":
             end = [row for row in check.output.splitlines() if row.strip()][-_LINES_OF_A_FAILURE:]
             page += [line(dim(row), indent=11, clip=check.status == "failed") for row in end]
@@ -91,7 +97,7 @@ def _try_with_trust(
         return {}
     say("A check that passes in your own shell may need what the sandbox lacks. You can trust such checks.")
     if not dialogue.has_person:
-        say("Only a person can: run codex-workflow init in your own terminal, without --yes.")
+        say("Only a person can, by running init in their own terminal without --yes.")
         return {}
     say(TRUST_ALLOWS)
     chosen = {}

@@ -46,12 +46,14 @@ def install_hook(hook: GitHook, may_share: bool, say: Say) -> bool:
     if hook.is_turned_off:
         raise CannotEdit(f"Git runs no hooks here, since core.hooksPath is {hook.folder}. Unset it first")
     if needs_consent(hook) and not may_share:
-        say(f"{sharing(hook)} Nothing was changed. To add it: codex-workflow install {hook.name} --shared")
+        say(f"{sharing(hook)} Nothing was changed. To add it:\n  codex-workflow install {hook.name} --shared")
         return False
     changed = hook.install()
     _list(hook, changed, say)
     if shown := [_short(hook, path) for path in changed if hook.clone.shows(path)]:
         say(f"Review and commit {' and '.join(shown)} like any change. It does nothing in other clones.")
+    elif hook.file in changed and hook.clone.excludes(hook.file):
+        say(f"Git ignores {_short(hook, hook.file)} in this clone, through .git/info/exclude.")
     state, detail = health_of(hook) or ("ok", "")
     if state != "failed":
         done, act = "Installed" if changed else "Already installed", hook.name.removeprefix("pre-")
@@ -72,7 +74,7 @@ def uninstall_hook(hook: GitHook, may_share: bool, say: Say) -> None:
     if keep_line and hook.has_line:
         say(
             f"Our line stays in {hook.file}, since other repositories may use it. "
-            f"To remove it for all of them: codex-workflow uninstall {hook.name} --shared"
+            f"To remove it for all of them:\n  codex-workflow uninstall {hook.name} --shared"
         )
 
 

@@ -71,7 +71,9 @@ def _codex(cwd: str, dialogue: Dialogue) -> None:
         say("It is ready, and its sandbox works.")
     failed = [row for row in problems if row.state == "failed"]
     if any(row.name == "login" and _LOGIN in row.detail for row in failed):
-        if dialogue.has_person and dialogue.agrees("Log in now?", True) and run_login(()):
+        if not (dialogue.has_person and dialogue.agrees("Log in now?", True)):
+            say(f"To do it later: {_LOGIN}")
+        elif run_login(()) != 0:
             raise _Unfinished
         failed = [row for row in failed if row.name != "login"]
     if failed:

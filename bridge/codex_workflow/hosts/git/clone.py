@@ -58,6 +58,10 @@ class Clone:
             mark, text = read_text(self.exclude_file)
             replace_text(self.exclude_file, mark + with_block(text, f"{_EXCLUDED}\n{self._pattern(path)}\n"))
 
+    def excludes(self, path: Path) -> bool:
+        source = self.ask("check-ignore", "--verbose", "--", str(path))
+        return "info/exclude:" in source and not path.is_relative_to(self.git_folder)
+
     def stop_excluding(self, path: Path) -> None:
         with editing(self.exclude_file):
             mark, text = read_text(self.exclude_file)

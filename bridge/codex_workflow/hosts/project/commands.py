@@ -71,19 +71,28 @@ def _python(root: Path) -> Found:
     def uses(tool: str) -> bool:
         return bool(find_program(tool, programs) if venvs else re.search(rf"\b{tool}\b", config))
 
-    has_tests = any(any(root.glob(f"{folder}test*.py")) for folder in ("", "test*/", "test*/*/"))
     if uses("pytest") or "pytest" in config:
         tests = [f"{python} -m pytest -q"]
     elif (root / "manage.py").exists():
         tests = [f"{python} manage.py test"]
     else:
-        tests = [f"{python} -m pytest -q", f"{python} -m unittest"] if has_tests else []
+        tests = [f"{python} -m {each}" for each in _python_test_runners(root)]
     mypy = "mypy" if re.search(r"mypy\][^\0]*?^(files|packages|modules) *=", config, re.M) else "mypy ."
     tools = {"lint": ("ruff check --no-fix .", "flake8"), "types": (mypy, "pyright")}
     found = {kind: [each for each in usual if uses(each.split()[0])] for kind, usual in tools.items()}
     return {
         kind: [runner + each for each in commands] for kind, commands in (found | {"tests": tests}).items()
     }
+
+
+def _python_test_runners(root: Path) -> Iterator[str]:
+    """Before Python 3.12, unittest passes if it finds no test. So it is offered only where it has one."""
+    for folder in ("tests", "test", "."):
+        if files := [*(root / folder).glob("test*.py")]:
+            yield "pytest -q"
+            if any("TestCase" in _text(file) for file in files):
+                yield f"unittest discover -s {folder}"
+            return
 
 
 def _node(root: Path) -> Found:
