@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from codex_workflow.cli.render.inert import blocks, code, inline, nested, table
+from codex_workflow.cli.render.local_paths import without_local_paths
 from codex_workflow.cli.render.wording import (
     QUICK,
     Item,
@@ -32,6 +33,7 @@ _MAX_OMITTED = 40
 
 
 def markdown_report(history: History, excerpts: Excerpts) -> str:
+    history = without_local_paths(history, history.workflow)
     return _joined([*_overview(history.workflow), *_folds(history, excerpts)]) + "\n"
 
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from codex_workflow import __version__
 from codex_workflow.cli.render.alerts import alert_of
+from codex_workflow.cli.render.local_paths import without_local_paths
 from codex_workflow.cli.render.wording import Item, grade, no_verdict, title, worst_first
 from codex_workflow_protocol.views import Excerpts, Finding, View
 
@@ -30,6 +31,7 @@ _IN_MESSAGE = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}
 
 
 def sarif_log(view: View, excerpts: Excerpts) -> Json:
+    view = without_local_paths(view, view)
     rules = [
         {
             "id": key,

@@ -1,0 +1,59 @@
+"""Takes this machine's folders out of a review that is to leave it.
+
+A model works in a copy under the state folder, and it and the commands that it runs name files by their full
+paths. Those would tell a reader the user's name and the layout of their disk.
+"""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import Any, TypeVar
+
+from codex_workflow.system.paths import plain_folder, state_dir
+from codex_workflow_protocol.base import Model
+from codex_workflow_protocol.views import View
+
+M = TypeVar("M", bound=Model)
+
+_COMMON = ("/tmp", "/private/tmp", "/usr", "/usr/local")  # the same on every machine, and code names them too
+_REST = r"""((?:[\\/]+[^\s\\/"'`<>|:,;()\[\]]*)*)"""
+
+
+def without_local_paths(value: M, view: View) -> M:
+    """Each such path becomes the project's file that it ends in, or else `…/` and its last part."""
+    state = state_dir()
+    folders = [view.root, state, plain_folder(state), os.path.expanduser("~"), tempfile.gettempdir()]
+    pattern = _paths_under([*map(str, folders), sys.prefix, sys.base_prefix])
+    named = (*(view.coverage.reviewed if view.coverage else ()), *(f.file for f in view.findings if f.file))
+    files = {name for name in named if not pattern.search(name)}
+
+    def shortened(match: re.Match[str]) -> str:
+        rest = match[1].rstrip(".")
+        parts = re.findall(r"[^\\/]+", rest)
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        short = next((ending for ending in endings if ending in files), "/".join(["…", *parts[-1:]]))
+        return short + match[1].removeprefix(rest)
+
+    def cleaned(part: Any) -> Any:
+        if isinstance(part, Model):
+            return part.model_copy(update={name: cleaned(field) for name, field in part})
+        if isinstance(part, tuple):
+            return tuple(map(cleaned, part))
+        return pattern.sub(shortened, part) if isinstance(part, str) else part
+
+    result: M = cleaned(value)
+    return result
+
+
+def _paths_under(folders: Iterable[str]) -> re.Pattern[str]:
+    """With either kind of slash, also doubled as in a string literal."""
+    spellings = {each for folder in folders for each in (folder, os.path.realpath(folder))}
+    own = (each for each in spellings if len(PurePath(each).parts) > 1 and each not in _COMMON)
+    starts = (
+        r"[\\/]+".join(map(re.escape, re.split(r"[\\/]+", folder.rstrip("\\/"))))
+        for folder in sorted(own, key=len, reverse=True)
+    )
+    return re.compile(rf"(?<![\w.\\/])(?:{'|'.join(starts)})(?![\w-]){_REST}", re.IGNORECASE)

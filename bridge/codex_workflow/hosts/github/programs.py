@@ -1,0 +1,33 @@
+"""Runs git and `gh` as the person would: with their settings, their logins and their password prompts."""
+
+import os
+import subprocess
+from typing import NamedTuple
+
+from codex_workflow.system.executables import find_program
+from codex_workflow.workflow.text import one_line
+from codex_workflow_protocol.errors import WorkflowError
+
+# These would choose another repository than the folder's, or mix colour and traces into the output.
+_DROPPED = ("GIT_DIR", "GIT_WORK_TREE", "GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
+_FORCED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+
+
+class Ran(NamedTuple):
+    status: int
+    output: str
+    complaint: str  # its standard error, as one printable line
+
+
+def run(name: str, folder: str, *args: str, stdin: str = "") -> Ran:
+    if not (program := find_program(name)):
+        raise WorkflowError("git_unavailable", f"`{name}` was not found. Install it and put it on PATH.")
+    env = {key: value for key, value in os.environ.items() if key not in _DROPPED} | _FORCED
+    try:
+        done = subprocess.run(
+            [program, *args], cwd=folder, env=env, input=stdin.encode(), capture_output=True
+        )
+    except OSError as error:
+        raise WorkflowError("git_unavailable", f"`{name}` could not be started: {error}") from error
+    complaint = one_line(done.stderr.decode(errors="replace"), 600)
+    return Ran(done.returncode, done.stdout.decode(errors="surrogateescape"), complaint)
