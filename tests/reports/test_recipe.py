@@ -1,4 +1,4 @@
-"""The scripts of docs/ci.md, in a shallow clone on a machine whose sandbox cannot start."""
+"""The scripts of docs/ci.md, as an ordinary user, with the real `gh` and an imitation of GitHub."""
 
 import os
 import re
@@ -11,8 +11,10 @@ import pytest
 
 from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.replies import HttpError
-from tests.cli.kit import BUGGY, NO_CONFLICTS
-from tests.reports.kit import at, sarif_run
+from tests.cli.kit import BUGGY
+from tests.github.imitation import URL
+from tests.github.kit import git_online, serving
+from tests.reports.kit import at
 from tests.support.git import Repo
 from tests.support.limits import needs_sh
 from tests.support.namespaces import as_user
@@ -24,11 +26,12 @@ STEPS = {
     for name, script in re.findall(r"(?m)- name: (\w+)\n(?: {8}.*\n)*? {8}run: \|\n((?: {10}.*\n)+)", PAGE)
 }
 TITLE = '--new "$(touch ran)" `touch ran` %s'
+CHECK = """[checks]\ntests = 'test -f stats.py && test -z "$OPENAI_API_KEY"'\n"""
 
 
 @pytest.fixture
 def origin(repo):
-    """A branch of two commits, a `main` that has moved on, and the merge that GitHub makes of them."""
+    """A branch of two commits, and a `main` that has moved on."""
     repo.git("switch", "-qc", "feature")
     for name, text in (("stats.py", BUGGY), ("more.py", "more = 1\n")):
         repo.write(name, text)
@@ -36,8 +39,6 @@ def origin(repo):
     repo.git("switch", "-q", "main")
     repo.write("teammate.py", "theirs = 1\n")
     repo.commit()
-    repo.git("switch", "-qc", "merge")
-    repo.git("merge", "-q", "--no-ff", "-m", "Merge", "feature")
     return repo
 
 
@@ -48,18 +49,37 @@ def clone(tmp_path):
 
 @pytest.fixture
 def run(env, clone, tmp_path):
-    prefix = as_user(root=False, user_namespaces=False)
     env |= {
         "PATH": sysconfig.get_path("scripts") + os.pathsep + env["PATH"],
-        "RUNNER_TEMP": str(tmp_path),
         "TMPDIR": str(tmp_path),
         "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
-        "TITLE": TITLE,
-        "BODY": "",
+        "PR": "7",
     }
-    return lambda script: subprocess.run(
-        [*prefix, "bash", "-ec", script], env=env, cwd=clone.path, capture_output=True, encoding="utf-8"
-    )
+
+    def run_script(script, sandbox=False, **variables):
+        command = [*as_user(root=False, user_namespaces=sandbox), "bash", "-ec", script]
+        return subprocess.run(
+            command, env=env | variables, cwd=clone.path, capture_output=True, encoding="utf-8"
+        )
+
+    return run_script
+
+
+@pytest.fixture
+def github(tmp_path, env, clone):
+    """A pull request whose base has moved on, checked out as `actions/checkout` does it."""
+    with serving(tmp_path, env) as github:
+        github.repo.write(".codex-workflow.toml", CHECK)
+        github.repo.commit()
+        head = github.push({"stats.py": BUGGY})
+        github.repo.write("teammate.py", "theirs = 1\n")
+        github.repo.commit()
+        github.repo.git("switch", "-qc", "merge")
+        github.repo.git("merge", "-q", "--no-ff", "-m", "Merge", head)
+        clone.git("remote", "add", "origin", f"{URL}.git")
+        git_online(clone, env, "fetch", "origin")
+        clone.git("checkout", "-q", "--detach", "origin/merge")
+        yield github
 
 
 def check_out(clone, origin, branch, depth):
@@ -69,36 +89,33 @@ def check_out(clone, origin, branch, depth):
     assert clone.git("rev-parse", "--is-shallow-repository") == "true"
 
 
+def obeys_no_command(log):
+    first, *_, last = log.splitlines()
+    return last == f"::{first.removeprefix('::stop-commands::')}::"
+
+
 @pytest.mark.parametrize(
-    ("code", "replies", "heading", "annotation"),
+    ("sandbox", "reply", "code", "said"),
     [
-        (0, [review_answer()], "report: no findings", ""),
-        (
-            1,
-            [review_answer(findings=[at(2, "##[error]Crash")]), NO_CONFLICTS],
-            "report: 1 serious finding",
-            "::error file=stats.py,line=2",
-        ),
-        (2, [HttpError(400)], "review: error", "::error title=Codex gave no verdict"),
+        (True, review_answer(), 0, "tests passed"),
+        (True, review_answer(findings=[at(2, "##[error]Crash")]), 1, "1 serious finding"),
+        (False, review_answer(), 1, "`tests` could not run here"),
+        (False, HttpError(400), 2, "review: error"),
     ],
 )
-def test_github_actions(code, replies, heading, annotation, origin, clone, run, model, tmp_path):
-    check_out(clone, origin, "merge", re.search(r"fetch-depth: (\d+)\n", PAGE)[1])
-    model.enqueue(*replies)
-    review = run(STEPS["Review"])
-    assert (review.returncode, review.stderr) == (code, ""), review.stdout
-    first, *_, last = review.stdout.splitlines()
-    assert last == f"::{first.removeprefix('::stop-commands::')}::"
+def test_github_actions(sandbox, reply, code, said, github, clone, run, model, tmp_path):
+    assert run(STEPS["Prepare"]).returncode == 0 and not (clone.path / "stats.py").exists()
+    model.enqueue(reply)
+    review = run(STEPS["Review"], sandbox, TITLE=TITLE, BODY="", OPENAI_API_KEY="a-key")
+    assert (review.returncode, review.stderr) == (code, "") and obeys_no_command(review.stdout), review.stdout
     prompt = model.requests[0].prompt
-    assert TITLE in prompt and "len(values)" in prompt and "more = 1" in prompt and "theirs" not in prompt
+    assert TITLE in prompt and "len(values)" in prompt and "theirs" not in prompt
 
-    report = run(STEPS["Report"])
-    assert report.returncode == 0 and report.stdout.startswith(annotation), report.stderr
-    summary = (tmp_path / "summary.md").read_text(encoding="utf-8")
-    assert summary.startswith(f"## Codex {heading}\n")
-    assert code == 2 or "could read but not run" in summary
-    sarif = sarif_run((tmp_path / "review.sarif").read_text())
-    assert (len(sarif["results"]), sarif["invocations"][0]["executionSuccessful"]) == (code == 1, code != 2)
+    publish = run(STEPS["Publish"], GH_TOKEN="token-of-a-job")
+    assert (publish.returncode, publish.stderr) == (2 if code == 2 else 0, ""), publish.stdout
+    assert obeys_no_command(publish.stdout) and said in (tmp_path / "summary.md").read_text(encoding="utf-8")
+    assert [said in each["body"] for each in github.summaries] == ([] if code == 2 else [True])
+    assert [each["line"] for each in github.comments] == ([2] if sandbox and code else [])
     assert clone.git("status", "--porcelain") == ""
 
 
