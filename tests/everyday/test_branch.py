@@ -163,3 +163,12 @@ def test_caches_that_ignore_themselves_are_not_listed_and_other_such_folders_are
         repo.write(f"{folder}/x.py", "x = 1\n")
     repo.write("sub/a.py", "a = 1\n")
     assert [each["path"] for each in review(PASS)["coverage"]["omitted"]] == ["hidden/"]
+
+
+def test_a_worktree_runs_the_checks_of_the_first_ones_ignored_settings(review, command, repo, tmp_path):
+    repo.write(".git/info/exclude", "/.codex-workflow.toml\n")
+    repo.write(".codex-workflow.toml", '[checks]\ntests = "test ! -e broken.py"\n')
+    repo.git("worktree", "add", "-qb", "side", str(tmp_path / "side"))
+    (side := Repo(tmp_path / "side")).write("broken.py", "x = 1\n")
+    assert [check["name"] for check in review(PASS, cwd=side.path)["checks"]] == ["tests"]
+    assert command("verify", cwd=side.path).returncode == 1

@@ -51,7 +51,7 @@ class Person:
         return excerpts
 
     def _hear(self, event: ChildEvent) -> None:
-        self.running = event.workflow_id
+        self.running = event.workflow_id or None
         if self._listener:
             self._listener(event)
 
@@ -107,7 +107,8 @@ def _progress(wanted: bool) -> Iterator[Listener | None]:
         display = Progress(console)
 
         def listen(event: ChildEvent) -> None:
-            display.title = "Planning" if event.role == "planner" else "Reviewing"
+            work = "Planning" if event.role == "planner" else "Reviewing"
+            display.title = work if event.workflow_id else "Checking"
             if event.type == "activity":
                 display.recent.append(one_line(event.text, 300))
 

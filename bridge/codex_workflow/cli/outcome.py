@@ -1,6 +1,5 @@
 """Calls an operation that returns a view, prints the view, and chooses the exit code."""
 
-import subprocess
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -9,11 +8,11 @@ from typing import NamedTuple
 import click
 
 from codex_workflow.cli.calls import Person, act
+from codex_workflow.cli.commands.login import run_login
 from codex_workflow.cli.render.hints import Implied, next_steps
 from codex_workflow.cli.render.layout import outcome_page
 from codex_workflow.cli.render.output import remark, report
 from codex_workflow.cli.render.page import paragraphs
-from codex_workflow.engine import instant
 from codex_workflow.engine.caller import at_console
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Excerpts, View
@@ -48,7 +47,7 @@ def _logs_in(why: str) -> bool:
         return False
     remark(why.partition(". ")[0] + ".")
     agrees = click.confirm("Log in now?", default=True, err=True)
-    return agrees and subprocess.call([*instant.codex_program(), "login"], stdout=sys.stderr) == 0
+    return agrees and run_login(()) == 0
 
 
 async def implied(person: Person, view: View) -> Implied:

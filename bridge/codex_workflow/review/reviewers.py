@@ -23,6 +23,8 @@ from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Reproduction
 
+_END_ALL_PARTS = ("cannot_review", "declined", "superseded")  # no answer would be kept after these
+
 
 def step_key(reviewer: int, part: int) -> str:
     """The name under which a share's answer is stored."""
@@ -72,7 +74,7 @@ class Reviewers:
                     answers[share.reviewer, share.part] = answer
                 except WorkflowError as error:
                     failures.append(error)
-                    if not self.steps.under_way.is_set() or error.kind in ("cannot_review", "superseded"):
+                    if not self.steps.under_way.is_set() or error.kind in _END_ALL_PARTS:
                         nursery.cancel_scope.cancel()
                 finally:
                     slots.release()
@@ -86,7 +88,8 @@ class Reviewers:
                     break
                 nursery.start_soon(review, share)
         if failures:
-            raise failures[0]
+            # After any other failure `resume` is advised, which would send a declined part again.
+            raise next((error for error in failures if error.kind == "declined"), failures[0])
         parts = range(len(self.parts))
         return [[answers[number, index] for index in parts] for number in range(len(shares) // len(parts))]
 

@@ -4,6 +4,7 @@ What loosens a review comes from its baseline, so that a change cannot rewrite i
 only ever keeps something back, so a new one applies at once; but a change that it hides waits for a person.
 """
 
+from pathlib import Path
 from typing import Any
 
 from codex_workflow.settings import PROJECT_FILE, Settings, parse_project
@@ -22,7 +23,16 @@ NEWER_SETTINGS = (
 
 def project_settings(workspaces: Workspaces, root: str, tree: str | None) -> Project:
     """The project's settings in `tree`, or in the working files if `tree` is None."""
-    return parse_project(workspaces.read(root, tree, [PROJECT_FILE]).get(PROJECT_FILE))
+    folder = root if tree else _folder_with_settings(workspaces, root)
+    return parse_project(workspaces.read(folder, tree, [PROJECT_FILE]).get(PROJECT_FILE))
+
+
+def _folder_with_settings(workspaces: Workspaces, root: str) -> str:
+    """A new worktree has no ignored files, so it takes the ignored settings of the repository's first."""
+    first = workspaces.repository_of(root)
+    if first != root and not Path(root, PROJECT_FILE).exists() and Path(first, PROJECT_FILE).exists():
+        return first if workspaces.is_ignored(first, PROJECT_FILE) else root
+    return root
 
 
 def with_added_secrets(workspaces: Workspaces, record: Workflow, root: str, content: str | None) -> Workflow:
@@ -45,7 +55,9 @@ def rules_for(workspaces: Workspaces, root: str, baseline: str) -> tuple[Project
     if working and not committed:
         if workspaces.commit_named(root, "HEAD") is None:
             chosen = working
-        elif workspaces.is_ignored(root, PROJECT_FILE) and not _is_newly_ignored(workspaces, root, baseline):
+        elif workspaces.is_ignored(
+            _folder_with_settings(workspaces, root), PROJECT_FILE
+        ) and not _is_newly_ignored(workspaces, root, baseline):
             chosen = {key: value for key, value in working.items() if key != "exclude"}
     return chosen, any(
         chosen.get(key) != working.get(key) for key in {*chosen, *working} - {"secret_patterns"}

@@ -4,11 +4,6 @@ import os
 import sys
 from pathlib import Path
 
-SANDBOX_ADVICE = {
-    "linux": "Its sandbox needs user namespaces, which Docker and Ubuntu's AppArmor withhold by default.",
-    "win32": "Its sandbox for Windows cannot confine commands to a list of folders. For `run`, use "
-    "codex-workflow in WSL 2.",
-}.get(sys.platform, "Its sandbox cannot start inside another one.")
 # On Windows, Codex denies a path by a lasting entry in its access list, which binds the user's own Codex too.
 # Its network proxy there means accounts and firewall rules, which an administrator is asked to set up.
 SANDBOX_CHANGES_THE_MACHINE = sys.platform == "win32"

@@ -19,7 +19,7 @@ from codex_workflow.engine.sessions import access
 from codex_workflow.logs import log_file
 from codex_workflow.review.rules import project_settings, rules_for
 from codex_workflow.settings import PROJECT_FILE
-from codex_workflow.system.host_platform import SANDBOX_ADVICE
+from codex_workflow.system.sandbox_advice import sandbox_advice
 from codex_workflow.workspace.git.process import Git
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import ExamineParams
@@ -164,10 +164,8 @@ class _Examination:
 
     async def _sandbox(self, workplace: Workplace) -> tuple[State, str]:
         if flaw := workplace.proof.flaw:
-            return (
-                "warning",
-                f"access is `read`: Codex can read and search, but run nothing. {SANDBOX_ADVICE} {flaw}",
-            )
+            result = "access is `read`: Codex can read and search, but run nothing."
+            return "warning", f"{result} {flaw}\n{sandbox_advice(flaw)}".rstrip()
         return "ok", "access is `run`: a command ran, and could not write, read or connect outside its limits"
 
     async def _declared(self, name: str, command: str) -> tuple[State, str]:

@@ -165,8 +165,11 @@ def _patches(
     ]
 
 
-# Folders that ignore themselves in every project. Naming them in each review would be noise.
-_MADE_BY_A_TOOL = re.compile(rb"(?:^|/)(?:\.?venv|\.\w+_cache|\.hypothesis|\.tox|\.nox|htmlcov)/\Z")
+# Folders that ignore themselves in every project, and the settings that `init` writes. Naming them in each
+# review would be noise.
+_MADE_BY_A_TOOL = re.compile(
+    rb"(?:^|/)(?:\.?venv|\.\w+_cache|\.hypothesis|\.tox|\.nox|htmlcov)/\Z|^\.codex-workflow\.toml\Z"
+)
 
 
 def newly_ignored(archive: Archive, new: bytes, baseline: bytes) -> list[FileChange]:
@@ -185,8 +188,8 @@ def newly_ignored(archive: Archive, new: bytes, baseline: bytes) -> list[FileCha
         if (folder := re.sub(rb"(?<=/)\.gitignore\Z", b"", path)) != path
         and not archive.trees.find(new, folder[:-1])
     )
-    named = (folder for folder in closed if not _MADE_BY_A_TOOL.search(folder))
-    hidden = sorted({*named, *(path for path in hidden if not path.startswith(closed))})
+    hidden = sorted({*closed, *(path for path in hidden if not path.startswith(closed))})
+    hidden = [path for path in hidden if not _MADE_BY_A_TOOL.search(path)]
     by_reason = {
         DROPPING: [path for path in hidden if is_dropping(path)],
         NEWLY_IGNORED: [path for path in hidden if not is_dropping(path)],
