@@ -277,6 +277,7 @@ class View(Summary):
     model: str | None = Field(description="The model of the latest review, or else of the plan.")
     effort: str | None
     pull_request: PullRequest | None
+    baseline: str | None = Field(description="The git tree that the latest verdict's change starts from.")
     quick: bool = Field(description="The latest verdict is that of a quick review.")
     focus: str | None = Field(description="What the latest verdict was asked to look at most.")
     coverage: Coverage | None

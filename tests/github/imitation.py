@@ -149,6 +149,9 @@ class GitHub:
                 return self.comments
             case ["issues", _, "comments"]:
                 return self.summaries
+            case ["compare", ends]:
+                fork = self.repo.git("merge-base", *ends.split("..."))
+                return {"merge_base_commit": {"commit": self._read(f"git/commits/{fork}")}}
             case ["git", "commits", commit]:
                 return {"tree": {"sha": self.repo.git("rev-parse", f"{commit}^{{tree}}")}}
         raise Refused(404, "Not Found")

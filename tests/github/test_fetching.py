@@ -127,3 +127,15 @@ def test_a_stranger_sets_no_rules_and_gets_no_trust(github, clone, repo, command
     view = parsed(command("review", "--pr", 7, "--json"))
     assert "stats.py" in view["coverage"]["reviewed"]
     assert [each["where"] for each in view["checks"]] == ["sandbox"] and not (tmp_path / "escaped").exists()
+
+
+def test_each_report_reads_it_all_under_the_bases_guidance(github, clone, command, model, preview):
+    commit_on_main(github, "AGENTS.md", "An old rule.\n")
+    github.push({"stats.py": BUGGY})
+    commit_on_main(github, "AGENTS.md", "A new rule.\n")
+    clone()
+    model.enqueue(review_answer())
+    assert command("review", "--pr", 7).returncode == 0
+    github.push({"more.py": "more = 1\n"})
+    files, prompt, _ = preview()
+    assert files == ["more.py", "stats.py"] and "A new rule." in prompt and "An old rule." not in prompt

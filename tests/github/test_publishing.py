@@ -222,3 +222,14 @@ def test_it_asks_at_a_terminal(github, clone, repo, env, review):
 )
 def test_which_comment_is_about_a_finding(comment, is_same):
     assert matches([Spot("a.py", 10, "code", "Empty list crashes")], [comment]) == ({0: 0} if is_same else {})
+
+
+def test_a_review_of_the_last_commit_is_not_one_of_the_pull_request(
+    github, clone, repo, env, review, publish
+):
+    clone()
+    github.push({"stats.py": BUGGY})
+    head = github.push({"stats.py": FIXED})
+    git_online(repo, env, "fetch", "origin", "refs/pull/7/head")
+    review(options=("--report", "--commit", head))
+    assert "does not start where" in publish("--pr", 7, code=2)

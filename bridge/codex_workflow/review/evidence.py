@@ -78,6 +78,8 @@ def gather(
         if error.kind not in ("snapshot_lost", "too_large"):
             raise
     paths = [change.path for change in changes if change.patch]
+    pull = subject.selection.pull_request  # its author chooses the baseline, but not the base's tip
+    ruling = workspaces.commit_tree(record.root, pull.base) if pull else subject.baseline
     return Evidence(
         content,
         subject.basis,
@@ -85,7 +87,7 @@ def gather(
         unseen=changes if unseen is None else unseen,
         start=None if unseen is None else start,
         guidance=workspaces.guidance(
-            record.root, subject.baseline, content, paths, subject.secrets, record.rules.guidance_names
+            record.root, ruling, content, paths, subject.secrets, record.rules.guidance_names
         ),
         commit_messages=subject.commit_messages(),
         from_base=from_base,

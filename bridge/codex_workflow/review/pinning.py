@@ -195,6 +195,8 @@ class _Facts:
 
     def _start(self) -> str | None:
         """The best replay of what has been read: by this workflow's Reviewer, and by passing reviews."""
+        if self._subject.selection.pull_request:  # its report must also list the minor findings of a pass
+            return None
         record, job, audit = self._record, self._job, self._audit
         paths = Scope(self._subject.selection.paths)
 

@@ -94,6 +94,7 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         model=model,
         effort=effort,
         pull_request=record.work.selection.pull_request,
+        baseline=record.verdict.basis.baseline or None,
         quick=record.verdict.quick,
         focus=record.verdict.focus,
         coverage=None if record.verdict.unread else record.verdict.coverage,

@@ -79,6 +79,8 @@ def _mismatch(view: View, conversation: Conversation) -> str | None:
         seen = {*coverage.reviewed, *(o.path for o in coverage.omitted if o.reason != OUTSIDE_PATHS)}
         if missed := [name for name in map(name_of, conversation.paths) if name not in seen]:
             return f"The review was of only a part of the pull request: it left out {listed(missed, 3)}."
+    if view.baseline != conversation.baseline():
+        return "The change that was reviewed does not start where the pull request's does."
     return None
 
 

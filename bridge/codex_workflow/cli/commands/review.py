@@ -119,7 +119,7 @@ def _pull_request(number: int, fields: dict[str, Any]) -> dict[str, Any]:
 
     if fields["staged"] or fields["commit"] or fields["workflow_id"] or fields["disputes"]:
         raise click.UsageError("--pr cannot go with --staged, --commit, --id or --dispute.")
-    pull_request, account = fetch_pull_request(fields["cwd"], number, fields["base"])
+    pull_request, account = fetch_pull_request(fields["cwd"], number, fields["base"], remark)
     summary = "\n\n".join(
         text for text in (account, fields["implementation_summary"]) if text and text != NO_SUMMARY
     )

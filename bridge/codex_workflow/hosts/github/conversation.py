@@ -40,6 +40,7 @@ class Conversation:
         pull = api.pull()
         self.url, self.state = api.address.url, state_of(pull)
         self.head: str = pull["head"]["sha"]
+        self._base: str = pull["base"]["sha"]
         self.login = api.login()
         files = [file for file in api.each(f"pulls/{self._number}/files") if file["status"] != "removed"]
         # GitHub lists at most 3,000 files, and gives no patch for a binary or a very large one.
@@ -52,6 +53,11 @@ class Conversation:
 
     def tree(self) -> str:
         return str(self._api.get(f"git/commits/{self.head}")["tree"]["sha"])
+
+    def baseline(self) -> str:
+        """The tree that its diff starts from."""
+        compared = self._api.get(f"compare/{self._base}...{self.head}?per_page=1")
+        return str(compared["merge_base_commit"]["commit"]["tree"]["sha"])
 
     def shows(self, spot: Spot) -> bool:
         """GitHub takes a comment only on a line that its diff shows."""

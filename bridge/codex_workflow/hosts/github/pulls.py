@@ -5,8 +5,6 @@ They are kept under refs/codex-workflow/pull/N/, so that `git gc` leaves them al
 
 from typing import Any, NamedTuple
 
-import click
-
 from codex_workflow.hosts.github.api import Address, Api, Say, locate
 from codex_workflow.hosts.github.clone import Clone
 from codex_workflow.workflow.text import one_line, printable
@@ -27,11 +25,7 @@ class _Base(NamedTuple):
     is_local: bool = False
 
 
-def _on_stderr(text: str) -> None:
-    click.echo(click.wrap_text(text), err=True)
-
-
-def fetch_pull_request(cwd: str, number: int, base: str | None, say: Say = _on_stderr) -> Fetched:
+def fetch_pull_request(cwd: str, number: int, base: str | None, say: Say) -> Fetched:
     """`base` is the ref that the user gave with `--base`, if any."""
     clone = Clone(cwd)
     address, pull, trouble = _ask_github(cwd, number, say)
