@@ -7,7 +7,20 @@ import traceback
 
 import codex_workflow
 import codex_workflow_protocol
-from tests.bench import copies, cost, disk, gate, growth, load, operations, recovery, shell, sizes, waiting
+from tests.bench import (
+    copies,
+    cost,
+    disk,
+    first_run,
+    gate,
+    growth,
+    load,
+    operations,
+    recovery,
+    shell,
+    sizes,
+    waiting,
+)
 from tests.bench.lab import Lab
 from tests.bench.rows import table_line
 
@@ -16,6 +29,7 @@ TABLES = {
         *(cost.turns, cost.request_bytes, cost.second_round, cost.repeat, sizes.results),
         *(waiting.warm, waiting.cold, waiting.spawn, waiting.snapshot, waiting.delivery, waiting.hooks),
         *(gate.rebased, gate.stored_passes),
+        *(first_run.setting_up, first_run.pull_requests),
         *(copies.copy, copies.reading_tools, shell.command),
         *(load.status, load.fifty, recovery.cancel, recovery.codex_death, recovery.bridge_death),
     ),

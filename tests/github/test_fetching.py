@@ -129,6 +129,17 @@ def test_a_stranger_sets_no_rules_and_gets_no_trust(github, clone, repo, command
     assert [each["where"] for each in view["checks"]] == ["sandbox"] and not (tmp_path / "escaped").exists()
 
 
+@needs_sandbox
+def test_nobody_is_advised_to_trust_a_strangers_code(github, clone, command, model):
+    commit_on_main(github, ".codex-workflow.toml", '[checks]\ntests = "false"\n')
+    github.push({"stats.py": BUGGY})
+    clone()
+    model.enqueue(review_answer())
+    done = command("review", "--pr", 7)
+    words = " ".join((done.stdout + done.stderr).split())
+    assert done.returncode == 1 and "the project's own CI" in words and "trust" not in words
+
+
 def test_each_report_reads_it_all_under_the_bases_guidance(github, clone, command, model, preview):
     commit_on_main(github, "AGENTS.md", "An old rule.\n")
     github.push({"stats.py": BUGGY})

@@ -107,7 +107,7 @@ def test_text_stays_text_within_the_limit_and_names_no_folder(
         assert not {"a", "img"} & {tag for tag, _ in page.tags} and "```suggestion" not in text
         assert all("code" in tags for tags, words in page.texts if "@bob" in words)
         assert "stats.py:2 and `…/x.py`" in text and repo.path.parent.name not in text.replace("\\", "")
-    for option in ("--markdown", "--sarif"):
+    for option in ("--markdown", "--sarif", "--annotations"):
         assert repo.path.parent.name not in command("show", option).stdout.replace("\\", "")
 
 

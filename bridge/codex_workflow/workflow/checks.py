@@ -14,6 +14,7 @@ from codex_workflow_protocol.views import Check
 
 NOT_FOUND = "[Exit status 127: a program was not found.]"
 NOT_YOURS = "[These commits are not your files or your index, so trust does not apply to them.]"
+A_STRANGERS = "[This is a pull request, so its code runs only in the sandbox.]"
 _OUTPUT_QUOTED = 2000  # characters; the view's `checks` has more
 _RUNS_KEPT = 4  # runs for each check: one on the baseline, and those on the latest few contents
 _WORDS = {
@@ -89,7 +90,8 @@ def could_use_trust(checks: Sequence[Check]) -> list[str]:
     unclear = (
         check for check in checks if check.status in ("failed_before", "not_run") and not check.skipped
     )
-    return [check.name for check in unclear if _is_confined(check) and NOT_YOURS not in check.output]
+    own = (check for check in unclear if NOT_YOURS not in check.output and A_STRANGERS not in check.output)
+    return [check.name for check in own if _is_confined(check)]
 
 
 def with_outputs(entries: Sequence[Entry], checks: Sequence[Check]) -> tuple[Entry, ...]:
@@ -126,6 +128,10 @@ def _way_out(check: Check) -> str:
             "Fix the change. If it is meant to alter the check itself, a person can waive this."
             if is_known
             else "Fix it. If it was red before this change, a person can waive it."
+        )
+    if A_STRANGERS in check.output:
+        return (
+            "If it needs what the sandbox lacks, leave it to the project's own CI. A person can waive this."
         )
     if not _is_confined(check):
         return "Mend what it needs, and review again. Otherwise a person must waive it."

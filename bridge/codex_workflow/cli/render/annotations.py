@@ -1,6 +1,7 @@
 """The open findings as GitHub Actions workflow commands, worst first, since GitHub shows only so many."""
 
 from codex_workflow.cli.render.alerts import alert_of
+from codex_workflow.cli.render.local_paths import without_local_paths
 from codex_workflow.cli.render.wording import grade, no_verdict, worst_first
 from codex_workflow.workflow.text import printable
 from codex_workflow_protocol.views import View
@@ -10,6 +11,7 @@ _IN_PROPERTY = _IN_MESSAGE | {ord(char): f"%{ord(char):02X}" for char in ":,"}
 
 
 def annotations_of(view: View) -> str:
+    view = without_local_paths(view, view)
     lines = [_command("error", why, title="Codex gave no verdict")] if (why := no_verdict(view)) else []
     for item in worst_first(view):
         alert = alert_of(item)

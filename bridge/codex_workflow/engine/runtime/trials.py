@@ -15,7 +15,7 @@ from codex_workflow.engine.services import Services, digest
 from codex_workflow.review.checks import Output, Screen, latest_line, shown
 from codex_workflow.settings import Settings
 from codex_workflow.system import shell
-from codex_workflow.workflow.checks import NOT_FOUND, NOT_YOURS
+from codex_workflow.workflow.checks import A_STRANGERS, NOT_FOUND, NOT_YOURS
 from codex_workflow.workflow.record import CheckRun
 from codex_workflow.workflow.text import listed
 from codex_workflow.workspace.copy.check_folder import Order
@@ -199,7 +199,8 @@ class Trials:
         return self._services.workspaces.masker(self._change.root, self._settings.secrets, variables)
 
     def _result(self, trial: Trial, ended: _Ended) -> CheckRun:
-        ending, remarks = ended.ending, [] if self._is_own else [NOT_YOURS]
+        ending = ended.ending
+        remarks = [] if self._is_own else [A_STRANGERS if self._change.is_strangers else NOT_YOURS]
         if ending.flaw:
             skipped = ending.unproven and self._settings.checks_without_sandbox == "skip"
             why = "\n".join([masked_text(ending.flaw), *remarks])
