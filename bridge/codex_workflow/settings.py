@@ -20,7 +20,6 @@ from codex_workflow.system.paths import settings_file
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow_protocol.base import explain
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.views import Severity
 
 PROJECT_FILE = ".codex-workflow.toml"
 ENV_PREFIX = "CODEX_WORKFLOW_"
@@ -86,7 +85,10 @@ class ProjectSettings(BaseModel):
     reviewers: Names = Field(
         (), max_length=4, description="The models of `--thorough`. Unset: the Reviewer's, twice."
     )
-    block_at: Severity = Field("medium", description="The least severity of a finding that can block.")
+    # Not `critical`: an agent can edit settings, and only a person may let a high finding through.
+    block_at: Literal["high", "medium", "low"] = Field(
+        "medium", description="The least severity of a finding that can block."
+    )
     max_review_cycles: int = Field(3, ge=1, le=20, description="Rounds before a person is asked.")
     secret_patterns: Patterns = Field((), description="More secret files, in .gitignore syntax.")
     exclude: Patterns = Field((), description="Paths that no review covers, in .gitignore syntax.")

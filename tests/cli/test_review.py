@@ -105,11 +105,10 @@ def test_a_blocked_loop_waits_for_a_decision(command, model, repo, env):
     blocked = parsed(command("review", "--json"), 1)
     assert blocked["phase"] == "blocked"
 
-    repo.write("stats.py", FIXED)
     again = command("review")
-    assert (again.returncode, len(model.requests)) == (1, 1)
-    assert "workflow decide fix" in again.stdout and "files have changed" in again.stdout
+    assert (again.returncode, len(model.requests)) == (1, 1) and "workflow decide fix" in again.stdout
 
+    repo.write("stats.py", FIXED)
     assert command("decide", blocked["id"], "fix").returncode == 0
     assert parsed(command("review", "--json"))["id"] == blocked["id"]
 

@@ -19,7 +19,6 @@ def reviewed(command, model, answer, *flags):
     ("block_at", "blocking"),
     [
         (None, ["critical", "high", "claimed critical", "claimed high", "claimed medium"]),
-        ("critical", ["critical", "claimed critical"]),
         ("high", ["critical", "high", "claimed critical", "claimed high"]),
         ("low", ["critical", "high", *(f"claimed {severity}" for severity in SEVERITIES)]),
     ],
@@ -37,11 +36,20 @@ def test_nothing_milder_than_block_at_blocks(block_at, blocking, command, repo, 
     _, view = reviewed(command, model, review_answer(findings=found))
     assert [each["title"] for each in view["findings"] if each["blocking"]] == blocking
     assert ("for low findings too" in model.requests[0].prompt) == (block_at == "low")
+    assert any("`block_at` is high" in notice for notice in view["notices"]) == (block_at == "high")
+
+
+def test_no_setting_lets_a_high_finding_through(command, repo, env):
+    env["CODEX_WORKFLOW_BLOCK_AT"] = "critical"
+    repo.write("a.py", "x = 1\n")
+    done = command("review")
+    assert done.returncode == 2 and "block_at" in done.stdout + done.stderr
 
 
 def test_a_change_cannot_raise_block_at_for_its_own_review(command, repo, model):
-    repo.write(".codex-workflow.toml", 'block_at = "critical"\n')
-    assert reviewed(command, model, review_answer(findings=[finding()]))[0] == 1
+    repo.write(".codex-workflow.toml", 'block_at = "high"\n')
+    claimed = finding(severity="medium", blocking=True)
+    assert reviewed(command, model, review_answer(findings=[claimed]))[0] == 1
 
 
 def test_a_test_gap_that_does_not_block_is_listed_apart_and_needs_no_decision(command, repo, model):

@@ -25,7 +25,8 @@ def test_an_ordinary_review_reads_again_what_a_quick_one_passed(command, repo, m
     repo.write("a.py", "only_quickly_read = 1\n")
     model.enqueue(review_answer(), review_answer(), review_answer())
     assert "A quick review" in command("review", "--quick").stdout
-    assert command("verify").returncode == 0
+    verified = command("verify")
+    assert verified.returncode == 0 and "quick" in verified.stdout and "quick" in command("status").stdout
     assert command("review", "--quick").returncode == 0 and len(model.requests) == 1
     repo.commit()
     assert command("review", "--quick", "--commit", "HEAD").returncode == 0 and len(model.requests) == 1

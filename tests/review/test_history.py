@@ -102,6 +102,35 @@ def test_nothing_that_was_ever_secret_comes_through(ask, project, model):
     assert not [secret for secret in (*secrets, token) if secret in sent]
 
 
+def test_a_secret_file_is_followed_through_a_link_and_a_rename(ask, project):
+    linked, moved = "correct-horse-battery", "Tr0ub4dor-and-3"
+    project.write("conf/live.txt", f"DB_PASSWORD={linked}\n")
+    (project.path / ".env.live").symlink_to("conf/live.txt")
+    project.write("old/.env", "DB_PASSWORD=side-branch-phrase\n")
+    project.commit()
+    project.git("mv", "old/.env", "old/settings.txt")
+    project.commit()
+    project.write("old/settings.txt", f"DB_PASSWORD={moved}\n")
+    project.commit()
+    project.git("rm", "-rq", "old", "conf", ".env.live")
+    project.commit(f"Drop {linked} and {moved}")
+    project.write("app.py", "connect(1)\n")
+    (told,) = ask({})
+    assert "Drop MASKED-" in told and linked not in told and moved not in told
+
+
+def test_the_reviewed_commits_own_message_is_masked_with_a_secret_file_that_is_gone(command, project, model):
+    project.write(".env", "DB_PASSWORD=correct-horse-battery\n")
+    project.commit()
+    project.git("rm", "-q", ".env")
+    project.commit()
+    project.write("app.py", "connect(1)\n")
+    project.commit("Stop using correct-horse-battery now")
+    model.enqueue(review_answer())
+    seen = command("review", "--commit", "HEAD").stdout + model.requests[0].prompt
+    assert "Stop using MASKED-" in seen and "correct-horse-battery" not in seen
+
+
 def test_a_shallow_clone_gives_what_it_has_and_a_partial_one_nothing_that_it_cannot_mask(
     ask, project, tmp_path
 ):

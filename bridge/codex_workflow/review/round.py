@@ -107,10 +107,13 @@ async def play_round(
         *evidence.commit_messages,
         *(waiver.key for waiver in record.review_job.earlier_waivers if waiver.file in parts[0].paths),
     )
-    return Played(draft, review, evidence, told, tuple(_notices(len(record.rounds) + 1, evidence, answers)))
+    return Played(draft, review, evidence, told, tuple(_notices(record, evidence, answers)))
 
 
-def _notices(number: int, evidence: Evidence, answers: Sequence[PartAnswer]) -> Iterator[str]:
+def _notices(record: Workflow, evidence: Evidence, answers: Sequence[PartAnswer]) -> Iterator[str]:
+    number, found = len(record.rounds) + 1, (each for part in answers for each in part.answer.findings)
+    if record.review_job.block_at == "high" and any(f.blocking and f.severity == "medium" for f in found):
+        yield f"In round {number} a medium finding would have blocked, but `block_at` is high."
     for budget in filter(None, (part.cut_short for part in answers)):
         yield f"In round {number} the Reviewer had to answer early: it reached its budget of {budget}."
     if garbled := [change.path for change in evidence.unseen if change.garbled]:

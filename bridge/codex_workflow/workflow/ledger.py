@@ -36,8 +36,8 @@ class Draft:
 
 
 def blocks(severity: Severity, claimed: bool, block_at: Severity) -> bool:
-    """Nothing milder than `block_at` blocks. Below high, it also takes the Reviewer's word that it should."""
-    return _rank(severity) <= _rank(block_at) and (claimed or severity in _SERIOUS)
+    """Below high, it takes the Reviewer's word that it should, and nothing milder than `block_at` does."""
+    return severity in _SERIOUS or (claimed and _rank(severity) <= _rank(block_at))
 
 
 def _rank(severity: Severity) -> int:

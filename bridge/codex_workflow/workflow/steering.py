@@ -94,7 +94,7 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
             return {
                 "passed": f"The review passed{reservations(record)}.{_checks(record)} "
                 "Tell the user; nothing more is needed.",
-                "cancelled": "This workflow was cancelled. The work in it has no passing review.",
+                "cancelled": "This workflow was cancelled. It gives the work no pass.",
             }.get(
                 standing.outcome, "Tell the user why there is no plan. Start again once that is dealt with."
             )

@@ -13,13 +13,13 @@ from functools import cache
 from typing import NamedTuple
 
 from codex_workflow.workflow.spelling import visible
-from codex_workflow.workspace.git import ancestry
 from codex_workflow.workspace.git.blobs import borrowing
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.git.repository import Repository
 from codex_workflow.workspace.masking.masker import Masker
-from codex_workflow.workspace.secret_files import known_in_versions
+from codex_workflow.workspace.past_secrets import past_secrets
 from codex_workflow.workspace.workspaces import Workspaces
+from codex_workflow_protocol.errors import WorkflowError
 
 _SEARCHED = 20_000  # the latest commits. Searching that many takes some seconds, once in a run that asks
 
@@ -63,16 +63,11 @@ class Past:
 
     def _search_for_secrets(self) -> tuple[dict[str, int], Masker]:
         """The commits that were searched, numbered from the oldest, and a masker for their messages."""
-        repo, is_secret = self._repository(), secret_paths(self._secrets)
-        edits = ancestry.edits_in(repo, f"--max-count={_SEARCHED}", self._commit)
-        versions = ((edit.path, entry) for edit in edits for entry in (edit.old, edit.new))
-        paths = {entry[1]: path for path, entry in versions if entry and is_secret(path)}
-        paths |= {
-            oid: path for path, oid in repo.commit_listing(self._commit).secret_ids(b"", is_secret).items()
-        }
-        then = known_in_versions(repo, paths)
+        past = past_secrets(self._repository(), self._commit, _SEARCHED, secret_paths(self._secrets))
+        if not past.is_whole:
+            raise WorkflowError("snapshot_lost", "This clone lacks an earlier version of a secret file.")
         now = self._workspaces.masker(self._root, self._secrets).known
-        return {edit.commit: number for number, edit in enumerate(edits)}, Masker({**then, **now})
+        return {commit: number for number, commit in enumerate(past.commits)}, Masker({**past.known, **now})
 
     def _borrowed(self) -> Repository:
         theirs = self._workspaces.repository(self._root)

@@ -11,10 +11,8 @@ from itertools import islice
 
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
-from codex_workflow.workspace.git.repository import Repository
 from codex_workflow.workspace.masking.decoding import text_of
 from codex_workflow.workspace.masking.known import (
-    Known,
     Setting,
     known_from,
     settings_in,
@@ -27,7 +25,7 @@ from codex_workflow.workspace.snapshot.scan import Survey
 from codex_workflow_protocol.errors import WorkflowError
 
 # A pattern may name a folder of records, or a dump. Settings are few and small, and lie near the root.
-_MAX_FILES, _MAX_BYTES = 200, 1 << 18
+_MAX_FILES, MAX_BYTES = 200, 1 << 18
 _MASKERS = Recent[Masker](8)
 
 
@@ -67,27 +65,10 @@ def secrets_only_in(
             )
         )
         blobs = (
-            blob
-            for blob in read_blobs(archive.repos, archive.object_dirs(), paths)
-            if blob.size <= _MAX_BYTES
+            blob for blob in read_blobs(archive.repos, archive.object_dirs(), paths) if blob.size <= MAX_BYTES
         )
         return sorted((paths[b.oid], text[0]) for b in blobs if (text := text_of(b.data, paths[b.oid])))
     return []
-
-
-def known_in_versions(repo: Repository, paths: Mapping[bytes, bytes]) -> Known:
-    """The values in committed versions of secret files. `paths` has a path for each version's id.
-
-    Raises if one cannot be read, as in a partial clone, because its values could then not be masked.
-    """
-    known, unread = dict[bytes, str](), {*paths}
-    for blob in read_blobs(repo.owner, [repo.objects_dir], paths):
-        unread.discard(blob.oid)
-        if blob.size <= _MAX_BYTES and (text := text_of(blob.data, paths[blob.oid])):
-            known |= known_from(settings_in(paths[blob.oid], text[0]))
-    if unread:
-        raise WorkflowError("snapshot_lost", "This clone lacks an earlier version of a secret file.")
-    return known
 
 
 def _secret_in(survey: Survey, prefix: bytes, is_secret: Ignored) -> Iterator[bytes]:
@@ -102,7 +83,7 @@ def _secret_in(survey: Survey, prefix: bytes, is_secret: Ignored) -> Iterator[by
 
 def _text_at(place: bytes) -> bytes:
     with suppress(OSError):
-        if os.path.isfile(place) and os.path.getsize(place) <= _MAX_BYTES:
+        if os.path.isfile(place) and os.path.getsize(place) <= MAX_BYTES:
             with open(place, "rb") as file:
-                return (text_of(file.read(_MAX_BYTES), place) or (b"", ""))[0]
+                return (text_of(file.read(MAX_BYTES), place) or (b"", ""))[0]
     return b""

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
 
 T = TypeVar("T")
+_RECENT_COMMITS = 200  # before a change, whose secret files mask its commit messages
 Build = Callable[[RecordedTrees, Repository], bytes]
 
 
@@ -191,10 +192,15 @@ class Workspaces:
     def commit_messages(
         self, root: str, since: str | None, last: str, secrets: Sequence[str]
     ) -> dict[str, str]:
-        messages, masker = (
-            revisions.commit_messages(self.repository(root), since, last),
-            self._masker(root, secrets),
-        )
+        """They are also masked with recent secret files, since a commit that drops a password may name it."""
+        from codex_workflow.workspace.masking.masker import Masker
+        from codex_workflow.workspace.past_secrets import past_secrets
+
+        repo = self.repository(root)
+        if not (messages := revisions.commit_messages(repo, since, last)):
+            return {}
+        past = past_secrets(repo, [*messages][-1], len(messages) + _RECENT_COMMITS, secret_paths(secrets))
+        masker = Masker({**past.known, **self._masker(root, secrets).known})
         return {commit: masker.text(text) for commit, text in messages.items()}
 
     @_file_errors()

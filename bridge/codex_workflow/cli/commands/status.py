@@ -61,7 +61,8 @@ def _page(result: "BranchStatus") -> list[Line]:
 def _judged(label: str, verification: "Verification") -> list[Line]:
     blockers = (line(dim(text), indent=12, clip=True) for text in verification.blockers[:_MAX_COMMITS])
     count = f" {counted(len(verification.blockers), 'finding')} to fix." if verification.blockers else ""
-    return [labelled(label, _WORDS[verification.state], count), *blockers]
+    depth = " The review was a quick one." if verification.quick else ""
+    return [labelled(label, _WORDS[verification.state], count, depth), *blockers]
 
 
 def _next(result: "BranchStatus") -> list[str | Span]:

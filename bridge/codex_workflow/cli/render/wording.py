@@ -38,7 +38,7 @@ def verdict(view: View) -> tuple[str, str, str]:
         case "stopped" | "error":
             return "Stopped", "yellow", "The run ended before it had an answer."
         case "cancelled":
-            return "Cancelled", "yellow", "The work in it has no passing review."
+            return "Cancelled", "yellow", "It gives the work no pass."
         case "questions":
             return "Waiting", "yellow", f"The Planner has {counted(len(view.questions), 'question')}."
         case "blocked":

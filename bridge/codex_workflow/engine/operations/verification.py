@@ -17,6 +17,7 @@ class Verification(Model):
     cure: str | None = None  # the command to run
     workflow_id: str | None = None
     scope: str | None = None  # what the latest review took as the change
+    quick: bool = False  # some of the change has had only a quick review
     coverage: Coverage | None = None
     checks: tuple[Check, ...] = ()  # without their output
     waived: tuple[str, ...] = ()
@@ -105,4 +106,6 @@ def _accepted(result: Verification, ruling: Ruling) -> Verification:
         return result
     latest = passes[0]
     details = {name: getattr(latest, name) for name in ("scope", "checks", "amendments", "notes")}
-    return result.but(message=f"This change passed review at {latest.at}.", **details)
+    quick = any(each.quick for each in passes)
+    message = f"This change passed {'a quick review' if quick else 'review'} at {latest.at}."
+    return result.but(message=message, quick=quick, **details)
