@@ -1,10 +1,13 @@
 """`review --pr`, with the real git and `gh`."""
 
 import json
+import sys
 
 import pytest
 
+from codex_workflow.hosts.github import programs
 from codex_workflow.testing.answers import review_answer
+from codex_workflow_protocol.errors import WorkflowError
 from tests.cli.kit import BUGGY, parsed
 from tests.github.imitation import HOST, URL
 from tests.support.limits import needs_posix_names, needs_sandbox
@@ -150,3 +153,10 @@ def test_each_report_reads_it_all_under_the_bases_guidance(github, clone, comman
     github.push({"more.py": "more = 1\n"})
     files, prompt, _ = preview()
     assert files == ["more.py", "stats.py"] and "A new rule." in prompt and "An old rule." not in prompt
+
+
+def test_a_program_that_never_ends_is_given_up(monkeypatch, tmp_path):
+    monkeypatch.setattr(programs, "find_program", lambda name: sys.executable)
+    monkeypatch.setitem(programs._MINUTES, "gh", 0)
+    with pytest.raises(WorkflowError, match="`gh` did not finish"):
+        programs.run("gh", str(tmp_path), "-c", "import threading; threading.Event().wait()")

@@ -11,6 +11,7 @@ from codex_workflow_protocol.errors import WorkflowError
 # These would choose another repository than the folder's, or mix colour and traces into the output.
 _DROPPED = ("GIT_DIR", "GIT_WORK_TREE", "GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG")
 _FORCED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+_MINUTES = {"gh": 5, "git": 30}  # neither gives up on a server that has gone silent. A fetch can be large
 
 
 class Ran(NamedTuple):
@@ -25,8 +26,18 @@ def run(name: str, folder: str, *args: str, stdin: str = "") -> Ran:
     env = {key: value for key, value in os.environ.items() if key not in _DROPPED} | _FORCED
     try:
         done = subprocess.run(
-            [program, *args], cwd=folder, env=env, input=stdin.encode(), capture_output=True
+            [program, *args],
+            cwd=folder,
+            env=env,
+            input=stdin.encode(),
+            capture_output=True,
+            timeout=_MINUTES[name] * 60,
         )
+    except subprocess.TimeoutExpired:
+        message = (
+            f"`{name}` did not finish within {_MINUTES[name]} minutes. Check the network, and try again."
+        )
+        raise WorkflowError("git_failed", message) from None
     except OSError as error:
         raise WorkflowError("git_unavailable", f"`{name}` could not be started: {error}") from error
     complaint = one_line(done.stderr.decode(errors="replace"), 600)
