@@ -111,6 +111,8 @@ def test_following_status_leads_to_a_push_that_the_gate_accepts(status, command,
     repo.commit()
     assert (status()["Commits"], status()["Next"]) == ("Passed.", "Push.")
     assert command("verify", "--push").returncode == 0
+    repo.git("update-ref", "refs/remotes/origin/topic", "HEAD")
+    assert status()["Next"] == "Nothing to review."
 
 
 def test_status_works_before_any_commit_and_without_git(command, tmp_path):

@@ -82,11 +82,9 @@ def _next(result: "BranchStatus") -> list[str | Span]:
         return [_command(f"review --base {result.base}" if files else "review")]
     if files:
         return ["Commit."]
-    return (
-        ["Do the planned work, then ", _command("review")]
-        if _is_planned(workflow)
-        else ["Push." if commits else "Nothing to review."]
-    )
+    if _is_planned(workflow):
+        return ["Do the planned work, then ", _command("review")]
+    return ["Push." if commits and not result.pushed else "Nothing to review."]
 
 
 def _is_planned(workflow: Summary | None) -> bool:

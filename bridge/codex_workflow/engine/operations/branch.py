@@ -25,6 +25,7 @@ class BranchStatus(Model):
     branch: str | None
     base: str | None
     commits: int  # since the base
+    pushed: bool  # there are such commits, and a remote has them all
     committed: Verification | None  # what the gate says of those commits, if there are any
     unread_commits: tuple[str, ...]  # those that may be to blame: each one's short id and subject line
     uncommitted: Verification | None  # what it says of the working files, if any is changed
@@ -39,6 +40,7 @@ def branch_status(cwd: str) -> BranchStatus:
             branch=None if (name or "@").startswith("@") else name,
             base=ahead and ahead.base,
             commits=ahead.commits if ahead else 0,
+            pushed=bool(branch.committed) and ancestry.unpushed(branch.verifier.repo, "HEAD", ()) is None,
             committed=branch.committed,
             unread_commits=branch.unread_commits(),
             uncommitted=branch.uncommitted(),
