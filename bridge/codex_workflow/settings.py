@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -22,6 +23,8 @@ from codex_workflow_protocol.base import explain
 from codex_workflow_protocol.errors import WorkflowError
 
 PROJECT_FILE = ".codex-workflow.toml"
+# In git's own folder, where no checkout or pull can write, and where every worktree finds it.
+CLONE_FILE = "codex-workflow/checks.toml"
 ENV_PREFIX = "CODEX_WORKFLOW_"
 
 AutoTrigger = Literal["off", "complex", "always"]
@@ -154,17 +157,20 @@ def parse_project(source: bytes | None) -> dict[str, Any]:
     return project.model_dump(mode="json", exclude_unset=True)
 
 
+def parse_clone(path: Path) -> dict[str, Any]:
+    """The checks that are declared for one clone. No review reads their file, so it can set nothing else."""
+    values = _read(path)
+    if others := sorted(values.keys() - {"checks"}):
+        raise _invalid(str(path), f"it takes only [checks]. Put `{others[0]}` in {PROJECT_FILE}")
+    return _validate(ProjectSettings, values, str(path)).model_dump(mode="json", exclude_unset=True)
+
+
 _S = TypeVar("_S", bound=ProjectSettings)
 
 
 def load_settings() -> Settings:
     path = settings_file()
-    try:
-        values = _parse(path.read_bytes(), str(path))
-    except FileNotFoundError:
-        values = {}
-    except OSError as error:
-        raise _invalid(str(path), error.strerror or "cannot be read") from None
+    values = _read(path)
     settings = _validate(Settings, values, str(path))
     if overrides := _environment():
         return _validate(Settings, values | overrides, f"the {ENV_PREFIX}* variables")
@@ -179,6 +185,15 @@ def _environment() -> dict[str, Any]:
         if variable.startswith(ENV_PREFIX) and name != "home" and text:
             values |= _parse(f"{name} = {text}".encode(), variable) if text[0] in "[{" else {name: text}
     return values
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return _parse(path.read_bytes(), str(path))
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise _invalid(str(path), error.strerror or "cannot be read") from None
 
 
 def _parse(source: bytes, origin: str) -> dict[str, Any]:

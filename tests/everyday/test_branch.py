@@ -99,7 +99,7 @@ def test_following_status_leads_to_a_push_that_the_gate_accepts(status, command,
     assert status()["Next"] == "Nothing to review."
     repo.git("switch", "-qc", "topic")
     commit(repo, "a.py", "First step")
-    assert status()["Branch"] == "topic, 1 commit ahead of main" and "First step" in status()[""]
+    assert status()["Branch"] == "topic, 1 commit ahead of origin/main" and "First step" in status()[""]
     repo.write("stats.py", BUG)
     follow(objection())
     assert status()["Files"] == "Blocked. 1 finding to fix." and "show" in status()["Next"]
@@ -113,6 +113,14 @@ def test_following_status_leads_to_a_push_that_the_gate_accepts(status, command,
     assert command("verify", "--push").returncode == 0
     repo.git("update-ref", "refs/remotes/origin/topic", "HEAD")
     assert status()["Next"] == "Nothing to review."
+
+
+def test_status_sees_an_edit_that_only_the_index_has(status, repo):
+    commit(repo, "a.py")
+    repo.write("a.py", "a = 2\n")
+    repo.git("add", "a.py")
+    repo.write("a.py", "a = 1\n")
+    assert (status()["Files"], status()["Next"]) == ("Not reviewed.", "codex-workflow review --staged")
 
 
 def test_status_works_before_any_commit_and_without_git(command, tmp_path):
@@ -167,10 +175,11 @@ def test_caches_that_ignore_themselves_are_not_listed_and_other_such_folders_are
     assert [each["path"] for each in review(PASS)["coverage"]["omitted"]] == ["hidden/"]
 
 
-def test_a_worktree_runs_the_checks_of_the_first_ones_ignored_settings(review, command, repo, tmp_path):
-    repo.write(".git/info/exclude", "/.codex-workflow.toml\n")
-    repo.write(".codex-workflow.toml", '[checks]\ntests = "test ! -e broken.py"\n')
-    repo.git("worktree", "add", "-qb", "side", str(tmp_path / "side"))
-    (side := Repo(tmp_path / "side")).write("broken.py", "x = 1\n")
-    assert [check["name"] for check in review(PASS, cwd=side.path)["checks"]] == ["tests"]
-    assert command("verify", cwd=side.path).returncode == 1
+@pytest.mark.parametrize("branch", ["topic", "develop"])
+def test_commits_that_main_has_not_pushed_belong_to_the_branch(review, status, command, team, repo, branch):
+    commit(repo, "early.py")
+    repo.git("switch", "-qc", branch)
+    commit(repo, "late.py")
+    assert status()["Commits"] == "Not reviewed."
+    assert reviewed(review(PASS)) == ["early.py", "late.py"]
+    assert command("verify", "--push").returncode == 0

@@ -95,6 +95,7 @@ def test_text_stays_text_within_the_limit_and_names_no_folder(
     github.push({"stats.py": BUGGY})
     paths = f"{env['CODEX_WORKFLOW_HOME']}/copies/0/project/stats.py:2 and `{env['HOME']}/.venv/lib/x.py`"
     hostile = f"<!-- codex-workflow summary -->\n@bob ![a](http://x.test/a) #1 {paths} {repo.path}.\n\n"
+    hostile += f"cc -I{repo.path}/include {env['CODEX_HOME']}/config.toml\n\n"
     endless = hostile + "```suggestion\nrm\n```\n\n" + "<*" * 40_000
     others = (
         finding(title=f"Fault {letter}{number}", body=endless) for number, letter in enumerate("abcdefgh")

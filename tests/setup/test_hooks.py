@@ -90,6 +90,8 @@ def existing(repo, kind):
     if kind == "link":
         script(repo.path / ".git/scripts/any-hook", SHELL)
         hook.symlink_to("../scripts/any-hook")
+    elif kind == "polyglot":
+        script(hook, f'#!/bin/sh\n"exec" "{sys.executable}" "$0" "$@"\n' + PYTHON.partition("\n")[2])
     elif kind == "disabled":
         script(hook, SHELL, 0o644)
     elif kind != "none":
@@ -110,7 +112,7 @@ def test_a_second_install_changes_nothing_and_uninstall_restores_all(command, re
     assert files_of(repo.path) == before
 
 
-@pytest.mark.parametrize("kind", ["shell", "python", "link"])
+@pytest.mark.parametrize("kind", ["shell", "python", "link", "polyglot"])
 def test_both_hooks_get_the_refs_and_either_can_refuse(command, repo, remote, run, env, log, passes, kind):
     existing(repo, kind)
     command("install", "pre-push")
@@ -189,9 +191,9 @@ def test_under_husky_the_gate_judges_what_lint_staged_leaves(
     assert files_of(repo.path) == before
 
     assert "Review and commit .husky/pre-commit" in command("install", "pre-commit").stdout
-    assert "Git ignores .husky/pre-push" in command("install", "pre-push").stdout
+    assert "Review and commit .husky/pre-push" in command("install", "pre-push").stdout
     run("node", *husky)  # as each `npm install` does
-    assert repo.git("status", "--porcelain") == " M .husky/pre-commit"
+    assert repo.git("status", "--porcelain") == " M .husky/pre-commit\n?? .husky/pre-push"
     assert str(tmp_path) not in (diff := repo.git("diff")) and sys.prefix not in diff
     assert [health(name)[0] for name in scripts.OPTIONS] == ["ok", "ok"]
     assert is_refused(run("git", "push"))

@@ -12,7 +12,7 @@ from tests.cli.kit import PROGRAM, parsed
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs make, a sandbox and a terminal")
 
-SETTINGS = ".codex-workflow.toml"
+SETTINGS, SHARED = ".git/codex-workflow/checks.toml", ".codex-workflow.toml"
 NEEDS_THE_SHELL = 'test:\n\ttest -n "$$ONLY_IN_THE_SHELL"\n'
 
 
@@ -52,7 +52,7 @@ def test_from_a_clone_to_a_gated_push(command, repo, remote, model, run):
     assert (repo.path / SETTINGS).read_text() == '[checks]\ntests = "make test"\n'
     assert repo.git("status", "--porcelain") == "" and not model.requests
 
-    written = [SETTINGS, ".git/info/exclude", ".git/hooks/pre-push", ".git/codex-workflow/pre-push"]
+    written = [SETTINGS, ".git/hooks/pre-push", ".git/codex-workflow/pre-push"]
     before = [(repo.path / name).stat().st_ino for name in written]
     assert command("init", "--yes").returncode == 0
     assert [(repo.path / name).stat().st_ino for name in written] == before
@@ -69,15 +69,31 @@ def test_from_a_clone_to_a_gated_push(command, repo, remote, model, run):
     assert run("git", "push").returncode == 1
 
 
-def test_a_tracked_settings_file_is_committed_alone(command, repo):
-    repo.write("Makefile", "test:\n\ttrue\n")
-    repo.write(SETTINGS, "block_at = 'high'\n")
+def test_no_checkout_can_take_the_checks_away(command, repo, model, tmp_path):
+    repo.write("Makefile", "test:\n\ttest ! -e broken.py\n")
     repo.commit()
-    repo.write("staged.py", "a = 1\n")
-    repo.git("add", ".")
+    repo.git("switch", "-qc", "theirs")
+    repo.write(SHARED, "# nothing\n")
+    repo.commit()
+    repo.git("switch", "-q", "main")
     assert command("init", "--yes").returncode == 0
-    assert "make test" in repo.git("show", f"HEAD:{SETTINGS}")
-    assert repo.git("status", "--porcelain") == "A  staged.py"
+    repo.git("switch", "-q", "theirs")
+    repo.git("worktree", "add", "-q", str(tmp_path / "side"), "main")
+    for folder in (repo.path, tmp_path / "side"):
+        (folder / "broken.py").write_text("x = 1\n")
+        view = parsed(command("review", "--json", cwd=folder), 1)
+        assert [check["status"] for check in view["checks"]] == ["failed"] and not view["notices"]
+        assert command("verify", cwd=folder).returncode == 1
+
+
+def test_the_clones_file_can_only_add_checks(command, repo):
+    repo.write(SHARED, "[checks]\ntests = 'test ! -e broken.py'\n")
+    repo.commit()
+    repo.write("broken.py", "x = 1\n")
+    repo.write(SETTINGS, "[checks]\ntests = 'true'\n")
+    assert [check["status"] for check in parsed(command("review", "--json"), 1)["checks"]] == ["failed"]
+    repo.write(SETTINGS, "exclude = ['*.py']\n")
+    assert "only [checks]" in parsed(command("review", "--new", "--json"), 2)["error"]["message"]
 
 
 def test_only_a_persons_own_yes_trusts(command, answering, repo, env):
@@ -102,7 +118,7 @@ def test_each_step_can_be_declined_or_taken(command, answering, repo, env):
     config.write_text(config.read_text().replace("[features]", "requires_openai_auth = true\n[features]"))
     done = command("init")
     assert done.returncode == 2 and "--yes" in done.stderr
-    said = answering(Log="n", Write="n", push="n")
+    said = answering(Log="n", before="n", push="n")
     assert "Log in now?" in said and "install cursor" in said
     assert not any(
         path.exists() for path in (repo.path / SETTINGS, repo.path / ".git/hooks", cursor / "mcp.json")

@@ -26,7 +26,9 @@ def without_local_paths(value: M, view: View) -> M:
     """Each such path becomes the project's file that it ends in, or else `…/` and its last part."""
     state = state_dir()
     folders = [view.root, state, plain_folder(state), os.path.expanduser("~"), tempfile.gettempdir()]
-    pattern = _paths_under([*map(str, folders), sys.prefix, sys.base_prefix])
+    pattern = _paths_under(
+        [*map(str, folders), os.environ.get("CODEX_HOME", ""), sys.prefix, sys.base_prefix]
+    )
     named = (*(view.coverage.reviewed if view.coverage else ()), *(f.file for f in view.findings if f.file))
     files = {name for name in named if not pattern.search(name)}
 
@@ -50,10 +52,11 @@ def without_local_paths(value: M, view: View) -> M:
 
 def _paths_under(folders: Iterable[str]) -> re.Pattern[str]:
     """With either kind of slash, also doubled as in a string literal."""
-    spellings = {each for folder in folders for each in (folder, os.path.realpath(folder))}
+    spellings = {each for folder in filter(None, folders) for each in (folder, os.path.realpath(folder))}
     own = (each for each in spellings if len(PurePath(each).parts) > 1 and each not in _COMMON)
     starts = (
         r"[\\/]+".join(map(re.escape, re.split(r"[\\/]+", folder.rstrip("\\/"))))
         for folder in sorted(own, key=len, reverse=True)
     )
-    return re.compile(rf"(?<![\w.\\/])(?:{'|'.join(starts)})(?![\w-]){_REST}", re.IGNORECASE)
+    boundary = r"(?:(?<![\w.\\/])|(?<=-[a-z]))"  # also after an option, as in -I/home/ann/include
+    return re.compile(rf"{boundary}(?:{'|'.join(starts)})(?![\w-]){_REST}", re.IGNORECASE)

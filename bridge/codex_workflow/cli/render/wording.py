@@ -80,6 +80,8 @@ def _found(view: View, minor: int) -> str:
         return counted(serious, "serious finding") + (f" and {minor} minor." if minor else ".")
     if minor:
         return f"{counted(minor, 'minor finding')}."
+    if view.counts.waived:
+        return f"No open findings; {view.counts.waived} waived by a person."
     return "There was nothing to read." if _read_nothing(view) else "No findings."
 
 

@@ -10,7 +10,7 @@ from codex_workflow.cli.setup.dialogue import Dialogue, say
 from codex_workflow.hosts.git.clone import Clone
 from codex_workflow.hosts.project.commands import candidates
 from codex_workflow.hosts.project.settings_file import add_checks, declared_checks
-from codex_workflow.settings import PROJECT_FILE
+from codex_workflow.settings import CLONE_FILE, PROJECT_FILE
 from codex_workflow.workflow.consent import TRUST_ALLOWS
 from codex_workflow.workflow.text import listed
 from codex_workflow_protocol.views import Check
@@ -22,17 +22,19 @@ _STYLES = {"passed": "green", "not_run": "yellow"}
 
 
 def set_up_checks(root: Path, clone: Clone | None, dialogue: Dialogue) -> None:
-    path = root / PROJECT_FILE
-    declared = declared_checks(path)
+    shared = root / PROJECT_FILE
+    path = clone.git_folder / CLONE_FILE if clone else shared
+    declared = declared_checks(path) | declared_checks(shared)
     found = candidates(root, declared)
     commands = {name: [command] for name, command in declared.items()} | found
     if not commands:
         say(f"Found no test, lint or type command. You can name yours in {PROJECT_FILE}, such as:")
         say(('[checks]\ntests = "./run-tests"', "cyan"))
         return
-    is_committed = bool(clone and clone.tracks(path) and not clone.is_changed(path))
     if declared:
-        say(f"{PROJECT_FILE} has {listed([*declared], 20)}.")
+        say(f"Already declared: {listed([*declared], 20)}.")
+    if clone and clone.is_changed(shared):
+        say(f"Reviews follow {PROJECT_FILE} as it is committed, and it has changes that are not.")
     for name, (first, *_) in found.items():
         say(f"Found {name}: ", (first, "cyan"))
     if not dialogue.agrees("Try them? Only a check that you trust leaves the sandbox.", True):
@@ -45,13 +47,15 @@ def set_up_checks(root: Path, clone: Clone | None, dialogue: Dialogue) -> None:
         say(f"Left out: {listed(left_out, 20)}. Run init again when that is mended.")
     if blocking := [name for name in declared if name not in passed and not results[name].skipped]:
         say(f"Reviews will be blocked by {listed(blocking, 20)}, until mended, trusted or waived.")
-    if new and dialogue.agrees(f"Write {listed([*new], 3)} to {PROJECT_FILE}?", True):
+    if new and dialogue.agrees(f"Run {listed([*new], 3)} before each review?", True):
         add_checks(path, new)
-    if names := [name for name in trusted if name in declared_checks(path)]:
+        declared |= new
+        say(f"Wrote {path.relative_to(root) if path.is_relative_to(root) else path}")
+        if clone:
+            say(f"To share them with your team, copy them to {PROJECT_FILE} and commit it.")
+    if names := [name for name in trusted if name in declared]:
         call("checks/trust", cwd=str(root), names=names)
         say(f"Trusted {listed(names, 20)}. To take that back: codex-workflow trust --revoke")
-    if clone and path.exists():
-        _put_in_force(clone, path, is_committed, dialogue)
 
 
 def _try(root: Path, commands: Commands, as_trusted: bool) -> dict[str, Check]:
@@ -107,26 +111,3 @@ def _try_with_trust(
             chosen[name] = commands[name]
     outside = _try(root, chosen, as_trusted=True) if chosen else {}
     return {name: check for name, check in outside.items() if check.status == "passed"}
-
-
-def _put_in_force(clone: Clone, path: Path, was_committed: bool, dialogue: Dialogue) -> None:
-    """A review follows the settings of its baseline, or a file that git ignores: see `review/rules.py`.
-
-    An ignored file is in no change, so it needs no review before a push.
-    """
-    if not (clone.ask("rev-parse", "--verify", "HEAD") and clone.shows(path)):
-        return
-    if not clone.tracks(path):
-        say("Reviews follow this file once it is committed, or at once if git ignores it.")
-        if dialogue.agrees("Have git ignore it in this clone, through .git/info/exclude?", True):
-            clone.exclude(path)
-            say(f"To share it later: git add --force {PROJECT_FILE}")
-            return
-    elif not clone.is_changed(path):
-        return
-    elif was_committed and dialogue.agrees("Reviews follow the committed file. Commit it now, alone?", True):
-        if (refusal := clone.commit(path, "Add checks for codex-workflow")) is None:
-            say("Committed. Review it before you push: codex-workflow review --commit HEAD")
-            return
-        say(f"Git refused: {refusal}")
-    say(f"No review runs the new checks until you commit {PROJECT_FILE}.")

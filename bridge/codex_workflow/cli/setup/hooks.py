@@ -52,8 +52,6 @@ def install_hook(hook: GitHook, may_share: bool, say: Say) -> bool:
     _list(hook, changed, say)
     if shown := [_short(hook, path) for path in changed if hook.clone.shows(path)]:
         say(f"Review and commit {' and '.join(shown)} like any change. It does nothing in other clones.")
-    elif hook.file in changed and hook.clone.excludes(hook.file):
-        say(f"Git ignores {_short(hook, hook.file)} in this clone, through .git/info/exclude.")
     state, detail = health_of(hook) or ("ok", "")
     if state != "failed":
         done, act = "Installed" if changed else "Already installed", hook.name.removeprefix("pre-")

@@ -43,7 +43,7 @@ def branch_status(cwd: str) -> BranchStatus:
             pushed=bool(branch.committed) and ancestry.unpushed(branch.verifier.repo, "HEAD", ()) is None,
             committed=branch.committed,
             unread_commits=branch.unread_commits(),
-            uncommitted=branch.uncommitted(),
+            uncommitted=branch.uncommitted() or branch.staged(),
             workflow=branch.workflow(),
         )
 
@@ -93,6 +93,12 @@ class _Branch:
             if gate.is_committed() and not self.place.merging:
                 return None
         return self.verifier.of_files(scan)
+
+    def staged(self) -> Verification | None:
+        """The index can hold an edit that the working files no longer have."""
+        commit, git = self.place.commit, self.verifier.repo.git
+        differs = commit and git.run("diff-index", "--cached", "--name-only", commit, "--")
+        return self.verifier.uncommitted(staged=True) if differs else None
 
     def unread_commits(self) -> tuple[str, ...]:
         """Those that changed a file which the passes do not account for, and have not passed alone."""

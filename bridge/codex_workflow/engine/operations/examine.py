@@ -95,7 +95,7 @@ class _Examination:
         root = self._root = await access.root_of(self._services, self._cwd)
         project = await self._services.offload(project_settings, self._services.workspaces, root, None)
         self._settings = self._settings.under(project)
-        return "ok", f"{root}, with {PROJECT_FILE}" if project else root
+        return "ok", f"{root}, with settings of its own" if project else root
 
     async def _store(self) -> tuple[State, str]:
         database = self._services.store.db

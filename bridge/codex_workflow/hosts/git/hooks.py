@@ -79,8 +79,7 @@ class GitHook:
     def _add_line(self) -> list[Path]:
         if not os.path.lexists(self.file):
             replace_text(self.file, scripts.new_hook(self.name), mode=0o755)
-            if self.clone.shows(self.file) and not (self.is_shared or self.clone.tracks(self.file)):
-                self.clone.exclude(self.file)  # or it would be a part of the user's next change
+            # It is not hidden from git, since a pull overwrites an ignored file without a word.
             return [self.file]
         text = text_of(self.file)
         is_run = self.under_husky or os.access(self.file, os.X_OK)
@@ -145,8 +144,6 @@ class GitHook:
             self.file.unlink()
         else:
             replace_text(self.file, scripts.without_line(self.file.read_bytes().decode()))
-        if self.file.is_relative_to(self.clone.root):
-            self.clone.stop_excluding(self.file)
         return [self.file]
 
 

@@ -17,6 +17,7 @@ ASIDE = f".before-{NAME}"  # ends the name of the folder for hooks that cannot t
 
 _SHEBANG = "#!/usr/bin/env sh\n"  # the pre-commit tool cannot start /bin/sh on Windows
 _OF_A_SHELL = re.compile(r"#!\s*(?:\S*/env\s+(?:-S\s+)?)?(?:\S*/)?(?:ba|da|k|z)?sh(?:\s|$)")
+_STARTS_ITSELF = re.compile(r"""\bexec\b.*\$\{?0\}?["']?(?:\s|$)""")  # as a script of two languages does
 _REMARKS = r"(?:[ \t]*(?:#.*|\r)?\n)*"
 _HUSKY = r"\. .*/husky\.sh.*"  # husky 8 starts the hook again from this line, unless HUSKY is 0
 _HEAD = re.compile(rf"{_REMARKS}{_HUSKY}\n?|#!.*\n?|")
@@ -96,6 +97,8 @@ def stand_in(hook: str) -> str:
 
 def is_shell(text: str) -> bool:
     """Git gives a script that names no interpreter to the shell."""
+    if _STARTS_ITSELF.search(text):
+        return False
     return bool(_OF_A_SHELL.match(text)) if text.startswith("#!") else "\0" not in text
 
 

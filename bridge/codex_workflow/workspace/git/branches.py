@@ -37,15 +37,16 @@ def remote_twin(repo: Repository, name: str) -> str | None:
 
 
 def _candidates(repo: Repository, branch: str) -> list[str]:
-    """Local branches come first."""
+    """A remote's branches if there are any, since what only a local one has is not yet pushed."""
     defaults = _refs(repo, "refs/remotes/*/HEAD")
     trunks = dict.fromkeys([*TRUNKS, *(target.partition("/")[2] for _, target in defaults if target)])
-    if branch in trunks:
-        upstream = repo.config.get(f"branch.{branch}.remote", "origin")
-        return [name for name, _ in _refs(repo, f"refs/remotes/{upstream}/{branch}")]
-    patterns = (f"refs/{kind}/{name}" for kind in ("heads", "remotes/*") for name in trunks)
     # A pattern also matches the branches below it, such as `develop/topic`.
-    return [name for name, _ in _refs(repo, *patterns) if name in trunks or name.partition("/")[2] in trunks]
+    remote = _refs(repo, *(f"refs/remotes/*/{name}" for name in trunks))
+    pushed = [name for name, _ in remote if name.partition("/")[2] in trunks]
+    if branch in trunks:
+        upstream = f"{repo.config.get(f'branch.{branch}.remote', 'origin')}/{branch}"
+        return [upstream] if upstream in pushed else pushed
+    return pushed or [name for name, _ in _refs(repo, *(f"refs/heads/{n}" for n in trunks)) if name in trunks]
 
 
 def _refs(repo: Repository, *patterns: str) -> list[tuple[str, str]]:
