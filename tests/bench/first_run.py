@@ -12,13 +12,15 @@ from tests.github.imitation import URL
 from tests.github.kit import git_online, serving
 from tests.support.git import Repo
 
+CHECKS = ".git/codex-workflow/checks.toml"
+
 
 def setting_up(lab, runs):
     def init(repo):
-        for name in (".codex-workflow.toml", ".git/hooks/pre-push"):
+        for name in (CHECKS, ".git/hooks/pre-push"):
             (repo.path / name).unlink(missing_ok=True)
         took, output = time_and_result(lab.run, COMMAND, "init", "--yes", repo=repo)
-        expect("make test" in (repo.path / ".codex-workflow.toml").read_text(), output)
+        expect("make test" in (repo.path / CHECKS).read_text(), output)
         return took
 
     def hook():
