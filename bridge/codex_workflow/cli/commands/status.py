@@ -19,7 +19,7 @@ _MAX_COMMITS = 3
 _WORDS = {
     "passed": ("Passed.", "green"),
     "blocking": ("Blocked.", "red"),
-    "stale": ("Changed since the review.", "yellow"),
+    "stale": ("Not reviewed as it is now.", "yellow"),
     "unreviewed": ("Not reviewed.", "yellow"),
 }
 # What a workflow waits for, where that comes before any review.
