@@ -141,6 +141,7 @@ def test_nobody_is_advised_to_trust_a_strangers_code(github, clone, command, mod
     done = command("review", "--pr", 7)
     words = " ".join((done.stdout + done.stderr).split())
     assert done.returncode == 1 and "the project's own CI" in words and "trust" not in words
+    assert "To post it: codex-workflow publish" in words
 
 
 def test_each_report_reads_it_all_under_the_bases_guidance(github, clone, command, model, preview):

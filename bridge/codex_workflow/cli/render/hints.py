@@ -101,6 +101,7 @@ def _steps(view: View, implied: Implied) -> list[Step]:
                 (f"Back on {one_line(view.branch or 'its commit', 40)}:", "review" if own_loop else review)
             ]
         case "report":
-            return [ask] if first else []
+            post = ("To post it:", "publish" if implied.latest else f"publish {view.id}")
+            return [*([ask] if first else []), *([post] if view.pull_request else [])]
         case "none":
             return []
