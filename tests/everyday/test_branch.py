@@ -64,6 +64,14 @@ def test_the_remotes_default_branch_is_a_base_whatever_its_name(review, repo, tm
     assert reviewed(review(PASS, cwd=clone.path)) == ["a.py"]
 
 
+def test_in_a_clone_of_one_topic_the_base_is_its_upstream(review, status, repo, tmp_path):
+    assert "no base" in status()["Commits"]
+    repo.git("branch", "topic")
+    repo.git("clone", "-q", "--single-branch", "-b", "topic", ".", str(tmp_path / "clone"))
+    commit(clone := Repo(tmp_path / "clone"), "a.py")
+    assert reviewed(review(PASS, cwd=clone.path)) == ["a.py"]
+
+
 def test_a_pass_of_a_typo_names_the_unread_commits_and_the_next_review_reads_only_those(review, repo, model):
     repo.git("switch", "-qc", "topic")
     repo.write("read.py", "r = 1\n")

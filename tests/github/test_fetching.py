@@ -10,6 +10,7 @@ from codex_workflow.testing.answers import review_answer
 from codex_workflow_protocol.errors import WorkflowError
 from tests.cli.kit import BUGGY, parsed
 from tests.github.imitation import HOST, URL
+from tests.safety.kit import token
 from tests.support.limits import needs_posix_names, needs_sandbox
 
 
@@ -142,6 +143,20 @@ def test_nobody_is_advised_to_trust_a_strangers_code(github, clone, command, mod
     words = " ".join((done.stdout + done.stderr).split())
     assert done.returncode == 1 and "the project's own CI" in words and "trust" not in words
     assert "To post it: codex-workflow publish" in words
+
+
+@pytest.mark.parametrize("kind", ["blob:none", "tree:0"])
+def test_a_partial_clone_finds_a_secret_in_an_earlier_commit(github, clone, command, model, kind):
+    for name in ("allowFilter", "allowAnySHA1InWant"):
+        github.repo.git("config", f"uploadpack.{name}", "true")
+    commit_on_main(github, "old.py", "a = 1\n")
+    commit_on_main(github, "old.py", "a = 2\n")
+    github.push({"stats.py": f'TOKEN = "{token()}"\n'})
+    github.push({"stats.py": BUGGY})
+    clone(f"--filter={kind}")
+    model.enqueue(review_answer())
+    view = parsed(command("review", "--pr", 7, "--json"), 1)
+    assert [each["kind"] for each in view["findings"]] == ["credential"]
 
 
 def test_each_report_reads_it_all_under_the_bases_guidance(github, clone, command, model, preview):

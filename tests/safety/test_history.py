@@ -124,3 +124,15 @@ def test_so_are_those_of_the_first_worktree(repo, command, model, env, tmp_path)
     model.enqueue(review_answer())
     view = json.loads(command("review", "--json", cwd=other).stdout)
     assert flags(view) == [("credential", "a.py")] and PASSWORD.encode() not in traces(model, env)
+
+
+def test_an_earlier_version_that_the_clone_lacks_is_not_taken_as_clean(branch, repo, command):
+    repo.write("a.py", SECRETS["a.py"][1])
+    repo.commit()
+    lost = repo.git("rev-parse", "HEAD:a.py")
+    repo.write("a.py", "x = 1\n")
+    repo.commit()
+    (file := repo.path / ".git/objects" / lost[:2] / lost[2:]).chmod(0o644)
+    file.unlink()
+    done = command("verify", "--commit", "main..feature")
+    assert done.returncode == 2 and "lacks an earlier version of a.py" in done.stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from codex_workflow.testing.answers import review_answer
+from codex_workflow.testing.answers import plan_answer, review_answer
 from tests.cli.kit import PROGRAM, parsed
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it needs make, a sandbox and a terminal")
@@ -84,6 +84,18 @@ def test_no_checkout_can_take_the_checks_away(command, repo, model, tmp_path):
         view = parsed(command("review", "--json", cwd=folder), 1)
         assert [check["status"] for check in view["checks"]] == ["failed"] and not view["notices"]
         assert command("verify", cwd=folder).returncode == 1
+
+
+@pytest.mark.parametrize("before", ["a pass", "a plan"])
+def test_the_clones_checks_apply_to_a_workflow_that_began_before_them(command, repo, model, before):
+    model.enqueue(review_answer() if before == "a pass" else plan_answer())
+    repo.write("broken.py" if before == "a pass" else "other.py", "x = 1\n")
+    first = parsed(command(*(["review"] if before == "a pass" else ["plan", "Add it"]), "--json"))
+    repo.write("broken.py", "x = 1\n")
+    repo.write(SETTINGS, "[checks]\ntests = 'test ! -e broken.py'\n")
+    view = parsed(command("review", "--json"), 1)
+    assert (view["id"], view["checks"][0]["status"]) == (first["id"], "failed")
+    assert not any(SHARED in notice for notice in view["notices"])
 
 
 def test_the_clones_file_can_only_add_checks(command, repo):

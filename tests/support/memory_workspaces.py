@@ -45,6 +45,9 @@ class MemoryWorkspaces:
     def repository_of(self, root):
         return root
 
+    def git_folder(self, root):
+        return None
+
     def base_commit(self, root, ref):
         return None
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from codex_workflow.review.checked import concerns
-from codex_workflow.review.rules import NEWER_SETTINGS, project_settings
+from codex_workflow.review.rules import NEWER_SETTINGS, clone_settings, project_settings, with_clone_checks
 from codex_workflow.settings import CheckSetting, Settings
 from codex_workflow.workflow.changes import MARK
 from codex_workflow.workflow.record import Workflow
@@ -29,8 +29,10 @@ def due_checks(
     return {name: check for name, check in checks.items() if not check.paths or concerns(check, changed)}
 
 
-def with_notice_of_newer_checks(workspaces: Workspaces, settings: Settings, record: Workflow) -> Workflow:
-    """A workflow keeps the checks that it began with, which would puzzle whoever has edited them."""
+def with_present_checks(workspaces: Workspaces, settings: Settings, record: Workflow) -> Workflow:
+    """The clone's checks are read again. The project's stay as the workflow began, and a notice says so."""
+    clone = without_credentials(clone_settings(workspaces, record.root))
+    record = record.but(rules=record.rules.but(clone=clone))
     working = without_credentials(project_settings(workspaces, record.root, None))
     is_same = settings.under(working).checks == settings.under(record.rules.project).checks
     return record if is_same else record.with_notices(NEWER_SETTINGS)
@@ -52,7 +54,8 @@ def real_command(workspaces: Workspaces, record: Workflow, name: str, stored: st
             pull = selection.pull_request
             commit = pull.base if pull else selection.first or record.work.start.commit
             for tree in (workspaces.commit_tree(record.root, commit), None):
-                check = project_settings(workspaces, record.root, tree).get("checks", {}).get(name)
+                project = project_settings(workspaces, record.root, tree)
+                check = with_clone_checks(workspaces, record.root, project).get("checks", {}).get(name)
                 if check and check["run"] != stored == masked_text(check["run"]):
                     return str(check["run"])
     return stored

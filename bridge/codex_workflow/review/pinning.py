@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from codex_workflow.review.audit import Audit, History
 from codex_workflow.review.baselines import moved_to
-from codex_workflow.review.declared import due_checks, with_notice_of_newer_checks
+from codex_workflow.review.declared import due_checks, with_present_checks
 from codex_workflow.review.evidence import Evidence, gather
 from codex_workflow.review.restless import check_still
 from codex_workflow.review.rules import with_added_secrets
@@ -79,7 +79,7 @@ def _snapshot(
         record = record.but(site=record.site.but(root=root))
     else:
         record = moved_to(workspaces, record, request.place, rules.secrets)
-    record = with_notice_of_newer_checks(workspaces, settings, record)
+    record = with_present_checks(workspaces, settings, record)
     subject = subject_of(workspaces, settings, record, request.selection.but(exclude=rules.exclude))
     content = subject.pin()
     if (found := with_added_secrets(workspaces, record, root, content)) != record:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from codex_workflow.settings import CLONE_FILE, PROJECT_FILE, Settings, parse_clone, parse_project
-from codex_workflow.workflow.record import Workflow
+from codex_workflow.workflow.record import Workflow, with_checks_of
 from codex_workflow.workspace.git.patterns import Ignored, ignore_rules
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
@@ -23,18 +23,17 @@ NEWER_SETTINGS = (
 
 def project_settings(workspaces: Workspaces, root: str, tree: str | None) -> Project:
     """The project's settings in `tree`, or in the working files if `tree` is None."""
-    return _with_checks_of_clone(workspaces, root, _in_file(workspaces, root, tree))
-
-
-def _in_file(workspaces: Workspaces, root: str, tree: str | None) -> Project:
     return parse_project(workspaces.read(root, tree, [PROJECT_FILE]).get(PROJECT_FILE))
 
 
-def _with_checks_of_clone(workspaces: Workspaces, root: str, project: Project) -> Project:
-    """They can only add: the project's check of the same name stands."""
-    repo = workspaces.repository(root)
-    own = parse_clone(Path(repo.layout.common_dir, CLONE_FILE)).get("checks") if repo.versioned else None
-    return project | {"checks": own | project.get("checks", {})} if own else project
+def clone_settings(workspaces: Workspaces, root: str) -> Project:
+    """The checks of this clone alone. Like the user's own settings, they apply as they are now."""
+    folder = workspaces.git_folder(root)
+    return parse_clone(Path(folder, CLONE_FILE)) if folder else {}
+
+
+def with_clone_checks(workspaces: Workspaces, root: str, project: Project) -> Project:
+    return with_checks_of(clone_settings(workspaces, root), project)
 
 
 def with_added_secrets(workspaces: Workspaces, record: Workflow, root: str, content: str | None) -> Workflow:
@@ -52,14 +51,14 @@ def rules_for(workspaces: Workspaces, root: str, baseline: str) -> tuple[Project
     A file that git ignores, or one in a folder with no commit, can be in no baseline: it is the user's own.
     But no review reads an ignored file, and anyone could have written it, so it can exclude nothing.
     """
-    committed, working = (_in_file(workspaces, root, tree) for tree in (baseline, None))
+    committed, working = (project_settings(workspaces, root, tree) for tree in (baseline, None))
     chosen = committed
     if working and not committed:
         if workspaces.commit_named(root, "HEAD") is None:
             chosen = working
         elif workspaces.is_ignored(root, PROJECT_FILE) and not _is_newly_ignored(workspaces, root, baseline):
             chosen = {key: value for key, value in working.items() if key != "exclude"}
-    return _with_checks_of_clone(workspaces, root, chosen), any(
+    return chosen, any(
         chosen.get(key) != working.get(key) for key in {*chosen, *working} - {"secret_patterns"}
     )
 

@@ -278,10 +278,16 @@ class Work(Model):
     report_only: bool = False
 
 
+def with_checks_of(clone: dict[str, Any], project: dict[str, Any]) -> dict[str, Any]:
+    """A clone can only add checks: the project's of the same name stands."""
+    return project | {"checks": clone["checks"] | project.get("checks", {})} if clone else project
+
+
 class Rules(Model):
     """The settings that govern the workflow. See review/rules.py."""
 
     project: dict[str, Any] = Field(default_factory=dict)  # the baseline's project settings
+    clone: dict[str, Any] = Field(default_factory=dict)  # the clone's own, as the latest round found them
     added_secrets: tuple[str, ...] = ()  # the project's secret patterns that its baseline does not have
     user_secrets: tuple[str, ...] = ()  # the user's credential files, and what their own Codex may not read
     guidance_names: tuple[str, ...] = ()  # the files that the user's own Codex reads in place of AGENTS.md
@@ -292,7 +298,8 @@ class Rules(Model):
     @property
     def in_force(self) -> dict[str, Any]:
         patterns = [*self.project.get("secret_patterns", ()), *self.added_secrets, *self.user_secrets]
-        return self.project | {"secret_patterns": patterns} if patterns else self.project
+        project = with_checks_of(self.clone, self.project)
+        return project | {"secret_patterns": patterns} if patterns else project
 
 
 class Task(Model):

@@ -20,6 +20,7 @@ from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.git.trees import FOLDER, SUBMODULE, TreeEntry
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.versions import version_of
+from codex_workflow_protocol.errors import WorkflowError
 
 
 class Range(NamedTuple):
@@ -99,14 +100,21 @@ def _suspects(archive: Archive, past: Sequence[_Version], ends: set[_Version]) -
     paths, last = _paths(past), _paths(each for each in ends if each.path in edited)
     with closing(archive.blobs(last)) as blobs:
         seen = {hash(line) for blob in blobs for line in lines_of(blob.data, last[blob.oid])}
-    suspects = {}
+    suspects, unread = {}, dict(paths)
     with closing(archive.blobs(paths)) as blobs:
         for blob in blobs:
+            unread.pop(blob.oid, None)
             lines = [line for line in lines_of(blob.data, paths[blob.oid]) if hash(line) not in seen]
             if lines and archive.masker().may_block(b"\n".join(lines)):
                 suspects[blob.oid] = paths[blob.oid]
             else:
                 seen.update(map(hash, lines))
+    for path in unread.values():
+        raise WorkflowError(
+            "snapshot_lost",
+            f"This clone lacks an earlier version of {path_name(path)}, which may hold a secret. "
+            "In a partial clone, `git log -p` of these commits fetches it.",
+        )
     return suspects
 
 

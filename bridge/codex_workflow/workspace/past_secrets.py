@@ -8,6 +8,7 @@ from typing import NamedTuple
 from codex_workflow.workspace.git import ancestry
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
+from codex_workflow.workspace.git.process import GitRefused
 from codex_workflow.workspace.git.repository import Repository
 from codex_workflow.workspace.git.trees import LINK
 from codex_workflow.workspace.masking.decoding import text_of
@@ -23,7 +24,10 @@ class PastSecrets(NamedTuple):
 
 def past_secrets(repo: Repository, last: str, count: int, is_secret: Ignored) -> PastSecrets:
     """Of the `count` commits that end with `last`."""
-    edits = ancestry.edits_in(repo, f"--max-count={count}", last)
+    try:
+        edits = ancestry.edits_in(repo, f"--max-count={count}", last)
+    except GitRefused:  # a partial clone can lack the folders too
+        return PastSecrets({}, [], is_whole=False)
     linked = {*_link_targets(repo, edits, is_secret)}
     paths = dict(_versions(edits, lambda path: path in linked or is_secret(path)))
     paths |= {oid: path for path, oid in repo.commit_listing(last).secret_ids(b"", is_secret).items()}

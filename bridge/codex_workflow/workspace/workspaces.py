@@ -385,6 +385,11 @@ class Workspaces:
         """`secrets` say whose values it masks."""
         return self._shelf.archive(root, algorithm_of(_oid(tree)), partial(self._masker, root, secrets, tree))
 
+    def git_folder(self, root: str) -> str | None:
+        """The one that all worktrees share."""
+        repo = self.repository(root)
+        return repo.layout.common_dir if repo.versioned else None
+
     def repository(self, root: str) -> Repository:
         if not os.path.isdir(root):
             message = f"The project folder {root!r} is gone. Put it back, or cancel its workflow."

@@ -43,6 +43,11 @@ def _page(result: "BranchStatus") -> list[Line]:
     since = f", {counted(result.commits, 'commit')} ahead of {result.base}" if result.base else ""
     page = [labelled("Branch", one_line(f"{result.branch or 'none'}{since}"))]
     page += _judged("Commits", result.committed) if result.committed else []
+    page += (
+        [labelled("Commits", "Not judged, since no base was found.")]
+        if result.branch and not result.base
+        else []
+    )
     page += [line(dim(one_line(text)), indent=12, clip=True) for text in result.unread_commits[:_MAX_COMMITS]]
     if (more := len(result.unread_commits) - _MAX_COMMITS) > 0:
         page.append(line(dim(f"and {more} more"), indent=12))

@@ -17,7 +17,7 @@ from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, work
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
 from codex_workflow.logs import log_file
-from codex_workflow.review.rules import project_settings, rules_for
+from codex_workflow.review.rules import project_settings, rules_for, with_clone_checks
 from codex_workflow.settings import PROJECT_FILE
 from codex_workflow.system.sandbox_advice import sandbox_advice
 from codex_workflow.workspace.git.process import Git
@@ -94,6 +94,7 @@ class _Examination:
     async def _project(self) -> tuple[State, str]:
         root = self._root = await access.root_of(self._services, self._cwd)
         project = await self._services.offload(project_settings, self._services.workspaces, root, None)
+        project = await self._services.offload(with_clone_checks, self._services.workspaces, root, project)
         self._settings = self._settings.under(project)
         return "ok", f"{root}, with settings of its own" if project else root
 
@@ -174,6 +175,7 @@ class _Examination:
         (result,) = await tried(services, self._caller, self._cwd, {name: command})
         baseline = await services.offload(workspaces.base, root, None)
         committed = (await services.offload(rules_for, workspaces, root, baseline))[0]
+        committed = await services.offload(with_clone_checks, workspaces, root, committed)
         in_force = services.settings.under(committed).checks.get(name)
         waits = "" if in_force and in_force.run == command else f" {_UNCOMMITTED}"
         if result.status == "passed":

@@ -10,7 +10,7 @@ from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
 from codex_workflow.review.declared import real_command
-from codex_workflow.review.rules import project_settings, rules_for
+from codex_workflow.review.rules import project_settings, rules_for, with_clone_checks
 from codex_workflow.settings import PROJECT_FILE
 from codex_workflow.workflow.consent import petition_to_trust
 from codex_workflow.workflow.record import Workflow
@@ -91,7 +91,7 @@ def _present(services: Services, root: str, latest: Sequence[Workflow]) -> list[
     workspaces = services.workspaces
     projects = (
         rules_for(workspaces, root, workspaces.base(root, None))[0],
-        project_settings(workspaces, root, None),
+        with_clone_checks(workspaces, root, project_settings(workspaces, root, None)),
     )
     checks = (pair for project in projects for pair in services.settings.under(project).checks.items())
     commands = [_Command(name, check.run, masked_text(check.run)) for name, check in checks]
@@ -101,7 +101,7 @@ def _present(services: Services, root: str, latest: Sequence[Workflow]) -> list[
 
 
 def _blocking(services: Services, record: Workflow) -> list[_Command]:
-    checks = services.settings.under(record.rules.project).checks
+    checks = services.settings.under(record.rules.in_force).checks
     names = [entry.cause for entry in record.ledger.open_checks]
     return [
         _Command(name, real_command(services.workspaces, record, name, check.run), masked_text(check.run))

@@ -14,7 +14,7 @@ from codex_workflow.engine.operations.verification import (
     verification_of,
 )
 from codex_workflow.review.gate import Gate, Ruling
-from codex_workflow.review.rules import rules_for
+from codex_workflow.review.rules import rules_for, with_clone_checks
 from codex_workflow.review.signs import SignsAt
 from codex_workflow.settings import load_settings
 from codex_workflow.store.history import StoredHistory
@@ -154,7 +154,8 @@ class Verifier:
         """The change is from `tree`, or else from `commits`, merged if there are several."""
         workspaces, root = self.workspaces, self._root
         first = tree or workspaces.commit_tree(root, next(iter(commits), None))
-        settings = load_settings().under(rules_for(workspaces, root, first)[0])
+        project = with_clone_checks(workspaces, root, rules_for(workspaces, root, first)[0])
+        settings = load_settings().under(project)
         settings = settings.under({"secret_patterns": credential_patterns(root)})
         base = workspaces.merge_of(root, commits, settings.secrets) if commits[1:] else first
         with workspaces.merger(root, base, settings.secrets, scan) as merger:
@@ -175,7 +176,8 @@ class Verifier:
         if loop.cleared and loop.content == audit.content:
             return False
         record = self._store.records.get(loop.id)
-        if record and load_settings().under(record.rules.project).checks != gate.settings.checks:
+        project = record and with_clone_checks(self.workspaces, self._root, record.rules.project)
+        if record and load_settings().under(project or {}).checks != gate.settings.checks:
             return False
         with suppress(WorkflowError):  # its snapshot is lost
             edits = audit.merger.versions.edits(loop.baseline, audit.content)

@@ -78,15 +78,18 @@ class Clone:
             self.fetch(remote, sources, option)
         return self._answer("merge-base", base, head)
 
-    def fetch_files(self, commits: list[str]) -> None:
+    def fetch_files(self, fork: str, tip: str, head: str) -> None:
         """A partial clone gets a file only when git needs it, and a review never lets git use the network."""
         if self._answer("config", "--get-regexp", r"^remote\..*\.promisor$|^extensions\.partialclone$"):
             empty = self._git("hash-object", "-t", "tree", "--stdin")
-            for commit in commits:
+            for commit in (fork, tip, head):
                 self._git("diff-tree", "-r", "--shortstat", empty, commit)
+            # The versions in between are searched for secrets.
+            commits = self._git("rev-list", f"{fork}..{head}", "--") + "\n"
+            self._git("diff-tree", "-r", "-m", "--shortstat", "--stdin", stdin=commits)
 
-    def _git(self, *args: str) -> str:
-        ran = run(GIT, self._folder, *args)
+    def _git(self, *args: str, stdin: str = "") -> str:
+        ran = run(GIT, self._folder, *args, stdin=stdin)
         if ran.status:
             raise WorkflowError("git_failed", f"`git {args[0]}` failed: {ran.complaint}")
         return ran.output.removesuffix("\n")

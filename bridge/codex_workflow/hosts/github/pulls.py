@@ -59,7 +59,7 @@ def fetch_pull_request(cwd: str, number: int, base: str | None, say: Say) -> Fet
     if not fork:
         message = f"Pull request {number} shares no history with that base. Give another with --base."
         raise WorkflowError("invalid_params", message)
-    clone.fetch_files([fork, tip, head])
+    clone.fetch_files(fork, tip, head)
     found = PullRequest(number=number, url=address.url if address else None, base=tip, head=head)
     return Fetched(found, _account(pull, say) if pull else "")
 

@@ -1,6 +1,7 @@
 """Finds the branch that the present one was started from, and the commits since."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,10 +19,17 @@ class Ahead(NamedTuple):
 def ahead_of_base(repo: Repository, branch: str) -> Ahead | None:
     """The base is the nearest of the main branches. That of a main branch is its own upstream.
 
-    A topic's upstream does not count, since pushing a commit does not make it someone else's.
+    A topic's upstream is the last resort, as in a clone of that one branch, since pushing a commit does not
+    make it someone else's.
     """
+    return _nearest(repo, _candidates(repo, branch)) or _nearest(
+        repo, filter(None, [remote_twin(repo, branch)])
+    )
+
+
+def _nearest(repo: Repository, names: Iterable[str]) -> Ahead | None:
     found = []
-    for name in _candidates(repo, branch):
+    for name in names:
         with suppress(GitRefused):  # they share no history
             rows = repo.git.run("rev-list", "--boundary", "HEAD", f"^{name}", "--").split()
             found.append((sum(not row.startswith(b"-") for row in rows), name))
@@ -44,8 +52,7 @@ def _candidates(repo: Repository, branch: str) -> list[str]:
     remote = _refs(repo, *(f"refs/remotes/*/{name}" for name in trunks))
     pushed = [name for name, _ in remote if name.partition("/")[2] in trunks]
     if branch in trunks:
-        upstream = f"{repo.config.get(f'branch.{branch}.remote', 'origin')}/{branch}"
-        return [upstream] if upstream in pushed else pushed
+        return [name for name in pushed if name.partition("/")[2] == branch] or pushed
     return pushed or [name for name, _ in _refs(repo, *(f"refs/heads/{n}" for n in trunks)) if name in trunks]
 
 
