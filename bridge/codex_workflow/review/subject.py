@@ -274,10 +274,7 @@ class _Commits(Subject):
 
     def pin(self) -> str:
         last = self._last()
-        parent = self._workspaces.commit_named(self._root, f"{last}^")
-        message = self._workspaces.commit_messages(self._root, parent, last, self.secrets).get(last, "")
-        tip = one_line(f"{last[:7]} {message.partition(chr(10))[0]}", 80)
-        self.selection = self.selection.but(last=last, tip=None if self.selection.pull_request else tip)
+        self.selection = self.selection.but(last=last, tip=self._tip(last))
         return self._workspaces.snapshot_commit(self._root, last, self.secrets)
 
     def moved_since(self, fingerprint: str) -> list[str]:
@@ -298,6 +295,17 @@ class _Commits(Subject):
 
     def _why_empty(self, base: str, commit: str) -> str:
         return f"in {self.selection.description}. For a range, give the older end first: main..HEAD"
+
+    def _tip(self, last: str) -> str | None:
+        """Masking a message loads the scanner, which a repeated verdict has no other need of."""
+        earlier = self._record.work.selection
+        if self.selection.pull_request:
+            return None
+        if earlier.tip and earlier.last == last:
+            return earlier.tip
+        parent = self._workspaces.commit_named(self._root, f"{last}^")
+        message = self._workspaces.commit_messages(self._root, parent, last, self.secrets).get(last, "")
+        return one_line(f"{last[:7]} {message.partition(chr(10))[0]}", 80)
 
     def _last(self) -> str:
         assert self.selection.last
