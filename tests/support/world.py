@@ -17,6 +17,7 @@ from random import Random
 import apsw
 import trio
 
+from codex_workflow.codex.values import Limits
 from codex_workflow.engine.caller import Caller
 from codex_workflow.engine.engine import open_engine
 from codex_workflow.settings import Settings
@@ -99,7 +100,8 @@ class World:
                 await bridge.call("session/detach", sessionId=session)
         await trio.sleep(1)
         self.codex.assert_clean(processes=None)
-        await trio.sleep(self.settings.idle_exit_seconds)  # a pin would keep its process past this
+        # A pin would keep its process past this. One that is silent about the account gets time to renew it.
+        await trio.sleep(max(self.settings.idle_exit_seconds, Limits().renewal_seconds))
         self.codex.assert_clean()
         assert self.copies.lent == {}
         for bridge in living:
