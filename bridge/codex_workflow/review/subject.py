@@ -297,11 +297,11 @@ class _Commits(Subject):
         return f"in {self.selection.description}. For a range, give the older end first: main..HEAD"
 
     def _tip(self, last: str) -> str | None:
-        """Masking a message loads the scanner, which a repeated verdict has no other need of."""
+        """It is worked out once, since masking a message loads the scanner."""
         earlier = self._record.work.selection
         if self.selection.pull_request:
             return None
-        if earlier.tip and earlier.last == last:
+        if self._record.revision and earlier.last == last:
             return earlier.tip
         parent = self._workspaces.commit_named(self._root, f"{last}^")
         message = self._workspaces.commit_messages(self._root, parent, last, self.secrets).get(last, "")
