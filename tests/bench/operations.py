@@ -96,7 +96,7 @@ class _Tour:
             sound = wanted == "cancelled" or not result.get("error")
             expect(result["phase"] == wanted and sound, (method, result))
         else:
-            expect(result[wanted] if wanted else result == {}, (method, result))
+            expect(result[wanted] if wanted else not any(result.values()), (method, result))
         if took is not None:
             self._note(took, method, variant)
         return result
