@@ -91,7 +91,7 @@ def could_use_trust(checks: Sequence[Check]) -> list[str]:
         check for check in checks if check.status in ("failed_before", "not_run") and not check.skipped
     )
     own = (check for check in unclear if NOT_YOURS not in check.output and A_STRANGERS not in check.output)
-    return [check.name for check in own if _is_confined(check)]
+    return [check.name for check in own if is_confined(check)]
 
 
 def with_outputs(entries: Sequence[Entry], checks: Sequence[Check]) -> tuple[Entry, ...]:
@@ -112,7 +112,7 @@ def _causes(ledger: Ledger) -> set[str | None]:
     return {entry.cause for entry in ledger.open_checks}
 
 
-def _is_confined(check: Check) -> bool:
+def is_confined(check: Check) -> bool:
     return check.where in (None, "sandbox")
 
 
@@ -133,7 +133,7 @@ def _way_out(check: Check) -> str:
         return (
             "If it needs what the sandbox lacks, leave it to the project's own CI. A person can waive this."
         )
-    if not _is_confined(check):
+    if not is_confined(check):
         return "Mend what it needs, and review again. Otherwise a person must waive it."
     if check.status == "not_run":
         return f"If it runs in your own shell, {trust}"

@@ -11,6 +11,7 @@ from codex_workflow.hosts.git.clone import Clone
 from codex_workflow.hosts.project.commands import candidates
 from codex_workflow.hosts.project.settings_file import add_checks, declared_checks
 from codex_workflow.settings import CLONE_FILE, PROJECT_FILE
+from codex_workflow.workflow.checks import is_confined
 from codex_workflow.workflow.consent import TRUST_ALLOWS
 from codex_workflow.workflow.text import listed
 from codex_workflow_protocol.views import Check
@@ -96,7 +97,7 @@ def _try_with_trust(
     root: Path, commands: Commands, results: Mapping[str, Check], dialogue: Dialogue
 ) -> dict[str, Check]:
     """The checks that pass only outside the sandbox, and that a person has agreed to trust."""
-    confined = (check for check in results.values() if check.where in (None, "sandbox"))
+    confined = filter(is_confined, results.values())
     if not (names := [check.name for check in confined if check.status != "passed"]):
         return {}
     say("A check that passes in your own shell may need what the sandbox lacks. You can trust such checks.")

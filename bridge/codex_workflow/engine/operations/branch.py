@@ -13,6 +13,7 @@ from codex_workflow.system.paths import state_dir
 from codex_workflow.workflow.view import summary_of
 from codex_workflow.workspace.git import ancestry
 from codex_workflow.workspace.git.branches import Ahead, ahead_of_base
+from codex_workflow.workspace.snapshot.scan import Scan
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Summary
@@ -58,7 +59,7 @@ def base_to_review(cwd: str, afresh: bool) -> Ahead | None:
         closing(Store(state_dir(), read_only=True)) as store,
     ):  # the review reports it
         branch = _Branch(store, cwd)
-        if not (branch.ahead and branch.ahead.commits) or branch.uncommitted():
+        if not (branch.ahead and branch.ahead.commits) or branch.changed_files():
             return None
         loop = None if afresh else branch.verifier.loop()
         is_read = loop and branch.committed and branch.committed.state == "passed"
@@ -87,12 +88,15 @@ class _Branch:
             return None
         return self.verifier.commits(f"{self.ahead.fork}..{self.place.commit}")
 
-    def uncommitted(self) -> Verification | None:
+    def changed_files(self) -> Scan | None:
+        """The working files, if any is uncommitted."""
         scan = self._workspaces.scan(self.place.root)
         with self.verifier.gate([*filter(None, [self.place.commit])], scan.tree.hex(), scan) as gate:
-            if gate.is_committed() and not self.place.merging:
-                return None
-        return self.verifier.of_files(scan)
+            return None if gate.is_committed() and not self.place.merging else scan
+
+    def uncommitted(self) -> Verification | None:
+        scan = self.changed_files()
+        return self.verifier.of_files(scan) if scan else None
 
     def staged(self) -> Verification | None:
         """The index can hold an edit that the working files no longer have."""

@@ -175,10 +175,10 @@ class Verifier:
             return False
         if loop.cleared and loop.content == audit.content:
             return False
-        record = self._store.records.get(loop.id)
-        project = record and with_clone_checks(self.workspaces, self._root, record.rules.project)
-        if record and load_settings().under(project or {}).checks != gate.settings.checks:
-            return False
+        if record := self._store.records.get(loop.id):
+            project = with_clone_checks(self.workspaces, self._root, record.rules.project)
+            if load_settings().under(project).checks != gate.settings.checks:
+                return False
         with suppress(WorkflowError):  # its snapshot is lost
             edits = audit.merger.versions.edits(loop.baseline, audit.content)
             next_pass = Change(old=loop.baseline, new=audit.content, edits=tuple(edits))

@@ -36,16 +36,12 @@ class Clone:
         return bool(self.ask("--literal-pathspecs", "status", "--porcelain", "--", str(path)))
 
 
-def _run(folder: Path, *args: str) -> "subprocess.CompletedProcess[bytes]":
-    return subprocess.run(
+def _answer(folder: Path, *args: str) -> str:
+    done = subprocess.run(
         [find_program(GIT) or GIT, *args],
         cwd=folder,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         creationflags=CREATION_FLAGS,
     )
-
-
-def _answer(folder: Path, *args: str) -> str:
-    done = _run(folder, *args)
     return "" if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
