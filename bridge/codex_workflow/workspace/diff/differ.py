@@ -165,11 +165,8 @@ def _patches(
     ]
 
 
-# Folders that ignore themselves in every project, and the settings that `init` writes. Naming them in each
-# review would be noise.
-_MADE_BY_A_TOOL = re.compile(
-    rb"(?:^|/)(?:\.?venv|\.\w+_cache|\.hypothesis|\.tox|\.nox|htmlcov)/\Z|^\.codex-workflow\.toml\Z"
-)
+# Folders that ignore themselves in every project. Naming them in each review would be noise.
+_MADE_BY_A_TOOL = re.compile(rb"(?:^|/)(?:\.?venv|\.\w+_cache|\.hypothesis|\.tox|\.nox|htmlcov)/\Z")
 
 
 def newly_ignored(archive: Archive, new: bytes, baseline: bytes) -> list[FileChange]:
