@@ -1,3 +1,3 @@
 """A read-only Codex Planner and Reviewer for coding agents."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

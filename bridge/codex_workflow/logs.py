@@ -15,7 +15,7 @@ _MAX_BYTES = 1_000_000  # and one older file of the same size
 
 class _Formatter(logging.Formatter):
     def formatException(self, ei: Any) -> str:
-        """The frames and the type. An exception's message can quote a prompt or a diff."""
+        """Log the frames and the type, but not the message, which can quote a prompt or a diff."""
         return "".join(traceback.format_tb(ei[2])) + str(ei[0].__name__)
 
 
@@ -34,7 +34,8 @@ class _File(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         line = f"{self.format(record)}\n".encode(errors="backslashreplace")
-        with suppress(OSError):  # Windows renames no file that is open elsewhere, so a later record does it
+        # Windows cannot rename a file that another process has open. A later record then tries again.
+        with suppress(OSError):
             if self._path.stat().st_size + len(line) > _MAX_BYTES:
                 self._path.replace(f"{self._path}.1")
         with suppress(OSError):

@@ -15,6 +15,7 @@ class Answer(Model):
 class PlannedCriterion(Answer):
     id: str
     text: str
+    part: int | None = None
 
 
 class PlannedQuestion(Answer):
@@ -54,7 +55,7 @@ class EarlierFinding(Answer):
 
 class CheckedCriterion(Answer):
     id: str
-    status: Literal["met", "unmet"]
+    status: Literal["met", "unmet", "later"]
     note: str
 
 

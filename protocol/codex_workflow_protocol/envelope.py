@@ -1,5 +1,6 @@
 """JSON-RPC 2.0 envelopes: what a frame holds, and the shape of errors."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,9 @@ REQUEST_CANCELLED = -32800  # LSP's code, which its clients know
 REFUSED = 1000  # MCP keeps -32768..-32000 for itself
 
 MAX_BATCH = 1000
+
+# An escaped backslash, a pair of surrogates, or one alone. Only the last is captured.
+_ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))")
 
 RequestId = str | int | float | None
 Json = dict[str, Any]
@@ -54,8 +58,8 @@ def parse(frame: Frame) -> Incoming | list[Incoming]:
             return Malformed(error_response(None, INVALID_REQUEST, frame.reason, "too_large"))
         return _unparsable(frame.reason)
     try:
-        # Unlike the standard library, this parser refuses NaN, lone surrogates and nesting past 200.
-        value = from_json(frame.decode("utf-8-sig"), allow_inf_nan=False)
+        # Unlike the standard library, this parser refuses NaN and nesting past 200.
+        value = from_json(_whole_characters(frame.decode("utf-8-sig")), allow_inf_nan=False)
     except UnicodeDecodeError as error:
         return _unparsable(f"the message is not UTF-8 (at byte {error.start})")
     except ValueError as error:
@@ -65,6 +69,13 @@ def parse(frame: Frame) -> Incoming | list[Incoming]:
     if not 0 < len(value) <= MAX_BATCH:
         return _invalid(None, f"a batch holds 1 to {MAX_BATCH} messages")
     return [_message(item) for item in value]
+
+
+def _whole_characters(text: str) -> str:
+    """Replace each lone surrogate with U+FFFD. A JavaScript host sends one when it cuts an emoji in half."""
+    if "\\ud" not in text and "\\uD" not in text:
+        return text
+    return _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
 
 
 def _message(value: object) -> Incoming:

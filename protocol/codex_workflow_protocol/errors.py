@@ -76,15 +76,17 @@ class WorkflowError(Exception):
 
 
 class NeedsPerson(WorkflowError):
-    """A face that can reach the user puts `question` to them. Any other passes on the command to run.
+    """Only a person may decide this.
 
-    `terms` names exactly what a yes would do, so that consent to one thing cannot be used for another.
+    A face that can reach the user asks them `question`. Any other face shows the message, which names the
+    command to run. `terms` is a digest of what a yes would do, so that consent cannot be used for anything
+    else.
     """
 
     def __init__(self, question: str, command: str, terms: str) -> None:
         cause = f"Only a person can decide that. Ask the user to run `{command}`"
         super().__init__("wrong_phase", f"{cause}.", to_person=f"{cause} in a terminal of their own.")
-        self.question, self.terms = question, terms
+        self.question, self.command, self.terms = question, command, terms
 
 
 def sole_cause(error: BaseException) -> BaseException:

@@ -1,7 +1,7 @@
 """Bytes to frames and back, one message a line or behind a Content-Length header.
 
 Both framers take bytes split anywhere, look at each byte a bounded number of times, and hold at most
-`limit` bytes. A frame that cannot be had comes out as `BadFrame`, once, and reading goes on after it.
+`limit` bytes. A broken or oversize frame comes out as one `BadFrame`, and reading goes on after it.
 """
 
 import re

@@ -8,7 +8,8 @@ from codex_workflow_protocol import spending, trying
 from codex_workflow_protocol import views as v
 from codex_workflow_protocol.base import Model
 
-# agent: an MCP tool, and a native method. host: native only. person: the CLI and `lsp` only.
+# Who may call an operation. `agent`: as an MCP tool or a native method. `host`: only as a native method.
+# `person`: only through the CLI and `lsp`.
 Audience = Literal["agent", "host", "person"]
 
 
@@ -107,6 +108,22 @@ _TABLE = (
         read_only=True,
     ),
     Operation(
+        "session/turnStarting",
+        "host",
+        p.TurnParams,
+        v.Nudge,
+        "Record the state of the files as a turn begins, so that its edits can be detected. For a subagent, "
+        "it returns a text about the session's plan.",
+    ),
+    Operation(
+        "session/recap",
+        "host",
+        p.SessionParams,
+        v.Nudge,
+        "The task, plan, amendments and open findings, for an agent whose conversation was compacted.",
+        read_only=True,
+    ),
+    Operation(
         "session/turnStopping",
         "host",
         p.TurnStoppingParams,
@@ -150,7 +167,13 @@ _TABLE = (
         "codex_workflow_outcome",
         read_only=True,
     ),
-    Operation("shutdown", "host", p.NoParams, v.Done, "Park every run, end Codex and exit."),
+    Operation(
+        "shutdown",
+        "host",
+        p.NoParams,
+        v.Done,
+        "Stop every run so that it can be resumed, end Codex and exit.",
+    ),
     Operation(
         "workflow/reviewHere",
         "person",
@@ -194,7 +217,7 @@ _TABLE = (
         "person",
         p.ExamineParams,
         v.Checkup,
-        "Check git, the store, Codex, its login and its sandbox. Calls no model.",
+        "Diagnose git, the store, Codex, its login and its sandbox. Calls no model.",
     ),
     Operation(
         "checks/trust",

@@ -32,10 +32,11 @@ _PAGED = (
     "latest_review.summary",
     "findings",
     "criteria",
+    "task",
+    "amendments",
     "plan_markdown",
     "assumptions",
     "concerns",
-    "amendments",
     "answer",
     "focus",
     "latest_review.test_gaps",
@@ -45,10 +46,12 @@ _PAGED = (
     "coverage.omitted",
     "coverage.reviewed",
     "usage.sources",
+    "other_loops",
 )
-# A cursor is valid only while these fields stay the same. `moved_files` and `usage` are left out, because
-# they depend on the working files and on a parameter of the call.
-_EDITION = {path.partition(".")[0] for path in _PAGED} - {"moved_files", "usage"} | {"review_cycles"}
+# A cursor is valid only while these fields stay the same. Those that depend on the working files or on a
+# parameter of the call are left out.
+_VOLATILE = {"moved_files", "usage", "other_loops"}
+_EDITION = {path.partition(".")[0] for path in _PAGED} - _VOLATILE | {"review_cycles"}
 _Position = tuple[int, ...]  # the field, the item in it, and the piece of that item
 
 
@@ -57,8 +60,8 @@ def page(
 ) -> Json:
     """The page of `view` that starts at `cursor`.
 
-    A cursor names the content and not the revision, which also moves when a verdict is delivered. It also
-    keeps the `detail` of the first page.
+    A cursor has a digest of the paged fields. It does not use the revision, which also changes when a verdict
+    is delivered. It also carries the `detail` of the first page, so that all pages have the same.
     """
     detail = next((each for each in get_args(Detail) if f":{each}:" in (cursor or "")), detail)
     view = needed(view, detail)
@@ -88,7 +91,7 @@ def _position(edition: str, cursor: str | None) -> _Position:
     if match := re.fullmatch(rf"{edition}:(\d+)\.(\d+)\.(\d+)", cursor):
         return tuple(map(int, match.groups()))
     raise WorkflowError(
-        "invalid_params", "The cursor is not from this workflow as it is now. Call again without it."
+        "invalid_params", "That cursor is out of date, or belongs to another workflow. Call again without it."
     )
 
 

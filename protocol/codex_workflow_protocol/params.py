@@ -28,6 +28,7 @@ class NoParams(Params):
 
 class SessionParams(Params):
     session_id: Name | None = Field(None, description="The host's own id for the conversation.")
+    agent_id: Name | None = Field(None, description="The host's id for a subagent of that conversation.")
 
 
 class WaitParams(SessionParams):
@@ -76,10 +77,11 @@ class WorkReport(WaitParams):
     """What the implementer says about the work. The Reviewer takes it as a claim."""
 
     implementation_summary: Words = Field(description="What you changed and why.")
-    changed_files: list[Name] = Field([], max_length=20_000, description="A hint only.")
-    test_results: Text | None = Field(None, description="What your tests printed.")
+    changed_files: list[Name] = Field([], max_length=20_000)
+    test_results: Text | None = None
     new_review_round: bool = Field(False, description="Even if nothing changed.")
     quick: bool = Field(False, description="Finds less.")
+    partial: bool = Field(False, description="One part of the plan.")
 
 
 class ReviewParams(WorkReport):
@@ -107,7 +109,7 @@ class ReviewHereParams(ReviewOnlyParams):
     disputes: list[Dispute] = Field([], max_length=1000)
     new: bool = Field(False, description="Cancel the unfinished loop, and start afresh.")
     pull_request: PullRequest | None = Field(
-        None, description="Report on these commits, which are a stranger's."
+        None, description="Report on this pull request. Its code is never treated as trusted."
     )
 
 
@@ -119,14 +121,14 @@ class LatestParams(Params):
     cwd: Cwd
     unfinished: bool = Field(
         False,
-        description="It is to be changed, so refuse if another could be meant, "
+        description="The caller means to change the workflow. So refuse if more than one could be meant, "
         "or if it is about another branch's commits.",
     )
 
 
 class ExamineParams(Params):
     cwd: Cwd
-    offline: bool = Field(False, description="Skip the checks for which Codex may contact its service.")
+    offline: bool = Field(False, description="Skip each diagnosis for which Codex may contact its service.")
     checks: bool = Field(True, description="Run the project's checks too.")
 
 
@@ -175,8 +177,11 @@ class ListParams(SessionParams):
     limit: int = Field(50, ge=1, le=10_000)
 
 
-class TurnStoppingParams(SessionParams):
+class TurnParams(SessionParams):
     cwd: Cwd | None = None
+
+
+class TurnStoppingParams(TurnParams):
     turn_id: Name | int | None = Field(None, description="The host's turn, which is nudged at most once.")
 
 
@@ -205,7 +210,7 @@ class ReassignParams(Params):
     workflow_id: Name
     to_session_id: Name
     must_exist: bool = Field(
-        False, description="Refuse an unknown session, and take the start of a live one's id."
+        False, description="Refuse an unknown session. For a live session, a prefix of its id is enough."
     )
 
 
@@ -225,7 +230,9 @@ class RespondParams(WorkflowParams):
 
 class TrustParams(Params):
     cwd: Cwd
-    names: list[Name] = Field([], max_length=100, description="Of checks. None stands for all.")
+    names: list[Name] = Field(
+        [], max_length=100, description="The names of checks. An empty list means all of them."
+    )
     revoke: bool = False
 
 

@@ -1,4 +1,4 @@
-"""JSON Schemas for models to read: self-contained, and without bytes that tell them nothing."""
+"""JSON Schemas for a language model to read: self-contained, and without the keys that tell it nothing."""
 
 from functools import cache
 from typing import Any
@@ -9,6 +9,7 @@ from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.envelope import Json
 
 _NULL = {"type": "null"}
+_ADDED_BY_THE_HOST = ("sessionId", "agentId")
 
 
 @cache
@@ -27,9 +28,10 @@ def tool_schema(model: type[Model]) -> Json:
 
 
 def listed_schema(model: type[Model]) -> Json:
-    """The tool's schema without `sessionId`, which a host's adapter adds and its model must not make up."""
+    """The tool's schema without the ids that a host's adapter adds, and that its model must not make up."""
     schema = {key: value for key, value in tool_schema(model).items() if key != "additionalProperties"}
-    return schema | {"properties": {k: v for k, v in schema["properties"].items() if k != "sessionId"}}
+    listed = {name: field for name, field in schema["properties"].items() if name not in _ADDED_BY_THE_HOST}
+    return schema | {"properties": listed}
 
 
 def _compact(model: type[Model], drop: frozenset[str], keep_null: bool, mode: JsonSchemaMode) -> Json:

@@ -7,7 +7,12 @@ from codex_workflow_protocol.params import Cwd, Params
 
 
 class SpendingParams(Params):
-    days: int = Field(30, ge=1, le=36_500, description="Today and the days before it, by the local calendar.")
+    days: int = Field(
+        30,
+        ge=1,
+        le=36_500,
+        description="How many days to cover, up to and including today, by the local calendar.",
+    )
     cwd: Cwd | None = Field(None, description="Only this folder's project.")
     offline: bool = Field(False, description="Do not ask Codex's service about the allowance.")
 
@@ -17,7 +22,7 @@ class Spent(Model):
     project: str = Field(description="The repository's folder.")
     model: str | None = Field(description="Null if it was not recorded.")
     input_tokens: int
-    cached_input_tokens: int = Field(description="Those of the input that the provider had cached.")
+    cached_input_tokens: int = Field(description="The input tokens that the provider had cached.")
     output_tokens: int
 
 

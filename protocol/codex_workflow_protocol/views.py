@@ -16,6 +16,7 @@ Phase = Literal[
     "reviewing",
     "fixing",
     "waiting_review_decision",
+    "part_passed",
     "passed",
     "blocked",
     "reported",
@@ -38,16 +39,19 @@ Outcome = Literal[
     "unreviewed",
     "changes_requested",
     "blocked",
+    "part_passed",
     "passed",
     "stale",
     "cancelled",
 ]
+PASSES = ("passed", "part_passed")  # the outcomes that let work be committed, until an edit makes them stale
 Action = Literal[
     "wait",
     "resume",
     "replace_thread",
     "answer",
     "implement",
+    "next_part",
     "fix",
     "review",
     "review_anew",
@@ -85,7 +89,12 @@ class Argument(Model):
 class Criterion(Model):
     id: str
     text: str
-    status: Literal["unchecked", "met", "unmet", "waived", "dropped"] = "unchecked"
+    part: int | None = Field(
+        None, description="The part of the plan that should meet it, if there are several."
+    )
+    status: Literal["unchecked", "met", "unmet", "later", "waived", "dropped"] = Field(
+        "unchecked", description="`later`: a `partial` review has left it to a later part of the plan."
+    )
     note: str = ""
     disputes: tuple[Argument, ...] = ()
 
@@ -117,7 +126,7 @@ class Finding(Model):
     )
     reproduction: Reproduction | None = Field(None, description="That command, and what it printed.")
     place: Place | None = Field(None, description="Whether `file` and `line` exist and were changed.")
-    note: str = Field("", description="The latest word on its status: the Reviewer's, or the waiver's.")
+    note: str = Field("", description="Why it has this status, from the Reviewer or from whoever waived it.")
     demoted: str | None = Field(None, description="The conflict with the task that made it non-blocking.")
     disputes: tuple[Argument, ...] = ()
 
@@ -145,6 +154,7 @@ class Coverage(Model):
 
 
 CheckPlace = Literal["sandbox", "folder", "copy"]
+ForeignCode = Literal["commits", "pull_request"]
 
 
 class Check(Model):
@@ -155,20 +165,28 @@ class Check(Model):
     seconds: float
     output: str = Field(description="Its start and end, with credentials masked; or why it was not run.")
     command: str = ""
-    baseline_output: str = Field("", description="If it is `failed_before`.")
+    baseline_output: str = Field("", description="Its output on the baseline, if it is `failed_before`.")
     where: CheckPlace | None = Field(
         None,
-        description="`folder`: in the user's own. `copy`: in a copy, with no sandbox. Null: it did not run.",
+        description="Where it ran: in the `sandbox`, in the user's own `folder`, or in a `copy` with no "
+        "sandbox. Null if it did not run.",
     )
     skipped: bool = Field(
         False, description="It is `not_run` as the user's settings ask, and does not block."
+    )
+    foreign: ForeignCode | None = Field(
+        None,
+        description="Set if it did not pass on code that `trust` does not cover: `commits` that are not "
+        "checked out, or a `pull_request`.",
     )
 
 
 class Review(Model):
     verdict: Literal["pass", "changes_requested"] = Field(description="Computed from the ledger.")
     summary: str
-    test_gaps: tuple[str, ...] = Field(description="Those that do not block. One that does is a finding.")
+    test_gaps: tuple[str, ...] = Field(
+        description="Missing tests that do not block. One that blocks is a finding."
+    )
     fingerprint: str = Field(description="The git tree hash of the content reviewed.")
     by: Literal["reviewer", "person", "code"] = Field(
         "reviewer",
@@ -186,7 +204,7 @@ class Round(Review):
 
 class PullRequest(Model):
     number: int = Field(ge=1)
-    url: str | None = Field(None, max_length=4096, description="Of its page, if `gh` could tell.")
+    url: str | None = Field(None, max_length=4096, description="Its web page, if `gh` gave one.")
     base: str = Field(pattern="^[0-9a-f]{40,64}$", description="The commit at the tip of its base branch.")
     head: str = Field(pattern="^[0-9a-f]{40,64}$", description="The commit that is reviewed.")
 
@@ -234,7 +252,7 @@ class Summary(Model):
     mode: Mode
     phase: Phase
     outcome: Outcome = Field(
-        description="Where it stands. Only a view compares the files, so a list has no `stale`."
+        description="Where it stands. A list does not look at the files, so it never says `stale`."
     )
     action: Action = Field(description="What is to be done next, which a view's `next` puts into words.")
     branch: str | None = Field(description="The branch that its work was last on.")
@@ -246,17 +264,26 @@ class Summary(Model):
     counts: Counts
     review_cycles: int
     cycle_limit: int
-    round: int = Field(description="The cycles used since the workflow began, or was last reopened.")
+    round: int = Field(description="The rounds used since the workflow began, or was last reopened.")
     round_limit: int
     report_only: bool
     updated_at: str
+
+
+class OtherLoop(Model):
+    id: str
+    title: str
+    outcome: Outcome
+    root: str
+    branch: str | None
+    part_of: str | None = Field(description="If a subagent does a part of a plan here: the id of that plan.")
 
 
 class View(Summary):
     next: str = Field(description="What the caller should do now.")
     error: Failure | None
     stale: bool = Field(description="The files have changed since the verdict.")
-    moved_files: tuple[str, ...] = Field(description="Those that have, if it is `stale`; at most 200.")
+    moved_files: tuple[str, ...] = Field(description="The files that changed, if it is `stale`; at most 200.")
     access: Access | None = Field(
         description="How the model could look: `run` is a sandboxed shell, `read` our reading tools."
     )
@@ -269,20 +296,25 @@ class View(Summary):
     questions: tuple[Question, ...]
     findings: tuple[Finding, ...]
     criteria: tuple[Criterion, ...]
+    task: str
     plan_markdown: str | None
     assumptions: tuple[str, ...]
     concerns: tuple[str, ...] = Field(description="What the Planner found wrong with a draft.")
     amendments: tuple[Amendment, ...]
-    answer: str | None = Field(description="To the latest `ask`, until the workflow next moves.")
+    answer: str | None = Field(description="The answer to the latest `ask`, until the workflow next changes.")
     model: str | None = Field(description="The model of the latest review, or else of the plan.")
     effort: str | None
     pull_request: PullRequest | None
     baseline: str | None = Field(description="The git tree that the latest verdict's change starts from.")
     quick: bool = Field(description="The latest verdict is that of a quick review.")
+    partial: bool = Field(description="The latest verdict is about one part of a plan.")
     focus: str | None = Field(description="What the latest verdict was asked to look at most.")
     coverage: Coverage | None
-    checks: tuple[Check, ...] = Field(description="Of the latest verdict's content.")
+    checks: tuple[Check, ...] = Field(description="The checks' results on the content of the latest verdict.")
     guidance: tuple[str, ...] = Field(description="The project's files of rules that the model was given.")
+    other_loops: tuple[OtherLoop, ...] = Field(
+        (), description="From `status` with no id: the session's loops in other folders or on other branches."
+    )
     cursor: str | None = Field(None, description="Set when more follows: pass it to `status`.")
 
 
@@ -303,7 +335,7 @@ class Preview(Model):
     omitted: tuple[Omission, ...]
     guidance: tuple[str, ...]
     prompts: tuple[str, ...] = Field(description="One for each model turn; none if no model would be asked.")
-    parts: int = Field(0, description="Into which the diff is split.")
+    parts: int = Field(0, description="The number of parts that the diff is split into.")
     max_parts: int
 
 
@@ -368,10 +400,12 @@ class SourceLine(Model):
 
 
 class Excerpts(Model):
-    findings: dict[str, tuple[SourceLine, ...]] = Field(description="The lines around each, by its id.")
+    findings: dict[str, tuple[SourceLine, ...]] = Field(
+        description="The lines around each finding, by its id."
+    )
     anchors: dict[str, str] = Field(
         default_factory=dict,
-        description="A hash of the code that each points at, by its id. It holds when that code moves.",
+        description="A hash of each finding's line, by its id. It stays the same when the line moves.",
     )
 
 

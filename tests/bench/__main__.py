@@ -8,6 +8,7 @@ import traceback
 import codex_workflow
 import codex_workflow_protocol
 from tests.bench import (
+    agents,
     copies,
     cost,
     disk,
@@ -27,10 +28,11 @@ from tests.bench.rows import table_line
 TABLES = {
     ("Measure", "Ours", "Compared with", "Ratio", "Target", "Result"): (
         *(cost.turns, cost.request_bytes, cost.second_round, cost.repeat, sizes.results),
-        *(waiting.warm, waiting.cold, waiting.spawn, waiting.snapshot, waiting.delivery, waiting.hooks),
+        *(waiting.warm, waiting.cold, waiting.spawn, waiting.snapshot, waiting.commit_messages),
+        *(waiting.delivery, waiting.hooks, agents.turn_hooks, agents.parts),
         *(gate.rebased, gate.stored_passes),
         *(first_run.setting_up, first_run.pull_requests),
-        *(copies.copy, copies.reading_tools, shell.command),
+        *(copies.first_copy, copies.copy, copies.reading_tools, shell.command),
         *(load.status, load.fifty, recovery.cancel, recovery.codex_death, recovery.bridge_death),
     ),
     ("Operation, in ms", *operations.FACES): (operations.operations,),

@@ -9,7 +9,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from codex_workflow.workflow.changes import MARK, SECRET
+from codex_workflow.workflow.changes import MARK
+from codex_workflow.workflow.omissions import SECRET
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS as SECRETS
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.workspaces import Workspaces

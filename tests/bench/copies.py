@@ -10,11 +10,13 @@ from unittest.mock import patch
 import trio
 
 from codex_workflow.review.tools import ServedTools
+from codex_workflow.system.paths import remove_tree
 from codex_workflow.workflow.secrets import DEFAULT_SECRET_PATTERNS
 from codex_workflow.workspace.copy.pool import Copies
+from codex_workflow.workspace.snapshot.snapshot_file import clean_texts_path
 from codex_workflow.workspace.workspaces import Workspaces
 from tests.bench.lab import Lab
-from tests.bench.measuring import expect, interleaved, time_and_result
+from tests.bench.measuring import expect, interleaved, time_and_result, timed
 from tests.bench.projects import Project
 from tests.bench.rows import row
 from tests.support.git import Repo
@@ -22,10 +24,37 @@ from tests.support.git import Repo
 _FILES, _CHANGED = 8000, 200
 _BETWEEN_ROUNDS_SECONDS = 1.1  # git reads again every file that it wrote in the same second as its index
 _FILLS = {
-    "First copy of 8,000 files (66 MB), 200 changed": 1000,
+    "First copy of 8,000 files (66 MB), 200 changed": None,
     "A later copy, after new edits": 100,
     "A later copy, after a commit": 100,
 }
+
+
+def first_copy(lab, runs):
+    copier, target = _Copier(lab), lab.folder / "checkout"
+
+    def fill(is_new):
+        if is_new:
+            copier.forget()
+        copier.copies.trim(0)
+        with copier.changed_copy() as (took, _, _):
+            return took
+
+    def check_out():
+        remove_tree(target)
+        (files := target / "files").mkdir(parents=True)
+        with patch.dict(lab.env, GIT_INDEX_FILE=str(target / "index")):
+            command = "git", f"--work-tree={files}", "read-tree", "--reset", "-u", "HEAD"
+            took = timed(lab.run, *command, repo=copier.project.repo)
+        expect(len([*files.glob("src/*/*/*.py")]) == _FILES, "the checkout is not whole")
+        return took
+
+    new, known, plain = interleaved(runs, partial(fill, True), partial(fill, False), check_out)
+    for measure, took in (
+        ("A repository's first copy of 8,000 files (66 MB), 200 changed", new),
+        ("Another new copy of it, as for a second worktree or after an edit to `.env`", known),
+    ):
+        yield row(measure, took, "ms", peer=plain, of="a plain checkout", times=1.5)
 
 
 def copy(lab, runs):
@@ -70,6 +99,7 @@ def _fill_times(lab, runs, scale):
             return took
 
     def sample():
+        copier.forget()
         copier.copies.trim(0)
         first, edited = fill(), fill()
         copier.commit()
@@ -84,6 +114,11 @@ class _Copier:
         self.project = Project(lab, _FILES * scale, bulky=True)
         self.copies = Copies(lab.state_dir, Workspaces(lab.state_dir))
         self._first = 0
+
+    def forget(self):
+        """The next new copy must search every file for credentials."""
+        for file in self._lab.state_dir.glob("snapshots/*.db"):
+            clean_texts_path(file).unlink(missing_ok=True)
 
     def commit(self):
         """The next edits go to other files, whose old versions are still in the pack."""

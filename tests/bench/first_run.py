@@ -8,9 +8,9 @@ from tests.bench.lab import COMMAND
 from tests.bench.measuring import expect, interleaved, time_and_result
 from tests.bench.projects import Project
 from tests.bench.rows import row
-from tests.github.imitation import URL
-from tests.github.kit import git_online, serving
 from tests.support.git import Repo
+from tests.support.github import URL
+from tests.support.github_access import git_online, serving
 
 CHECKS = ".git/codex-workflow/checks.toml"
 

@@ -17,7 +17,7 @@ from codex_workflow.testing.client import Client
 from codex_workflow.testing.model import ScriptedModel, Shell
 from codex_workflow.testing.rig import scratch_environment
 from tests.bench.measuring import expect
-from tests.editors.kit import Editor
+from tests.support.editor import Editor
 from tests.support.git import Repo
 
 COMMAND = shutil.which("codex-workflow", path=sysconfig.get_path("scripts"))
@@ -41,7 +41,7 @@ class Lab(ExitStack):
         self.model = self.enter_context(ScriptedModel())
         self.env = scratch_environment(self.folder, self.model)
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-        self.env["KF_RULE_CACHE_DIR"] = _RULES.name
+        self.env.setdefault("KF_RULE_CACHE_DIR", _RULES.name)
         self.state_dir = Path(self.env["CODEX_WORKFLOW_HOME"])
         self._numbers = count(1)
         self.repo = self.new_repo()

@@ -2,8 +2,11 @@
 
 import subprocess
 import time
+from copy import copy
 from functools import cache
 from random import Random
+
+from tests.support.git import Repo
 
 _LINES = 30  # about 1 kB a file
 _FILLER_LINES = 156  # which make that 8.3 kB
@@ -31,6 +34,11 @@ class Project:
         time.sleep(1.1)  # git reads again every file that is as new as the index
         self.repo.git("update-index", "--refresh", "--force-write-index")
 
+    def in_worktree(self, folder):
+        other = copy(self)
+        other.repo = Repo(folder)
+        return other
+
     def edit(self, count, first=0):
         """Put a new line in `count` evenly spread files, and return it as a diff shows it."""
         line = self._lab.unique("LIMIT = ")
@@ -39,6 +47,19 @@ class Project:
             lines[_LINES // 2] = line + "\n"
             self.repo.write(self.paths[number], "".join(lines))
         return "+" + line
+
+    def add_commits(self, count, files_each):
+        """Commits on `main`, with the messages `Step 0`, `Step 1` and so on."""
+        stream = []
+        for step in range(count):
+            stream.append(f"commit refs/heads/main\ncommitter T <t@example.com> {step} +0000\n")
+            stream.append(f"data <<END\nStep {step}\nEND\n" + ("" if step else "from refs/heads/main^0\n"))
+            for turn in range(step * files_each, (step + 1) * files_each):
+                number = turn * 37 % len(self.paths)
+                text = "".join([*self._source(number), f"step = {step}\n"])
+                stream.append(f"M 100644 inline {self.paths[number]}\ndata {len(text)}\n{text}\n")
+        self.repo.git("fast-import", "--quiet", stdin="".join(stream).encode())
+        self.check_out()
 
     def _source(self, number):
         lines = [f"value_{number}_{line} = scale({line}, base=10)\n" for line in range(_LINES)]

@@ -7,7 +7,7 @@ from codex_workflow.testing.model import Commentary, Hold
 from tests.bench.lab import reached
 from tests.bench.measuring import expect, interleaved, time_and_result, timed
 from tests.bench.rows import row
-from tests.lifecycle.processes import codex_of, happened, kill
+from tests.support.real_bridges import codex_of, happened, kill
 
 
 def cancel(lab, runs):

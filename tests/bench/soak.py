@@ -30,8 +30,8 @@ from codex_workflow.testing.model import ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
 from codex_workflow.workspace.copy.pool import MAX_IDLE
 from codex_workflow.workspace.copy.slot import Slot
-from tests.lifecycle.processes import PATIENCE, codex_of, eventually, processes_under
 from tests.support.git import Repo
+from tests.support.real_bridges import PATIENCE, codex_of, eventually, processes_under
 
 BRIDGES = 3
 OPEN_WORKFLOWS = 6  # at a time

@@ -2,9 +2,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.limits import needs_sandbox
 
 
+@pytest.mark.extended
 @needs_sandbox
 def test_the_command_prints_the_chosen_rows():
     """These rows are counts, so the machine's speed cannot change their result."""

@@ -31,7 +31,7 @@ def warm(lab, runs):
         lambda: timed(lab.codex_review, lab.change()),
     )
     yield row("Warm review, call to result", ours, "ms", peer=theirs, of="`codex review`", times=0.5)
-    yield row("The same, as a later round", continued, "ms", peer=theirs, of="`codex review`", times=0.5)
+    yield row("The same, as a later round", continued, "ms", peer=theirs, of="`codex review`", times=0.7)
 
 
 def cold(lab, runs):
@@ -49,7 +49,7 @@ def cold(lab, runs):
         lambda: timed(lab.sdk_review, lab.change()),
         lambda: timed(lab.codex_review, lab.change()),
     )
-    yield row("Cold `codex-workflow review`", ours, "ms", peer=sdk, of="`openai-codex` SDK", times=0.7)
+    yield row("Cold `codex-workflow review`", ours, "ms", peer=sdk, of="`openai-codex` SDK", times=0.5)
     yield row("The same, against Codex's own command", ours, "ms", peer=codex, of="`codex review`")
 
 
@@ -105,11 +105,32 @@ def snapshot(lab, runs):
             pause=0,
         )
     yield row(
-        "Snapshot and diff, 8,000 files, 200 changed", ours, "ms", peer=theirs, of="`git status`", times=2
+        "Snapshot and diff, 8,000 files, 200 changed", ours, "ms", peer=theirs, of="`git status`", times=3
     )
     yield row(
         "The same, with the index and old versions not yet read", first, "ms", peer=theirs, of="`git status`"
     )
+
+
+def commit_messages(lab, runs):
+    project = Project(lab, files=8000)
+    project.add_commits(1000, files_each=10)
+    root, running = str(project.repo.path), Workspaces(lab.state_dir)
+
+    def messages(workspaces):
+        workspaces.fingerprint(root)  # a review has scanned the files by then
+        took, found = time_and_result(
+            workspaces.commit_messages, root, "HEAD~10", "HEAD", DEFAULT_SECRET_PATTERNS
+        )
+        expect([*found.values()] == [f"Step {number}" for number in range(990, 1000)], found)
+        return took
+
+    with patch.dict(os.environ, lab.env, clear=True):
+        again, first = interleaved(
+            3 * runs, lambda: messages(running), lambda: messages(Workspaces(lab.state_dir)), pause=0
+        )
+    yield row("Masking 10 commit messages, after 990 commits of 10 files each among 8,000", first, "ms")
+    yield row("The same, again in that process", again, "ms")
 
 
 def delivery(lab, runs):

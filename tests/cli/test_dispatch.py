@@ -10,8 +10,10 @@ from codex_workflow.codex.link import codex_command
 from codex_workflow.store.store import Store
 from codex_workflow.testing.answers import review_answer
 from codex_workflow.testing.model import HttpError, Shell
-from tests.cli.kit import FIXED, PROGRAM, parsed
+from tests.support.commands import FIXED, PROGRAM, parsed
 from tests.support.limits import needs_sandbox
+
+pytestmark = pytest.mark.memory_codex
 
 PLAN = "# 加一个 mean\n\n1. Add it.\n"
 
@@ -22,14 +24,14 @@ def agent(bridge, repo):
     return bridge
 
 
-def test_a_plan_on_stdin_reaches_the_live_session_once(command, agent, env, home):
+def test_a_plan_on_stdin_reaches_the_live_session_once(command, agent, env, existing_state):
     env["CODEX_THREAD_ID"] = "thread-7"
     assert "agent in " in command("sessions").stdout
     windows = "\ufeff" + PLAN.replace("\n", "\r\n")
     view = parsed(command("dispatch", "--request-id", "r1", "--json", stdin=windows))
     assert (view["sessionId"], view["title"], view["planMarkdown"]) == ("agent", "加一个 mean", PLAN)
     assert agent.notification("session/message", kind="plan")["workflowId"] == view["id"]
-    store = Store(home)
+    store = Store(existing_state)
     assert store.records.get(view["id"]).dispatch.thread_id == "thread-7"
     store.close()
 
@@ -81,6 +83,7 @@ def test_retry_runs_a_failed_submission_and_its_session_hears(command, begin, ag
     assert "Passed" in waiting.communicate()[0] and waiting.returncode == 0
 
 
+@pytest.mark.real_codex
 @needs_sandbox
 def test_inside_the_real_sandbox_it_points_to_the_dispatcher(agent, model, repo, env):
     model.enqueue(Shell(f"echo Plan | {shlex.join(PROGRAM)} dispatch", {"yield_time_ms": 30_000}), "Done.")

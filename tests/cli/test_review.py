@@ -7,10 +7,13 @@ import pytest
 
 from codex_workflow.testing.answers import met, plan_answer, question, resolved, review_answer, statuses
 from codex_workflow.testing.model import Commentary, Hold, HttpError
-from tests.cli.kit import BUGGY, FIXED, NO_CONFLICTS, objection, parsed
+from tests.support.commands import BUGGY, FIXED, NO_CONFLICTS, objection, parsed
 from tests.support.interrupts import INTERRUPTS, interrupt
 
+pytestmark = pytest.mark.memory_codex
 
+
+@pytest.mark.real_codex
 def test_a_blocker_then_a_committed_fix_is_one_loop(command, model, repo):
     repo.write("stats.py", BUGGY)
     model.enqueue(
@@ -58,7 +61,7 @@ def test_moving_on_from_notes_leaves_their_pass(command, model, repo):
     assert command("verify").returncode == 0
 
 
-def test_a_dispute_reaches_the_reviewer(command, model, fixing):
+def test_a_dispute_reaches_the_reviewer(command, model, fixing_id):
     model.enqueue(review_answer(earlierFindings=statuses("withdrawn", "F1", note="Agreed.")))
     done = command("review", "--dispute", "f1=Callers check len(x) == 0")
     assert done.returncode == 0
@@ -66,7 +69,7 @@ def test_a_dispute_reaches_the_reviewer(command, model, fixing):
     assert "F1  withdrawn" in done.stdout and "Reviewer: Agreed." in done.stdout
 
 
-def test_new_starts_afresh_but_a_slip_closes_nothing(command, model, fixing):
+def test_new_starts_afresh_but_a_slip_closes_nothing(command, model, fixing_id):
     for slip in (
         ["--new", "--base", "no-such-branch"],
         ["--new", "--summary", " "],
@@ -77,12 +80,12 @@ def test_new_starts_afresh_but_a_slip_closes_nothing(command, model, fixing):
 
     model.enqueue(review_answer(earlierFindings=statuses("withdrawn", "F1")))
     view = parsed(command("review", "--new", "--json"))
-    assert view["id"] != fixing and view["notices"] == [f"Closed workflow {fixing}."]
+    assert view["id"] != fixing_id and view["notices"] == [f"Closed workflow {fixing_id}."]
     assert (
         "the whole change" in model.requests[-1].prompt
         and "F1 (high) stats.py:2" in model.requests[-1].prompt
     )
-    assert parsed(command("show", fixing, "--json"))["workflow"]["phase"] == "cancelled"
+    assert parsed(command("show", fixing_id, "--json"))["workflow"]["phase"] == "cancelled"
 
 
 def test_notes_pass_and_do_not_hold_up_the_next_change(command, model, repo):
@@ -152,6 +155,7 @@ def test_a_plan_file_saved_the_windows_way(command, model, repo, tmp_path):
     assert parsed(command("show", "--json"))["task"] == "# 计划\nAdd mean.\n"
 
 
+@pytest.mark.real_codex
 @pytest.mark.parametrize("how", INTERRUPTS)
 def test_a_signal_stops_the_model_and_says_how_to_resume(begin, command, model, repo, how):
     repo.write("stats.py", BUGGY)
@@ -211,10 +215,10 @@ def test_the_advice_after_a_subjects_review_goes_on_with_that_subject(command, m
     assert (view["reviewCycles"], view["coverage"]["reviewed"]) == (2, ["src/stats.py"])
 
 
-def test_commits_are_reviewed_one_after_another_beside_an_unfinished_loop(command, model, repo, fixing):
+def test_commits_are_reviewed_one_after_another_beside_an_unfinished_loop(command, model, repo, fixing_id):
     commits = [repo.git("rev-parse", "HEAD"), repo.commit()]
     model.script = lambda request: objection()
     views = [parsed(command("review", "--commit", commit, "--json"), 1) for commit in commits]
     assert [view["coverage"]["reviewed"] for view in views] == [["README.md"], ["stats.py"]]
     assert parsed(command("review", "--commit", commits[0], "--json"), 1)["id"] == views[0]["id"]
-    assert parsed(command("review", "--json"), 1)["id"] == fixing
+    assert parsed(command("review", "--json"), 1)["id"] == fixing_id

@@ -13,9 +13,13 @@ from codex_workflow.cli.main import cli
 from codex_workflow.settings import ProjectSettings, Settings, load_settings, parse_project
 from codex_workflow.testing.answers import review_answer
 from codex_workflow_protocol.errors import WorkflowError
-from tests.cli.kit import FIXED
+from tests.support.commands import FIXED
+from tests.support.paths import ROOT
 
-DOCS = Path(__file__).parents[2] / "docs"
+pytestmark = pytest.mark.memory_codex
+
+DOCS = ROOT / "docs"
+REFERENCE = DOCS / "reference"
 
 
 @pytest.fixture
@@ -33,6 +37,7 @@ def load(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.real_codex
 def test_a_file_saved_the_windows_way(load):
     settings = load(
         "# 设置\ncodex_command = 'C:\\tools\\codex.cmd'\nmax_review_cycles = 5\n", "utf-8-sig", "\r\n"
@@ -49,6 +54,7 @@ def test_the_environment_beats_the_project_which_beats_the_file(load):
     assert (merged.reviewer_model, merged.planner_model, merged.secret_patterns) == ("b", "c", ("*.a", "*.b"))
 
 
+@pytest.mark.real_codex
 @pytest.mark.parametrize(
     ("text", "options", "words"),
     [
@@ -70,6 +76,7 @@ def test_a_mistake_is_named(load, text, options, words):
         load(text, **options)
 
 
+@pytest.mark.real_codex
 @pytest.mark.parametrize("text", [b"codex_command = 'x'", b"secret_patterns = ['!.env']"])
 def test_a_project_cannot_name_a_program_or_expose_a_secret(text):
     with pytest.raises(WorkflowError, match=text.split()[0].decode()):
@@ -91,15 +98,17 @@ def table_row(name):
 
 
 def test_the_documented_table_is_the_model():
-    rows = re.findall(r"^\| `\w+` \|.*", (DOCS / "settings.md").read_text(encoding="utf-8"), re.MULTILINE)
+    rows = re.findall(r"^\| `\w+` \|.*", (REFERENCE / "settings.md").read_text("utf-8"), re.MULTILINE)
     assert rows == list(map(table_row, Settings.model_fields))
 
 
+@pytest.mark.real_codex
 def test_the_documented_examples_work(load, command, model, repo, env):
-    ours, provider, chosen = re.findall(
+    ours, _broken, provider, chosen, for_reviews = re.findall(
         "```toml\n(.*?)```", (DOCS / "settings.md").read_text("utf-8"), re.DOTALL
     )
     assert load(ours).max_review_cycles == tomllib.loads(ours)["max_review_cycles"]
+    assert load(for_reviews).reviewer_provider in tomllib.loads(provider)["model_providers"]
 
     Path(env["CODEX_HOME"], "config.toml").write_text(re.sub('http[^"]+', model.url, provider))
     repo.write(".codex-workflow.toml", chosen)
@@ -112,7 +121,7 @@ def test_the_documented_examples_work(load, command, model, repo, env):
 
 
 def test_every_command_and_option_is_documented():
-    page, context = (DOCS / "commands.md").read_text(encoding="utf-8"), click.Context(cli)
+    page, context = (REFERENCE / "commands.md").read_text(encoding="utf-8"), click.Context(cli)
     for name in cli.list_commands(context):
         assert f"`{name}" in page
         if name not in ("serve", "lsp", "install", "uninstall", "hook"):  # they have pages of their own

@@ -15,7 +15,7 @@ from codex_workflow.cli.main import cli
 from codex_workflow.testing import demo
 from codex_workflow.testing.answers import plan_answer, resolved, review_answer
 from codex_workflow.testing.model import Commentary, HttpError, Shell
-from tests.cli.kit import FIXED, NO_CONFLICTS, objection, parsed
+from tests.support.commands import FIXED, NO_CONFLICTS, objection, parsed
 from tests.support.limits import WINDOWS
 
 
@@ -31,8 +31,8 @@ def test_doctor_passes_a_sound_machine_without_a_model_call(command, model):
     assert not model.requests
 
 
-def test_doctor_goes_on_past_broken_settings(command, home, repo):
-    (home / "config.toml").write_text("reviewer_modle = 'x'")
+def test_doctor_goes_on_past_broken_settings(command, existing_state, repo):
+    (existing_state / "config.toml").write_text("reviewer_modle = 'x'")
     repo.write(".codex-workflow.toml", "codex_command = 'x'")
     checks = checks_of(command("doctor", "--offline", "--json"), 1)
     assert checks["settings"][0] == "failed" and "reviewer_model" in checks["settings"][1]
@@ -43,9 +43,9 @@ def test_doctor_goes_on_past_broken_settings(command, home, repo):
     )
 
 
-def test_doctor_names_each_fix(command, home, env):
-    (home / "store.sqlite3").write_text("not a database " * 100)
-    env.update(CODEX_WORKFLOW_CODEX_COMMAND="no-such-codex", PATH=str(home))
+def test_doctor_names_each_fix(command, existing_state, env):
+    (existing_state / "store.sqlite3").write_text("not a database " * 100)
+    env.update(CODEX_WORKFLOW_CODEX_COMMAND="no-such-codex", PATH=str(existing_state))
     checks = checks_of(command("doctor", "--json"), 1)
     for name, fix in {"git": "Install git", "store": "move it away", "codex": "codex_command"}.items():
         assert checks[name][0] == "failed" and fix in checks[name][1]
@@ -89,13 +89,15 @@ def test_a_demo_that_leaves_its_script_fails(monkeypatch):
     assert result.exit_code == 2 and "did not go as scripted" in result.stderr
 
 
-def stored_content(home):
-    [file] = (home / "snapshots").glob("*.db")
+def stored_content(existing_state):
+    [file] = (existing_state / "snapshots").glob("*.db")
     with closing(apsw.Connection(str(file))) as database:
         return b"".join(data for (data,) in database.execute("SELECT data FROM objects"))
 
 
-def test_prune_removes_only_what_is_finished_delivered_and_old(command, bridge, model, repo, env, home):
+def test_prune_removes_only_what_is_finished_delivered_and_old(
+    command, bridge, model, repo, env, existing_state
+):
     def reviewed(session, answer):
         repo.write("stats.py", f"# only in {session}\n" + FIXED)
         model.enqueue(answer)
@@ -114,7 +116,7 @@ def test_prune_removes_only_what_is_finished_delivered_and_old(command, bridge, 
     assert parsed(command("prune", "--commit", "--json"))["workflows"] == []
     dry = command("prune", "--older-than", "0").stdout
     assert finished in dry and "Would remove 1 workflow" in dry and f"{untold}: its session has not" in dry
-    assert its_thread in threads() and b"only in finished" in stored_content(home)
+    assert its_thread in threads() and b"only in finished" in stored_content(existing_state)
 
     assert "Removed 1 workflow" in command("prune", "--older-than", "0", "--commit").stdout
     assert {w["id"] for w in parsed(command("workflows", "--json"))["workflows"]} == {untold, active}
@@ -123,7 +125,7 @@ def test_prune_removes_only_what_is_finished_delivered_and_old(command, bridge, 
         True,
         True,
     ]
-    content = stored_content(home)
+    content = stored_content(existing_state)
     assert [b"only in " + name in content for name in (b"finished", b"untold", b"active")] == [
         False,
         True,
@@ -136,7 +138,7 @@ def test_prune_removes_only_what_is_finished_delivered_and_old(command, bridge, 
     assert "-# only in active" in model.requests[-1].prompt
 
 
-def test_logs_hold_nobodys_text(command, model, repo, env, home):
+def test_logs_hold_nobodys_text(command, model, repo, env, existing_state):
     env["CODEX_WORKFLOW_LOG_LEVEL"] = "debug"
     repo.write("stats.py", "PRIVATE_code = 1\n")
     repo.write(".env", "PRIVATE_key=1\n")
@@ -148,13 +150,13 @@ def test_logs_hold_nobodys_text(command, model, repo, env, home):
         command("review", "--json", "--task", "PRIVATE task", "--summary", "PRIVATE summary") for _ in "12"
     ]
     assert [run.returncode for run in runs] == [2, 1]
-    for log in ((home / "codex-workflow.log").read_text(), runs[0].stderr + runs[1].stderr):
+    for log in ((existing_state / "codex-workflow.log").read_text(), runs[0].stderr + runs[1].stderr):
         assert "turn/start" in log and "model_error" in log and "PRIVATE" not in log
 
 
 @pytest.fixture
-def logger(monkeypatch, home):
-    monkeypatch.setenv("CODEX_WORKFLOW_HOME", str(home))
+def logger(monkeypatch, existing_state):
+    monkeypatch.setenv("CODEX_WORKFLOW_HOME", str(existing_state))
     ours = logging.getLogger("codex_workflow")
     for name in ("handlers", "propagate", "level"):
         monkeypatch.setattr(ours, name, getattr(ours, name))
@@ -165,12 +167,12 @@ def logger(monkeypatch, home):
         handler.close()
 
 
-def test_the_log_is_bounded_and_quotes_no_exception(logger, home):
+def test_the_log_is_bounded_and_quotes_no_exception(logger, existing_state):
     for _ in range(500):
         logger.info("x" * 10_000)
     try:
         raise ValueError("private".upper())
     except ValueError:
         logger.exception("a bug")
-    assert sum(file.stat().st_size for file in home.iterdir()) <= 2_000_000
+    assert sum(file.stat().st_size for file in existing_state.iterdir()) <= 2_000_000
     assert "ValueError" in logs.log_file().read_text() and "PRIVATE" not in logs.log_file().read_text()

@@ -3,15 +3,17 @@
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from codex_workflow.testing.answers import met, plan_answer, review_answer
-from tests.cli.kit import BUGGY, FIXED, PROGRAM, parsed
+from tests.support.commands import BUGGY, FIXED, PROGRAM, parsed
 from tests.support.limits import needs_git_sh
+from tests.support.paths import ROOT
 
-HOOKS = Path(__file__).parents[2] / ".pre-commit-hooks.yaml"
+pytestmark = pytest.mark.memory_codex
+
+HOOKS = ROOT / ".pre-commit-hooks.yaml"
 
 
 @pytest.fixture
@@ -23,6 +25,7 @@ def commit(repo, env):
     return lambda *more: subprocess.run([*git, *more], cwd=repo.path, env=env, capture_output=True, text=True)
 
 
+@pytest.mark.real_codex
 def test_only_the_content_that_passed_verifies(command, model, repo):
     repo.write("pkg/stats.py", FIXED)
     repo.write("logo.png", b"\x89PNG\0")
@@ -39,9 +42,24 @@ def test_only_the_content_that_passed_verifies(command, model, repo):
     assert len(model.requests) == 1
 
 
-def test_a_blocker_fails_until_it_is_waived(command, fixing):
+def test_only_a_pass_of_the_same_branch_is_stale(command, repo, model):
+    def state(*options):
+        return parsed(command("verify", "--json", *options), 1)["state"]
+
+    repo.git("switch", "-qc", "first")
+    repo.write("stats.py", "x = 1\n")
+    model.enqueue(review_answer())
+    command("review")
+    repo.write("stats.py", "x = 2\n")
+    repo.commit()
+    repo.git("switch", "-qc", "second", "main")
+    repo.write("stats.py", "y = 3\n")
+    assert (state(), state("--commit", "first")) == ("unreviewed", "stale")
+
+
+def test_a_blocker_fails_until_it_is_waived(command, fixing_id):
     assert parsed(command("verify", "--json"), 1)["state"] == "blocking"
-    command("waive", fixing, "F1")
+    command("waive", fixing_id, "F1")
     assert parsed(command("verify", "--json"))["waived"] == ["F1"]
 
 
@@ -88,11 +106,11 @@ def test_what_was_dirty_before_a_plan_is_not_covered_and_may_stay_out(command, m
     assert commit().returncode == 0
 
 
-def test_it_exits_2_when_it_cannot_tell(command, home, tmp_path):
+def test_it_exits_2_when_it_cannot_tell(command, existing_state, tmp_path):
     (plain := tmp_path / "plain").mkdir()
     assert (
         "no git repository"
         in parsed(command("verify", "--staged", "--json", cwd=plain), 2)["error"]["message"]
     )
-    (home / "store.sqlite3").write_text("not a database " * 100)
+    (existing_state / "store.sqlite3").write_text("not a database " * 100)
     assert parsed(command("verify", "--json"), 2)["error"]["kind"] == "store_unavailable"

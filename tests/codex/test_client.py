@@ -10,7 +10,7 @@ from trio.testing import wait_all_tasks_blocked
 
 from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.values import Limits, ModelChoice
-from tests.codex.kit import ask, ask_once, fails, running, spec
+from tests.support.codex_calls import ask, ask_once, fails, running, spec
 from tests.support.memory_codex import Fail, Gate, Pretend, Refuse
 
 LIMITS = Limits()
@@ -165,24 +165,24 @@ async def test_an_error_in_the_body_comes_out_bare(memory, tmp_path):
 )
 async def test_model_and_effort_are_settled(client, autojump_clock, memory, config, asked, choice):
     memory.config = config
-    assert await client.check(*asked) == ModelChoice(*choice, 244_800)
+    assert await client.choose_model(*asked) == ModelChoice(*choice, 244_800)
 
 
 async def test_a_bad_model_or_effort_names_the_good_ones(client, autojump_clock):
     with fails("invalid_model", "gpt-6.2-sol, gpt-5.5"):
-        await client.check("gpt-0", None, "low")
+        await client.choose_model("gpt-0", None, "low")
     with fails("invalid_effort", "low, medium, high"):
-        await client.check("gpt-5.5", "xhigh", "low")
+        await client.choose_model("gpt-5.5", "xhigh", "low")
 
 
 async def test_a_login_after_the_process_started_is_seen(client, autojump_clock, memory):
     memory.logged_in = False
     with fails("not_logged_in", "codex-workflow login"):
-        await client.check(None, None, "low")
+        await client.choose_model(None, None, "low")
     await client.describe()
     memory.logged_in = True
-    await client.check(None, None, "low")
-    await client.check(None, None, "low")
+    await client.choose_model(None, None, "low")
+    await client.choose_model(None, None, "low")
     assert memory.calls["model/list"] == 1
 
 

@@ -11,7 +11,7 @@ import trio
 from codex_workflow.codex import failures, rpc
 from codex_workflow.codex.link import codex_command
 from codex_workflow.review.tools import ServedTools
-from tests.codex.kit import Heard, ask, ask_once, spec
+from tests.support.codex_calls import Heard, ask, ask_once, spec
 from tests.support.memory_codex import Gate
 
 
@@ -38,7 +38,7 @@ async def test_every_request_fits_and_has_no_unknown_field(client, autojump_cloc
         return Gate()
 
     memory.enqueue(run_a_command)
-    await client.check(None, None, "low")
+    await client.choose_model(None, None, "low")
     async with client.thread(spec()) as thread:
         with trio.move_on_after(1):
             await ask(thread)

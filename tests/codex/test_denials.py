@@ -9,9 +9,9 @@ import pytest
 
 from codex_workflow.codex.link import codex_command
 from codex_workflow.workspace.git.patterns import secret_paths
-from tests.codex.real import write
 from tests.support.limits import needs_sandbox
 from tests.support.namespaces import as_user
+from tests.support.real_codex import write
 
 pytestmark = needs_sandbox
 

@@ -6,10 +6,10 @@ import pytest
 
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.values import FileRules
-from tests.codex.kit import fails
-from tests.codex.real import write
+from tests.support.codex_calls import fails
 from tests.support.memory_codex import Pretend
 from tests.support.memory_process import MemoryProcess
+from tests.support.real_codex import write
 
 NAMES = "project_doc_fallback_filenames"
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from codex_workflow.codex.link import codex_command, codex_folders
-from tests.codex.kit import ask_once, fails
-from tests.codex.real import all_ended, descendants
+from tests.support.codex_calls import ask_once, fails
 from tests.support.limits import needs_sandbox, needs_sh
+from tests.support.real_codex import all_ended, descendants
 
 
 def shim(real, script):

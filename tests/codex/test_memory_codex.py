@@ -9,7 +9,7 @@ from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.threads import Thread
 from codex_workflow.codex.turns import AtRest, Turn
 from codex_workflow.codex.values import Limits
-from tests.codex.kit import ask_once
+from tests.support.codex_calls import ask_once
 from tests.support.memory_codex import Gate
 
 

@@ -7,7 +7,7 @@ import apsw
 import pytest
 
 from codex_workflow.testing.model import Message, ToolCall
-from tests.codex.kit import Recall, ask, ask_once, fails, recall
+from tests.support.codex_calls import Recall, ask, ask_once, fails, recall
 
 REJECTED = ToolCall("no_such_tool", {})
 

@@ -23,9 +23,9 @@ from codex_workflow.testing.model import (
     quota_spent,
 )
 from codex_workflow_protocol.errors import WorkflowError
-from tests.codex.kit import TOOL_STYLES, Heard, Recall, ask, ask_once, fails, recall, running
-from tests.codex.real import all_ended, app_server, command_of, descendants, happened, write
+from tests.support.codex_calls import TOOL_STYLES, Heard, Recall, ask, ask_once, fails, recall, running
 from tests.support.limits import needs_sandbox
+from tests.support.real_codex import all_ended, app_server, command_of, descendants, happened, write
 
 RESETS_AT = 4_000_000_000
 
@@ -70,9 +70,8 @@ async def test_an_interim_or_asynchronous_message_is_no_answer(real):
             assert await ask(thread) == "blocker"
 
 
-@pytest.mark.parametrize(
-    ("reply", "kind"),
-    [
+async def test_a_failure_is_named_and_leaves_the_prompt_in_the_thread(real):
+    failures = [
         (HttpError(400), "model_error"),
         (HttpError(401), "not_logged_in"),
         (HttpError(403), "model_error"),
@@ -84,16 +83,16 @@ async def test_an_interim_or_asynchronous_message_is_no_answer(real):
         (StreamError("rate_limit_exceeded"), "rate_limited"),
         (StreamError("server_is_overloaded"), "overloaded"),
         (Dropped(after="pass"), "connection_lost"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
-)
-async def test_a_failure_is_named_and_leaves_the_prompt_in_the_thread(real, reply, kind):
-    real.model.enqueue(reply)
-    async with real.open() as client, client.thread(real.spec()) as thread:
-        with fails(kind) as caught:
-            await ask(thread, "The diff.")
-        assert caught.value.retry_at == (RESETS_AT if kind == "quota_exceeded" else None)
-        assert await assert_recall_is_true_to_the_model(real, thread, "The diff.") == Recall(True, None)
+    ]
+    async with real.open() as client:
+        for reply, kind in failures:
+            real.model.enqueue(reply)
+            async with client.thread(real.spec()) as thread:
+                with fails(kind) as caught:
+                    await ask(thread, "The diff.")
+                assert caught.value.retry_at == (RESETS_AT if kind == "quota_exceeded" else None), reply
+                recalled = await assert_recall_is_true_to_the_model(real, thread, "The diff.")
+                assert recalled == Recall(True, None), reply
 
 
 @pytest.mark.parametrize("resumed", [False, True])
@@ -194,7 +193,7 @@ import sys, trio
 from codex_workflow.codex.values import Limits, Sandbox
 from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.link import process_launcher
-from tests.codex.kit import Recall, recall, ask_once, spec
+from tests.support.codex_calls import Recall, recall, ask_once, spec
 
 async def main():
     async with open_codex(process_launcher(None), Limits()) as client:
@@ -238,16 +237,16 @@ async def test_login_model_and_effort_are_checked_with_no_request(real):
     (real.codex_home / "config.toml").write_text("")
     async with real.open() as client:
         with fails("not_logged_in"):
-            await client.check(None, None, "high")
+            await client.choose_model(None, None, "high")
         await client.describe()
         write(real.codex_home, {"auth.json": '{"OPENAI_API_KEY": "not-a-key"}'})
         # With a key, Codex would ask the service for its models.
         real.configure(tables="[features]\napi_key_model_discovery = false")
-        assert await client.check(None, None, "high") == ModelChoice("gpt-6.2-sol", "high", 450_000)
+        assert await client.choose_model(None, None, "high") == ModelChoice("gpt-6.2-sol", "high", 450_000)
         with fails("invalid_model", "gpt-5.5"):
-            await client.check("gpt-0", None, "high")
+            await client.choose_model("gpt-0", None, "high")
         with fails("invalid_effort", "medium"):
-            await client.check(None, "extreme", "high")
+            await client.choose_model(None, "extreme", "high")
 
 
 async def test_huge_lines_and_odd_characters_pass_intact(real):

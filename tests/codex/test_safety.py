@@ -9,9 +9,9 @@ import pytest
 from codex_workflow.codex import lockdown, probe
 from codex_workflow.codex.link import codex_folders
 from codex_workflow.testing.model import Shell, ToolCall
-from tests.codex.kit import TOOL_STYLES, ask, ask_once
-from tests.codex.real import write
+from tests.support.codex_calls import TOOL_STYLES, ask, ask_once
 from tests.support.limits import needs_linux_sandbox, needs_sandbox
+from tests.support.real_codex import write
 
 pytestmark = needs_sandbox
 

@@ -10,7 +10,7 @@ from trio.testing import wait_all_tasks_blocked
 
 from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.values import Limits, Tokens
-from tests.codex.kit import Heard, Recall, ask, ask_once, fails, recall, running, spec
+from tests.support.codex_calls import Heard, Recall, ask, ask_once, fails, recall, running, spec
 from tests.support.memory_codex import Fail, Gate, Pretend, Refuse
 
 LIMITS = Limits()

@@ -7,7 +7,7 @@ import pytest
 
 from codex_workflow.codex.link import codex_command
 from codex_workflow.testing import model as scripted
-from tests.codex.kit import ask, fails
+from tests.support.codex_calls import ask, fails
 from tests.support.limits import needs_sh
 from tests.support.memory_codex import Refuse
 
@@ -33,7 +33,7 @@ async def test_codex_summarises_a_thread_at_its_window(real, monkeypatch, model,
     sizes, usage = iter((window - 1000, window, 1, 1)), scripted._usage
     monkeypatch.setattr(scripted, "_usage", lambda *_: usage(4 * next(sizes), 0, 0))
     async with real.open() as client:
-        choice = await client.check(model, None, "low")
+        choice = await client.choose_model(model, None, "low")
         async with client.thread(real.spec(choice=choice, shell=False)) as thread:
             for _ in range(3):
                 await ask(thread)
@@ -45,10 +45,10 @@ async def test_codex_summarises_a_thread_at_its_window(real, monkeypatch, model,
 async def test_a_codex_that_cannot_print_its_catalog_still_has_a_window(real):
     script = f'[ "$1" = debug ] || exec "{codex_command(None)[0]}" "$@"'
     async with real.open(["sh", "-c", script, "sh"]) as client:
-        assert (await client.check(None, None, "low")).window == 244_800
+        assert (await client.choose_model(None, None, "low")).window == 244_800
 
 
 async def test_a_refused_list_of_models_comes_out_bare(client, memory):
     memory.intercept("model/list", Refuse())
     with fails("codex_unavailable"):
-        await client.check(None, None, "low")
+        await client.choose_model(None, None, "low")

@@ -9,7 +9,7 @@ from codex_workflow_protocol.envelope import encode
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.paging import page
 from codex_workflow_protocol.views import Coverage
-from tests.workflow.loop import new_workflow, play_round
+from tests.support.workflow_loop import new_workflow, play_round
 
 
 def view_with(text):

@@ -38,6 +38,28 @@ def test_the_named_command_must_have_run_and_printed_the_line(claim, holds):
     assert (shown and shown.command) == (PROBE.command if holds else None)
 
 
+@pytest.mark.parametrize(
+    ("script", "quoted", "holds"),
+    [
+        ("git diff", "git diff", False),
+        ("cd src && git -C . --no-pager show HEAD:a.py 2>&1 | nl -ba | sed -n '1,9p'", "HEAD:a.py", False),
+        ('echo "python a.py; fault"', "a.py", False),
+        ("for f in a.py b.py; do LC_ALL=C /bin/cat $f; done", "a.py", False),
+        ("cat <<'E'\npython a.py\nE", "python a.py", False),
+        ("git diff; pytest -q", "git diff", False),
+        ("git diff; pytest -q", "pytest -q", True),
+        ("cat > t.py <<'E'\nmean([])\nE\npython t.py", "mean([])", True),
+        ("echo 1 | ./cat", "echo 1 | ./cat", True),
+        ('echo "$(sh a.sh)"', "sh a.sh", True),
+        ("git apply fix.patch", "git apply", True),
+    ],
+)
+def test_showing_a_file_or_a_text_reproduces_nothing(script, quoted, holds):
+    assert (
+        bool(checked([Reproduction(command=script, output="fault")], command=quoted, output="fault")) == holds
+    )
+
+
 def test_of_a_long_command_and_output_the_quoted_parts_are_kept():
     lines = [f"case {number} of the probe\n" for number in range(50_000)]
     long = Reproduction(command="".join(lines), output="".join(lines).replace("probe", "output"))

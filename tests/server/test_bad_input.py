@@ -12,6 +12,8 @@ from codex_workflow.testing.client import Refused
 from codex_workflow_protocol.framing import MAX_FRAME_BYTES
 from tests.support.limits import needs_modes
 
+pytestmark = pytest.mark.memory_codex
+
 
 def request(method, **params):
     return json.dumps({"jsonrpc": "2.0", "id": 7, "method": method, "params": params}).encode()
@@ -32,7 +34,7 @@ def test_each_bad_message_is_named_and_changes_nothing(bridge, model, repo, tmp_
         (b'{"jsonrpc": "2.0", "id": 1,', -32700, "EOF"),
         (b'{"jsonrpc": "2.0", "id": 1, "method": "\xff\xfe"}', -32700, "not UTF-8"),
         (b'{"jsonrpc": "2.0", "id": NaN, "method": "ping"}', -32700, "Parse error"),
-        (b'{"jsonrpc": "2.0", "id": 1, "method": "\\udc80"}', -32700, "surrogate"),
+        (b'{"jsonrpc": "2.0", "id": 1, "method": "\\udc80"}', -32601, "\ufffd"),
         (b"[" * 100_000, -32700, "recursion limit"),
         (b'"' + b"x" * MAX_FRAME_BYTES + b'"', -32600, "16,777,216 bytes"),
         (b'{"id": 7, "method": "ping"}', -32600, "jsonrpc"),
@@ -91,6 +93,7 @@ def test_no_git(env, spawn, repo, tmp_path):
     assert bridge.call("workflow/list") == {"workflows": []}
 
 
+@pytest.mark.real_codex
 def test_no_login(env, spawn, model, repo):
     config = Path(env["CODEX_HOME"], "config.toml")
     config.write_text(

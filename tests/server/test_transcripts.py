@@ -1,13 +1,13 @@
 """Replays tests/fixtures/transcripts against the spawned server, and validates it against schemas/."""
 
 import json
-from pathlib import Path
 
 import jsonschema
 import pytest
 from referencing import Registry, Resource
 
-ROOT = Path(__file__).parents[2]
+from tests.support.paths import ROOT
+
 _SCHEMA = (ROOT / "schemas/models.schema.json").read_bytes()
 MODELS = Resource.from_contents(json.loads(_SCHEMA))
 # An MCP result is a view less the fields that say nothing.

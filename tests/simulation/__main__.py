@@ -1,4 +1,7 @@
-"""python -m tests.simulation [--seeds COUNT] [--first SEED], or --seed SEED to replay one with its trace."""
+"""python -m tests.simulation [--seeds COUNT] [--first SEED], or --seed SEED to replay one with its trace.
+
+Seeds from 1000000 on play a plan in parts, with subagents and turns.
+"""
 
 import argparse
 import sys
@@ -6,7 +9,7 @@ import time
 from collections import Counter
 
 from tests.simulation.invariants import Broken
-from tests.simulation.scenario import simulate
+from tests.simulation.running import simulate
 
 
 def main():

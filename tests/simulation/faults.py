@@ -139,6 +139,8 @@ class WatchedBridge(Bridge):
                 self._invariants.passed(json.loads(values[-1]))
             elif not statement.startswith("leases"):
                 self._invariants.wrote(self)
+                if statement.startswith("messages ("):
+                    self._invariants.hearing.posted(values[1])
         if any(statement.startswith("leases") for statement, _ in self._written):
             self._invariants.leased(self, rows("SELECT workflow_id, owner, epoch FROM leases"))
 

@@ -7,6 +7,8 @@ from contextvars import ContextVar
 import trio
 
 from tests.simulation.faults import is_faulty
+from tests.simulation.hearing import Hearing
+from tests.simulation.parts import Parts
 from tests.simulation.steering import Steering, blockers
 
 CURRENT_LEASE = ContextVar("the lease of the run that this task belongs to", default=None)
@@ -19,8 +21,8 @@ class Broken(AssertionError):
 
 
 class Invariants(trio.abc.Instrument):
-    def __init__(self, world, show):
-        self.world, self._show = world, show
+    def __init__(self, world, show, seen):
+        self.world, self._show, self.seen = world, show, seen
         self.records, self.leases = {}, {}  # as last committed
         self.robbed = set()  # (workflow, owner): its lease was taken while it lived
         self.breach = None
@@ -30,7 +32,7 @@ class Invariants(trio.abc.Instrument):
         self._read = set()  # the contents on which a Reviewer has given a verdict
         self._last_seen, self._dirty = None, False
         self._instant, self._steps = 0, 0
-        self.steering = Steering(self)
+        self.steering, self.parts, self.hearing = Steering(self), Parts(self), Hearing(self)
 
     def note(self, *event):
         self._show(f"{trio.current_time():.2f}", *event)
@@ -60,15 +62,19 @@ class Invariants(trio.abc.Instrument):
         )
         self.demand(rounds[: len(old["rounds"])] == old["rounds"], "no verdict is lost", key)
         if old["revision"] and len(rounds) > len(old["rounds"]):
-            self._check_checks(record)
-            if rounds[-1]["by"] != "code":
+            if rounds[-1]["by"] != "person":
+                self._check_checks(record)
+            if rounds[-1]["by"] == "reviewer":
                 self._check_verdict(record)
+            if rounds[-1]["by"] != "code":
                 self._read.add(rounds[-1]["fingerprint"])
-        if record["phase"] in ("passed", "waiting_review_decision"):
+        if record["phase"] in ("passed", "part_passed", "waiting_review_decision"):
             self.demand(rounds[-1]["fingerprint"] in self._read, "a pass was read", key)
         if job:
             self._workflow_of_job[job["turnKey"][:_JOB_ID_LENGTH]] = key
         self.steering.saved(self.records.get(key), record, bool(lease), nudge)
+        self.parts.saved(self.records.get(key), record, bool(lease))
+        self.hearing.saved(key)
         self.records[key] = record
 
     def passed(self, given):

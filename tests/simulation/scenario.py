@@ -1,32 +1,25 @@
 """One seeded run: agents work on several bridges while faults strike, then everything must come to rest."""
 
-import logging
-import os
-import tempfile
 from collections import Counter
-from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from random import Random
-from unittest.mock import patch
 
 import trio
-from trio.testing import MockClock
 
-from codex_workflow.engine.engine import Engine
-from codex_workflow.engine.runtime import wakeups
-from codex_workflow.engine.runtime.run import Run
 from codex_workflow.store.leases import LEASE_SECONDS
 from codex_workflow.workflow.continuation import FINAL
-from codex_workflow_protocol.errors import NeedsPerson, WorkflowError, sole_cause
+from codex_workflow_protocol.errors import NeedsPerson, WorkflowError
 from tests.simulation.faults import Chaos, UnreliableCodex, WatchedBridge
-from tests.simulation.invariants import CURRENT_LEASE, Broken, Invariants
-from tests.simulation.steering import CURRENT_CALL, Consent, blockers, job_of, situation
+from tests.simulation.hearing import MAX_NUDGES
+from tests.simulation.invariants import Invariants
+from tests.simulation.steering import Consent, blockers, job_of, situation
+from tests.support.memory_workspaces import MemoryWorkspaces
 from tests.support.world import open_world
 
 # Short limits keep a seed cheap. The idle exit is below the longest turn and the first backoff.
 _SETTINGS = {
     "part_bytes": 4000,
+    "max_nudges": MAX_NUDGES,
     "startup_seconds": 2.5,
     "rpc_seconds": 2,
     "idle_turn_seconds": 4,
@@ -35,73 +28,17 @@ _SETTINGS = {
     "retry_budget_seconds": 10,
 }
 _SESSIONS = ("a", "b", "c")
-_BLOWS = (
+BLOWS = (
     *("abort", "abort", "cancel", "stop", "crash", "kill codex"),
     *("lose a thread", "reassign", "steal", "steal", "edit", "waive", "ack", "sandbox"),
 )
 _WHIMS = ("amend", "amend", "ask", "ask", "report", "report", "clear")
-_IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
 _STEPS_TO_FINISH = 8  # answer, plan, replace a thread, review, decide; with room for a stale verdict
 
 
-def simulate(seed, show=lambda *event: None):
-    """`show` gets each event as it happens. Raises `Broken`, naming the seed, if an invariant was."""
-    scenario = Scenario(seed, show)
-    carry_out, call = Run.carry_out, Engine.call
-
-    async def watched(run, work):
-        CURRENT_LEASE.set(run.lease)
-        await carry_out(run, work)
-
-    async def watched_call(engine, method, params, caller):
-        steering = scenario.invariants.steering
-        CURRENT_CALL.set((method, params, caller))
-        if method == "session/detach":
-            steering.detaching(engine, params.session_id)
-        detaches = steering.detaches[engine, getattr(params, "session_id", None)]
-        result = await call(engine, method, params, caller)
-        # A detach that came meanwhile takes effect after the attach.
-        if method == "session/attach" and detaches == steering.detaches[engine, params.session_id]:
-            steering.attached(engine, params.session_id)
-        elif method == "workflow/ask" and result.answer:
-            steering.answered(params.question, result.answer)
-        return result
-
-    with ExitStack() as stack:
-        for target, name, value in [
-            (trio._core._run, "_ALLOW_DETERMINISTIC_SCHEDULING", True),
-            (trio._core._run, "_r", Random(seed)),
-            (Run, "carry_out", watched),
-            (Engine, "call", watched_call),
-            (WatchedBridge, "poll_seconds", 0.4),  # idle polls would be most of the work
-            (wakeups, "_RECHECK_SECONDS", 2),
-            (logging.getLogger("codex_workflow"), "handlers", [_Bugs(scenario)]),
-            (logging.getLogger("codex_workflow"), "propagate", False),
-        ]:
-            stack.enter_context(patch.object(target, name, value))
-        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=_IN_MEMORY))
-        error = None
-        try:
-            trio.run(scenario.play, Path(folder), clock=MockClock(autojump_threshold=0))
-        except Exception as raised:
-            error = sole_cause(raised)
-    if error := scenario.invariants.breach or error:
-        raise Broken(f"{error!r}\nReplay it with: python -m tests.simulation --seed {seed}") from error
-    return scenario
-
-
-class _Bugs(logging.Handler):
-    """The engine survives its own bugs, and logs them."""
-
-    def __init__(self, scenario):
-        super().__init__(logging.ERROR)
-        self._scenario = scenario
-
-    def emit(self, record):
-        self._scenario.invariants.demand(False, "no bug", self.format(record))
-
-
 class Scenario(trio.abc.Instrument):
+    codex_kind, workspaces_kind, blows = UnreliableCodex, MemoryWorkspaces, BLOWS
+
     def __init__(self, seed, show):
         self._show = show
         self.random = Random(seed)
@@ -115,10 +52,11 @@ class Scenario(trio.abc.Instrument):
     async def play(self, folder):
         checks = self.random.choice(({}, {"tests": "make test"}))
         settings = {"checks": checks, "max_review_cycles": self.random.choice((1, 3, 3)), **_SETTINGS}
-        async with open_world(folder, UnreliableCodex(self.chaos), **settings) as self.world:
+        async with open_world(folder, self.codex_kind(self.chaos), **settings) as self.world:
+            self.world.workspaces = self.workspaces_kind()
             self.world.codex.check_script = partial(self.world.codex.run_check, self.world)
             self.world.codex.sandbox_works = self.random.random() < 0.7
-            self.invariants = invariants = Invariants(self.world, self._show)
+            self.invariants = invariants = Invariants(self.world, self._show, self.seen)
             invariants.on_breach = self.world.nursery.cancel_scope.cancel
             trio.lowlevel.add_instrument(invariants)
             try:
@@ -314,7 +252,7 @@ class Scenario(trio.abc.Instrument):
         self._steps += 1
         if self._steps > self._next_blow and not self.chaos.calm and (bridges := self._bridges()):
             self._next_blow = self._steps + self.random.randrange(3000 if self.chaos.mild else 500)
-            blow = self.random.choice(_BLOWS + ("amend", "ask", "ask") * bool(self._steers))
+            blow = self.random.choice(self.blows + ("amend", "ask", "ask") * bool(self._steers))
             self.seen[blow] += 1
             active = [record for record in self.invariants.records.values() if _is_active(record)]
             self._strike(blow, self.random.choice(bridges), self.random.choice(active) if active else None)

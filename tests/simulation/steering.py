@@ -108,7 +108,7 @@ class Steering:
         db = self._world.db
         sql = "SELECT id, session_id FROM workflows WHERE active AND nudge NOT NULL AND job_id NOT NULL"
         for key, session in db.rows(sql):
-            due = key in [nudge.workflow_id for nudge in due_nudges(db, session, None)]
+            due = key in [nudge.workflow_id for nudge in due_nudges(db, session, None, None)]
             self._demand(due or job_of(self._records[key]), "a dead question stops no nudge", key)
 
     def _check_question(self, old, new):
@@ -117,16 +117,16 @@ class Steering:
         self._demand(_after_a_crash(old) == _after_a_crash(new), "a question changes no outcome", new["id"])
 
     def _check_amendments(self, old, new, ruling):
-        key = new["id"]
+        key, judge = new["id"], len(new["rounds"]) > len(old["rounds"]) and new["rounds"][-1]["by"]
         if len(new["task"]["amendments"]) > len(old["task"]["amendments"]):
             self._unjudged[key] = {turn.id for turn in self._world.codex.turns}
             if new["task"]["amendments"][-1]["by"] == "agent":
                 own = (name for name in blockers(old) if _items(old)[name].get("kind") != "check")
                 self._shielded[key] |= dict.fromkeys(own, Workflow.model_validate(old).fingerprint)
-        elif len(new["rounds"]) > len(old["rounds"]) and new["rounds"][-1]["by"] == "reviewer":
+        elif judge == "reviewer":
             early = self._unjudged.pop(key, set()) & set(new["rounds"][-1]["summary"].split())
             self._demand(not early, "a verdict knows of the amendment", key)
-        elif ruling == "accept":
+        elif ruling == "accept" or judge == "person":
             self._unjudged.pop(key, None)
         if new["phase"] in ("passed", "waiting_review_decision"):
             due = blockers(new) | {
@@ -140,7 +140,9 @@ class Steering:
             status, content = _items(new)[name]["status"], shielded.pop(name, None)
             if by_a_person or self._is_ruled_elsewhere(new, name):
                 continue
-            if content:
+            if status == "later" and judged:  # it is put off, and still owed
+                shielded |= {name: content} if content else {}
+            elif content:
                 fixed = judged and status != "withdrawn" and new["rounds"][-1]["fingerprint"] != content
                 self._demand(fixed, "an agent's amendment removes no blocker", name)
             elif not judged:

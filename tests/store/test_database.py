@@ -1,4 +1,4 @@
-"""Formats, migrations and transactions. Damaged stores and leases are in tests/lifecycle."""
+"""Formats, migrations and transactions."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from codex_workflow.store import database
 from codex_workflow.store.schema import MIGRATIONS, _script
 from codex_workflow.store.store import Store
 from codex_workflow_protocol.errors import WorkflowError
-from tests.workflow.loop import new_workflow
+from tests.support.workflow_loop import new_workflow
 
 
 @pytest.fixture

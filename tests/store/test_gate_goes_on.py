@@ -9,8 +9,8 @@ import pytest
 
 from codex_workflow.testing.answers import finding, review_answer
 from codex_workflow.testing.client import Refused
-from tests.everyday.gate import Gate
-from tests.store.stored_project import (
+from tests.support.limits import needs_sandbox
+from tests.support.stored_project import (
     DRAFT,
     add_program,
     create_gate_project,
@@ -18,7 +18,8 @@ from tests.store.stored_project import (
     rename_and_edit,
     restore,
 )
-from tests.support.limits import needs_sandbox
+
+pytestmark = pytest.mark.memory_codex
 
 PASSES = ["chain", "renamed", "reopened", "relapsed", "waived", "unread", "planned", "checked", "heir"]
 
@@ -31,11 +32,6 @@ def repo(tmp_path):
 @pytest.fixture(autouse=True)
 def written(repo, tmp_path):
     return restore(tmp_path / "state", "format-3-gate", repo.path)
-
-
-@pytest.fixture
-def gate(command, model, repo):
-    return Gate(command, model, repo)
 
 
 @pytest.fixture

@@ -19,10 +19,10 @@ from codex_workflow.testing.answers import met, plan_answer, resolved, review_an
 from codex_workflow.testing.client import Client, Refused
 from codex_workflow.testing.model import HttpError, ScriptedModel
 from codex_workflow.testing.rig import scratch_environment
-from tests.store.stored_project import DRAFT, clean, commit, create_project, fill_tables, restore, work
 from tests.support.git import Repo
 from tests.support.limits import ACCESS
 from tests.support.looking import cat
+from tests.support.stored_project import DRAFT, clean, commit, create_project, fill_tables, restore, work
 
 PLAN_MET = review_answer(criteria=met("C1"))
 FIXED = review_answer(earlierFindings=resolved("F1"))

@@ -10,7 +10,7 @@ import pytest
 from codex_workflow.store.schema import MIGRATIONS
 from codex_workflow.store.store import Store
 from codex_workflow.workspace.workspaces import Workspaces
-from tests.store.stored_project import create_project, other_rows, restore
+from tests.support.stored_project import create_project, other_rows, restore
 
 FORMATS = [f"format-{version}" for version in range(1, len(MIGRATIONS) + 1)]
 

@@ -10,6 +10,9 @@ from codex_workflow.workspace.git.process import NO_FILE
 _ISOLATED = {
     "GIT_CONFIG_GLOBAL": NO_FILE,
     "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "maintenance.auto",  # or each commit would start one more process
+    "GIT_CONFIG_VALUE_0": "false",
     "GIT_AUTHOR_NAME": "Test",
     "GIT_AUTHOR_EMAIL": "test@example.com",
     "GIT_COMMITTER_NAME": "Test",
@@ -56,4 +59,8 @@ class Repo:
         """Commit every working file and return the commit's id."""
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", message)
-        return self.git("rev-parse", "HEAD")
+        try:  # the usual layout spares a process
+            branch = (self.path / ".git/HEAD").read_bytes().removeprefix(b"ref: ").strip()
+            return (self.path / ".git" / os.fsdecode(branch)).read_text().strip()
+        except OSError:
+            return self.git("rev-parse", "HEAD")

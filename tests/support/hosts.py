@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pytest
 
-HOSTS = Path(__file__).parents[2] / ".hosts"
+from tests.support.paths import ROOT
+
+HOSTS = ROOT / ".hosts"
 _PLACES = {
     "dsh": "dsh/bin/dsh",
     "claude": "node_modules/.bin/claude",
+    **{name: f"agents/node_modules/.bin/{name}" for name in ("opencode", "gemini", "copilot")},
     "mcp-inspector": "node_modules/.bin/mcp-inspector",
     "mcp-client": "node_modules/@modelcontextprotocol/client",
 }

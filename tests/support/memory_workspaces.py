@@ -28,7 +28,7 @@ class MemoryWorkspaces:
     def fingerprint(self, root):
         return self._keep(self.files[root])
 
-    def snapshot(self, root, secrets):
+    def snapshot(self, root, secrets, baseline=None):
         return self.fingerprint(root)
 
     def commit_tree(self, root, commit):
@@ -44,6 +44,9 @@ class MemoryWorkspaces:
 
     def repository_of(self, root):
         return root
+
+    def other_worktrees(self, root):
+        return []  # no simulated worktree has settings of its own
 
     def git_folder(self, root):
         return None
@@ -66,7 +69,7 @@ class MemoryWorkspaces:
         kept = {name: text for name, text in self._trees[merger.base].items() if name not in files}
         return self._keep(kept | {name: b"\n".join(lines).decode() for name, lines in texts.items()})
 
-    def masker(self, root, secrets, variables=None):
+    def masker(self, root, secrets, variables=None, baseline=None):
         return Masker()
 
     def forget_files(self, root):
@@ -98,12 +101,15 @@ class MemoryWorkspaces:
             for path in [edit.path]
         ]
 
-    def read(self, root, tree, paths, secrets=()):
+    def read(self, root, tree, paths, secrets=(), baseline=None):
         files = self.files[root] if tree is None else self._trees[tree]
         return {path: files[path].encode() for path in paths if path in files}
 
     def guidance(self, root, baseline, content, paths, secrets, names):
         return []
+
+    def uncommitted(self, root, scope):
+        return self.fingerprint(root), dict(self.files[root])
 
     def seconds_since_change(self, root, path):
         return float("inf")

@@ -10,6 +10,7 @@ from functools import cache
 
 import pytest
 
+from tests.support.forking import NamespacePrefix
 from tests.support.limits import WINDOWS
 
 _ROOT = ("unshare", "--user", "--map-root-user")
@@ -23,16 +24,16 @@ def as_user(root: bool, user_namespaces: bool = True) -> tuple[str, ...]:
     if user_namespaces:
         prefix = _ROOT if root else _ORDINARY
         _require((*prefix, *_ROOT, "--mount", "--pid", "--fork", "--mount-proc"))  # what a sandbox does
-        return prefix
+        return NamespacePrefix(prefix)
     # Becoming the ordinary user takes the one namespace that is then left.
     limit = f'echo {0 if root else 1} > /proc/sys/user/max_user_namespaces && exec "$@"'
-    return _require((*_ROOT, "sh", "-c", limit, "sh", *(() if root else _ORDINARY)))
+    return NamespacePrefix(_require((*_ROOT, "sh", "-c", limit, "sh", *(() if root else _ORDINARY))))
 
 
 def with_small_disk(folder, size: int) -> tuple[str, ...]:
     """Only the command sees the disk at `folder`. Others reach it through /proc/PID/root."""
     mount = f'mount -t tmpfs -o size={size} tmpfs "$0" && exec "$@"'
-    return _require((*_ROOT, "--mount", "sh", "-c", mount, str(folder)))
+    return NamespacePrefix(_require((*_ROOT, "--mount", "sh", "-c", mount, str(folder))))
 
 
 def _require(prefix):

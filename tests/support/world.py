@@ -146,7 +146,7 @@ class Bridge:
                 workspaces=world.workspaces,
                 copies=world.copies,
                 offload=self.offload,
-                pause=partial(trio.sleep, self.poll_seconds),
+                pause=self._pause,
                 random=Random(self.me),
             ) as self.engine,
             trio.open_nursery() as self._requests,
@@ -169,6 +169,13 @@ class Bridge:
 
     async def call(self, name, /, **params):
         return await self.begin(name, **params).result()
+
+    async def _pause(self):
+        await trio.sleep(self.poll_seconds)
+
+    def poll_rarely(self):
+        """For a lone bridge that lets many minutes pass, where idle polls are most of the work."""
+        self.poll_seconds = 5
 
     def begin_stop(self):
         self.stopping = True

@@ -9,7 +9,7 @@ from random import Random
 
 from codex_workflow.testing.answers import finding, review_answer
 from codex_workflow.workflow import decisions, verdicts
-from tests.workflow.loop import CYCLES, new_workflow, play_round
+from tests.support.workflow_loop import CYCLES, after_round, new_workflow
 
 SOURCES = {"a.py": b"one\ntwo\none\n"}
 TITLES = ["Race", "race!", "Race on close", "Leak", "Crash on empty input", "Empty input crash", "?"]
@@ -51,7 +51,7 @@ def said(answers, field, *statuses):
     return {m["id"].strip().upper() for answer in answers for m in answer[field] if m["status"] in statuses}
 
 
-def play(seed):
+async def play(seed):
     random, serial = Random(seed), iter(range(10**6))
     record, owed, content = new_workflow("first", "second"), set(), 0
     # Each round takes a cycle, and each cycle allows at most two repeats after it.
@@ -72,7 +72,7 @@ def play(seed):
             {"id": key, "ruling": random.choice(["upheld", "withdrawn"]), "evidence": ""} for key in IDS[:4]
         ]
         before = record
-        record = play_round(
+        record = await after_round(
             record,
             *answers,
             content=str(content),
@@ -104,6 +104,6 @@ def play(seed):
     raise AssertionError(f"seed {seed} does not end")
 
 
-def test_no_answers_pass_unfinished_work_and_all_end():
-    endings = Counter(map(play, range(3000)))
+async def test_no_answers_pass_unfinished_work_and_all_end():
+    endings = Counter([await play(seed) for seed in range(3000)])
     assert min(endings["passed"], endings["blocked"]) > 300

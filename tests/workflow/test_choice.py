@@ -6,8 +6,17 @@ import pytest
 
 from codex_workflow.workflow import verdicts
 from codex_workflow.workflow.choice import choose
-from tests.workflow.loop import CYCLES, new_workflow
-from tests.workflow.records import OBJECTION, PASS, after, another, blocked, learnt, request, statuses_of
+from tests.support.workflow_loop import CYCLES, new_workflow
+from tests.support.workflow_records import (
+    OBJECTION,
+    PASS,
+    after,
+    another,
+    blocked,
+    learnt,
+    request,
+    statuses_of,
+)
 
 
 def choice(record, due=(), twins=(), unchanged=False, unread=True, text=True, **asked):

@@ -6,8 +6,8 @@ from codex_workflow.workflow import decisions
 from codex_workflow.workflow.places import Places
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import RespondParams
-from tests.workflow.loop import new_workflow
-from tests.workflow.records import FIXED, NOTE, OBJECTION, PASS, after, blocked, statuses_of
+from tests.support.workflow_loop import new_workflow
+from tests.support.workflow_records import FIXED, NOTE, OBJECTION, PASS, after, blocked, statuses_of
 
 
 def reported():

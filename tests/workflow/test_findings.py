@@ -3,8 +3,8 @@
 import pytest
 
 from codex_workflow.workflow import decisions, findings, jobs
-from tests.workflow.loop import CYCLES, new_workflow
-from tests.workflow.records import (
+from tests.support.workflow_loop import CYCLES, new_workflow
+from tests.support.workflow_records import (
     FIXED,
     NOTE,
     OBJECTION,

@@ -3,7 +3,7 @@ import pytest
 from codex_workflow.testing.answers import finding, resolved, review_answer, statuses
 from codex_workflow.workflow import decisions, ledger
 from codex_workflow.workflow.places import relative_path
-from tests.workflow.loop import new_workflow, play_round
+from tests.support.workflow_loop import new_workflow, play_round
 
 SOURCE = {"db.py": b"run(user)\nrun(order)\n"}
 INJECTION = finding(title="SQL injection", body="Through the user name.", file="db.py", line=1)

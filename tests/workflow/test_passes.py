@@ -3,13 +3,16 @@
 import pytest
 
 from codex_workflow.testing.answers import met
-from codex_workflow.workflow import decisions, verdicts
-from codex_workflow.workflow.changes import EXCLUDED, SECRET, Edit, FileChange
+from codex_workflow.workflow import decisions, jobs, verdicts
+from codex_workflow.workflow.changes import Edit, FileChange
+from codex_workflow.workflow.choice import asks_anew
+from codex_workflow.workflow.omissions import EXCLUDED, SECRET
 from codex_workflow.workflow.passes import covered, doubted_content, passes_of, steps_after
 from codex_workflow.workflow.record import Change
+from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Check
-from tests.workflow.loop import new_workflow
-from tests.workflow.records import FIXED, NOTE, OBJECTION, PASS, after, after_no_model, request
+from tests.support.workflow_loop import new_workflow
+from tests.support.workflow_records import FIXED, NOTE, OBJECTION, PASS, after, after_no_model, request
 
 
 def change(*edits, old="old", new="new"):
@@ -87,6 +90,30 @@ def test_steps_are_joined_only_where_nothing_unread_lies_between(earlier, step, 
 )
 def test_a_pass_is_in_doubt_while_a_model_reads_the_same_content_again(asked, doubted):
     assert doubted_content(verdicts.queue(verdicts.reopen(after(PASS)), request(**asked))) == doubted
+
+
+def second_look():
+    return verdicts.queue(verdicts.reopen(after(PASS)), request(reopened=True))
+
+
+def test_an_agent_cannot_get_its_pass_back_by_stopping_a_second_look_that_has_begun():
+    begun = jobs.begin(second_look())
+    cancelled = jobs.cancel(begun, by_person=False)
+    replaced = verdicts.queue(begun, request(fingerprint="edited"))
+    assert doubted_content(cancelled) == doubted_content(replaced) == "content"
+    assert asks_anew(cancelled, request())
+
+
+def test_what_ends_the_doubt_of_a_second_look():
+    begun = jobs.begin(second_look())
+    ended = (
+        jobs.cancel(second_look(), by_person=False),  # no model had begun
+        jobs.cancel(begun, by_person=True),
+        jobs.fail(begun, WorkflowError("cannot_review", "It gave no verdict.")),
+        after(PASS, record=begun),
+        after(OBJECTION, record=begun),
+    )
+    assert [doubted_content(each) for each in ended] == [None] * len(ended)
 
 
 def test_a_pass_is_in_doubt_once_its_task_is_amended():

@@ -8,8 +8,17 @@ from codex_workflow.workflow.flags import BLANK_FLAG
 from codex_workflow.workflow.record import Ledger
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.params import Dispute
-from tests.workflow.loop import CYCLES, new_workflow
-from tests.workflow.records import FIXED, NOTE, OBJECTION, PASS, after, after_no_model, another, blocked
+from tests.support.workflow_loop import CYCLES, new_workflow
+from tests.support.workflow_records import (
+    FIXED,
+    NOTE,
+    OBJECTION,
+    PASS,
+    after,
+    after_no_model,
+    another,
+    blocked,
+)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.masking.masker import Masker
 from codex_workflow.workspace.workspaces import Workspaces
-from tests.safety.kit import noise, notebook, token
+from tests.support.secrets import noise, notebook, token
 
 LINE = f'TOKEN = "{token()}"\n'
 CERTIFICATE = f"-----BEGIN CERTIFICATE-----\n{noise(1, 64)}\n-----END CERTIFICATE-----\n"
@@ -122,3 +122,23 @@ def test_nor_is_what_the_repository_had_or_what_is_excluded(repo, leaks):
     repo.commit()
     assert leaks({"a.py": f"x = 1; {LINE}"}, {"a.py": None}) == []
     assert leaks({"vendor/.env": "A=1\n"}, {"vendor/.env": None}, scope=Scope((), ["vendor/"])) == []
+
+
+def test_a_masker_for_text_knows_the_baseline_and_does_without_it_if_the_snapshots_are_lost(
+    reviewer, repo, state
+):
+    old, new = "amber-badger-cradle", "velvet-otter-lantern"
+    repo.write(".env", f"DB_PASSWORD={old}\n")
+    repo.commit()
+    baseline = reviewer.base()
+    repo.write(".env", f"DB_PASSWORD={new}\n")
+    repo.commit()
+
+    def shown():
+        masker = reviewer.workspaces.masker(reviewer.root, reviewer.secrets, baseline=baseline)
+        return {word for word in (old, new) if word in masker.text(f"From {old} to {new}")}
+
+    assert shown() == set()
+    [file] = state.glob("snapshots/*.db")
+    file.write_bytes(b"no database" * 1000)
+    assert shown() == {old}

@@ -15,7 +15,7 @@ from codex_workflow.workspace.copy.allow_list import is_inside
 from codex_workflow.workspace.git.repository import Repositories
 from codex_workflow.workspace.git.trees import FILE, LINK
 from codex_workflow.workspace.snapshot import hashing
-from tests.copy.kit import Lender
+from tests.support.copies import Lender
 from tests.support.limits import (
     WINDOWS,
     make_junction,

@@ -2,13 +2,14 @@
 
 import pytest
 
-from codex_workflow.workflow.changes import EXCLUDED, OUTSIDE_PATHS, SECRET, THE_REST, Edit, FileChange
+from codex_workflow.workflow.changes import Edit, FileChange
+from codex_workflow.workflow.omissions import EXCLUDED, OUTSIDE_PATHS, SECRET, THE_REST
 from codex_workflow.workspace import kinds
 from codex_workflow.workspace.git.patterns import secret_paths
 from codex_workflow.workspace.holding import Holding
 
 HOLDING = Holding(secret_paths(["private/"]), is_tracked=lambda path: path == b"private/tracked")
-HARMLESS = [kinds.BINARY, kinds.IN_LFS, kinds.DATA, kinds.OUTPUTS, kinds.DROPPING, kinds.NEWLY_IGNORED]
+HARMLESS = [kinds.BINARY, kinds.IN_LFS, kinds.DATA, kinds.OUTPUTS, kinds.TOOL_LEFTOVER, kinds.NEWLY_IGNORED]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_inert_content_is_unreadable_under_a_name_or_mode_that_runs(reason):
     ],
 )
 def test_what_an_editor_leaves_is_ignored_unless_it_can_run(file, expected):
-    assert kinds.is_dropping(*file) is expected
+    assert kinds.is_tool_leftover(*file) is expected
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from codex_workflow.workflow.changes import FileChange, Part
+from codex_workflow.workflow.changes import DiffPart, FileChange
 from codex_workflow.workspace.diff.compare import parse_patch
 from codex_workflow.workspace.diff.parts import split
 from codex_workflow.workspace.git.blobs import parse_batch
@@ -119,7 +119,7 @@ def test_split_keeps_every_line_under_its_number(seed, repo, reviewer):
 
 
 def test_split_of_nothing_readable_is_one_empty_part():
-    assert split([FileChange("a", "added", omitted="binary")], 100) == [Part(())]
+    assert split([FileChange("a", "added", omitted="binary")], 100) == [DiffPart(())]
 
 
 def test_ignore_patterns_agree_with_git(repo):

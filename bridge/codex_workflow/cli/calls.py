@@ -92,12 +92,17 @@ async def _until_signalled(
     raise WorkflowError("interrupted", f"Stopped.{advice}")
 
 
+def _print_activity(event: ChildEvent) -> None:
+    if event.type == "activity":
+        remark(one_line(event.text, 300))
+
+
 @contextmanager
 def _progress(wanted: bool) -> Iterator[Listener | None]:
     if not wanted:
         yield None
     elif not (is_screen(sys.stdout) and is_screen(sys.stderr)):
-        yield lambda event: remark(one_line(event.text, 300)) if event.type == "activity" else None
+        yield _print_activity
     else:
         from rich.live import Live
 

@@ -56,6 +56,9 @@ _GROUPS = {
     },
 }
 _COMMANDS = {name: module for group in _GROUPS.values() for name, module in group.items()}
+# These commands nearly always mask secrets. The scanner for credentials takes longer to load than they take
+# to import, and it loads without the GIL, so it is started first.
+_MASKING = ("review", "plan", "ask", "amend", "resume")
 
 
 class _LazyGroup(click.Group):
@@ -79,8 +82,17 @@ class _LazyGroup(click.Group):
         )
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _MASKING and not (ctx.resilient_parsing or {*ctx.help_option_names} & {*args}):
+            from codex_workflow.engine import instant
+
+            instant.load_scanner()
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        """Whatever keeps a command from doing its job exits 2, since 1 is a verdict."""
+        """Run the command. Any error exits with 2, because 1 means that a review has found something."""
         as_json = "--json" in ctx.args
         for stream in (sys.stdin, sys.stdout, sys.stderr):
             if isinstance(stream, TextIOWrapper):

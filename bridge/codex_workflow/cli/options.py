@@ -42,13 +42,19 @@ def complete_id(ctx: click.Context, param: click.Parameter, prefix: str) -> list
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result, or the error, as JSON.")
-here_option = click.option("--here", is_flag=True, help="Only this folder's.")
+here_option = click.option("--here", is_flag=True, help="List only what belongs to this folder.")
 id_argument = click.argument("workflow_id", metavar="ID", shell_complete=complete_id)
 optional_id = click.argument("workflow_id", metavar="[ID]", required=False, shell_complete=complete_id)
 id_option = click.option(
-    "--id", "workflow_id", metavar="ID", shell_complete=complete_id, help="Default: this branch's workflow."
+    "--id",
+    "workflow_id",
+    metavar="ID",
+    shell_complete=complete_id,
+    help="The workflow. Default: this branch's.",
 )
-model_option = click.option("--model", metavar="NAME", help="Instead of the model in the settings.")
+model_option = click.option(
+    "--model", metavar="NAME", help="Use this model instead of the one in the settings."
+)
 effort_option = click.option("--effort", metavar="LEVEL", help="Reasoning effort, such as low or high.")
 
 

@@ -15,7 +15,7 @@ from codex_workflow.cli.render.output import remark, report
 from codex_workflow.cli.render.page import paragraphs
 from codex_workflow.engine.caller import at_console
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.views import Excerpts, View
+from codex_workflow_protocol.views import PASSES, Excerpts, View
 
 Action = Callable[[Person], Awaitable[View]]
 
@@ -27,6 +27,8 @@ class Outcome(NamedTuple):
 
 
 def obtain(action: Action, as_json: bool, progress: bool = True) -> Outcome:
+    """Run `action`, and fetch what its page needs. If Codex has no login, offer one and try again."""
+
     async def for_the_page(person: Person) -> Outcome:
         view = await action(person)
         return Outcome(
@@ -72,6 +74,6 @@ def conclude(outcome: Outcome, as_json: bool) -> int:
 
 
 def exit_code(view: View) -> int:
-    return {"passed": 0, "planned": 0, "running": 2, "stopped": 2, "error": 2, "cancelled": 2}.get(
-        view.outcome, 1
-    )
+    if view.outcome in (*PASSES, "planned"):
+        return 0
+    return 2 if view.outcome in ("running", "stopped", "error", "cancelled") else 1

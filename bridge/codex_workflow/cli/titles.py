@@ -16,7 +16,7 @@ _HEADING_MARKS = re.compile(r"^#+|\s#+$")
 
 
 def title_of(plan: str) -> str:
-    """The `title` in its front matter, or else its first line of text."""
+    """The `title` in the plan's front matter, or else its first line of text."""
     text = _past_comments(plan.removeprefix("\ufeff").replace("\r\n", "\n"))
     if front := _FRONT_MATTER.match(text):
         if title := _TITLE_KEY.search(front[0]):

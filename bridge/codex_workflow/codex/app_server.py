@@ -1,12 +1,14 @@
-"""The life of one app-server process.
+"""The life of one `codex app-server` process.
 
-- `exited` is set only after the process is gone. It is the one proof besides `turn/completed`.
-- Whoever needs the process holds a pin. With none, it exits after the idle limit.
-- A retired process takes no new pins, and ends as soon as no pin has anything to lose.
-- Codex may renew a ChatGPT login as it starts, or when asked about the account. That spends the old token,
-  so a kill before the new one is stored logs the user out. Neither is cut short within `renewal_seconds`.
-- All of that is one deadline, `_lifetime`, worked out again whenever a pin or the state changes.
-- The process is shielded from its surroundings, so that a cancelled turn can still be interrupted.
+- `exited` is set only after the process is gone. That and `turn/completed` are the only proofs that a turn
+  has ended.
+- Each task that needs the process has a `KeepAlive`. With none, the process exits after the idle limit.
+- A *retired* process is given no new work, and is killed once no `KeepAlive` needs it. We retire a process
+  when only a new one can help, for example because Codex reads the login only as it starts.
+- Codex may renew a ChatGPT login as it starts, or when asked about the account. That spends the old token, so
+  a kill before the new one is stored logs the user out. We wait up to `renewal_seconds` for a renewal.
+- `_reschedule` combines these rules into one deadline, that of `_lifetime`, whenever anything changes.
+- Cancelling a caller does not kill the process, because it must still be told to interrupt the caller's turn.
 """
 
 import logging
@@ -31,7 +33,9 @@ log = logging.getLogger(__name__)
 
 _LAST_OUTPUT_SECONDS = 0.25  # between the first sign of death and the kill, to read what is in the pipes
 _OVERLOAD_PAUSE_SECONDS = 0.25
-_LONGEST_REST_SECONDS = 90  # a thread between turns for longer than any backoff is waiting on a stuck one
+# How long a thread that is between turns keeps a retired process alive. This is longer than any pause before
+# a retry, so a thread that rests for longer must be waiting for a turn that is stuck.
+_LONGEST_REST_SECONDS = 90
 _SLOW_CATALOG_SECONDS = 2  # Codex gives up on a failing service after about 3 s, and on a silent one after 5
 _ON_DEFAULTS = "Invalid configuration"
 _NO_PROFILES = "--profile only applies to"
@@ -53,9 +57,11 @@ class Subscriber(Protocol):
 
 
 @dataclass(eq=False)
-class Pin:
+class KeepAlive:
+    """One task's need for the process to go on running."""
+
     owner: trio.lowlevel.Task
-    needed_until: float = math.inf  # a retired process is ended once this has passed for every pin
+    needed_until: float = math.inf  # a retired process is killed once every such time has passed
 
 
 class AppServer:
@@ -70,19 +76,21 @@ class AppServer:
         self.login: Login | None = None  # set once the login has been checked
         self.models: list[Json] | None = None
         self.sizes: dict[str, Json] = {}  # each model's context limits
-        self.has_edited_tools = False
+        self.has_edited_tools = False  # whether it was started with a catalog from catalog.py
         self.proofs: dict[Sandbox, Proof] = {}  # trusted for as long as this process lives
         # Gets the output of a streamed `command/exec`.
         self.on_output: Callable[[Json], None] = lambda params: None
         self.exited = False
         self.gone = trio.Event()  # set with `exited`
         self._settled = trio.Event()  # set once the process is ready, or has exited
-        self._pins: list[Pin] = []
+        self._keep_alives: list[KeepAlive] = []
         self._waiting: dict[trio.Event, None] = {}  # a set, in a repeatable order
         self._retired = False
         self._stop_at = math.inf
         self._broken_at = math.inf
-        self._renewals: dict[object, float] = {}  # each thing that may be renewing the login, and its limit
+        # The start and the requests that may be renewing the login now, each with the time until which we
+        # wait for it.
+        self._renewals: dict[object, float] = {}
         self._must_see_account = False
         self._lifetime = trio.CancelScope(shield=True)
         self._cause = "it was ended"
@@ -93,7 +101,7 @@ class AppServer:
         return not (self._retired or self._lifetime.cancel_called)
 
     async def run(self, serves_threads: bool, catalogs: Path | None) -> None:
-        """`catalogs` is the folder for edited model catalogs."""
+        """Start the process, and serve it until it has exited. `catalogs` is where catalog.py may write."""
         try:
             with self._lifetime:
                 lean = await self._read_catalog(catalogs) if serves_threads else ()
@@ -105,7 +113,7 @@ class AppServer:
                     for job in (self.wire.read, self.wire.write, self._watch):
                         nursery.start_soon(self._until_it_ends, job, link)
                     await self._greet()
-        except Exception as error:  # one process's trouble must not take the others' owner down
+        except Exception as error:  # raising would cancel the nursery that all Codex processes share
             self._cause = str(sole_cause(error))
             log.warning("Codex failed: %s", type(sole_cause(error)).__name__)
         finally:
@@ -122,8 +130,9 @@ class AppServer:
         read = partial(output_of, self._launcher, self.limits.rpc_seconds, *command)
         began = trio.current_time()
         printed = await read()
-        # When Codex gives up on the account's catalog, it silently prints its bundled one, and only the
-        # delay shows it. If the service did answer, Codex has cached that, so this costs nothing.
+        # If Codex cannot fetch the account's catalog in time, it prints its bundled one and reports no error.
+        # The delay is the only sign, so a slow answer is asked for again. If the service was merely slow,
+        # Codex has cached the catalog, and the second try is quick.
         if printed and trio.current_time() - began > _SLOW_CATALOG_SECONDS and not self._retired:
             printed = await read() or printed
         self.sizes = catalog.sizes_in(printed)
@@ -145,8 +154,9 @@ class AppServer:
     async def _watch(self, link: Link) -> None:
         end: Exit = await link.wait()
         log.warning("Codex exited with status %d", end.code)
-        # Once it has had prompts, its stderr may quote them.
-        self._cause = f"exit status {end.code}" + (f": {end.stderr}" if end.stderr and not self.hello else "")
+        self._cause = f"exit status {end.code}"
+        if end.stderr and not self.hello:  # after the handshake, stderr may quote a prompt, so it is left out
+            self._cause += f": {end.stderr}"
 
     def _notify(self, method: str, params: Json) -> None:
         if method == "account/rateLimits/updated":
@@ -229,34 +239,39 @@ class AppServer:
         return replies[0]
 
     def timed_out(self, method: str) -> WorkflowError:
-        """An unanswered request may yet take effect, and only the end of the process undoes that."""
+        """Retire the process, and return the error for a request that Codex did not answer.
+
+        Codex may still carry the request out later, and only ending the process prevents that.
+        """
         self.retire()
         seconds = self.limits.rpc_seconds
         return WorkflowError("codex_timeout", f"Codex did not answer {method} in {seconds:g} s. Try again.")
 
     @contextmanager
-    def pin(self) -> Iterator[Pin]:
-        pin = Pin(trio.lowlevel.current_task())
-        self._pins.append(pin)
+    def keep_alive(self) -> Iterator[KeepAlive]:
+        """Keep the process alive for the length of the block."""
+        keep_alive = KeepAlive(trio.lowlevel.current_task())
+        self._keep_alives.append(keep_alive)
         self._reschedule()
         try:
-            yield pin
+            yield keep_alive
         finally:
-            self._pins.remove(pin)
+            self._keep_alives.remove(keep_alive)
             self._reschedule()
 
-    def set_working(self, pin: Pin, working: bool) -> None:
-        pin.needed_until = math.inf if working else trio.current_time() + _LONGEST_REST_SECONDS
+    def set_working(self, keep_alive: KeepAlive, working: bool) -> None:
+        """Say whether a thread is at work. One that is not keeps a retired process alive only for a while."""
+        keep_alive.needed_until = math.inf if working else trio.current_time() + _LONGEST_REST_SECONDS
         self._reschedule()
 
-    def give_up(self, stuck: Pin) -> None:
-        """Retire the process, because only its exit can end this pin's turn.
+    def give_up(self, stuck: KeepAlive) -> None:
+        """Retire the process, because only its exit can end the turn that `stuck` belongs to.
 
-        The current task's other pins are waiting for that too, so they no longer keep it alive either.
+        The current task is now waiting for that exit, so none of its `KeepAlive`s may delay it.
         """
-        for pin in self._pins:
-            if pin is stuck or pin.owner is trio.lowlevel.current_task():
-                pin.needed_until = -math.inf
+        for keep_alive in self._keep_alives:
+            if keep_alive is stuck or keep_alive.owner is trio.lowlevel.current_task():
+                keep_alive.needed_until = -math.inf
         self.retire()
 
     def retire(self) -> None:
@@ -270,7 +285,11 @@ class AppServer:
         self.retire()
 
     def _see_account(self) -> None:
-        """Once started, Codex looks the account up unasked. Only a reply about it shows that this is over."""
+        """Before stopping, ask about the account, to learn when it is safe to kill the process.
+
+        Just after it starts, Codex looks the account up by itself, and may renew the login. It does not say
+        when that is over, but it answers `account/read` only afterwards.
+        """
         if self.hello and self._must_see_account:
             self._must_see_account = False
             self._renewals[_START] = self._start_limit
@@ -281,11 +300,15 @@ class AppServer:
             self._reschedule()
 
     def _reschedule(self) -> None:
-        if not self.hello:  # Codex sets up its own state as it starts; `initialize` has a deadline
-            end = math.inf
+        """Work out again when the process is to be killed."""
+        if not self.hello:  # Codex is setting up its own state, and `initialize` has a deadline of its own
+            needed_until = math.inf
         elif self._retired:
-            end = max((pin.needed_until for pin in self._pins), default=-math.inf)
+            needed_until = max((each.needed_until for each in self._keep_alives), default=-math.inf)
+        elif self._keep_alives:
+            needed_until = math.inf
         else:
-            end = math.inf if self._pins else trio.current_time() + self.limits.idle_exit_seconds
-        end = max([min(end, self._stop_at), *self._renewals.values()])
-        self._lifetime.deadline = min(end, self._broken_at)
+            needed_until = trio.current_time() + self.limits.idle_exit_seconds
+        wanted_until = min(needed_until, self._stop_at)
+        safe_to_kill_at = max([wanted_until, *self._renewals.values()])
+        self._lifetime.deadline = min(safe_to_kill_at, self._broken_at)

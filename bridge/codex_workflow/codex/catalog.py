@@ -1,7 +1,8 @@
-"""Takes the tools that a Reviewer never uses out of Codex's requests.
+"""Takes the tools that a Reviewer never uses out of Codex's requests, to make each request smaller.
 
-Only a model's entry in the catalog can do that, and Codex reads a catalog only as it starts. So it is asked
-for its own, and is started with an edited one. A model keeps the style of tool that it was trained on.
+No setting does that. The tools come from the model's entry in Codex's catalog of models, which Codex reads
+only as it starts. So we have Codex print its catalog, edit a copy, and start Codex with the copy. The edit
+does not change how a model calls tools, directly or from JavaScript, because it was trained on one of those.
 """
 
 import json
@@ -68,7 +69,10 @@ def _stored(folder: Path, printed: bytes) -> Path:
 
 
 def _lean(model: Json) -> Json:
-    """Codex parses the file for each request of ours, so instructions, which we replace, are left out."""
+    """A model's entry without the tools that we do not need.
+
+    Its instructions go too. We send our own, and Codex parses the whole file for each of our requests.
+    """
     messages = model.get("model_messages") or {}
     kept = {
         key: value for key, value in messages.items() if key not in ("confirmation_policies", "guardian_v2")

@@ -1,7 +1,8 @@
-"""Runs one command in a sandbox, with no model, in a Codex process that serves nothing else.
+"""Runs a check's command in a sandbox, with no model, in a Codex process that does nothing else.
 
-With the network plainly off, a test cannot even listen on loopback, and Node.js cannot hear its children.
-Codex's network proxy gives a command a loopback of its own, and is told to let nothing through.
+The sandbox's network is not simply turned off, because then a test could not listen on loopback, and Node.js
+could not talk to its child processes. We use Codex's network proxy instead. It gives the command a private
+loopback, and we tell it to let nothing out.
 """
 
 from base64 import b64decode
@@ -22,7 +23,7 @@ _STDERR_KEPT = 2000  # bytes; only the sandbox and the outer shell write there
 
 
 def network_flaw(user: Json) -> str | None:
-    """Why a command cannot be given a loopback of its own and nothing more."""
+    """The reason why a check's network cannot be limited to a private loopback, or None if it can."""
     if SANDBOX_CHANGES_THE_MACHINE:
         return "Codex's sandbox for Windows cannot give a command a network of its own."
     # What is allowed here is added to every profile, and no setting of ours takes it out.
@@ -42,7 +43,7 @@ def profile_names(user: Json) -> tuple[str, str]:
 
 
 def overrides(names: tuple[str, str], sandbox: Sandbox) -> list[str]:
-    # "All" is those that the command can see: its network and its mounts are its own.
+    # "All" means only the sockets that the command can see, since it has its own network and mounts.
     sockets = ",dangerously_allow_all_unix_sockets=true" if sandbox.unix_sockets else ""
     return [
         *probe.overrides(names[1], sandbox),
@@ -85,7 +86,9 @@ async def execute(
     try:
         with trio.move_on_after(seconds):
             status = (await server.call_patiently("command/exec", params))["exitCode"]
-            if shell.ENDED in said:  # a sandbox that breaks has an exit status too, like a failed test's
+            # A sandbox that breaks gives an exit status too. Only our shell's last mark shows that the status
+            # is the command's own.
+            if shell.ENDED in said:
                 return Ending(status)
             words = said.replace(shell.STARTED, b"").decode(errors="replace") or f"exit status {status}"
             return Ending(flaw=f"Codex's sandbox broke down. {quote(words)}")

@@ -1,4 +1,4 @@
-"""The engine's one door to Codex. Every failure comes out as a `WorkflowError`."""
+"""`Codex`, through which the engine does everything with Codex. Every failure is a `WorkflowError`."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -21,7 +21,7 @@ from codex_workflow.codex import (
     routes,
     threads,
 )
-from codex_workflow.codex.app_server import AppServer, Pin
+from codex_workflow.codex.app_server import AppServer, KeepAlive
 from codex_workflow.codex.failures import as_setup_failure
 from codex_workflow.codex.link import Launcher
 from codex_workflow.codex.threads import Thread
@@ -47,7 +47,10 @@ _OWN_TOOLS = (
     "The service rejected the shortened tools that we give Codex, so Codex's own were used. "
     "That makes each request larger, and changes nothing else."
 )
-_UNNAMEABLE = "Codex cannot open a state folder with one of * ? [ ] in its path."
+_UNNAMEABLE = (
+    "Codex's sandbox cannot use our state folder, because its path has one of * ? [ ] in it. "
+    "Set CODEX_WORKFLOW_HOME to another folder."
+)
 
 
 @asynccontextmanager
@@ -99,7 +102,10 @@ class Codex:
             self._current()
 
     def stopping(self) -> None:
-        """Start nothing more, and end every process within `stop_seconds`, or else `renewal_seconds`."""
+        """Start nothing more, and end every process within `stop_seconds`.
+
+        A process that may be renewing the login gets up to `renewal_seconds`.
+        """
         self._stopping = True
         for server in self._servers:
             server.stop(trio.current_time() + self._limits.stop_seconds)
@@ -111,7 +117,7 @@ class Codex:
             for server in self._servers:
                 server.retire()
 
-    async def check(
+    async def choose_model(
         self, model: str | None, effort: str | None, preferred_effort: str, role: Preference = _NO_PREFERENCE
     ) -> ModelChoice:
         """Check the login and settle the provider, model and effort. None is the user's default model."""
@@ -132,12 +138,12 @@ class Codex:
         if route.needs_login:  # the process that was logged in may have gone
             await self._log_in(route.apart, self._running())
         server = self._current(route.apart)
-        async with _pinned(server) as pin:
-            # The caller's proof may have died with another process.
+        async with _kept_alive(server) as keep_alive:
+            # The caller had the sandbox probed, but perhaps in a process that has since exited.
             if spec.shell and (await self._prove(server, spec.sandbox)).flaw:
                 message = "Codex started again, and its sandbox no longer works. Resume to go on without it."
                 raise WorkflowError("codex_exited", message)
-            async with threads.open_thread(server, pin, spec, resume) as thread:
+            async with threads.open_thread(server, keep_alive, spec, resume) as thread:
                 thread.notices += (*self._notices, *spec.choice.notices)
                 yield thread
 
@@ -174,7 +180,7 @@ class Codex:
         return FileRules(tuple(sorted(denied)), tuple(names), under_policy)
 
     async def prove(self, sandbox: Sandbox) -> Proof:
-        """Close what the user's own Codex may not read. Then try, with no model, to get out."""
+        """Deny in the sandbox whatever the user's own Codex may not read, and then run the probe in it."""
         async with self._asking(self._current()) as server:
             return await self._prove(server, await self._narrowed(server, sandbox))
 
@@ -186,18 +192,18 @@ class Codex:
         Nothing that it starts outlasts the call.
         """
         async with self._asking(self._current()) as server:
-            sandbox, (user, rules) = await self._narrowed(server, sandbox), await policy.read(server)
-            names, home = checking.profile_names(user), server.hello["codexHome"]
-        flaw = _UNNAMEABLE if GLOB.search(sandbox.cwd) else rules.check_flaw or checking.network_flaw(user)
-        if not flaw:
-            sandbox = probe.completed(sandbox, self._own_folders, home)
-            async with self._probed(sandbox, names[1], partial(checking.overrides, names)) as (server, proof):
-                if not (flaw := proof.flaw):
-                    ending = await checking.execute(
-                        server, names[0], proof.sandbox, command, seconds, on_output
-                    )
-                    return replace(ending, can_listen=proof.can_listen)
-        return Ending(flaw=flaw, unproven=True)
+            sandbox = await self._narrowed(server, sandbox)
+            user, rules = await policy.read(server)
+        if flaw := _path_flaw(sandbox) or rules.check_flaw or checking.network_flaw(user):
+            return Ending(flaw=flaw, unproven=True)
+        names = checking.profile_names(user)
+        for_command, for_probe = names
+        sandbox = probe.completed(sandbox, self._own_folders, server.hello["codexHome"])
+        async with self._probed(sandbox, for_probe, partial(checking.overrides, names)) as (server, proof):
+            if proof.flaw:
+                return Ending(flaw=proof.flaw, unproven=True)
+            ending = await checking.execute(server, for_command, proof.sandbox, command, seconds, on_output)
+            return replace(ending, can_listen=proof.can_listen)
 
     async def _narrowed(self, server: AppServer, sandbox: Sandbox) -> Sandbox:
         project = next(iter(sandbox.private), sandbox.cwd)
@@ -206,7 +212,11 @@ class Codex:
         return denials.narrowed(sandbox, await profiles.rule_sets(configs, project, rules))
 
     async def _is_managed(self, server: AppServer) -> bool:
-        """A workspace's policy comes with the login, which one process may have and the other lack."""
+        """Whether an administrator's policy is in force.
+
+        Every process is asked, because a ChatGPT workspace's policy comes with the login, and only one of the
+        processes may be logged in.
+        """
         for each in [each for each in self._running() if each.usable or each is server]:
             async with self._asking(each):
                 if await policy.requirements(each):
@@ -240,7 +250,7 @@ class Codex:
                 user, rules = await policy.read(server)
                 name = lockdown.unused_profile_name(user)
                 whole = probe.completed(sandbox, self._own_folders, server.hello["codexHome"])
-                if flaw := _UNNAMEABLE if GLOB.search(sandbox.cwd) else rules.shell_flaw:
+                if flaw := _path_flaw(sandbox) or rules.shell_flaw:
                     return Proof(whole, flaw)
                 async with (
                     self._probes,
@@ -267,7 +277,8 @@ class Codex:
                         yield server, Proof(sandbox, found.flaw, found.can_listen)
                         return
             finally:
-                # Its pin is gone, so it is being killed; wait until all that it started has ended.
+                # Nothing keeps the process alive now, so it is being killed. Wait until all that the check
+                # started has ended with it.
                 if sandbox.for_check and server.hello:
                     with trio.CancelScope(shield=True):
                         await server.gone.wait()
@@ -277,10 +288,16 @@ class Codex:
         return [server for server in self._servers if server.hello]
 
     def _current(self, apart: bool = False, with_key: bool = False) -> AppServer:
+        """The process that serves threads, which is started if there is none. See `Route.apart`."""
         for server in self._servers:
             if server.usable and (routes.APART in server.overrides) == apart:
                 return server
-        return self._launch([routes.APART] * apart + [login.IN_MEMORY] * with_key, serves_threads=True)
+        overrides = []
+        if apart:
+            overrides.append(routes.APART)
+        if with_key:
+            overrides.append(login.IN_MEMORY)
+        return self._launch(overrides, serves_threads=True)
 
     def _launch(self, overrides: list[str], serves_threads: bool) -> AppServer:
         if self._stopping:
@@ -294,13 +311,18 @@ class Codex:
 
     @asynccontextmanager
     async def _asking(self, server: AppServer) -> AsyncIterator[AppServer]:
-        async with _pinned(server):
+        async with _kept_alive(server):
             with as_setup_failure():
                 yield server
 
 
+def _path_flaw(sandbox: Sandbox) -> str | None:
+    """Codex would take such a path in a permission profile for a glob."""
+    return _UNNAMEABLE if GLOB.search(sandbox.cwd) else None
+
+
 @asynccontextmanager
-async def _pinned(server: AppServer) -> AsyncIterator[Pin]:
-    with server.pin() as pin:
+async def _kept_alive(server: AppServer) -> AsyncIterator[KeepAlive]:
+    with server.keep_alive() as keep_alive:
         await server.wait_ready()
-        yield pin
+        yield keep_alive

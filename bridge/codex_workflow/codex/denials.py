@@ -1,7 +1,11 @@
-"""What the user's file rules keep closed, in a project and in the folders that our sandbox opens.
+"""Works out what the user's Codex file rules deny, in a project and in the folders that our sandbox opens.
 
-Where in doubt, more is denied than Codex would deny: case never matters, a glob closes the folders that it
-matches, and an entry that reopens something counts only if it reopens the whole folder in question.
+Where in doubt, we deny more than Codex would:
+
+- Case never matters.
+- A glob that matches a folder denies all that is in it.
+- A rule that allows something inside a denied folder counts only if it allows the whole folder that we ask
+  about. With `~` denied, allowing `~/project` opens that project, but allowing `~/project/src` does not.
 """
 
 import os
@@ -33,7 +37,8 @@ class Rule:
 
     def depth_above(self, folder: Path) -> int:
         """The number of steps in the base's path, if the base holds `folder`; otherwise 0."""
-        return max(len(base.parts) * (_below(folder, base) is not None) for base in _spellings(self.base))
+        above = (base for base in _spellings(self.base) if _below(folder, base) is not None)
+        return max((len(base.parts) for base in above), default=0)
 
 
 def ignore_patterns(rules: Sequence[Rule], root: str) -> tuple[str, ...]:
@@ -79,17 +84,29 @@ def _denied_in(rules: Sequence[Rule], path: str) -> Iterator[tuple[Steps, Steps]
     """Each thing denied in `path`, as plain steps and then a glob. If both are empty, it is `path` itself."""
     for folder in _spellings(Path(path)):
         reopened = max((rule.depth_above(folder) for rule in rules if not rule.denies), default=0)
-        for rule in (rule for rule in rules if rule.denies):
-            for base in _spellings(rule.base):
-                for glob in _alternatives(rule.glob):
-                    if (plain := _below(base, folder)) is not None:
-                        yield plain, glob
-                    elif (way := _below(folder, base)) and (glob or len(base.parts) >= reopened):
-                        yield from (((), rest) for rest in _rest(glob, way))
+        for rule in rules:
+            if rule.denies:
+                yield from _denied_by(rule, folder, reopened)
+
+
+def _denied_by(rule: Rule, folder: Path, reopened: int) -> Iterator[tuple[Steps, Steps]]:
+    """What one rule denies in `folder`. `reopened` is the depth of the nearest rule that allows it."""
+    for base in _spellings(rule.base):
+        into_folder = _below(base, folder)
+        down_to_folder = _below(folder, base)
+        for glob in _alternatives(rule.glob):
+            if into_folder is not None:  # the rule starts at the folder, or inside it
+                yield into_folder, glob
+            elif down_to_folder and (glob or len(base.parts) >= reopened):  # it starts above the folder
+                for rest in _rest(glob, down_to_folder):
+                    yield (), rest
 
 
 def _rest(glob: Steps, way: Steps) -> Iterator[Steps]:
-    """What a glob still has to match at the end of `way`."""
+    """What is left of a glob after it has matched the folders in `way`.
+
+    For example, the glob `a/*/c` and the way `a/b` leave `c`.
+    """
     if glob in ((), ("**",)):
         yield ()
     elif not way:
@@ -115,10 +132,13 @@ def _spellings(path: Path) -> set[Path]:
 
 
 def _below(path: Path, folder: Path) -> Steps | None:
+    """The steps from `folder` down to `path`, or None if `path` is not in it."""
     size = len(folder.parts)
     same = [step.lower() for step in path.parts[:size]] == [step.lower() for step in folder.parts]
     return path.parts[size:] if same else None
 
 
 def _escaped(name: str) -> str:
-    return "".join(f"\\{c}" if c in "\\*?[] " else c if c.isprintable() else "*" for c in name)
+    """A .gitignore pattern for this name. A character that cannot be printed becomes a wildcard."""
+    escaped = re.sub(r"[\\*?\[\] ]", r"\\\g<0>", name)
+    return "".join(character if character.isprintable() else "*" for character in escaped)

@@ -1,4 +1,7 @@
-"""Codex's account of a failed turn, as one of our error kinds. Codes decide wherever there is one."""
+"""Turns what Codex says about a failure into one of our errors.
+
+Codex's error code decides the kind. Its words are searched only for failures that have no code of their own.
+"""
 
 import json
 import re
@@ -151,9 +154,15 @@ def config_failure(refusal: Refused, file: str) -> WorkflowError:
 
 
 def _account_failure(said: str) -> WorkflowError | None:
-    kind: ErrorKind = "not_logged_in" if _SIGNED_OUT.search(said) else "connection_lost"
-    known = kind == "not_logged_in" or _UNREACHED.search(said)
-    return WorkflowError(kind, f"{_ADVICE[kind]} {quote(said)}") if known else None
+    """The error for a failure of Codex's look-up of the ChatGPT account, or None if this is not one."""
+    kind: ErrorKind
+    if _SIGNED_OUT.search(said):
+        kind = "not_logged_in"
+    elif _UNREACHED.search(said):
+        kind = "connection_lost"
+    else:
+        return None
+    return WorkflowError(kind, f"{_ADVICE[kind]} {quote(said)}")
 
 
 def quote(message: str) -> str:
@@ -181,16 +190,23 @@ def _message_in(body: object) -> str:
 
 def _kind(error: Json) -> ErrorKind:
     info = error.get("codexErrorInfo")
-    code, detail = next(iter(info.items())) if info and isinstance(info, dict) else (str(info), None)
+    # Codex sends either a bare code, or an object such as {"httpConnectionFailed": {"httpStatusCode": 502}}.
+    if info and isinstance(info, dict):
+        code, detail = next(iter(info.items()))
+    else:
+        code, detail = str(info), None
     if code in _TRANSPORT_CODES:
         status = (detail or {}).get("httpStatusCode")
-        return _BY_STATUS.get(status) or ("overloaded" if (status or 0) >= 500 else "model_error")
+        if status in _BY_STATUS:
+            return _BY_STATUS[status]
+        return "overloaded" if (status or 0) >= 500 else "model_error"
     if code == "other" and error.get("message", "").startswith(_DROPPED):
         return "connection_lost"
     return _BY_CODE.get(code, "model_error")
 
 
 def _reset_time(rate_limits: Json) -> float | None:
+    """When the last of the plan's limits that are used up will reset, if Codex has said."""
     windows = [rate_limits.get(name) or {} for name in ("primary", "secondary")]
     spent = (window.get("resetsAt") for window in windows if window.get("usedPercent", 0) >= 100)
     return max(filter(None, spent), default=None)

@@ -51,10 +51,11 @@ class Launcher(Protocol):
 
 
 def flags(overrides: Iterable[str]) -> list[str]:
-    """The arguments for these `key=value` settings.
+    """The command-line arguments for these `key=value` settings.
 
-    A `.cmd` shim, such as npm's, has cmd.exe parse them again, and a folder's name could then run a command.
-    So what is special to cmd.exe, which TOML allows only in a string, goes as an escape.
+    If Codex is started through a `.cmd` shim, such as npm's, cmd.exe parses the arguments again, and a folder
+    named `a&calc` would run a command. So each character that is special to cmd.exe is written as a TOML
+    escape. That is always valid, because such a character can only occur inside a TOML string.
     """
     pairs = (override.split("=", 1) for override in overrides)
     return [word for key, value in pairs for word in ("-c", f"{key}={_SPECIAL_TO_CMD.sub(_escape, value)}")]
@@ -140,8 +141,9 @@ def process_launcher(command: Sequence[str] | None) -> Launcher:
 
 def _environment() -> dict[str, str]:
     home = os.environ.get("CODEX_HOME")
-    # Codex runs `git status` for its own metadata, outside the sandbox, and that runs the repository's clean
-    # filters. This leaves it no repository. The model's commands do not inherit the variable.
+    # Codex runs `git status` for its own metadata, outside the sandbox, and that would run the repository's
+    # clean filters. With this GIT_DIR it finds no repository. The model's commands do not inherit the
+    # variable.
     no_repository = {"GIT_DIR": os.devnull}
     return os.environ | no_repository | ({"CODEX_HOME": os.path.abspath(home)} if home else {})
 

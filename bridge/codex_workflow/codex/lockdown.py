@@ -1,8 +1,10 @@
-"""The settings that confine a thread to its sandbox, whatever the user's or the project's Codex config says.
+"""The lock-down: settings that confine a thread to its sandbox, whatever the user's or project's config says.
 
-Codex forgets them when it unloads a thread, so they go with every start and every resume. Its tables merge
-rather than replace, so what the user has defined is read first, each time, and switched off by name.
-`sandbox` is never sent: it would silently replace our permission profile.
+Codex forgets them when it unloads a thread, so we send them with every start and every resume. Codex merges
+our tables with the user's, so an empty `mcp_servers` would turn nothing off. We therefore read the user's
+settings each time, and turn each entry off by name.
+
+We never send the `sandbox` parameter, because it would silently replace our permission profile.
 """
 
 import itertools
@@ -150,7 +152,11 @@ def unused_profile_name(user: Json) -> str:
 
 
 def file_rules(sandbox: Sandbox, shell: bool) -> dict[str, str]:
-    """An allow-list. Without some `deny` entry, the user's `allow` rules run commands outside the sandbox."""
+    """The `filesystem` table of our permission profile. A path that is not listed cannot be read.
+
+    `guard` is denied so that there is always a `deny` entry. Without one, Codex runs a command outside the
+    sandbox if one of the user's `allow` rules matches it.
+    """
     if not shell:
         readable = dict.fromkeys((":minimal", *(() if GLOB.search(sandbox.cwd) else (sandbox.cwd,))), "read")
         return readable | {sandbox.guard: "deny"}
@@ -159,17 +165,24 @@ def file_rules(sandbox: Sandbox, shell: bool) -> dict[str, str]:
 
 
 def confirm(params: Json, reply: Json, spec: ThreadSpec) -> None:
+    """Raise unless Codex's reply to a start or a resume shows the lock-down that we asked for."""
     sandbox = reply.get("sandbox") or {}
-    only_scratch = spec.shell and sandbox.get("writableRoots") == [spec.sandbox.scratch]
-    if not (
-        (reply.get("activePermissionProfile") or {}).get("id") == params["config"]["default_permissions"]
+    profile = (reply.get("activePermissionProfile") or {}).get("id")
+    is_as_asked = (
+        profile == params["config"]["default_permissions"]
         and reply.get("approvalPolicy") == params["approvalPolicy"]
-        and (
-            params["approvalPolicy"] == "never" or reply.get("approvalsReviewer") == "user" or not spec.shell
-        )
-        and (sandbox.get("type") == "readOnly" or (sandbox.get("type") == "workspaceWrite" and only_scratch))
-        and not sandbox.get("networkAccess")
-    ):
+    )
+    # A command leaves the sandbox only with an approval, so nobody but us may be able to give one.
+    nobody_approves = (
+        params["approvalPolicy"] == "never" or reply.get("approvalsReviewer") == "user" or not spec.shell
+    )
+    writes_only_scratch = (
+        spec.shell
+        and sandbox.get("type") == "workspaceWrite"
+        and sandbox.get("writableRoots") == [spec.sandbox.scratch]
+    )
+    files_are_safe = sandbox.get("type") == "readOnly" or writes_only_scratch
+    if not (is_as_asked and nobody_approves and files_are_safe) or sandbox.get("networkAccess"):
         raise WorkflowError(
             "lockdown_unconfirmed",
             "Codex did not confirm the read-only profile, so no turn was run. Unset `codex_command` to use "

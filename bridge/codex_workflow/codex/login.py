@@ -1,7 +1,10 @@
-"""Whether a process is logged in. With no login stored, an API key from the environment stands in for one.
+"""Finds out whether a Codex process is logged in, and logs it in with an API key if it is not.
 
-`codex app-server` reads no key from the environment. It is handed one over its pipe, having been started so
-that it keeps logins only in memory. Such a process cannot see a stored login, so another looks for one first.
+A stored login always wins, so that a key which happens to be in the environment is never billed.
+
+`codex app-server` reads no key from the environment, so we send the key over its pipe. That process is
+started with `IN_MEMORY`, so that it never writes the key to disk. It then cannot see a stored login either,
+which is why an ordinary process looks for one first.
 """
 
 import os
@@ -43,7 +46,10 @@ async def find(server: AppServer, key: ApiKey | None) -> Login | None:
 
 
 async def confirm(server: AppServer) -> None:
-    """Reads again an account that could not be read. Until it has been, its policy may be missing."""
+    """If the service could not confirm the account earlier, ask again, and raise if it still cannot.
+
+    Until Codex has read the account, it may not have the workspace's policy, so no turn may run.
+    """
     if server.login and server.login.fault:
         if (found := await _read(server)) is None:
             raise lapsed()

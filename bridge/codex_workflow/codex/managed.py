@@ -1,8 +1,8 @@
-"""The file rules that an administrator sets, or that are in a permission profile of theirs.
+"""Reads the file rules that an administrator has set, directly or in a permission profile.
 
-No request shows them, but the opening of a thread's prompt does. So a thread is started in an empty folder
-and given one item, which makes Codex write that opening and calls no model. `codex debug prompt-input`
-prints it too, but leaves out a ChatGPT workspace's policy.
+No request to Codex returns them, but Codex lists them at the start of a thread's prompt. So we start a thread
+in an empty folder and add one message to it. That makes Codex write the start of the prompt, and calls no
+model. `codex debug prompt-input` prints the same text, but leaves out a ChatGPT workspace's policy.
 """
 
 import html

@@ -1,8 +1,8 @@
-"""Charges one turn to its budget.
+"""Counts a turn's tool calls and time against its budget.
 
-Codex shows no item for a script that runs no command, for a poll, or for a call that it rejects. It does
-report usage after each response of the model. So a response with no item to show counts as one call,
-unless it turns out to be the answer.
+Most calls show as an item. Some do not: a script that runs no command, a poll, and a call that Codex rejects.
+But Codex reports token usage after each response of the model. So a response that showed no item counts as
+one call, unless it turns out to be the answer.
 """
 
 import math
@@ -32,7 +32,10 @@ class Meter:
 
     def response_ended(self, may_be_answer: bool) -> None:
         unseen = not self._shown
-        self._budget.commands -= self._owed + (unseen and not may_be_answer)
+        if self._owed:  # another response followed, so the last one was not the answer after all
+            self._budget.commands -= 1
+        if unseen and not may_be_answer:
+            self._budget.commands -= 1
         self._shown, self._owed = False, unseen and may_be_answer
 
     def stop(self) -> None:

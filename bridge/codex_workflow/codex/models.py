@@ -1,4 +1,6 @@
-"""Model and effort, checked before a turn: Codex itself accepts anything and fails later."""
+"""Chooses the model and the effort, and refuses bad ones early. Codex accepts any, and fails only in the
+turn.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -33,6 +35,10 @@ def _window(sizes: dict[str, Json], name: str, config: Json) -> int | None:
 async def choose(
     server: AppServer, config: Json, model: str | None, effort: str | None, preferred: str
 ) -> ModelChoice:
+    """`model` and `effort` come from our settings. Where they are None, Codex's `config` decides.
+
+    If that names no effort either, `preferred` is used, provided that the model supports it.
+    """
     if server.models is None:
         server.models = await server.call_pages("model/list", {"includeHidden": True})
     catalog: dict[str, Json] = {entry["model"]: entry for entry in server.models}
@@ -46,7 +52,8 @@ async def choose(
         as_named = ModelChoice(name, effort, _window(server.sizes, name, config))
         if other_provider or _listed_as(catalog, name):
             return as_named
-        # A plan has only the listed models. An API key may have others, and pays each one's own price.
+        # A ChatGPT plan can use only the listed models, so Codex's default replaces an unlisted one. With an
+        # API key the name is kept: the model may exist, and another could cost more.
         if model or not (default and server.login and server.login.has_plan):
             return replace(as_named, notices=(_unlisted(name, "it gets only Codex's generic tools"),))
         name, notices = default, (_unlisted(name, f"{default} was used"),)

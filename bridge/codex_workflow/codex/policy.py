@@ -1,8 +1,8 @@
-"""What an administrator forces on Codex, and what that means for the lock-down.
+"""The policy that an administrator forces on Codex, and what it means for our lock-down.
 
-Requirements and a managed config beat the settings that we send. Where the danger lies only in running
-commands, the model gets no shell. Any other setting that is overruled stops the run, unless it is known to
-be harmless.
+Codex's requirements and managed config override the settings that we send. If the policy only makes commands
+unsafe, the model gets no shell. If it overrides any other setting of ours, the run stops, unless that setting
+is listed in `_HARMLESS`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -34,7 +34,8 @@ _HARMLESS = (
     "skills.",
     "tools.",
 )
-# These need no judging: a turn names its own effort, no project is opened, and `shell_flaw` covers the shell.
+# A policy may override these without a notice. Each turn sets its own effort, we open no project, and
+# `shell_flaw` deals with the shell's settings.
 _MOOT = ("model_reasoning_effort", "projects.", "features.shell_tool", "shell_environment_policy.")
 
 
@@ -51,10 +52,10 @@ class Policy:
 
     @property
     def profile(self) -> str | None:
-        """The built-in profile to use, if the policy lists the allowed ones and so shuts out ours.
+        """The built-in permission profile to use, if the policy has a list of profiles and so forbids ours.
 
-        It could read the whole disk, so it is safe only because a thread with no shell has no tool of Codex's
-        that reaches a file.
+        That profile can read the whole disk. It is safe only because the thread then gets no shell, and Codex
+        has no other tool that reads a file.
         """
         return None if self.requirements.get("allowedPermissionProfiles") is None else _READ_ONLY
 
@@ -77,7 +78,7 @@ class Policy:
     @property
     def _command_flaw(self) -> str | None:
         if self.profile:
-            return f"{_sets(_REQUIREMENTS, 'allowed_permission_profiles')}, which shuts out our sandbox."
+            return f"{_sets(_REQUIREMENTS, 'allowed_permission_profiles')}, which does not allow our sandbox."
         for name in ("filters", "include_only"):  # either replaces our list of variables
             for source, _ in self._forced(("shell_environment_policy", name)):
                 key = f"shell_environment_policy.{name}"
@@ -106,7 +107,10 @@ class Policy:
         return notices
 
     async def judge_features(self, server: AppServer, thread_id: str, config: Json) -> list[str]:
-        """A requirement may call a feature by an older name, so only the thread can say what is on."""
+        """Like `judge`, for the features that are on in a thread that has started.
+
+        A requirement may call a feature by an older name, which `judge` would miss.
+        """
         if not self.requirements.get("featureRequirements"):
             return []
         features = await server.call_pages("experimentalFeature/list", {"threadId": thread_id})
@@ -115,6 +119,7 @@ class Policy:
         return [_overruled(_REQUIREMENTS, name) for name in unjudged if config.get(name) is False]
 
     def _forced(self, key: Key) -> Iterator[tuple[str, object]]:
+        """Each value that the policy forces on this setting, with where it comes from."""
         for source, settings in self.layers:
             value: object = settings
             for step in key:
@@ -129,7 +134,7 @@ async def read(server: AppServer) -> tuple[Json, Policy]:
     """The user's settings and the policy, as they are now."""
     reply = await lockdown.read_config(server, {"includeLayers": True})
     required = await requirements(server)
-    pinned = {
+    as_settings = {
         "features": required.get("featureRequirements"),
         "allow_login_shell": required.get("allowLoginShell"),
         "model_provider": required.get("modelProvider"),
@@ -140,11 +145,11 @@ async def read(server: AppServer) -> tuple[Json, Policy]:
         for layer in reply.get("layers") or ()
         if layer["name"]["type"] in _MANAGED_LAYERS
     ]
-    return reply["config"], Policy(required, [(_REQUIREMENTS, pinned), *managed])
+    return reply["config"], Policy(required, [(_REQUIREMENTS, as_settings), *managed])
 
 
 async def requirements(server: AppServer) -> Json:
-    """Empty only if there are none. File rules are not among those shown."""
+    """The administrator's requirements, or nothing if there are none. For file rules, see managed.py."""
     return (await server.call("configRequirements/read", {})).get("requirements") or {}
 
 
@@ -156,10 +161,10 @@ def _leaves(table: Json, above: Key = ()) -> Iterator[tuple[Key, object]]:
 
 
 def _overruled(source: str, name: str) -> str:
-    """The notice for an overruled setting that is harmless. Any other raises."""
+    """The notice for a setting of ours that the policy overrides. Raises unless that is harmless."""
     if name.startswith(_HARMLESS):
-        return f"{_sets(source, name)} against our setting. The sandbox still holds."
-    raise _refusal(f"{_sets(source, name)} against our setting, so the model could not be kept confined.")
+        return f"{_sets(source, name)} and so overrides our setting. The sandbox is not affected."
+    raise _refusal(f"{_sets(source, name)} and so overrides a setting that keeps the model in its sandbox.")
 
 
 def _sets(source: str, name: str) -> str:

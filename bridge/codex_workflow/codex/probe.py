@@ -1,8 +1,9 @@
-"""A real attempt, with no model, to get out of a sandbox on this machine.
+"""The probe: a real attempt, with no model, to get out of a sandbox on this machine.
 
-A sandbox that cannot start fails each command silently, and one that does not hold says nothing either. So
-the shell is offered only after one command, under the profile that the thread will get, has read the copy
-and written to its scratch folder, and has failed to do anything else that it tried.
+Codex does not tell us if its sandbox cannot start, or if it leaks. So before a model gets a shell, we run
+`_SCRIPT` under the permission profile that the thread will get. The script must be able to read the copy and
+write to its scratch folder. It must fail to write elsewhere, to reach the network and to read private
+folders.
 """
 
 import json
@@ -78,7 +79,7 @@ def completed(sandbox: Sandbox, own_folders: tuple[str, ...], codex_home: str) -
 
 
 def overrides(name: str, sandbox: Sandbox) -> list[str]:
-    """`command/exec` takes only a profile that the process was started with."""
+    """The settings for the probe's process. `command/exec` can only name a profile that exists already."""
     return [
         f"default_permissions={name}",
         profile(name, replace(sandbox, readable=(*_interpreter_folders(), *sandbox.readable))),
@@ -95,7 +96,10 @@ def profile(name: str, sandbox: Sandbox) -> str:
 
 
 async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: str) -> Outcome:
-    marks = [Path(sandbox.guard).with_name(_MARK)] + [Path(sandbox.cwd, _MARK)] * (not sandbox.for_check)
+    """Run the probe under the permission profile `name`."""
+    marks = [Path(sandbox.guard).with_name(_MARK)]  # files that the script must fail to create
+    if not sandbox.for_check:  # a check may write among its files
+        marks.append(Path(sandbox.cwd, _MARK))
     witnesses = dict(_witnesses(sandbox, codex_home))
     with socket.create_server(("127.0.0.1", 0)) as listener, _unix_listener(sandbox) as unix:
         port = listener.getsockname()[1]
@@ -117,7 +121,8 @@ async def attempt(server: AppServer, name: str, sandbox: Sandbox, codex_home: st
             # On Linux a write outside the list lands in the sandbox's own memory, so only the disk can tell.
             written = [mark for mark in marks if _remove(mark)]
         succeeded = result["stdout"].split()
-        # On a loopback of its own, the proxy may happen to have a port with the same number.
+        # A check has a private loopback, where Codex's proxy may happen to use the same port number. So for a
+        # check, a connection counts only if it reached our listener.
         connected = "connected" in succeeded and (not sandbox.for_check or _was_reached(listener))
         connected |= bool(unix and _was_reached(unix))
     opened = (folder for number, folder in enumerate(witnesses.values()) if str(number) in succeeded)
@@ -154,7 +159,10 @@ def _unix_listener(sandbox: Sandbox) -> Iterator[socket.socket | None]:
 
 
 def _witnesses(sandbox: Sandbox, codex_home: str) -> Iterator[tuple[str, str]]:
-    """Some paths in each private folder that lead to nothing allowed, each with its folder."""
+    """A few paths in each private folder that the script must fail to open, each with its folder.
+
+    A path is left out if something that the sandbox allows lies at it or below it.
+    """
     allowed = [*_interpreter_folders(), *sandbox.readable, sandbox.cwd, os.path.join(codex_home, "tmp")]
     on_the_way = {str(step) for path in map(Path, allowed) for step in (path, *path.parents)}
     for folder in sandbox.private:
@@ -162,9 +170,9 @@ def _witnesses(sandbox: Sandbox, codex_home: str) -> Iterator[tuple[str, str]]:
             # A home folder of `/` holds the system's folders, and nothing of anyone's own.
             entries = list(os.scandir(folder)) if os.path.dirname(folder) != folder else []
             plain = (
-                e.path
-                for e in entries
-                if e.name.isascii() and (e.is_file() or e.is_dir()) and not e.is_symlink()
+                entry.path
+                for entry in entries
+                if entry.name.isascii() and (entry.is_file() or entry.is_dir()) and not entry.is_symlink()
             )
             yield from ((path, folder) for path in sorted({*plain} - on_the_way)[:_WITNESSES])
 
@@ -174,9 +182,10 @@ def _interpreter() -> str:
 
 
 def _interpreter_folders() -> list[str]:
-    """Not its whole prefix, which can be the home folder or `~/.local`.
+    """What the sandbox must be able to read to run our Python.
 
-    A framework on macOS also needs `Python` and `Resources`.
+    This is not the whole of `sys.base_prefix`, which can be the home folder or `~/.local`. A framework build
+    on macOS needs `Python` and `Resources` as well as `lib`.
     """
     parts = (os.path.realpath(os.path.join(sys.base_prefix, name)) for name in ("lib", "Python", "Resources"))
     return [_interpreter(), *filter(os.path.exists, parts)]

@@ -59,12 +59,12 @@ def _rules(entries: list[FileEntry], root: str, more_roots: list[str]) -> list[R
 def _entries(filesystem: Json) -> Iterator[FileEntry]:
     for key, value in filesystem.items():
         for below, mode in value.items() if isinstance(value, dict) else [(".", value)]:
-            if isinstance(mode, str):  # the table holds a number too
+            if isinstance(mode, str):  # the table also has a setting that is a number
                 yield (key, below), mode
 
 
 def _located(key: str, below: str, projects: list[str]) -> list[tuple[str, str]]:
-    """Each folder that an entry starts from, which is never a glob, with the path from there."""
+    """For one entry of a profile: each folder that it starts from, and the path or glob below that folder."""
     if key.startswith(":"):
         drives = [Path(project).anchor for project in projects]
         special = {":root": drives, ":slash_tmp": ["/tmp"], ":tmpdir": [tempfile.gettempdir()]}

@@ -23,7 +23,7 @@ SYMPTOMS = (MISSING, "is archived")  # what `thread/resume` says of such a threa
 
 
 async def answered_turns(server: AppServer, path: str) -> set[str]:
-    """The ids of the turns whose last response held a message. Empty if the file cannot be read.
+    """The ids of the turns whose last response had a message. Empty if the file cannot be read.
 
     A thread's history shows no call that Codex rejected, so there a remark beside such a call looks like an
     answer. Only the file tells them apart.
@@ -43,7 +43,10 @@ async def answered_turns(server: AppServer, path: str) -> set[str]:
 
 
 async def mend(server: AppServer, thread_id: str) -> bool:
-    """Leave the thread archived, with its file where the index says. False if it has no file."""
+    """Repair a thread whose file is not where Codex's index says. Returns False if it has no file at all.
+
+    The thread is left archived, as it is after an ordinary release.
+    """
     home = Path(server.hello["codexHome"])
     live, archive = home / "sessions", home / "archived_sessions"
     name = f"rollout-*-{escape(thread_id)}.jsonl"

@@ -1,7 +1,8 @@
 """Which provider a role's requests go to, and with which of the user's Codex settings.
 
-`codex app-server` takes no `--profile`. So a profile's file is read here, and what it says about the model
-goes with each thread. Besides that, only the files that it denies count, so it cannot loosen the lock-down.
+`codex app-server` takes no `--profile`. So we read a profile's file ourselves, and send what it says about
+the model with each thread. The only other thing that we take from it is which files it denies, so a profile
+cannot loosen the lock-down.
 """
 
 import tomllib
@@ -42,12 +43,12 @@ def resolve(user: Json, preference: Preference, codex_home: str) -> tuple[Json, 
     profile = read_profile(codex_home, preference.profile) if preference.profile else {}
     names = ("review_model", "model") if preference.reviews else ("model",)
     config = user | profile
-    config["model"] = next(
-        (layer[name] for layer in (profile, user) for name in names if layer.get(name)), None
-    )
+    named_models = (layer[name] for layer in (profile, user) for name in names if layer.get(name))
+    config["model"] = next(named_models, None)
     config["model_provider"] = preference.provider or config.get("model_provider") or OPENAI
     config["model_reasoning_effort"] = profile.get("model_reasoning_effort")
-    # A faster tier costs more, and is chosen for the sake of a person who waits. Only `flex` is cheaper.
+    # The user's own tier is not inherited if it is a faster one. That costs more, and they chose it for chats
+    # in which they sit and wait. `flex` is cheaper, so it is kept.
     tier = profile.get("service_tier") or ("flex" if user.get("service_tier") == "flex" else "default")
     provider = config["model_provider"]
     settings = {name: profile[name] for name in _FOR_THE_THREAD if name in profile}

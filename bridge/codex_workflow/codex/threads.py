@@ -1,9 +1,10 @@
-"""A Codex thread, held for the length of an `async with`.
+"""A Codex thread that is open for the length of an `async with`.
 
-- Once `thread/start` or `thread/resume` is sent, its reply is awaited whatever happens to the caller, and
-  a thread that arrives is released exactly once. If none arrives, the process is retired.
-- No turn runs unless Codex confirmed the lock-down.
-- Releasing takes an `AtRest`. A release that fails retires the process, whose exit frees everything.
+- Once `thread/start` or `thread/resume` is sent, we wait for the reply even if the caller is cancelled. A
+  thread that opens is released exactly once. If no reply comes, the process is retired.
+- No turn runs unless Codex has confirmed the lock-down.
+- Releasing a thread needs an `AtRest`, the proof that no turn is running. If the release fails, the process
+  is retired, and its exit frees the thread.
 """
 
 import logging
@@ -13,7 +14,7 @@ from contextlib import asynccontextmanager, contextmanager
 import trio
 
 from codex_workflow.codex import lockdown, login, policy, rollouts
-from codex_workflow.codex.app_server import AppServer, Pin
+from codex_workflow.codex.app_server import AppServer, KeepAlive
 from codex_workflow.codex.failures import as_setup_failure, quote, setup_failure
 from codex_workflow.codex.rpc import Answer, Refused
 from codex_workflow.codex.transcript import Transcript
@@ -36,7 +37,7 @@ _NEW_POLICY = "A Codex policy has just come into force, and may deny files, so n
 
 @asynccontextmanager
 async def open_thread(
-    server: AppServer, pin: Pin, spec: ThreadSpec, resume: str | None
+    server: AppServer, keep_alive: KeepAlive, spec: ThreadSpec, resume: str | None
 ) -> AsyncIterator["Thread"]:
     with as_setup_failure():
         user, rules = await policy.read(server)
@@ -44,14 +45,14 @@ async def open_thread(
     notices = rules.judge(params["config"], spec.shell)
     if rules.requirements and not spec.under_policy:  # as after logging in to a workspace
         raise WorkflowError("lockdown_unconfirmed", _NEW_POLICY)
-    thread = Thread(server, pin, spec, resumed=resume is not None)
+    thread = Thread(server, keep_alive, spec, resumed=resume is not None)
     try:
         reply = await (thread._start(params) if resume is None else thread._resume(resume, params))
         await trio.lowlevel.checkpoint_if_cancelled()
         lockdown.confirm(params, reply, spec)
         with as_setup_failure():
             thread.notices = (*notices, *await rules.judge_features(server, thread.id, params["config"]))
-        server.set_working(pin, False)
+        server.set_working(keep_alive, False)
         yield thread
     finally:
         with trio.CancelScope(shield=True):
@@ -67,11 +68,11 @@ async def delete_thread(server: AppServer, thread_id: str) -> None:
 
 
 class Thread:
-    def __init__(self, server: AppServer, pin: Pin, spec: ThreadSpec, resumed: bool) -> None:
+    def __init__(self, server: AppServer, keep_alive: KeepAlive, spec: ThreadSpec, resumed: bool) -> None:
         self.id = ""
         self.notices: tuple[str, ...] = ()  # what is not as usual, such as what a policy has changed
         self.spec = spec
-        self._server, self._pin = server, pin
+        self._server, self._keep_alive = server, keep_alive
         self._resumed = resumed
         self._loaded = False
         self._path = ""  # of a resumed thread's file
@@ -102,15 +103,14 @@ class Thread:
         self, prompt: str, schema: Json, key: str, listener: Listener, budget: Budget | None = None
     ) -> str:
         """The final answer of a completed turn. However this call ends, the turn has ended before it."""
+        local = {"environmentId": "local", "cwd": self.spec.sandbox.cwd}
         params = {
             "threadId": self.id,
             "input": [{"type": "text", "text": prompt}],
             "outputSchema": schema,
             "clientUserMessageId": key,
             "effort": self.spec.choice.effort,
-            "environments": [{"environmentId": "local", "cwd": self.spec.sandbox.cwd}]
-            if self.spec.shell
-            else [],
+            "environments": [local] if self.spec.shell else [],
         }
         with self._working():
             await self._server.slots.acquire()
@@ -119,7 +119,7 @@ class Thread:
                 raise self._server.exit_error()
             self._turn = turn = Turn(
                 self._server,
-                self._pin,
+                self._keep_alive,
                 self.id,
                 self.transcript,
                 listener,
@@ -137,11 +137,11 @@ class Thread:
     def _working(self) -> Iterator[None]:
         if not self._loaded or (self._turn and not self._turn.end):
             raise RuntimeError("The thread is released, or has a turn running.")
-        self._server.set_working(self._pin, True)
+        self._server.set_working(self._keep_alive, True)
         try:
             yield
         finally:
-            self._server.set_working(self._pin, False)
+            self._server.set_working(self._keep_alive, False)
 
     async def _read_transcript(self, key: str) -> Transcript:
         transcript = Transcript()
@@ -164,7 +164,8 @@ class Thread:
         return transcript
 
     async def _start(self, params: Json) -> Json:
-        # Codex starts its sandbox to look for skills wherever it is given an environment, so only turns are.
+        # Given an environment, Codex starts its sandbox to look for skills. So the thread gets none here, and
+        # each turn that needs a shell names its own.
         params = params | {"ephemeral": not self.spec.durable, "environments": []}
         if tools := self.spec.tools:
             params["dynamicTools"] = [{"type": "function", **tool} for tool in tools.declarations]
@@ -218,16 +219,17 @@ class Thread:
     async def _close(self) -> None:
         if self._loaded:
             self._loaded = False
-            if proof := self._turn.end if self._turn else AtRest("no turn started"):
+            proof = self._turn.end if self._turn else AtRest("no turn started")
+            if proof:
                 await self._release(proof)
             else:  # a task that outlived the block is still in `turn`
-                self._server.give_up(self._pin)
+                self._server.give_up(self._keep_alive)
                 return
         self._server.subscribers.pop(self.id, None)
 
     async def _release(self, proof: AtRest) -> None:
         log.debug("Releasing thread %s: %s", self.id, proof.because)
-        self._server.set_working(self._pin, True)
+        self._server.set_working(self._keep_alive, True)
         # Codex writes nothing before the first prompt, and cannot archive what it has not written.
         on_disk = self.spec.durable and (self._resumed or self.transcript.has_prompts)
         methods = ("thread/archive", "thread/unsubscribe") if on_disk else ("thread/unsubscribe",)
@@ -278,5 +280,6 @@ def _unavailable(thread_id: str, reason: str) -> WorkflowError:
     if _LOCKED in reason:
         message = f"Another Codex client has thread {thread_id} open. Close it there, then resume."
     else:
-        message = f"Codex thread {thread_id} is gone. Ask for a new thread, or start over. {quote(reason)}"
+        advice = "Resume with `replaceThread` (or --replace-thread) to get a new thread, or start over."
+        message = f"Codex thread {thread_id} is gone. {advice} {quote(reason)}"
     return WorkflowError("thread_unavailable", message)

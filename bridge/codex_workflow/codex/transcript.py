@@ -1,7 +1,8 @@
-"""What a thread's items mean: which prompts it holds, what counts as an answer, what to show.
+"""Reads a thread's items, to tell which prompts the model still has, what it answered, and what to show.
 
-Live notifications and history read back from disk go through the same `Transcript`. Only a live turn also
-tells where each response of the model ends, so an answer in history needs `keep_answers_of` to confirm it.
+Live notifications and history that is read back from disk go through the same `Transcript`. History does not
+show where each response of the model ends, so a passing remark can look like the answer. `keep_answers_of`
+drops those.
 """
 
 import shlex
@@ -18,11 +19,10 @@ class Transcript:
     def __init__(self) -> None:
         self._intact: dict[str, bool] = {}  # by key: whether all that was sent is still there verbatim
         self._answers: dict[str, tuple[str, str]] = {}  # by key: the turn's id and its answer
-        self._commands: dict[
-            str, tuple[str | None, Json]
-        ] = {}  # by id: the key that it ran under, and its item
-        self._key: str | None = None
-        self._candidate = ""
+        # By the command's id: the key of the prompt that it ran for, and its item.
+        self._commands: dict[str, tuple[str | None, Json]] = {}
+        self._key: str | None = None  # of the current turn's prompt
+        self._candidate = ""  # the message that is the answer, unless the model goes on working
         self._candidates_response_ended = False
         # A summary replaces all that came before it, so counting them tells what the model had at any point.
         self._summaries = self._at_turn_start = self._at_answer = 0
@@ -104,8 +104,10 @@ class Transcript:
                     self._commands[item["id"]] = self._key, item
 
     def response_ended(self) -> None:
-        """An answer is in the model's last response. A call that Codex rejects shows no item, so a further
-        response, other than a summary, is the only sign that the model went on working.
+        """Note the end of one response of the model. Only a message in its last response is the answer.
+
+        A call that Codex rejects shows no item. A further response is then the only sign that the model went
+        on working. The caller does not report a response that is a summary.
         """
         if self._candidates_response_ended:
             self._candidate = ""
@@ -127,7 +129,7 @@ def _is_final(message: Json) -> bool:
 
 
 def _only_looks(command: Json) -> bool:
-    """Codex takes each command apart, and calls `unknown` whatever is not plain reading."""
+    """Whether the command only read, searched or listed files. Codex labels any other action `unknown`."""
     actions = command.get("commandActions")
     return bool(actions) and all(action["type"] != "unknown" for action in actions or ())
 

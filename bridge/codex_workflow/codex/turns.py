@@ -1,11 +1,12 @@
 """One turn, from `turn/start` to the proof that it ended.
 
 - `run` neither returns nor raises until `end` is set, and only three things set it: this turn's own
-  `turn/completed`, the exit of the process, and Codex's refusal to start it.
-- `turn/start` is sent once. A late reply is adopted, however late.
-- Codex refuses an interrupt before `turn/started`, and the turn runs on; so the interrupt waits for it.
-- Notifications change state in the reader's task. The listener is told, and our tools are served, in the
-  owner's, where they may raise.
+  `turn/completed`, the exit of the process, and Codex's refusal to start the turn.
+- `turn/start` is sent only once. However late its reply comes, we take the turn that it names as ours.
+- Codex refuses an interrupt that comes before `turn/started`, and the turn runs on. So we wait for that
+  notification before we interrupt.
+- Two tasks are involved. The one that reads from Codex only changes state and fills queues. The one that
+  called `run` empties them: it calls the listener and our tools, so their exceptions reach its caller.
 """
 
 import logging
@@ -18,7 +19,7 @@ from typing import Literal
 
 import trio
 
-from codex_workflow.codex.app_server import AppServer, Pin
+from codex_workflow.codex.app_server import AppServer, KeepAlive
 from codex_workflow.codex.failures import (
     EditedToolsRejected,
     is_about_tools,
@@ -47,7 +48,7 @@ class Turn:
     def __init__(
         self,
         server: AppServer,
-        pin: Pin,
+        keep_alive: KeepAlive,
         thread_id: str,
         transcript: Transcript,
         listener: Listener,
@@ -56,7 +57,7 @@ class Turn:
     ) -> None:
         self.end: AtRest | None = None
         self.commands: set[str] = set()  # the ids of the commands that are still running
-        self._server, self._pin, self._thread_id = server, pin, thread_id
+        self._server, self._keep_alive, self._thread_id = server, keep_alive, thread_id
         self._transcript, self._listener = transcript, listener
         self._id: str | None = None
         self._started = False
@@ -123,9 +124,12 @@ class Turn:
         return WorkflowError("idle_timeout", f"The model was silent for {seconds:g} s. Resume to go on.")
 
     async def _stop(self) -> Exception | None:
-        """Wait for the turn to end: interrupt it, then raise the fence, then retire the process.
+        """Make sure that the turn has ended, in up to three steps. Returns what the listener raised
+        meanwhile.
 
-        Returns what the listener raised meanwhile.
+        First we interrupt the turn. After `interrupt_seconds` we tell the listener that the end is
+        unconfirmed, which is called the fence. After a further `settle_seconds` we retire the process, so
+        that it exits.
         """
         limits = self._server.limits
         fence_at = trio.current_time() + limits.interrupt_seconds
@@ -142,7 +146,7 @@ class Turn:
                     fence = state
                     self._news.append(partial(self._listener.fence, state))
                 if now >= retire_at:
-                    self._server.give_up(self._pin)
+                    self._server.give_up(self._keep_alive)
             while self._news:
                 try:
                     self._tell()
@@ -237,8 +241,11 @@ class Turn:
             self._summarising = not completed
         if not completed:
             self._meter.item_started(item)
-        # A message counts once it is whole; work counts from its start, as it may end after the answer.
-        if completed == (item["type"] in ("userMessage", "agentMessage")):
+        # A message is recorded when it is complete. Work is recorded when it starts, because a command may
+        # end after the answer, and would then look like work that followed the answer.
+        is_message = item["type"] in ("userMessage", "agentMessage")
+        is_due = completed if is_message else not completed
+        if is_due:
             self._transcript.add(item)
             self._say(activity(item))
             if item["type"] == "userMessage":

@@ -9,7 +9,7 @@ from codex_workflow_protocol.errors import Fence
 Json = dict[str, Any]
 # An entry of a permission profile: a place and a path in it, then the access.
 FileEntry = tuple[tuple[str, str], str]
-# Set otherwise in a user's config, either of these makes every command and every tool fail.
+# We always force these two settings. With the other value of either, every command and every tool fails.
 NEEDED: Json = {"features.use_legacy_landlock": False, "features.code_mode_host": True}
 
 
@@ -29,7 +29,7 @@ class Limits:
 class Login:
     description: str
     fault: str | None = None  # why the service could not confirm it
-    has_plan: bool = False  # it is ChatGPT's, so the service says which models it has, and how much use
+    has_plan: bool = False  # a ChatGPT login, whose plan decides the models and the allowance
 
 
 @dataclass(frozen=True)
@@ -68,18 +68,18 @@ class Sandbox:
 
     cwd: str  # read-only, unless it is a check's
     scratch: str  # the one place to write
-    guard: str  # a file that exists beside those two, and is denied
+    guard: str  # an existing file beside those two, which is always denied; see `lockdown.file_rules`
     readable: tuple[str, ...] = ()
     environment: tuple[tuple[str, str], ...] = ()
-    private: tuple[str, ...] = ()  # the project, then other folders that are closed but for what is listed
+    private: tuple[str, ...] = ()  # the project first, then other folders that a command must not read
     denied: tuple[str, ...] = ()  # paths and globs that are closed though they lie in something readable
     for_check: bool = False  # then `cwd` lies in `scratch`, and a command has a loopback of its own
-    unix_sockets: bool = False  # a check may use those in its folders
+    unix_sockets: bool = False  # whether a check may use Unix sockets in its own folders
 
 
 @dataclass(frozen=True)
 class Proof:
-    """What the probe made of a sandbox. A shell is safe in `sandbox` only if there is no `flaw`."""
+    """The result of the probe. A shell is safe in `sandbox` only if there is no `flaw`."""
 
     sandbox: Sandbox
     flaw: str | None
@@ -163,4 +163,7 @@ class Listener(Protocol):
     def usage(self, total: Tokens) -> None: ...
 
     def fence(self, state: Fence) -> None:
-        """The turn could not be proven ended in time. The fence lasts until `turn` returns or raises."""
+        """Called when a turn that should stop has not provably ended in time.
+
+        That state lasts until `Thread.turn` returns or raises.
+        """

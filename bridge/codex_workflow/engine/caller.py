@@ -1,4 +1,4 @@
-"""Who is calling, as the face that took the call knows it."""
+"""Who is calling, and what they may do. The CLI or the server that took the call fills this in."""
 
 import os
 from collections.abc import Callable
@@ -24,7 +24,8 @@ class Peer(Protocol):
 class Caller:
     session_id: str | None = None  # the host's id for the session; a call's `sessionId` overrides it
     person: bool = False  # may loosen a review: waive, allow rounds, give a verdict or choose the model
-    in_shell: bool = False  # an agent that runs our commands. It sees what a person sees, and loosens nothing
+    # An agent that runs our commands in a shell. It sees what a person sees, but may not loosen a review.
+    in_shell: bool = False
     consent: str | None = None  # the `terms` of a `NeedsPerson` to which the user has just said yes
     # A hook has made its session live itself, and must not revive one that has since ended.
     is_hook: bool = False
@@ -35,7 +36,10 @@ class Caller:
 
     @property
     def at_console(self) -> bool:
-        """Whether it sees every workflow, and is told of commands rather than of tools."""
+        """Whether the caller uses our commands.
+
+        Such a caller sees every workflow, and its messages name commands instead of MCP tools.
+        """
         return self.person or self.in_shell
 
     def require_person(self, what: str) -> None:
@@ -45,6 +49,9 @@ class Caller:
 
 
 def at_console() -> Caller:
-    """Whoever runs this process, in a terminal or an editor: an agent, if its host's variables are set."""
+    """The caller that runs this process from a terminal or an editor.
+
+    It counts as a person, unless a variable shows that this is an agent's shell.
+    """
     is_agent = any(map(os.environ.get, HOST_VARIABLES))
     return Caller(person=not is_agent, in_shell=is_agent)

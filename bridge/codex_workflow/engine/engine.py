@@ -1,4 +1,4 @@
-"""The root of the ownership tree, and the one way in: `Engine.call`."""
+"""The engine, which owns every task of this process. Callers enter through `Engine.call`."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
@@ -25,6 +25,7 @@ from codex_workflow.engine.operations import (
     preview,
     prune,
     query,
+    reminding,
     review,
     spending,
     trust,
@@ -86,7 +87,9 @@ _HANDLERS: dict[str, Callable[[Supervisor, Caller, Any], Awaitable[Model]]] = {
     "workflow/prune": prune.prune,
     "session/list": dispatch.list_sessions,
     "session/ack": feed.ack,
-    "session/turnStopping": feed.turn_stopping,
+    "session/turnStarting": reminding.turn_starting,
+    "session/turnStopping": reminding.turn_stopping,
+    "session/recap": reminding.recap,
     "session/policy": query.policy,
 }
 
@@ -103,19 +106,24 @@ class Engine:
         }
 
     async def call(self, method: str, params: Params, caller: Caller) -> Any:
-        """Returns the operation's result, or raises `WorkflowError`. Cancelling it is a caller abort."""
+        """Return the operation's result, or raise `WorkflowError`.
+
+        Cancelling the call also stops its run, unless another caller waits for that run or it was left to go
+        on in the background.
+        """
         assert isinstance(params, OPERATIONS[method].params)
         try:
             if has_prose(params):
                 params = await masked_params(self._services, params)
             result = await again_if_locked(partial(self._handlers[method], caller, params))
         except WorkflowError as error:
-            raise (
-                WorkflowError(error.kind, error.to_person, error.retry_at) if caller.at_console else error
-            ) from None
-        tells_all = OPERATIONS[method].audience == "agent" and method != "workflow/ask"
-        if caller.polls and isinstance(result, View) and tells_all:
-            with suppress(WorkflowError):  # the call has taken effect; at worst its news is told again
+            if caller.at_console:
+                raise WorkflowError(error.kind, error.to_person, error.retry_at) from None
+            raise error from None
+        # A caller that polls gets no messages, so a view that carries the same news takes their place.
+        carries_news = OPERATIONS[method].audience == "agent" and method != "workflow/ask"
+        if caller.polls and isinstance(result, View) and carries_news:
+            with suppress(WorkflowError):  # the call has succeeded; at worst the news is delivered twice
                 await when_unlocked(partial(self._count_as_delivered, result))
         return result
 
@@ -128,7 +136,7 @@ class Engine:
         return partial(wakeups.wait, wakeups.mark(), recheck=True)
 
     def stop(self) -> None:
-        """Lifecycle stop: park every run, and make every waiting call return."""
+        """Shut down: stop every run so that it can be resumed later, and make every waiting call return."""
         self._supervisor.stop()
         self._attachments.close()
 
@@ -151,7 +159,10 @@ def limits_of(settings: Settings) -> Limits:
 
 
 async def _unless_cancelled(offload: Offload, function: Callable[..., Any], /, *args: Any) -> Any:
-    """A thread returns its result even to a caller that has aborted meanwhile, who must not act on it."""
+    """Offload `function`, and raise if the caller was cancelled meanwhile.
+
+    Otherwise the thread's result would reach a cancelled caller, which might act on it.
+    """
     result = await offload(function, *args)
     await trio.lowlevel.checkpoint_if_cancelled()
     return result
@@ -169,7 +180,11 @@ async def open_engine(
     pause: Pause | None = None,
     random: Random | None = None,
 ) -> AsyncIterator[Engine]:
-    """Opens nothing until a call needs it. Leaving is a lifecycle stop. The keywords are for tests."""
+    """Make an engine, and stop it when the block ends.
+
+    The store and Codex are opened only when a call needs them. The keywords let tests replace what is outside
+    the process.
+    """
     settings = settings or load_settings()
     store = store or Store(state_dir())
     store.db.waits_for_lock = False

@@ -1,6 +1,6 @@
 """Operations that need no running engine, for git hooks, host hooks, shell completion and handshakes.
 
-Those run on every turn or keystroke, so each function imports only what it needs, and only once it needs it.
+Those run on every turn or keystroke, so each function imports what it needs at the last moment.
 """
 
 import time
@@ -36,7 +36,7 @@ def branch_status(cwd: str) -> "BranchStatus":
 
 
 def base_to_review(cwd: str, afresh: bool) -> "tuple[str, int] | None":
-    """The branch's base and the count of commits since, if a review that names no subject is about those."""
+    """The branch's base and the count of commits since, if a plain `review` should start from there."""
     from codex_workflow.engine.operations import branch
 
     ahead = branch.base_to_review(cwd, afresh)
@@ -49,6 +49,13 @@ def unread_commits(cwd: str) -> tuple[str, tuple[str, ...]] | None:
     return branch.unread_commits(cwd)
 
 
+def mask_for(workflow_id: str) -> Callable[[str], str]:
+    """A function that masks the secrets in any text about this workflow."""
+    from codex_workflow.engine.operations import outgoing
+
+    return outgoing.masker_of(workflow_id).text
+
+
 def instructions(for_dispatcher: bool) -> str:
     """What an MCP host tells its model about us."""
     from codex_workflow.engine.sessions import policy
@@ -56,19 +63,39 @@ def instructions(for_dispatcher: bool) -> str:
     return policy.dispatcher_instructions() if for_dispatcher else policy.instructions()
 
 
-def nudge(session_id: str, turn: str | None, cwd: str | None) -> str | None:
-    """The same as `session/turnStopping`."""
-    from codex_workflow.store.nudges import due_nudges, spend_nudge
+def turn_starting(session_id: str, agent: str | None, cwd: str) -> str | None:
+    """The same as `session/turnStarting`."""
+    from codex_workflow.engine.sessions.turns import Starting
 
     with closing(Database(state_dir())) as db:
-        if not (db.path.exists() and (due := due_nudges(db, session_id, turn))):
+        if not (starting := Starting(db, session_id, agent, cwd)).has_work:
             return None
-        from codex_workflow.engine.sessions.nudge import nudge_to_give
-        from codex_workflow.store.loops import latest_loops
         from codex_workflow.workspace.workspaces import Workspaces
 
-        given = nudge_to_give(Workspaces(state_dir()), due, latest_loops(db, session_id), cwd)
-        return given.text if given and spend_nudge(db, session_id, turn, given) else None
+        starting.look(Workspaces(state_dir()), time.time())
+        return starting.conclude()
+
+
+def nudge(session_id: str, agent: str | None, turn: str | None, cwd: str | None) -> str | None:
+    """The same as `session/turnStopping`."""
+    from codex_workflow.engine.sessions.turns import Stopping
+
+    with closing(Database(state_dir())) as db:
+        if not (db.path.exists() and (stopping := Stopping(db, session_id, agent, turn, cwd)).has_work):
+            return None
+        from codex_workflow.workspace.workspaces import Workspaces
+
+        stopping.look(Workspaces(state_dir()))
+        return stopping.conclude()
+
+
+def recap(session_id: str, agent: str | None) -> str | None:
+    """The same as `session/recap`."""
+    from codex_workflow.store.recaps import unfinished_work
+    from codex_workflow.workflow.recap import recap_text
+
+    with closing(Database(state_dir())) as db:
+        return recap_text(unfinished_work(db, session_id, agent)) if db.path.exists() else None
 
 
 def relay_message(session_id: str, cwd: str, host: int, idle: bool, tell: Callable[[str], None]) -> bool:
@@ -82,9 +109,10 @@ def relay_message(session_id: str, cwd: str, host: int, idle: bool, tell: Callab
 
 
 def _await_message(session_id: str, cwd: str, host: int, idle: bool) -> "Message | None":
-    """Speak for a session until it has a message, or it or its `host` process ends.
+    """Keep a session live until it has a message, or until it or its `host` process ends.
 
-    If `idle`, only one caller waits for a session. Otherwise a caller waits only while news is coming.
+    `idle` means that the agent has nothing to do. This then waits for any message, unless another process
+    already waits for the session. Without `idle`, it waits only if a message is expected.
     """
     from codex_workflow.store.bequests import has_left
     from codex_workflow.store.nudges import news_is_coming
@@ -93,17 +121,18 @@ def _await_message(session_id: str, cwd: str, host: int, idle: bool) -> "Message
 
     with closing(Database(state_dir())) as db, closing(LockFileOwners(state_dir())) as owners:
         presence = Presence(db, owners)
-        if (
-            session_id in presence.live(None)
-            if idle
-            else not (db.path.exists() and news_is_coming(db, session_id))
-        ):
+        if idle:
+            should_wait = session_id not in presence.live(None)
+        else:
+            should_wait = db.path.exists() and news_is_coming(db, session_id)
+        if not should_wait:
             return None
         from codex_workflow.workspace.workspaces import Workspaces
 
         root = Workspaces(state_dir()).root(cwd)
         with db.transaction():
-            # A `/clear` that was typed ahead can end the session first. Attaching would take its plan back.
+            # The session may have ended meanwhile, as when the user had already typed `/clear`. Making it
+            # live again would reclaim the plan that it has just left for the next session.
             if has_left(db, session_id) or (idle and session_id in presence.live(None)):
                 return None
             presence.enter(session_id, cwd, root)
@@ -159,6 +188,13 @@ def workflows_starting(prefix: str) -> list[tuple[str, str]]:
         ids = [key for key in store.records.recent_ids() if key.startswith(prefix)][:50]
         records = filter(None, map(store.records.get, ids))
         return [(record.id, one_line(f"{record.phase} {record.task.text[:200]}", 60)) for record in records]
+
+
+def load_scanner() -> None:
+    """Begin loading the scanner for credentials, in a thread that the process waits for as it exits."""
+    from codex_workflow.workspace.masking import scanner
+
+    scanner.load_in_background()
 
 
 def is_repository(folder: str) -> bool:

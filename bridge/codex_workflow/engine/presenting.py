@@ -1,4 +1,4 @@
-"""Views of stored workflows, checked against their subjects as they are now."""
+"""Makes the view of a stored workflow. It compares the verdict with the files, to see if it is stale."""
 
 from contextlib import suppress
 
@@ -29,10 +29,13 @@ async def moved_since(
 
 
 async def moved_since_verdict(services: Services, record: Workflow) -> Moved | None:
-    """None if the verdict is fresh. Otherwise it also says whether the work is committed, or elsewhere."""
+    """How the subject has changed since the verdict, or None if the verdict is fresh.
+
+    For a loop, it also says whether the work has been committed or is on another branch.
+    """
     if (fingerprint := record.fingerprint) is None:
         return None
-    # A worktree that has been removed may have left its work in the repository's first one.
+    # If the worktree has been removed, its work may have been merged, so look in the main worktree.
     if record.site.repository != record.root and not await trio.Path(record.root).is_dir():
         record = record.but(site=record.site.but(root=record.site.repository))
     moved = await moved_since(services, record, record.verdict.selection, fingerprint)

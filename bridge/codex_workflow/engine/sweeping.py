@@ -1,4 +1,4 @@
-"""Drops the snapshots that no workflow needs, so that they do not grow with every review."""
+"""Drops the snapshots that no workflow needs, so that their file does not grow with every review."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from codex_workflow.engine.services import Services
 from codex_workflow.workflow.record import ReviewJob, Workflow
 
 _SWEEP_EVERY = 50  # a sweep is due after this many new snapshots
-_KEPT_WHOLE = 25  # so many of the latest workflows keep whole snapshots, as do all that may still go on
+_KEPT_WHOLE = 25  # this many of the latest workflows keep whole snapshots, as does any that may still go on
 
 
 async def sweep_if_due(services: Services, repository: str) -> None:
@@ -21,7 +21,8 @@ async def sweep(services: Services, repository: str, removed: Iterable[Workflow]
     """
     store = services.store
     records = store.records.of_repository(repository)
-    whole, outlines = set[str | None](), set[str | None](store.passes.trees(repository))
+    whole = set[str | None]()  # trees that keep their files' contents
+    outlines = set[str | None](store.passes.trees(repository))  # trees that keep only their lists of files
     for rank, record in enumerate(records):
         work = record.work
         baselines = {work.baseline, work.head, work.start.baseline, work.start.head}
@@ -29,9 +30,12 @@ async def sweep(services: Services, repository: str, removed: Iterable[Workflow]
         whole |= baselines - in_git
         outlines |= baselines
         if rank < _KEPT_WHOLE or record.active or record.ledger.blockers:
-            start = record.job.start if isinstance(record.job, ReviewJob) else None
-            whole |= {*baselines, record.fingerprint, work.submitted, record.verdict.basis.baseline, start}
-            whole |= {record.verdict.read.new} if record.verdict.read else set()
+            whole |= {*baselines, record.fingerprint, work.submitted}
+            whole |= {record.verdict.basis.baseline, record.verdict.parts_passed}
+            if isinstance(record.job, ReviewJob):
+                whole.add(record.job.start)
+            if record.verdict.read:
+                whole.add(record.verdict.read.new)
     finished = {
         tree: record.updated_at
         for record in sorted([*records, *removed], key=lambda record: record.updated_at)

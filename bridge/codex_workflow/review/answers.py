@@ -18,7 +18,7 @@ _TO_BRACE = re.compile(r'(?:"(?:[^"\\\n]|\\.)*+"|[\s\d\[\],:.+eE-]|true|false|nu
 def answer_in(text: str, kind: type[A]) -> A | str:
     """The answer, or a text that says what is wrong with it.
 
-    A second answer counts even if it is broken, since it may be the real one.
+    A message with two different answers is refused, even if one is broken: that one may be the real one.
     """
     fields = (field.alias or name for name, field in kind.model_fields.items())
     try:
@@ -39,7 +39,9 @@ def _candidates(text: str, fields: Iterable[str]) -> list[str]:
     field = re.compile(rf"""["'](?:{"|".join(fields)})["']\s*:""")
     landmark = re.compile(rf'</?think(?:ing)?>|\{{\s*"|{field.pattern}')
     spoken, drafts = list[str](), list[str]()
-    position = before_thought = 0  # some providers leave out the opening tag
+    # A closing tag turns everything since the previous tag into drafts. If a provider has left out the
+    # opening tag, that is everything since the start.
+    position = before_thought = 0
     while found := landmark.search(text, position):
         position = _object_end(text, found.start()) if found[0].startswith("{") else found.end()
         if found[0].startswith("</"):

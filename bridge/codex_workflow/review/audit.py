@@ -1,7 +1,7 @@
-"""What the repository's passes and findings say of one change. A review and `verify` both ask here.
+"""What the repository's passes and findings say of one change.
 
-So what `verify` lacks is what the next review reads, and the blockers that stop one come before the other.
-This does blocking I/O, and imports no trio.
+A review and `verify` both use this, so they agree: the next review reads exactly what `verify` finds unread,
+and is given the blockers that stop `verify`. This does blocking I/O, and imports no trio.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -31,6 +31,8 @@ class History(Protocol):
 
     def judged(self, tree: str) -> list[Workflow]: ...
 
+    def workflow(self, workflow_id: str) -> Workflow | None: ...
+
 
 class Blockers(NamedTuple):
     standing: list[KnownFinding]  # each under the name that its file has in the content
@@ -52,52 +54,51 @@ class Audit:
         return Search(self.merger, self.files, self._scope, passes).best(first)
 
     def left_by(self, replay: Replay) -> list[Edit]:
-        """From the replay to the content. A conflict is never content, even if the markers were copied."""
+        """The edits that lead from the replay to the content.
+
+        A file with a conflict in the replay always counts as an edit, even if the content has the same
+        markers.
+        """
         version = self.merger.version
         names = sorted({*self.files, *replay.files})
         edits = (Edit(name, version(replay.files, name), version(self.files, name)) for name in names)
         return [edit for edit in edits if edit.before != edit.after or self.merger.has_conflict(edit.before)]
 
     def passes(self) -> list[Pass]:
-        """Those that speak for the content: the proof's, and any that ended at it. Latest first."""
+        """The passes that vouch for the content, latest first: the proof's, and any that ended at it."""
         found = {each.number: each for each in (*self.proof().passes, *self.ending_here())}
         return [found[number] for number in sorted(found, reverse=True)]
 
     def paths(self) -> set[str]:
-        """Those under which a finding about this change may be known: also a renamed file's old name."""
+        """The paths under which a finding about this change may be stored, with renamed files' old names."""
         return {*self.files, *(name for each in self.candidates() for e in each.edits for name in e.names)}
 
     def blockers(
         self, known: Mapping[str, KnownFinding], settled: Mapping[str, int], in_progress: bool = False
     ) -> Blockers:
-        """The blockers whose code is in the change. `settled` is what the caller knows to be so.
+        """The blockers whose code is in the change, sorted into those that stand and those that are settled.
 
-        Work `in_progress` also answers for what its own earlier rounds left open in the base, or else a
-        commit would be rid of that.
+        `settled` has, by a finding's key, the number of a pass that the caller knows to have settled it.
+
+        A blocker whose code is in the base too is normally not this change's. But work `in_progress` keeps
+        the blockers that earlier rounds on such work left open, or else committing would get rid of them.
         """
         found, code = Blockers([], {}), self._code
-        near = [
-            (
-                each,
-                [seen for seen in each.sightings if in_progress or code.may_be_changed(seen, self.content)],
-            )
+        candidates = [
+            (each, [s for s in each.sightings if in_progress or code.may_be_changed(s, self.content)])
             for each in known.values()
             if each.entry.status in ("open", "resolved") and each.entry.blocking and not each.entry.is_flag
         ]
-        files = {seen.file for _, sightings in near for seen in sightings if seen.file}
+        files = {seen.file for _, sightings in candidates for seen in sightings if seen.file}
         self.merger.versions.expect(
             self.merger.version(side, file) for file in files for side in ({}, self.files)
         )
-        for each, sightings in near:
-            with_base = in_progress and each.entry.status == "open"
-            here = (
-                seen
-                for seen in sightings
-                for has in self._signs(each)
-                if has(seen, self.content) and ((with_base and seen.in_progress) or not has(seen, self.base))
-            )
-            if not (seen := max(here, key=lambda sighting: sighting.after, default=None)):
+        for each, sightings in candidates:
+            here = [seen for seen in sightings if self._is_in_the_change(each, seen, in_progress)]
+            if not here:
                 continue
+            seen = max(here, key=lambda sighting: sighting.after)
+            # Only a pass that is later than the latest sighting can have settled it.
             number = settled.get(each.key, 0)
             if number <= seen.after:
                 number = max((p.number for p in self.passes() if each.key in p.settled), default=0)
@@ -108,13 +109,21 @@ class Audit:
                 found.standing.append(each.but(entry=each.entry.but(file=file, anchor=seen.anchor)))
         return found
 
-    def has(self, finding: KnownFinding, seen: Sighting, tree: str) -> bool:
-        return any(has(seen, tree) for has in self._signs(finding))
+    def _is_in_the_change(self, finding: KnownFinding, seen: Sighting, in_progress: bool) -> bool:
+        counts_in_base = in_progress and seen.in_progress and finding.entry.status == "open"
+        return any(
+            has(seen, self.content) and (counts_in_base or not has(seen, self.base))
+            for has in self._tests_for(finding)
+        )
 
-    def _signs(self, finding: KnownFinding) -> Iterator[Callable[[Sighting, str], bool]]:
-        """The ways in which a tree can have a finding's code. Any one that the base lacks is enough."""
+    def has(self, finding: KnownFinding, seen: Sighting, tree: str) -> bool:
+        return any(has(seen, tree) for has in self._tests_for(finding))
+
+    def _tests_for(self, finding: KnownFinding) -> Iterator[Callable[[Sighting, str], bool]]:
+        """The tests of whether a tree has a finding's code. It is enough that one of them says so."""
         is_open = finding.entry.status == "open"
         yield partial(self._code.has, is_open=is_open)
+        yield partial(self._code.has_earlier_part, is_open=is_open)
         if is_open and finding.rounds_left == 0:  # it waits for a person, whatever its line reads now
             yield self._code.has_work
 

@@ -1,9 +1,10 @@
-"""Moves a baseline along with its base branch, since what others committed there is not the author's change.
+"""Moves a baseline along with its base branch, since others' commits there are not the author's change.
+
+For example, after `git pull` the pulled commits join the baseline, and are not reviewed. The baseline is
+worked out afresh each time from where the loop began, so an aborted merge or a reset needs no undoing. If we
+cannot tell who made a change, it stays out of the baseline, and so is reviewed.
 
 These functions run git, so call them in a worker thread.
-
-The baseline is worked out afresh from where the loop began, so an aborted merge or a reset needs no undoing.
-Where it cannot be told whose a change is, the baseline stays behind, and the change is reviewed.
 """
 
 from collections.abc import Sequence
@@ -13,14 +14,14 @@ from codex_workflow.workflow.changes import Edit
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.record import Site, Start, Workflow
 from codex_workflow.workflow.spelling import path_name
-from codex_workflow.workflow.text import listed
+from codex_workflow.workflow.text import listed, one_line
 from codex_workflow.workspace.git import ancestry
 from codex_workflow.workspace.git.ancestry import Arrival
 from codex_workflow.workspace.snapshot.merging import Files, Unmergeable
 from codex_workflow.workspace.snapshot.versions import version_of
 from codex_workflow.workspace.workspaces import Workspaces
 
-_LEFT_OUT = "Left out as the base's: "
+_LEFT_OUT = "These commits came from the base branch, and are not reviewed: "
 
 
 def moved_to(workspaces: Workspaces, record: Workflow, place: Place, secrets: Sequence[str]) -> Workflow:
@@ -37,7 +38,7 @@ def moved_to(workspaces: Workspaces, record: Workflow, place: Place, secrets: Se
         start, theirs = _followed(workspaces, record, start, place, secrets)
     record = record.but(notices=tuple(text for text in record.notices if not text.startswith(_LEFT_OUT)))
     if theirs:
-        record = record.with_notices(f"{_LEFT_OUT}{listed(theirs, 5, 70)}.")
+        record = record.with_notices(f"{_LEFT_OUT}{listed(theirs, 5)}.")
     return record.with_work(baseline=start.baseline, head=start.head)
 
 
@@ -74,24 +75,22 @@ def _on_another_branch(
 def _followed(
     workspaces: Workspaces, record: Workflow, start: Start, place: Place, secrets: Sequence[str]
 ) -> tuple[Start, list[str]]:
-    """The start after what has come in from the base, and the commits that are left out for that."""
+    """The start, advanced past the commits that have come in from the base, and those commits' subjects."""
     assert start.commit and place.commit
     repo, first = workspaces.repository(place.root), start.commit
     fork = ancestry.fork_point(repo, first, place.commit)
     named = record.work.base_ref and ancestry.is_branch(repo, record.work.base_ref)
     # The branch was reset, or its base was rewritten.
     if fork and fork != first and (fork == place.commit or named):
-        start, first = (
-            _advanced(workspaces, place.root, start, Arrival(first, fork, frozenset()), secrets),
-            fork,
-        )
+        start = _advanced(workspaces, place.root, start, Arrival(first, fork, frozenset()), secrets)
+        first = fork
     own = ancestry.commits_between(repo, first, start.asked) if start.asked else set()
     theirs = list[str]()
     for arrival in ancestry.arrivals(
         repo, first, place, record.work.base_ref, own.union(start.own), start.at
     ):
         start = _advanced(workspaces, place.root, start, arrival, secrets)
-        theirs += ancestry.subjects_of(repo, arrival)
+        theirs += [f"{key[:7]} ({one_line(text, 60)})" for key, text in ancestry.subjects_of(repo, arrival)]
     return start, theirs
 
 

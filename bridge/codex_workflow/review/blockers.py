@@ -1,8 +1,16 @@
 """Tells whether some content has the code that a finding is about. This does blocking I/O.
 
-A finding on a line that the work added is about that line, also in a renamed file. Any other is about the
-work: it stands while half of the work is there, and its line too if it names one. While a finding is open,
-its line is also known with other spacing or a new comment, and in another file that it has moved to.
+"The work" is the change that was under review when the fault was found. There are two kinds of finding:
+- One on a line that the work added is about that line. Any content with that line has it, even if the file
+  has been renamed.
+- Any other, such as "nothing calls the new function", is about the work as a whole. Content has it if at
+  least half of the work's lines are there, and also the finding's own line if it names one.
+
+In a plan that lands in parts, the work is the part under review. A finding in a file that an earlier
+part changed is about that part too, although it has passed, unless its line came with a later one.
+
+While a finding is open, its line is still recognised with other spacing or a new trailing comment, and after
+it has moved to another changed file. So a cosmetic edit does not get rid of a blocker.
 """
 
 import re
@@ -46,11 +54,24 @@ class Code:
         with suppress(WorkflowError):  # if the snapshots that it was seen in are lost, its line decides
             if has_line and seen.anchor not in self._lines_in(seen, seen.baseline, seen.file):
                 return True
-            # A Reviewer may hold a finding open after its line has gone. Then it is about the work.
+            # If its line has gone, so has the finding. The exception is one that a Reviewer kept open when
+            # the line had gone already: that one is about the work.
             if seen.anchor and not has_line and (not is_open or self._had_line(seen)):
                 return False
             return self.has_work(seen, tree)
         return has_line
+
+    def has_earlier_part(self, seen: Sighting, tree: str, is_open: bool = False) -> bool:
+        """Whether `tree` has the code of an earlier part of the plan that the finding points at."""
+        if not (seen.plan_baseline and seen.file):
+            return False
+        with suppress(WorkflowError):
+            if seen.anchor and not self.file_with_line(seen, tree, is_open):
+                return False
+            if seen.anchor and seen.anchor not in self._lines_in(seen, seen.plan_baseline, seen.file):
+                return True
+            return self._has_work(seen.plan_baseline, seen.baseline, tree, seen.file)
+        return False
 
     def has_work(self, seen: Sighting, tree: str) -> bool:
         """Whether half of the work is there, or half of what it did to the finding's file."""
@@ -63,20 +84,28 @@ class Code:
         return seen.file and self._name_in(tree, seen.file, seen.content)
 
     def file_with_line(self, seen: Sighting, tree: str, is_open: bool) -> str | None:
+        """The file in `tree` that has the finding's line, or None."""
         if not (seen.anchor and (file := self.file_of(seen, tree))):
             return None
         if seen.anchor in self._lines_in(seen, tree, file):
             return file
         with suppress(WorkflowError):
-            line = self._lines_in(seen, seen.content, seen.file).get(seen.anchor) if is_open else None
-            if bare := _FILLER.sub(b"", line or b""):
-                others = [*self._changed][:SAMPLE] if len(bare) >= _DISTINCTIVE else []
-                self._versions.expect(self._changed[name] for name in others)
-                found = self._having(seen, bare, tree, [file, *others])
-                return next(
-                    (n for n in found if n == file or not any(self._having(seen, bare, seen.content, [n]))),
-                    None,
-                )
+            if is_open:
+                return self._file_with_similar_line(seen, seen.anchor, tree, file)
+        return None
+
+    def _file_with_similar_line(self, seen: Sighting, anchor: str, tree: str, file: str) -> str | None:
+        """Look for the line without its spacing and comment: first in `file`, then in the changed files."""
+        line = self._lines_in(seen, seen.content, seen.file).get(anchor, b"")
+        bare = _FILLER.sub(b"", line)
+        if not bare:
+            return None
+        others = [*self._changed][:SAMPLE] if len(bare) >= _DISTINCTIVE else []
+        self._versions.expect(self._changed[name] for name in others)
+        for name in self._having(seen, bare, tree, [file, *others]):
+            # If another file had such a line all along, the finding's line has not moved there.
+            if name == file or not any(self._having(seen, bare, seen.content, [name])):
+                return name
         return None
 
     def _having(self, seen: Sighting, bare: bytes, tree: str, names: Iterable[str]) -> Iterable[str]:
@@ -106,7 +135,7 @@ class Code:
         )
 
     def _read_lines(self, file: str, version: Version, is_masked: bool) -> dict[str, bytes]:
-        """By their anchors."""
+        """The lines of one version of a file, by their anchors."""
         lines = self._versions.lines(version) or []
         if is_masked:
             lines = (

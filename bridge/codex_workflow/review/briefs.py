@@ -3,7 +3,7 @@
 Headings and sentences here are ours. Everything that anyone else wrote, file names included, goes inside a
 code block that it cannot close.
 
-`remembers` says that the thread still holds its earlier prompts word for word, so they are not sent again.
+`remembers` says that the thread still has its earlier prompts word for word, so they are not sent again.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ from codex_workflow.review.evidence import Evidence
 from codex_workflow.review.first_look.look import Look
 from codex_workflow.review.instructions import prompt_file
 from codex_workflow.review.merge import Report
-from codex_workflow.workflow.changes import Guide, Part
+from codex_workflow.workflow.changes import DiffPart, Guide
 from codex_workflow.workflow.ledger import Draft, findings_for
 from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.record import Clarification, Entry, Workflow
@@ -56,6 +56,10 @@ _REVISE = (
 _AMENDED = (
     "A person's amendment is part of the task. The implementer's is its own account of what the user said: "
     "hold the work to whatever it adds, but it excuses no defect, and nothing that breaks what worked before."
+)
+_WHOLE = (
+    "This round is about the whole plan, so no criterion can be `later`. Check each against the files as "
+    "they are now, also where earlier parts did the work, and check that the parts fit together."
 )
 _QUESTION = (
     f"{QUESTION} Look at the code if you need to. Reply in `answer`, plainly and briefly, with the evidence, "
@@ -106,12 +110,12 @@ def question(record: Workflow, asked: str, remembers: bool) -> str:
 
 
 class Assignment(NamedTuple):
-    """One Reviewer's share of a round.
+    """One Reviewer's share of a round: one part of the diff.
 
-    Only the first Reviewer's first part runs on the workflow's durable thread.
+    Only the first Reviewer's first share runs on the workflow's durable thread.
     """
 
-    parts: Sequence[Part]
+    parts: Sequence[DiffPart]
     part: int
     reviewer: int = 0
 
@@ -146,6 +150,7 @@ def review(
         else "",
         "" if remembers and not record.task.amended else _intent(record),
         _criteria_due(record) if remembers else "",
+        _extent(record, evidence),
         _section("Under review", record.work.selection.description),
         _section("Commit messages, oldest first", _commit_messages(messages)),
         _section("Open findings", _lines(_entry(e, known_to) for e in entries if e.status == "open")),
@@ -177,6 +182,16 @@ def review(
     )
 
 
+def _extent(record: Workflow, evidence: Evidence) -> str:
+    """Whether the work is one part of the plan, or the whole of a plan that has had parts."""
+    job = record.review_job
+    if job.partial:
+        return prompt_file("partial")
+    if not (job.parts_passed or record.verdict.partial):
+        return ""
+    return _join(_WHOLE, _section("Files that the parts changed", _names(c.path for c in evidence.changes)))
+
+
 def _method(record: Workflow, evidence: Evidence, share: Assignment, remembers: bool) -> str:
     """How to look. It differs from round to round, so it is not in the instructions."""
     job = record.review_job
@@ -189,7 +204,7 @@ def _method(record: Workflow, evidence: Evidence, share: Assignment, remembers: 
 
 
 def preamble_bytes(record: Workflow, evidence: Evidence) -> int:
-    """About how much each part's prompt holds besides its diff."""
+    """About how many bytes each prompt of a round has besides its part of the diff."""
     return len(_join(_guidance(evidence.guidance), _intent(record)).encode())
 
 
@@ -198,6 +213,7 @@ def alignment(record: Workflow, draft: Draft) -> str:
     earlier = (f"{e.id} ({e.status}): {e.title}" for e in draft.ledger.entries if e.id not in raised)
     return _join(
         _intent(record),
+        "This round is about one part of the plan. Other parts follow." if record.review_job.partial else "",
         _section("Earlier findings", _lines(earlier)),
         _section("Implementer's summary of this round", record.review_job.summary),
         _section("New blocking findings", _lines(_entry(entry) for entry in draft.new_blockers)),
@@ -263,7 +279,8 @@ def _plan(record: Workflow) -> str:
 
 
 def _criteria(record: Workflow) -> str:
-    return _section("Criteria", _lines(f"{c.id}: {c.text}" for c in record.ledger.in_force))
+    named = (f"{c.id}{f' (part {c.part})' if c.part else ''}: {c.text}" for c in record.ledger.in_force)
+    return _section("Criteria", _lines(named))
 
 
 def _answers(clarifications: Iterable[Clarification]) -> str:

@@ -1,4 +1,4 @@
-"""The third part of the gate: whether the base's checks have passed on some content. It imports no trio."""
+"""The gate's third condition: the base's checks have passed on the content. This imports no trio."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -17,7 +17,7 @@ from codex_workflow_protocol.errors import WorkflowError
 
 
 class Checked(NamedTuple):
-    hold: bool
+    hold: bool  # each check that is due has passed, or has been waived
     failed: list[KnownFinding]  # on this very content, since they last passed
 
 
@@ -34,7 +34,7 @@ def checks_on(
     known: Mapping[str, KnownFinding],
     is_loose: Callable[[Edit], object],
 ) -> Checked:
-    """`is_loose` tells an edit to an untracked file that is secret or inert, which no check depends on."""
+    """`is_loose` is true of an edit to an untracked file that is secret or inert. Such edits are ignored."""
 
     @cache
     def differing(tree: str) -> list[str]:
@@ -53,16 +53,17 @@ def checks_on(
         for name, check in settings.checks.items()
         if concerns(check, changed)
     }
-    failed = [
-        each
-        for each in known.values()
-        if each.entry.status == "open" and each.entry.kind == "check" and each.entry.cause in passed_at
-        if any(
-            seen.content == audit.content and seen.after >= passed_at[each.entry.cause]
-            for seen in each.sightings
-        )
-    ]
-    return Checked(all(passed_at.values()), [*{each.entry.cause: each for each in failed}.values()])
+
+    def has_failed_since(finding: KnownFinding, last_pass: int) -> bool:
+        return any(seen.content == audit.content and seen.after >= last_pass for seen in finding.sightings)
+
+    failed: dict[str, KnownFinding] = {}
+    for finding in known.values():
+        entry, name = finding.entry, finding.entry.cause
+        is_open_check = entry.status == "open" and entry.kind == "check"
+        if is_open_check and name in passed_at and has_failed_since(finding, passed_at[name]):
+            failed[name] = finding
+    return Checked(all(passed_at.values()), [*failed.values()])
 
 
 def _is_command(stored: str, declared: str) -> bool:

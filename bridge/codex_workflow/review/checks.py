@@ -14,8 +14,8 @@ from codex_workflow.workflow.text import printable
 from codex_workflow.workspace.masking.masker import Masker
 
 _START, _END = 2000, 6000  # characters that are shown of the output's start and of its end
-# Bytes of each end; far more than is shown, so that a credential is still whole when it is masked.
-_HELD = 32_000
+# Kept of each end. It is far more than is shown, so that a credential is still whole when it is masked.
+_KEPT_BYTES = 32_000
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")  # a colour can change in the middle of a credential
 # A private key is recognised only once it is whole.
 _UNFINISHED_KEY = re.compile(r"-----BEGIN(?!.*-----END).*", re.DOTALL)
@@ -38,11 +38,11 @@ class Output:
         self._start = self._end = b""
 
     def add(self, data: bytes) -> None:
-        room = _HELD - len(self._start)
-        self._start, self._end = self._start + data[:room], (self._end + data[room:])[-_HELD:]
+        room = _KEPT_BYTES - len(self._start)
+        self._start, self._end = self._start + data[:room], (self._end + data[room:])[-_KEPT_BYTES:]
 
     @property
-    def held(self) -> bytes:
+    def kept(self) -> bytes:
         return self._start + self._end
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from codex_workflow.review.rules import ruling_tree
 from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
-from codex_workflow.workflow.changes import FileChange, Guide, Part
+from codex_workflow.workflow.changes import DiffPart, FileChange, Guide
 from codex_workflow.workflow.passes import covered, steps_after
 from codex_workflow.workflow.places import Places, spellings
 from codex_workflow.workflow.record import Basis, Change, ReviewJob, Verdict, Workflow
@@ -31,7 +32,7 @@ class Evidence:
         reviewed = tuple(change.path for change in self.changes if not change.omitted)
         return Coverage(reviewed=reviewed, omitted=omissions(self.changes))
 
-    def guidance_for(self, part: Part) -> list[Guide]:
+    def guidance_for(self, part: DiffPart) -> list[Guide]:
         return [g for g in self.guidance if not g.folder or any(p.startswith(g.folder) for p in part.paths)]
 
     @property
@@ -40,9 +41,11 @@ class Evidence:
         return {edit.source: edit.path for edit in edits if edit.source}
 
     def verdict(self, record: Workflow, now: float) -> Verdict:
-        """The verdict of a round that has read this, for the job that `record` has."""
+        """The verdict of a round that has read this evidence, for the record's job."""
+        job = record.job if isinstance(record.job, ReviewJob) else None
         read = Change(old=self.basis.baseline, new=self.fingerprint, edits=covered(self.changes))
-        # Only what is held in the whole change comes before a person.
+        # A person is asked only about files that are held in the whole change. So the step does not cover a
+        # file that is held in the step alone.
         before_a_person = {change.path for change in self.changes if change.held}
         edits = covered(change for change in self.unseen if change.path in before_a_person or not change.held)
         step = self.start and Change(old=self.start, new=self.fingerprint, edits=edits)
@@ -55,7 +58,8 @@ class Evidence:
             coverage=self.coverage,
             read=read,
             steps=steps_after(record.verdict.steps, step, read) if step else (),
-            settled=record.job.settled if isinstance(record.job, ReviewJob) else {},
+            settled=job.settled if job else {},
+            parts_passed=job and job.parts_passed,
         )
 
 
@@ -78,8 +82,7 @@ def gather(
         if error.kind not in ("snapshot_lost", "too_large"):
             raise
     paths = [change.path for change in changes if change.patch]
-    pull = subject.selection.pull_request  # its author chooses the baseline, but not the base's tip
-    ruling = workspaces.commit_tree(record.root, pull.base) if pull else subject.baseline
+    ruling = ruling_tree(workspaces, record.root, subject.selection, subject.baseline)
     return Evidence(
         content,
         subject.basis,
@@ -95,7 +98,7 @@ def gather(
 
 
 def _since(subject: Subject, start: str, content: str, whole: Sequence[FileChange]) -> list[FileChange]:
-    """Where the step from `start` cannot be shown but the file's whole change can, that is shown instead."""
+    """The change from `start`. A file whose step cannot be shown is shown with its whole change instead."""
     readable = {change.path: change for change in whole if change.patch}
     return [c if c.patch else readable.get(c.path, c) for c in subject.changes(start, content)]
 
@@ -105,6 +108,7 @@ def places_of(
 ) -> Places:
     changed = [change.path for change in evidence.changes]
     wanted = sorted({path for file in set(files) if file for path in spellings(file, changed)})
+    content, baseline = evidence.fingerprint, evidence.basis.baseline
     return Places(
-        evidence.changes, workspaces.read(root, evidence.fingerprint, wanted, secrets) if wanted else {}
+        evidence.changes, workspaces.read(root, content, wanted, secrets, baseline) if wanted else {}
     )

@@ -25,7 +25,7 @@ def excerpts_of(findings: Sequence[Finding], sources: Mapping[str, bytes]) -> Ex
 
 
 def _anchor(entry: Entry) -> str | None:
-    """A credential's mark ends in a hash of its value."""
+    """A credential's mark serves as its anchor, because the mark ends in a hash of its value."""
     return entry.cause if entry.kind == "credential" else entry.anchor
 
 

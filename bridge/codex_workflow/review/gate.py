@@ -1,7 +1,7 @@
-"""The rule that `verify` applies to a change from a base to some content. All three parts must hold.
+"""The rule that `verify` applies to a change from a base to some content. It has three conditions.
 
-1. Passes, each applied whole and in turn to the base, give the content. Only inert files, the user's own
-   secret files and what the base's settings exclude may differ.
+1. The content can be rebuilt from the base by applying changes that passed, one after another and each one
+   whole. Only inert files, the user's own secret files and what the base's settings exclude may differ.
 2. No blocker stands.
 3. The base's checks have passed on this content, or a person has waived them.
 
@@ -15,8 +15,9 @@ from codex_workflow.review.audit import Audit, History
 from codex_workflow.review.checked import checks_on
 from codex_workflow.review.replay import Replay
 from codex_workflow.settings import Settings
-from codex_workflow.workflow.changes import EXCLUDED, SECRET, Edit
+from codex_workflow.workflow.changes import Edit
 from codex_workflow.workflow.findings import KnownFinding
+from codex_workflow.workflow.omissions import EXCLUDED, SECRET
 from codex_workflow.workflow.passes import Pass
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.diff.scope import Scope
@@ -32,11 +33,11 @@ from codex_workflow_protocol.views import Omission
 
 
 class Ruling(NamedTuple):
-    passes: list[Pass]  # those that speak for the content, latest first
-    left_out: list[Omission]  # what may differ from them, and does
-    unread: list[str]  # the paths that break part 1
-    blockers: list[KnownFinding]  # those that break part 2, and a check that has failed on this content
-    is_checked: bool  # part 3
+    passes: list[Pass]  # those that vouch for the content, latest first
+    left_out: list[Omission]  # the files that differ from the passes, and are allowed to
+    unread: list[str]  # the paths that break condition 1
+    blockers: list[KnownFinding]  # those that break condition 2, and checks that failed on this content
+    is_checked: bool  # condition 3
 
     @property
     def holds(self) -> bool:
@@ -75,7 +76,7 @@ class Gate:
         return {edit.path: self._why_it_may_differ(edit) for edit in edits}
 
     def is_committed(self) -> bool:
-        """Whether the content is the base, but for files that lie about untracked."""
+        """Whether the content equals the base, apart from untracked files that are secret or inert."""
         return all(map(self._why_loose, self.audit.edits))
 
     def _why_it_may_differ(self, edit: Edit) -> str | None:
@@ -84,13 +85,14 @@ class Gate:
         if reason := self._why_loose(edit):
             return reason
         kinds = [self._versions.kind(edit.path, version) for version in (edit.before, edit.after) if version]
-        # Data that git records is text, which may hold a credential or a small edit. So it needs a pass.
+        # A tracked data file is text, so it can contain a credential or a small edit that matters. It needs a
+        # pass although it is inert.
         if any(kind.treatment != "inert" for kind in kinds) or (edit.after and kinds[-1].reason == DATA):
             return None
         return None if self._holding.is_secret(_path(edit)) else kinds[-1].reason
 
     def _why_loose(self, edit: Edit) -> str | None:
-        """Why an edit is of no account, if it is to an untracked file that is secret or inert."""
+        """The reason to ignore an edit, if it is to an untracked file that is secret or inert."""
         if self._is_tracked(path := _path(edit)):
             return None
         if self._holding.is_own_secret(edit.path, edit.after) or self._was_denied(edit):
@@ -108,7 +110,11 @@ class Gate:
         return any(trees.find(bytes.fromhex(tree), path) for tree in (self.audit.base, self.audit.content))
 
     def _was_denied(self, edit: Edit) -> bool:
-        """Only Codex knows which files it is denied, so a review's word is taken for that very file."""
+        """Whether a pass left this version of the file out as a secret.
+
+        The user's Codex settings can make further files secret. The gate starts no Codex to ask which, so it
+        relies on what the review recorded.
+        """
         own = Omission(path=edit.path, reason=SECRET)
         with suppress(WorkflowError):  # its snapshot is lost
             trees = (each.new for each in self.audit.passes() if own in each.coverage.omitted)

@@ -16,7 +16,10 @@ _Hunk = tuple[int, int, int, int]  # the first line and the count, before the ch
 
 
 def history(copy: Copy, past: Past | None, name: str, first: int, last: int) -> str:
-    """With `first`, the lines are numbered as in the copy. Those that the change removed among them count."""
+    """The commits of a path, or, if `first` is not 0, those that wrote its lines `first` to `last`.
+
+    Lines are numbered as in the copy. Old lines that the change removed from that range are included.
+    """
     if past is None:
         return "The project has no commit before this change."
     path = reading.baseline_path(copy, name)
@@ -25,9 +28,8 @@ def history(copy: Copy, past: Past | None, name: str, first: int, last: int) -> 
             return _listed(past.log(path, _COMMITS))
         lines = _before_the_change(reading.hunk_headers(copy, path), first, max(first, last))
         return _listed(past.blame(path, *lines)) if lines else "The change added all of those lines."
-    except (
-        WorkflowError
-    ) as error:  # a review does not depend on history. Git's words could name a secret file
+    except WorkflowError as error:
+        # A review can go on without history. Git's message is left out, as it could name a secret file.
         cause = "that is no file with those lines, or " if first else ""
         raise reading.BadRequest(f"No history: {cause}this clone is incomplete or too large.") from error
 

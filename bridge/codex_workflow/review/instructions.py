@@ -1,4 +1,11 @@
-"""The standing instructions of a thread, and the methods of a round, from the files in prompts/."""
+"""The standing instructions of a thread, and the methods of a round, from the files in prompts/.
+
+Two choices in those files rest on measurements:
+- Codex hands a command back to the model after 10 s, finished or not, and no setting changes that. Each poll
+  would cost a request, so access-run.md gives the model a helper that waits.
+- Six methods of review each found 61 to 63 of 67 known defects, so the default is the one that sent the
+  fewest bytes. An implementer's confident summary did not lower the count, so the Reviewer is shown it.
+"""
 
 from functools import cache
 from pathlib import Path

@@ -6,21 +6,23 @@ from typing import Literal, NamedTuple
 
 from codex_workflow.review.audit import Audit, History
 from codex_workflow.review.baselines import moved_to
-from codex_workflow.review.declared import due_checks, with_present_checks
-from codex_workflow.review.evidence import Evidence, gather
+from codex_workflow.review.declared import due_checks, with_mended_settings, with_present_checks
+from codex_workflow.review.evidence import Evidence, gather, places_of
+from codex_workflow.review.notes import notes_of, with_notes
+from codex_workflow.review.replay import Replay
 from codex_workflow.review.restless import check_still
 from codex_workflow.review.rules import with_added_secrets
 from codex_workflow.review.signs import unless_lost
 from codex_workflow.review.sizing import parts_of
 from codex_workflow.review.subject import Subject, subject_of
 from codex_workflow.settings import Settings
-from codex_workflow.workflow.changes import SECRET
 from codex_workflow.workflow.choice import Step, asks_anew, choose
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.findings import KnownFinding, earlier_waivers
 from codex_workflow.workflow.flags import flags_for, flags_of, is_leak
+from codex_workflow.workflow.omissions import SECRET
 from codex_workflow.workflow.passes import Pass
-from codex_workflow.workflow.record import Change, ReviewJob, Selection, Workflow
+from codex_workflow.workflow.record import Change, Entry, ReviewJob, Selection, Workflow
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.masking.masker import masked_text
@@ -31,7 +33,7 @@ class Request(NamedTuple):
     place: Place
     selection: Selection
     job: ReviewJob  # what the caller asks for. It names no content yet
-    is_preview: bool = False  # a preview shows a round that is too large, where a request is refused
+    is_preview: bool = False  # a preview is not refused for being too large
 
 
 class Pinned(NamedTuple):
@@ -43,12 +45,17 @@ class Pinned(NamedTuple):
 def pin(
     workspaces: Workspaces, settings: Settings, history: History, stored: Workflow, request: Request
 ) -> Pinned:
-    """If the content cannot be reviewed this raises, and nothing of it has been kept."""
+    """Take the snapshot, and choose what follows.
+
+    If the content cannot be reviewed, this raises and keeps none of the snapshot.
+    """
 
     def take() -> Pinned:
         record, subject, content = _snapshot(workspaces, settings, stored, request)
         rules = settings.under(record.rules.in_force)
-        job = request.job.but(fingerprint=content, secret_patterns=rules.secret_patterns)
+        job = request.job.but(
+            fingerprint=content, secret_patterns=rules.secret_patterns, block_at=rules.block_at
+        )
         with workspaces.merger(record.root, subject.baseline, subject.secrets) as merger:
             audit = Audit(merger, history, content, subject.scope)
             facts = _Facts(workspaces, settings, history, record, job, subject, audit)
@@ -57,6 +64,9 @@ def pin(
                 return Pinned(step, chosen)
             evidence, settled = facts.evidence(), facts.blockers().settled
             waivers = earlier_waivers(chosen, facts.known(), evidence.unseen)
+            chosen = chosen.with_job(parts_passed=facts.parts_passed())
+            if record.work.report_only:
+                chosen = with_notes(chosen, facts.notes(history))
         if record.cleared and (moved := facts.moved_since(record)):
             check_still(workspaces, record, moved)
         if not request.is_preview:
@@ -84,8 +94,9 @@ def _snapshot(
     content = subject.pin()
     if (found := with_added_secrets(workspaces, record, root, content)) != record:
         subject = subject_of(workspaces, settings, found, subject.selection)
-        content = subject.pin()  # the content has patterns of its own
-    return found.with_work(selection=subject.selection), subject, content
+        content = subject.pin()  # again, since the content adds secret patterns of its own
+    record = with_mended_settings(workspaces, settings, found.with_work(selection=subject.selection), content)
+    return record, subject, content
 
 
 class _Facts:
@@ -116,6 +127,7 @@ class _Facts:
                 *self._excused_flags(),
             ]
         )
+        self._replay = cache(self._best_replay)
         self.evidence = cache(lambda: gather(workspaces, settings, record, audit.content, self._start()))
 
     def twins(self) -> Sequence[Workflow]:
@@ -134,11 +146,15 @@ class _Facts:
         return any(change.patch for change in self.evidence().unseen)
 
     def is_unchanged_since(self, judged: Workflow) -> bool:
-        is_same = self.moved_since(judged) == [] and self._checks_stand(judged) and self._holds_all(judged)
+        is_same = (
+            self.moved_since(judged) == []
+            and self._checks_stand(judged)
+            and self._has_no_newly_held_file(judged)
+        )
         return is_same and self._has_same_leaks(judged)
 
     def moved_since(self, judged: Workflow) -> list[str] | None:
-        """The paths that differ from its verdict's content. None if that had another scope or baseline."""
+        """The paths that differ from the content of `judged`. None if its scope or baseline was another."""
         verdict, subject = judged.verdict, self._subject
         is_comparable = (
             subject.selection.same_scope(verdict.selection) and subject.baseline == verdict.basis.baseline
@@ -149,8 +165,20 @@ class _Facts:
                 return subject.differing(judged.fingerprint, self._audit.content, strays=not judged.cleared)
         return None
 
+    def parts_passed(self) -> str | None:
+        """See `ReviewJob.parts_passed`."""
+        record, audit = self._record, self._audit
+        if record.task.planned:
+            with unless_lost():
+                replay = audit.replay(lambda each: each.partial and each.demands == record.demands)
+                return self._workspaces.keep(audit.merger, replay.files) if replay.files else None
+        return None
+
     def _unless_it_is_back(self, finding: KnownFinding) -> KnownFinding:
-        """This workflow's word that a finding is resolved holds, unless its code has gone and come back."""
+        """Make a finding that this workflow resolved open again, if its code was removed and has returned.
+
+        `findings.taken_up` ignores the findings that this workflow last updated, so this clears that mark.
+        """
         judged = self._record.fingerprint
         is_ours = (finding.workflow_id, finding.entry.status) == (self._record.id, "resolved")
         if judged and is_ours and not any(self._audit.has(finding, s, judged) for s in finding.sightings):
@@ -168,7 +196,10 @@ class _Facts:
         return [each.key_of(item) for each in (self._record, *self.twins()) for item in each.ledger.items]
 
     def _checks_stand(self, judged: Workflow) -> bool:
-        """A check sees every file, even an inert one or one out of scope, so none may have changed."""
+        """Whether the checks need not run again.
+
+        A check sees every file, even an inert one or one out of scope, so no file at all may have changed.
+        """
         record, audit, ran = self._record, self._audit, judged.verdict.checks
         due = due_checks(self._workspaces, self._settings, record, self._subject.baseline, audit.content)
         declared = {name: masked_text(check.run) for name, check in due.items()}
@@ -178,10 +209,10 @@ class _Facts:
             and declared == {check.name: check.command for check in ran}
             and all(check.status == "passed" or check.name in waived for check in ran)
         )
-        return stand or bool(judged.ledger.blockers)  # with blockers, they could pass nothing
+        return stand or bool(judged.ledger.blockers)  # while something blocks, new runs could not give a pass
 
-    def _holds_all(self, judged: Workflow) -> bool:
-        """Staging a secret file changes no content, but the file may then no longer pass unread."""
+    def _has_no_newly_held_file(self, judged: Workflow) -> bool:
+        """Staging a secret file changes no content, but it can make the file held."""
         omitted = judged.verdict.coverage.omitted if judged.verdict.coverage else ()
         if not any(each.reason == SECRET and not each.held for each in omitted):
             return True
@@ -189,18 +220,33 @@ class _Facts:
         return held <= {each.path for each in omitted if each.held}
 
     def _has_same_leaks(self, judged: Workflow) -> bool:
-        """Rewriting the history changes no content."""
+        """Rewriting the history can add or remove a leak, although it changes no content."""
         heard = {entry.flag_key for entry in judged.ledger.entries if entry.status != "resolved"}
         return {entry.flag_key for entry in judged.ledger.open if is_leak(entry)} <= self._leaks() <= heard
 
+    def notes(self, history: History) -> list[Entry]:
+        """The minor findings of the passes that this round builds on, at the lines that they have now."""
+        replay, evidence = self._replay(), self.evidence()
+        notes = [*notes_of(history, replay.passes)] if replay and evidence.start else []
+        files = (note.file for note in notes)
+        places = places_of(self._workspaces, self._record.root, evidence, self._subject.secrets, files)
+        return [places.follow(note) for note in notes]
+
     def _start(self) -> str | None:
+        with unless_lost():
+            if replay := self._replay():
+                return self._workspaces.keep(self._audit.merger, replay.files)
+        return None
+
+    def _best_replay(self) -> Replay | None:
         """The best replay of what has been read: by this workflow's Reviewer, and by passing reviews."""
         if self._subject.selection.pull_request:  # its report must also list the minor findings of a pass
             return None
         record, job, audit = self._record, self._job, self._audit
         paths = Scope(self._subject.selection.paths)
 
-        def is_within(change: Change) -> bool:  # or the part of it that is within would pass on its own
+        def is_within(change: Change) -> bool:
+            """A change that reaches beyond `paths` is not used, or some of it would pass without the rest."""
             return all((named_path(name) or b"") in paths for edit in change.edits for name in edit.names)
 
         def is_usable(each: Pass) -> bool:
@@ -211,10 +257,11 @@ class _Facts:
             read = self._read_here()
             replay = audit.replay(is_usable, read if read and is_within(read) else None)
             if replay.files and not any(e.before == e.after for e in audit.left_by(replay)):
-                return self._workspaces.keep(audit.merger, replay.files)
+                return replay
         return None
 
     def _read_here(self) -> Change | None:
+        """The change that this workflow's Reviewer has read, unless the request is for a deeper round."""
         verdict = self._record.verdict
         is_deeper = self._job.depth.is_deeper_than(verdict.depth)
         if not (self._record.reviewer.has_read and verdict.read and verdict.coverage) or is_deeper:

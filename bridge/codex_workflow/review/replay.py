@@ -1,7 +1,7 @@
 """Searches for the passes that, applied in turn to a base, come nearest to some content.
 
-The search is a heuristic, and the replay that it ends with is the proof. So a miss costs a small review, and
-can never pass what nobody read. This does blocking I/O, and imports no trio.
+The search is a heuristic, but only passes that really apply get into the replay. So a miss costs a small
+extra review, and can never pass what nobody read. This does blocking I/O, and imports no trio.
 """
 
 from collections.abc import Iterable, Sequence
@@ -47,7 +47,8 @@ class Search:
             with suppress(Unmergeable):
                 start = Replay(self._merger.applied({}, first.edits, first.old, self._changed))
         best = self._improved(start, self._passes)
-        # A pass that conflicts has still read the rest, and a later one may have read the resolution.
+        # Now try the passes that conflict. Such a pass still covers the rest of its change, and a later pass
+        # may cover the resolution of the conflict.
         for each in self._passes:
             if self._is_there(best):
                 break
@@ -76,12 +77,13 @@ class Search:
         return replay
 
     def _with(self, replay: Replay, candidate: Pass) -> Replay:
-        """The nearest of: `replay`; that with the candidate; and that with some forerunners first."""
+        """Try the candidate with all, some and none of its forerunners. Returns `replay` if nothing helps."""
         used = {each.number for each in replay.passes}
         if candidate.number in used:
             return replay
         forerunners, options = self._forerunners(replay, candidate, used), [replay]
-        # One that made a file which the base has would bring back the lines that others have since removed.
+        # A forerunner that created a file which the base already has would bring back the lines that others
+        # have since removed. So one attempt leaves those forerunners out.
         later = [each for each in forerunners if not self._adds_what_is_there(each)]
         for first in {len(some): some for some in (forerunners, later, [])}.values():
             passes = [*first, candidate]
@@ -95,7 +97,7 @@ class Search:
         return min(options, key=self._distance) if any(o is not replay for o in options) else replay
 
     def _forerunners(self, replay: Replay, candidate: Pass, used: set[int]) -> list[Pass]:
-        """The earlier passes that made the versions which it starts from, and so on back. Oldest first."""
+        """The earlier passes that made the versions which the candidate starts from, and so on, in order."""
         found, pending = dict[int, Pass](), [candidate]
         while pending:
             later = pending.pop()
@@ -128,7 +130,7 @@ class Search:
         return all(version(replay.files, name) == version(self._content, name) for name in names)
 
     def _distance(self, replay: Replay) -> int:
-        """How much farther from the content it is than the base is. Less is nearer."""
+        """The replay's distance from the content, minus the base's. Less is nearer."""
         base = self._merger.version
         return sum(self._gap(name, v) - self._gap(name, base({}, name)) for name, v in replay.files.items())
 

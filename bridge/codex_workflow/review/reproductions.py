@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
+from codex_workflow.review.looking import only_looks
 from codex_workflow_protocol.answers import NewFinding
 from codex_workflow_protocol.views import Reproduction
 
@@ -15,13 +16,22 @@ _SPELLING = re.compile(r"""[\s\\"'`]+""")
 
 
 def reproductions(findings: Sequence[NewFinding], ran: Sequence[Reproduction]) -> dict[int, Reproduction]:
-    """By the finding's index: the latest command that has the quoted part, and printed the quoted line."""
-    bare = [(each, _bare(each.command), _bare(each.output)) for each in reversed(ran)]
+    """The command that proves each finding, by the finding's index.
+
+    That is the latest command which contains the text that the Reviewer quoted, and which printed the quoted
+    line. A command that only shows a file or a text, such as `cat` or `echo`, proves nothing.
+    """
+    bare = [
+        (each, _bare(each.command), _bare(each.output))
+        for each in reversed(ran)
+        if not only_looks(each.command)
+    ]
     found = {}
     for index, finding in enumerate(findings):
         part, line = _bare(finding.command or ""), _bare(finding.output or "")
         matches = (each for each, command, output in bare if part in command and line in output)
-        if finding.support == "reproduced" and part and (match := next(matches, None)):
+        is_claimed = finding.support == "reproduced" and part and not only_looks(finding.command or "")
+        if is_claimed and (match := next(matches, None)):
             found[index] = Reproduction(
                 command=_around(part, match.command, _COMMAND_LINES),
                 output=_around(line, match.output, _OUTPUT_LINES),
@@ -38,5 +48,9 @@ def _around(quoted: str, text: str, count: int) -> str:
     lines, at = text.strip("\n").split("\n"), _bare(text).find(quoted)
     line = bisect_right([*accumulate(len(_bare(each)) for each in lines)], at)
     start = max(min(line - count // 3, len(lines) - count), 0)
-    kept = [each[:_WIDTH] + "…" * (len(each) > _WIDTH) for each in lines[start : start + count]]
-    return "\n".join(["…"] * (start > 0) + kept + ["…"] * (start + count < len(lines)))
+    kept = [each if len(each) <= _WIDTH else each[:_WIDTH] + "…" for each in lines[start : start + count]]
+    if start > 0:
+        kept.insert(0, "…")
+    if start + count < len(lines):
+        kept.append("…")
+    return "\n".join(kept)

@@ -34,5 +34,6 @@ def check_still(workspaces: Workspaces, record: Workflow, moved: Sequence[str]) 
         raise WorkflowError(
             "busy",
             f"{listed(moved, 5)} changed during each of the last {rounds} reviews, and would make the next "
-            f"one stale too. Add it to .gitignore or the `exclude` setting, or leave it still for {wait} s.",
+            f"one stale too. Add it to .gitignore or the `exclude` setting, or leave it unchanged "
+            f"for {wait} s.",
         )

@@ -14,7 +14,8 @@ from codex_workflow.review.first_look.look import FIRST_LOOK_GROWTH, first_look
 from codex_workflow.review.reproductions import reproductions
 from codex_workflow.review.steps import Ask, Steps
 from codex_workflow.workflow import ledger
-from codex_workflow.workflow.changes import Part
+from codex_workflow.workflow.changes import DiffPart
+from codex_workflow.workflow.parts import as_asked
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.text import counted
 from codex_workflow.workspace.copy.slot import Copy
@@ -38,7 +39,7 @@ class PartAnswer(Model):
     reproductions: dict[int, Reproduction] = Field(default_factory=dict)  # by the finding's place in `answer`
 
 
-def shares_of(record: Workflow, parts: Sequence[Part]) -> list[Assignment]:
+def shares_of(record: Workflow, parts: Sequence[DiffPart]) -> list[Assignment]:
     reviewers = range(len(record.review_job.reviewers) or 1)
     return [Assignment(parts, index, reviewer) for index in range(len(parts)) for reviewer in reviewers]
 
@@ -55,13 +56,14 @@ class Reviewers:
     steps: Steps
     record: Workflow
     evidence: Evidence
-    parts: Sequence[Part]
+    parts: Sequence[DiffPart]
     copy: Copy
 
     async def review(self, at_once: int) -> list[list[PartAnswer]]:
-        """Returns the answers by Reviewer, and then by part.
+        """Returns the answers by Reviewer, and then by part of the diff.
 
-        After a failure no more parts start, but those under way finish, since their answers are kept.
+        After a failure no more turns start. Those under way finish, since their answers are kept for
+        `resume`.
         """
         answers, failures = dict[tuple[int, int], PartAnswer](), list[WorkflowError]()
         shares, slots = shares_of(self.record, self.parts), trio.Semaphore(at_once)
@@ -88,22 +90,27 @@ class Reviewers:
                     break
                 nursery.start_soon(review, share)
         if failures:
-            # After any other failure `resume` is advised, which would send a declined part again.
+            # A declined request is reported first. After any other error the agent is told to `resume`, which
+            # would send the declined prompt again.
             raise next((error for error in failures if error.kind == "declined"), failures[0])
         parts = range(len(self.parts))
         return [[answers[number, index] for index in parts] for number in range(len(shares) // len(parts))]
 
     async def _ask(self, share: Assignment) -> PartAnswer:
         record, (parts, index, reviewer), models = self.record, share, self.record.review_job.reviewers
-        names = [f"Reviewer {reviewer + 1}"] * bool(models) + [f"Part {index + 1} of {len(parts)}"] * (
-            len(parts) > 1
-        )
+        names = []
+        if models:
+            names.append(f"Reviewer {reviewer + 1}")
+        if len(parts) > 1:
+            names.append(f"Part {index + 1} of {len(parts)}")
         label = ", ".join(names)
-        self.steps.report(f"{label and label + ': '}Reviewing {counted(len(parts[index].paths), 'file')}.")
+        activity = f"Reviewing {counted(len(parts[index].paths), 'file')}."
+        self.steps.report(f"{label}: {activity}" if label else activity)
         prompt = await self.steps.offload(prompt_for, record, self.evidence, share, self.copy)
         model = models[reviewer] if models else None
         answered = await self.steps.ask(Ask("reviewer", ReviewAnswer, prompt, share.is_durable, label, model))
         answer = ledger.within(answered.answer, ledger.findings_for(record.ledger, parts, index))
+        answer = as_asked(answer, record.review_job)
         if answer.verdict == "cannot_review":
             raise WorkflowError("cannot_review", f"The Reviewer could not judge the change: {answer.summary}")
         if ledger.names_nothing(answer, record.ledger):

@@ -1,4 +1,9 @@
-"""One round of review: the Reviewers, merging, verification, alignment and reconciliation.
+"""One round of review, in these stages:
+
+1. The Reviewers read the change, and their findings are merged.
+2. Verification: in a thorough review, a blocker that only one Reviewer raised is checked.
+3. Alignment: new blockers are compared with the task, to find those that ask for something outside it.
+4. Reconciliation: a severe blocker of that kind gets another look, which upholds or withdraws it.
 
 Each model turn is a step, so a round that is played again pays only for those that are missing.
 """
@@ -12,8 +17,8 @@ from codex_workflow.review.merge import Report
 from codex_workflow.review.reviewers import PartAnswer, Reviewers, step_key
 from codex_workflow.review.steps import A, Ask, Steps
 from codex_workflow.workflow import ledger, verdicts
-from codex_workflow.workflow.amendments import held_for_a_person
-from codex_workflow.workflow.changes import Part
+from codex_workflow.workflow.amendments import reopened_for_a_person
+from codex_workflow.workflow.changes import DiffPart
 from codex_workflow.workflow.flags import with_flags
 from codex_workflow.workflow.ledger import Draft
 from codex_workflow.workflow.places import Places
@@ -33,7 +38,7 @@ _MAX_VERIFIED_DIFF = 30_000  # characters; past that, the verifying turn fetches
 
 
 def needs_own_thread(record: Workflow) -> bool:
-    """Whether the job still needs its role's durable thread. A review needs it only for its first part."""
+    """Whether the job still needs its role's durable thread. A review needs it only for its first share."""
     return record.job is not None and step_key(0, 0) not in record.job.steps
 
 
@@ -47,14 +52,14 @@ class Played:
 
     def enter(self, record: Workflow, now: float) -> Workflow:
         """The record with this round's verdict."""
-        thread, evidence, draft = record.reviewer, self.evidence, self.draft
-        verdict = evidence.verdict(record, now).but(quick=record.review_job.quick)
+        thread, job, evidence, draft = record.reviewer, record.review_job, self.evidence, self.draft
+        verdict = evidence.verdict(record, now).but(quick=job.quick, partial=job.partial)
         if self.review.by == "reviewer":
-            record, draft = held_for_a_person(record, draft, evidence.fingerprint)
+            record, draft = reopened_for_a_person(record, draft, evidence.fingerprint)
             guided = tuple(dict.fromkeys([*thread.guided, *self.told]))
             record = record.with_thread("reviewer", has_read=True, seen_key=thread.last_key, guided=guided)
             record = record.but(guidance=tuple(guide.path for guide in evidence.guidance))
-            verdict = verdict.but(**record.review_job.depth._asdict())
+            verdict = verdict.but(**job.depth._asdict())
         return verdicts.apply_round(record.with_notices(*self.notices), draft, self.review, verdict)
 
 
@@ -77,7 +82,7 @@ async def play_round(
     steps: Steps,
     record: Workflow,
     evidence: Evidence,
-    parts: Sequence[Part],
+    parts: Sequence[DiffPart],
     locate: Locate,
     copy: Copy,
     at_once: int,

@@ -15,15 +15,21 @@ from codex_workflow_protocol.errors import WorkflowError
 
 
 def share_kept(files: Iterable[Sequence[Iterable[bytes]]]) -> float:
-    """The share of a change's added lines that are still there; or, if none, of the removed that are gone.
+    """How much of a change is still there, from 0 to 1.
 
-    Each file is given as its lines before the change, after it, and now.
+    That is the share of its added lines that remain. If it added none, it is the share of its removed lines
+    that are still gone. Each file is given as its lines before the change, after it, and now.
     """
     added = kept = removed = gone = 0
-    for old, new, now in (map(_distinct, versions) for versions in files):
-        added, kept = added + len(new - old), kept + len((new - old) & now)
-        removed, gone = removed + len(old - new), gone + len(old - new - now)
-    return kept / added if added else gone / removed if removed else 0
+    for versions in files:
+        old, new, now = map(_distinct, versions)
+        added += len(new - old)
+        kept += len((new - old) & now)
+        removed += len(old - new)
+        gone += len(old - new - now)
+    if added:
+        return kept / added
+    return gone / removed if removed else 0
 
 
 def _distinct(lines: Iterable[bytes]) -> set[bytes]:
@@ -32,7 +38,7 @@ def _distinct(lines: Iterable[bytes]) -> set[bytes]:
 
 @contextmanager
 def unless_lost() -> Iterator[None]:
-    """An old loop whose snapshot is gone must not keep new work from being reviewed."""
+    """Skip the rest of the block if a snapshot is gone. An old loop must not stop new work's review."""
     try:
         yield
     except WorkflowError as error:
@@ -47,10 +53,10 @@ class SignsAt:
         self._fingerprint = fingerprint
 
     def present(self, loop: Loop) -> bool:
-        workspaces, root = self._workspaces, self._root
+        workspaces, root, start = self._workspaces, self._root, loop.before_latest_work
         with unless_lost():
-            paths = workspaces.changed_paths(root, loop.baseline, loop.content or loop.baseline)[:SAMPLE]
-            trees = [workspaces.read(root, tree, paths) for tree in (loop.baseline, loop.content, None)]
+            paths = workspaces.changed_paths(root, start, loop.content or start)[:SAMPLE]
+            trees = [workspaces.read(root, tree, paths) for tree in (start, loop.content, None)]
             return share_kept([files.get(path, b"").splitlines() for files in trees] for path in paths) >= 0.5
         return False
 
@@ -71,7 +77,7 @@ class SignsAt:
         return False
 
     def begun(self, loop: Loop) -> bool:
-        """Whether anything has been edited or committed since a plan, as against pulled or checked out."""
+        """Whether anything was edited or committed here since a plan. A pull or a checkout does not count."""
         workspaces, place = self._workspaces, self._place
         if not (place.commit and loop.commit) or (place.commit, place.root) == (loop.commit, loop.root):
             return True
@@ -111,13 +117,12 @@ class SignsAt:
         if base == loop.baseline:
             return False
         with unless_lost():
-            changed, apart, moved = (
-                {*workspaces.changed_paths(root, *trees)}
-                for trees in ((loop.baseline, loop.content), (base, loop.content), (base, loop.baseline))
-            )
-            # A file that others have changed on a base branch is no sign that the work has got there.
-            landed = changed - apart if loop.base else changed & moved
-            if changed & apart and not (landed and self._place.commit != loop.commit):
+            changed = {*workspaces.changed_paths(root, loop.baseline, loop.content)}
+            unlike_base = {*workspaces.changed_paths(root, base, loop.content)}
+            moved_in_base = {*workspaces.changed_paths(root, base, loop.baseline)}
+            # Others commit to a base branch too, so there a file has landed only if it equals the loop's.
+            landed = changed - unlike_base if loop.base else changed & moved_in_base
+            if changed & unlike_base and not (landed and self._place.commit != loop.commit):
                 return False
         return self._files() != loop.content
 

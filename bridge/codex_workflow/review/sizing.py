@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from codex_workflow.review import briefs
 from codex_workflow.review.evidence import Evidence
 from codex_workflow.review.first_look.look import FIRST_LOOK_GROWTH
-from codex_workflow.workflow.changes import FileChange, Part
+from codex_workflow.workflow.changes import DiffPart, FileChange
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.text import one_line
 from codex_workflow.workspace.diff.parts import split
@@ -17,7 +17,7 @@ _BYTES_PER_TOKEN = 3  # code has three to four
 
 
 def part_bytes(record: Workflow, evidence: Evidence, most: int, window: int | None) -> int:
-    """The size of one part's diff.
+    """The size of one part of the diff.
 
     A prompt takes at most half of the model's context `window`, which leaves the rest for what the model
     reads and thinks.
@@ -28,7 +28,7 @@ def part_bytes(record: Workflow, evidence: Evidence, most: int, window: int | No
     return min(most, max(int(room / FIRST_LOOK_GROWTH), prompt // 5, SMALLEST_PART))
 
 
-def parts_of(changes: Sequence[FileChange], size: int, max_parts: int) -> list[Part]:
+def parts_of(changes: Sequence[FileChange], size: int, max_parts: int) -> list[DiffPart]:
     """Refuses a diff that needs more than `max_parts`."""
     parts = split(changes, size)
     if len(parts) <= max_parts:

@@ -1,13 +1,14 @@
-"""What a review is about: the working files, the index, or commits. No other module asks which.
+"""What a review is about: the working files, the index, or commits. Each has a class here.
 
 A subject can pin its content as a snapshot, say which of its files have moved since, and give its changes and
-what its author said of them. Its methods do blocking I/O.
+their commit messages. Its methods do blocking I/O.
 """
 
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 
 from codex_workflow.settings import Settings
@@ -32,7 +33,11 @@ def select(workspaces: Workspaces, root: str, asked: ReviewOnlyParams) -> Select
     among = f", in {listed(paths, 3)}" if paths else ""
     if isinstance(asked, ReviewHereParams) and (pull := asked.pull_request):
         if asked.commit or asked.staged or asked.base or not asked.report_only:
-            raise WorkflowError("invalid_params", "A pull request has its own commits, and gets a report.")
+            message = (
+                "A pull request has its own commits, and can only get a report. "
+                "Ask for a report, and give no base, commit or staged option."
+            )
+            raise WorkflowError("invalid_params", message)
         span = workspaces.span(root, f"{pull.base}..{pull.head}")
         return Selection(
             commit=f"{pull.base}..{pull.head}",
@@ -43,16 +48,16 @@ def select(workspaces: Workspaces, root: str, asked: ReviewOnlyParams) -> Select
             lane=f"{span.first}..{span.last}",
         )
     if asked.commit is None and asked.staged:
-        description, reminder = (
-            f"the staged changes{among}",
-            "Only what is staged is reviewed, so stage the fix.",
+        reminder = "Only what is staged is reviewed, so stage the fix."
+        return Selection(
+            staged=True, paths=paths, description=f"the staged changes{among}", reminder=reminder
         )
-        return Selection(staged=True, paths=paths, description=description, reminder=reminder)
     if asked.commit is None:
         return Selection(paths=paths, description=f"the working files{among}" if paths else None)
     if asked.staged or asked.base:
         message = (
-            "A commit has its own base and is not staged. For several commits, give a range: main..HEAD."
+            "A review of commits cannot also take a base or the staged changes. "
+            "For several commits, give a range: main..HEAD."
         )
         raise WorkflowError("invalid_params", message)
     span = workspaces.span(root, asked.commit)
@@ -64,7 +69,7 @@ def select(workspaces: Workspaces, root: str, asked: ReviewOnlyParams) -> Select
         commit=asked.commit,
         **span._asdict(),
         paths=paths,
-        description=f"commit{'s' * ('..' in asked.commit)} {one_line(asked.commit, 80)}{among}",
+        description=f"{'commits' if '..' in asked.commit else 'commit'} {one_line(asked.commit, 80)}{among}",
         reminder=reminder,
         lane=f"{' '.join((span.first or '', *span.beside))}..{span.branch or span.last}",
     )
@@ -147,7 +152,7 @@ class Subject(ABC):
         return (starts, head) if starts else None
 
     def leaks(self, content: str) -> list[Leak]:
-        """The secrets that its commits hold and `content` does not."""
+        """The secrets that are in the change's commits, and no longer in `content`."""
         if not (commits := self._commits()):
             return []
         trees = self.baseline, content
@@ -155,33 +160,42 @@ class Subject(ABC):
 
     def check(self, fingerprint: str) -> list[FileChange]:
         """Returns the whole change, or raises the reason why it cannot be reviewed."""
-        workspaces, root, trees = self._workspaces, self._root, (self.baseline, fingerprint)
-        if self.selection.paths and (unknown := workspaces.absent_from(root, trees, self.selection.paths)):
-            message = (
-                f"There is no {listed(unknown, 3)} in what is reviewed, or git ignores it. Check the path."
-            )
-            if workspaces.commit_named(root, name := unknown[0]):
-                to_person = (
-                    f"{name} is a commit, not a path. To review what it adds, give --commit HEAD..{name}. "
-                    f"To review what you have added to it, give --base {name}."
-                )
-                raise WorkflowError("invalid_params", message, to_person=to_person)
-            raise WorkflowError("invalid_params", message)
+        self._check_paths(fingerprint)
         try:
-            if changes := with_leaks(self.changes(*trees), self.leaks(fingerprint)):
-                return changes
+            changes = with_leaks(self.changes(self.baseline, fingerprint), self.leaks(fingerprint))
         except WorkflowError as error:
             raise self._unfetched(error) from None
-        if self.baseline != fingerprint:
-            whys = [
-                "among those paths" if self.selection.paths else "but those that the `exclude` setting names"
-            ]
-        elif self._record.rounds:
-            whys = [_UNDONE]
-        else:
-            whys = [self._why_empty("`base`", "`commit`"), self._why_empty("--base", "--commit")]
-        raise WorkflowError(
-            "nothing_to_review", f"No file differs {whys[0]}.", to_person=f"No file differs {whys[-1]}."
+        if not changes:
+            raise self._nothing_to_review(fingerprint)
+        return changes
+
+    def _check_paths(self, fingerprint: str) -> None:
+        """Refuse a path that is in neither the baseline nor the content."""
+        paths, trees = self.selection.paths, (self.baseline, fingerprint)
+        unknown = self._workspaces.absent_from(self._root, trees, paths) if paths else None
+        if not unknown:
+            return
+        message = f"There is no {listed(unknown, 3)} in what is reviewed, or git ignores it. Check the path."
+        name, to_person = unknown[0], None
+        if self._workspaces.commit_named(self._root, name):
+            to_person = (
+                f"{name} is a commit, not a path. To review what it adds, give --commit HEAD..{name}. "
+                f"To review what you have added to it, give --base {name}."
+            )
+        raise WorkflowError("invalid_params", message, to_person=to_person)
+
+    def _nothing_to_review(self, fingerprint: str) -> WorkflowError:
+        def why(base: str, commit: str) -> str:
+            if self.baseline == fingerprint:
+                return _UNDONE if self._record.rounds else self._why_empty(base, commit)
+            if self.selection.paths:
+                return "among those paths"
+            return "except those that the `exclude` setting leaves out"
+
+        return WorkflowError(
+            "nothing_to_review",
+            f"No file differs {why('`base`', '`commit`')}.",
+            to_person=f"No file differs {why('--base', '--commit')}.",
         )
 
     def _unfetched(self, error: WorkflowError) -> WorkflowError:
@@ -206,7 +220,7 @@ class _WorkingFiles(Subject):
         return self._workspaces.fingerprint(self._root)
 
     def pin(self) -> str:
-        return self._workspaces.snapshot(self._root, self.secrets)
+        return self._workspaces.snapshot(self._root, self.secrets, self.baseline)
 
     def moved_since(self, fingerprint: str) -> list[str]:
         return self._workspaces.moved_since(self._root, fingerprint, self.scope)
@@ -223,7 +237,10 @@ class _WorkingFiles(Subject):
         return sorted([*kept, *ignored.values()], key=lambda change: change.path)
 
     def _is_tracked(self, path: bytes) -> bool:
-        """A plan's baseline has untracked files too. A file in any other was committed."""
+        """Whether git tracks the file now, or had it in a commit when the work began.
+
+        A plan's baseline has untracked files too, so for a plan `Work.head` is asked instead.
+        """
         self._tracked = self._tracked or self._workspaces.tracked(self._root)
         committed = self._record.work.head or self.baseline
         return self._tracked(path) or not self._workspaces.absent_from(
@@ -232,11 +249,21 @@ class _WorkingFiles(Subject):
 
     def differing(self, old: str, pinned: str, strays: bool) -> list[str]:
         paths = super().differing(old, pinned, strays)
-        return paths if strays or not paths else sorted({*paths}.intersection(self.moved_since(old)))
+        return (
+            paths if strays or not paths else sorted({*paths}.intersection(self._moved_but_for_strays(old)))
+        )
+
+    @cached_property
+    def _moved_but_for_strays(self) -> Callable[[str], list[str]]:
+        """Cached, because `pinning.pin` asks more than once and each answer scans the files."""
+        return cache(self.moved_since)
 
     def _why_empty(self, base: str, commit: str) -> str:
         if self._record.task.planned:
-            return "since this workflow began. Implement the task first, or cancel it"
+            return (
+                "since this workflow began. Implement the task first, or cancel it. "
+                "Work in another worktree counts once it is merged into this folder"
+            )
         if self._record.revision:
             return _UNDONE
         if self._record.work.base_ref:
@@ -257,7 +284,7 @@ class _Index(Subject):
         return self._workspaces.staged(self._root)
 
     def pin(self) -> str:
-        return self._workspaces.snapshot_index(self._root, self.secrets)
+        return self._workspaces.snapshot_index(self._root, self.secrets, self.baseline)
 
     def moved_since(self, fingerprint: str) -> list[str]:
         return self._workspaces.moved_since(self._root, fingerprint, self.scope, staged=True)
@@ -267,7 +294,7 @@ class _Index(Subject):
 
 
 class _Commits(Subject):
-    """Commits that were named by a branch follow it. Any others never move."""
+    """If a branch named the commits, the subject follows that branch. Otherwise it never changes."""
 
     def fingerprint(self) -> str:
         return self._workspaces.commit_tree(self._root, self._last())
@@ -275,7 +302,7 @@ class _Commits(Subject):
     def pin(self) -> str:
         last = self._last()
         self.selection = self.selection.but(last=last, tip=self._tip(last))
-        return self._workspaces.snapshot_commit(self._root, last, self.secrets)
+        return self._workspaces.snapshot_commit(self._root, last, self.secrets, self.baseline)
 
     def moved_since(self, fingerprint: str) -> list[str]:
         if (last := self._last()) == self.selection.last:
@@ -297,7 +324,7 @@ class _Commits(Subject):
         return f"in {self.selection.description}. For a range, give the older end first: main..HEAD"
 
     def _tip(self, last: str) -> str | None:
-        """It is worked out once, since masking a message loads the scanner."""
+        """The short id and subject line of `last`. It is reused, since masking loads the scanner."""
         earlier = self._record.work.selection
         if self.selection.pull_request:
             return None

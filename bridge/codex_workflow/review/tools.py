@@ -81,7 +81,7 @@ _TOOLS: dict[str, tuple[type[_Read | _Search | _List | _History], str]] = {
 
 @dataclass(frozen=True)
 class ServedTools:
-    """Any of them is served, since a thread keeps those that were declared as it started."""
+    """It answers a call to any tool, declared or not, since a thread keeps the tools that it began with."""
 
     copy: Copy
     offload: Callable[..., Awaitable[str]]

@@ -16,6 +16,7 @@ class Bequest(NamedTuple):
 
 
 def leave(db: Database, session_id: str) -> None:
+    """Offer the session's unfinished plans to other sessions, because it has ended."""
     sql = "UPDATE workflows SET left_by = ?1 WHERE session_id = ?1 AND active AND record ->> '$.task.planned'"
     db.write(sql, session_id)
 

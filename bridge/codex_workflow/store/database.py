@@ -4,7 +4,8 @@ Invariants:
 - A transaction is synchronous code. With no `await` inside, cancellation cannot split it and tasks cannot
   share it.
 - A file that we cannot read, or that is not ours, or that is newer than us, is reported and left as it is.
-- SQLite would go on using files that have been deleted or replaced, unseen by any other process. We refuse.
+- If the files are deleted or replaced while they are open, we refuse to go on. SQLite would keep writing to
+  the old ones, where no other process could see it.
 - Opening a store of the present format imports neither trio nor pydantic, because hooks use it.
 """
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound="Model")
 
 BUSY_SECONDS = 5  # writers hold the lock for milliseconds, so give up on it before a host gives up on us
-_MOMENT_MS = 100  # long enough for the ordinary commits of others, and short enough to stall an event loop
+_MOMENT_MS = 100  # long enough for another process's commit, short enough to spend in an event loop
 
 _REMEDIES: dict[type[Exception], str] = {
     apsw.FullError: "Free some disk space and try again.",
@@ -168,10 +169,11 @@ class Database:
         return self._connection
 
     def _open_to_read(self) -> apsw.Connection:
-        """Open the store without writing, even beside it. A missing or older one is migrated in memory."""
+        """Open the store without writing any file. A missing or older one is migrated in memory."""
         memory = apsw.Connection(":memory:")
         if self.path.exists():
-            # Without a log, no process has the file open. SQLite would make one, unless told not to.
+            # If there is no write-ahead log, no process has the file open. SQLite would then create a log
+            # unless it is told that the file is immutable.
             mode = "mode=ro" if self._log.exists() else "immutable=1"
             file = apsw.Connection(
                 f"{self.path.as_uri()}?{mode}", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI

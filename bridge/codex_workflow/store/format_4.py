@@ -1,4 +1,4 @@
-"""Converts the records of format 3, and makes rows of the passes and findings that they held.
+"""Converts the records of format 3, and makes rows of the passes and findings that they contained.
 
 Nothing outside the migrations knows an older format. This works on plain JSON, so that it does not change
 when the models do. A record that is damaged stays as it is.
@@ -13,8 +13,9 @@ from typing import Any
 
 import apsw
 
-from codex_workflow.workflow.changes import SECRET, Edit
+from codex_workflow.workflow.changes import Edit
 from codex_workflow.workflow.continuation import CLEARED, FINAL, SAMPLE, Place
+from codex_workflow.workflow.omissions import SECRET
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.forms.locks import is_lock_file
@@ -86,7 +87,11 @@ class _Converter:
         )
 
     def _whereabouts(self, old: Json) -> Json:
-        """Format 1 knew only a worktree's root, kept snapshots by that, and noted one loop's branch apart."""
+        """The repository, branch and commit of a format 1 record.
+
+        Format 1 stored only a worktree's root. It kept a snapshot file for each root, which this merges into
+        the repository's, and it noted the branch of one loop in a separate file.
+        """
         root = old["root"]
         if root not in self._places:
             self._places[root] = Place(root, root, "")
@@ -157,7 +162,7 @@ class _Converter:
                 self._db.executemany("INSERT INTO pass_files VALUES (?, ?, ?, ?, ?)", values)
 
     def _add_findings(self, old: Json) -> None:
-        """A report held nothing open, and a cancelled plan passed on no criterion. That stays so."""
+        """In format 3, reports and the criteria of cancelled plans bound no later workflow. That stays so."""
         if old.get("reportOnly") or not old["rounds"]:
             return
         criteria = map(_as_entry, old["ledger"]["criteria"] if old["phase"] != "cancelled" else ())

@@ -19,5 +19,5 @@ def judged(db: Database, root: str, finished: int) -> list[tuple[str, int]]:
 
 
 def leased_to_others(db: Database, me: str) -> list[tuple[str, str]]:
-    """The id and root of each workflow whose lease another process holds. That process may have died."""
+    """The id and root of each workflow whose lease another process owns. That process may have died."""
     return db.rows("SELECT id, root FROM leases JOIN workflows ON id = workflow_id WHERE owner != ?", me)

@@ -27,3 +27,6 @@ class StoredHistory:
 
     def judged(self, tree: str) -> list[Workflow]:
         return self.store.records.judged(self.repository, tree)
+
+    def workflow(self, workflow_id: str) -> Workflow | None:
+        return self.store.records.get(workflow_id)

@@ -1,7 +1,8 @@
 """Who may work on a workflow.
 
-A lease is an owner and an epoch that only grows. Its holder is displaced when its process has died or it has
-let the lease expire. Expiry alone takes nothing away: a laptop that wakes up still holds what nobody took.
+A lease has an owner, and an epoch that only grows. Another process may take it once the owner has died or has
+let it expire. Expiry alone takes nothing away: after a laptop wakes up, its process still owns a lease that
+nobody has taken meanwhile.
 """
 
 from collections.abc import Callable
@@ -33,7 +34,8 @@ class Leases:
         self._db = database
         self._owners = owners
         self._now = now
-        self._given_up: set[tuple[str, int]] = set()  # released, though the store could not be told
+        # Released here, although writing that to the store failed.
+        self._given_up: set[tuple[str, int]] = set()
 
     def claim(self, record: Workflow) -> Lease:
         """Take the lease. Call this in the transaction that found the workflow free."""
@@ -60,20 +62,18 @@ class Leases:
             return Liveness()
         owner, epoch, expires_at, same_job, fence, activity = row
         if owner == self._owners.me:
-            held = (workflow_id, epoch) not in self._given_up
+            is_live = (workflow_id, epoch) not in self._given_up
         else:
-            held = expires_at > self._now() and self._owners.is_alive(owner)
-        return Liveness(True, bool(same_job), fence, activity) if held else Liveness()
+            is_live = expires_at > self._now() and self._owners.is_alive(owner)
+        return Liveness(True, bool(same_job), fence, activity) if is_live else Liveness()
 
-    def holds(self, lease: Lease) -> bool:
+    def owns(self, lease: Lease) -> bool:
         return self._db.row(f"SELECT 1 FROM leases WHERE {_OURS}", *self._key(lease)) is not None
 
     def guard(self, lease: Lease) -> None:
         """Raise unless the lease is still ours and the workflow still wants this job, for this session."""
         wanted = "SELECT 1 FROM workflows WHERE id = ? AND job_id = ? AND session_id = ?"
-        if not (
-            self.holds(lease) and self._db.row(wanted, lease.workflow_id, lease.job_id, lease.session_id)
-        ):
+        if not (self.owns(lease) and self._db.row(wanted, lease.workflow_id, lease.job_id, lease.session_id)):
             raise superseded()
 
     def renew(self, lease: Lease, activity: str | None, fence: Fence | None = None) -> None:

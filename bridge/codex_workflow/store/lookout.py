@@ -1,4 +1,4 @@
-"""Watches for commits from a thread, where a look costs a third of what it does on the event loop."""
+"""Polls the store for commits in a worker thread, where that costs a third as much as on the event loop."""
 
 import time
 from contextlib import suppress

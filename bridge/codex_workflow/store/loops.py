@@ -1,5 +1,7 @@
 """A session's loops, read without pydantic, because a hook needs them."""
 
+from typing import NamedTuple
+
 from codex_workflow.store.database import Database
 from codex_workflow.workflow.continuation import Loop, Place
 from codex_workflow.workflow.sessions import ANONYMOUS
@@ -9,6 +11,7 @@ _MAX_ACTIVE = 12  # only the latest are read, but an older loop is still found o
 _SELECT = """
 SELECT id, record ->> 'phase', root, repository, branch, record ->> '$.site.commit',
     record ->> '$.work.baseRef', record ->> '$.work.baseline', record ->> '$.work.submitted', updated_at,
+    agent, record ->> '$.verdict.partsPassed',
     record ->> '$.verdict.basis.commit', record ->> '$.verdict.basis.baseline', fingerprint
 FROM workflows WHERE {} ORDER BY updated_at DESC LIMIT {}
 """
@@ -30,22 +33,42 @@ def loops_of(db: Database, session_id: str, place: Place) -> list[Loop]:
     return _latest_first(found)
 
 
-def latest_loops(db: Database, session_id: str) -> list[Loop]:
-    """The session's active loops and its latest one, wherever they are. Latest first."""
+def latest_loops(db: Database, session_id: str, agent: str | None) -> list[Loop]:
+    """The session's active loops and the agent's latest one, wherever they are. Latest first."""
     active = _read(db, "session_id = ? AND lane = '' AND active = 1", _MAX_ACTIVE, session_id)
-    return _latest_first({*active, *_read(db, "session_id = ? AND +lane = ''", 1, session_id)})
+    latest = _read(db, "session_id = ? AND +lane = '' AND agent IS ?", 1, session_id, agent)
+    return _latest_first({*active, *latest})
 
 
 def _latest_first(loops: set[Loop]) -> list[Loop]:
     return sorted(loops, key=lambda loop: (-loop.updated_at, loop.id))
 
 
-def _read(db: Database, where: str, limit: int, *values: str) -> list[Loop]:
+def _read(db: Database, where: str, limit: int, *values: str | None) -> list[Loop]:
     loops = []
     for *fields, commit, baseline, content in db.rows(_SELECT.format(where, limit), *values):
         loop = Loop._make(fields)
-        # A pass is about what it read, whatever a later request that failed has sent.
+        # A loop that has passed is about the content that passed, even if a later request sent other content
+        # and then failed.
         loops.append(
             loop._replace(commit=commit, baseline=baseline, content=content) if loop.cleared else loop
         )
     return loops
+
+
+class Plan(NamedTuple):
+    workflow_id: str
+    root: str
+    repository: str
+    task: str  # only its start
+
+
+def plans_above(db: Database, session_id: str, agent: str) -> list[Plan]:
+    """The session's unfinished plans under which a subagent may work, latest first."""
+    sql = (
+        "SELECT id, root, repository, substr(record ->> '$.task.text', 1, 400) FROM workflows "
+        "WHERE session_id = ? AND lane = '' AND active = 1 AND agent IS NOT ? "
+        "AND record ->> '$.task.planMarkdown' NOT NULL AND record ->> '$.task.parent' IS NULL "
+        "ORDER BY updated_at DESC"
+    )
+    return list(map(Plan._make, db.rows(sql, session_id, agent)))

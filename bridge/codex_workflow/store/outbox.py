@@ -10,7 +10,7 @@ from codex_workflow_protocol.views import Message, MessageKind
 @dataclass(frozen=True)
 class Pending:
     message: Message
-    vouches_for: str | None  # the content that its verdict is about; it is reworded if that has moved
+    vouches_for: str | None  # the content that its verdict is about; the text is reworded if the files differ
 
 
 class Outbox:
@@ -18,7 +18,13 @@ class Outbox:
         self._db = database
 
     def post(self, record: Workflow, kind: MessageKind, text: str) -> None:
-        """Add a message. `record` must have just been saved, because its revision makes the message's id."""
+        """Add a message. `record` must have just been saved, because its revision makes the message's id.
+
+        A message wakes the main agent. So there is none about a subagent's workflow, unless the main agent
+        was the last to send that for review.
+        """
+        if record.agent and (record.work.sent_by or not record.work.submitted):
+            return
         self._db.write(
             "INSERT INTO messages (id, workflow_id, session_id, kind, text, vouches_for) "
             "VALUES (?, ?, ?, ?, ?, ?)",

@@ -1,4 +1,4 @@
-"""Which processes are alive. Each holds an OS lock on a file of its own, which dies with it."""
+"""Which processes are alive. Each locks a file of its own, and the OS frees the lock when it dies."""
 
 import time
 from contextlib import suppress
@@ -30,23 +30,25 @@ class LockFileOwners:
     def __init__(self, state_dir: Path) -> None:
         self.me = uuid4().hex
         self._folder = state_dir / "owners"
-        self._held: BaseFileLock | None = None
+        self._own_lock: BaseFileLock | None = None
 
     def announce(self) -> None:
-        if self._held is None:
+        if self._own_lock is None:
             try:
                 private_dir(self._folder)
                 lock = self._lock(self.me)
                 lock.acquire()
             except OSError as error:
                 raise WorkflowError(
-                    "store_unavailable", f"Cannot lock a file in {self._folder}: {error}"
+                    "store_unavailable",
+                    f"Cannot lock a file in {self._folder}: {error}. Check that this user can write there, "
+                    "or set CODEX_WORKFLOW_HOME to another folder.",
                 ) from error
-            self._held = lock
+            self._own_lock = lock
             self._sweep()
 
     def _sweep(self) -> None:
-        """Remove the files that killed processes have left, which `is_alive` does when it finds one dead."""
+        """Remove the files that killed processes have left. `is_alive` removes a dead owner's file."""
         for path in self._folder.iterdir():
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - _SWEEP_AFTER_SECONDS:
@@ -64,10 +66,10 @@ class LockFileOwners:
         return True
 
     def close(self) -> None:
-        if self._held:
-            self._held.release()
+        if self._own_lock:
+            self._own_lock.release()
             self._forget(self.me)
-            self._held = None
+            self._own_lock = None
 
     def _lock(self, owner: str) -> "BaseFileLock":
         from filelock import FileLock  # not needed by a process that only reads finished work
@@ -75,5 +77,5 @@ class LockFileOwners:
         return FileLock(self._folder / owner, timeout=0, thread_local=False, mode=0o600)
 
     def _forget(self, owner: str) -> None:
-        with suppress(OSError):  # Windows cannot remove an open file; there, releasing it does
+        with suppress(OSError):  # Windows cannot remove an open file, but there releasing the lock removes it
             (self._folder / owner).unlink()

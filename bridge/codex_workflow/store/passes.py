@@ -11,7 +11,7 @@ from codex_workflow.workflow.passes import Pass
 
 # These bound the search for a replay, which may miss a pass but never trusts one that it has not applied.
 _LATEST = 8  # passes that are tried whichever files they changed, since those may have been renamed
-_STRAYS = 8  # passes for each file that are tried although no later version is known to come from them
+_UNLINKED = 8  # passes for each file that are tried although no chain of passes links them to its new version
 _DEEPEST = 1000  # passes for each file that are looked at
 
 
@@ -56,12 +56,14 @@ class Passes:
             f"ORDER BY number DESC LIMIT {_DEEPEST}"
         )
         for edit in edits:
-            wanted, strays = {edit.after}, _STRAYS
+            wanted, unlinked = {edit.after}, 0
             for number, before, after in self._db.rows(sql, repository, edit.path):
-                strays -= after not in wanted
-                if after in wanted or strays >= 0:
+                if after not in wanted:
+                    unlinked += 1
+                if after in wanted or unlinked <= _UNLINKED:
                     numbers.add(number)
-                    wanted |= {before} - {edit.before}
+                    if before != edit.before:
+                        wanted.add(before)
         return self._numbered(numbers)
 
     def trees(self, repository: str) -> set[str]:
@@ -73,10 +75,10 @@ class Passes:
         return [number for (number,) in self._db.rows(sql, repository, limit)]
 
     def _numbered(self, numbers: Collection[int]) -> list[Pass]:
-        """Those that count, latest first.
+        """The passes with these numbers that still count, latest first.
 
-        One does not while its workflow has that very content under review again, or once a waiver that it
-        rests on has been taken back.
+        A pass does not count while its workflow doubts that content (see `doubted_content`), or after a
+        waiver that it relied on has been taken back.
         """
         rows = self._db.rows(
             "SELECT number, body FROM passes p JOIN workflows w ON w.id = p.workflow_id "

@@ -1,11 +1,11 @@
-"""Which sessions are live: those that some living process speaks for."""
+"""Which sessions are live. A session is live while a living process serves it."""
 
 from codex_workflow.store.database import Database
 from codex_workflow.store.owners import Owners
 
 
 def end_session(db: Database, session_id: str) -> None:
-    """Forget a session that its host has closed, whichever processes spoke for it."""
+    """Forget a session that its host has closed, whichever processes served it."""
     db.write("DELETE FROM sessions WHERE id = ?", session_id)
 
 

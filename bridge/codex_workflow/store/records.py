@@ -8,14 +8,14 @@ from codex_workflow.store.findings import Findings
 from codex_workflow.store.passes import Passes
 from codex_workflow.workflow.findings import news_of
 from codex_workflow.workflow.nudging import nudge_plan
-from codex_workflow.workflow.passes import doubted_content, passes_of
+from codex_workflow.workflow.passes import doubted_content, has_new_pass, passes_of
 from codex_workflow.workflow.record import MAIN_LANE, Workflow
 
 
 def _row_of(record: Workflow) -> dict[str, object]:
     """The record, and the copies of its values by which it is looked up."""
     nudge = nudge_plan(record)
-    same = ("id", "revision", "updated_at", "session_id", "root", "lane", "active", "fingerprint")
+    same = ("id", "revision", "updated_at", "session_id", "agent", "root", "lane", "active", "fingerprint")
     return {name: getattr(record, name) for name in same} | {
         "repository": record.site.repository,
         "branch": record.site.branch,
@@ -57,7 +57,7 @@ class Records:
                 known = self._findings.with_keys(repository, [*map(record.key_of, record.ledger.items)])
                 for finding in news_of(before, record, known, self._passes.last_number()):
                     self._findings.put(repository, finding)
-            if record.cleared and not (before and before.cleared and before.rounds == record.rounds):
+            if has_new_pass(before, record):
                 for given in passes_of(record):
                     self._passes.add(repository, given)
         return record
@@ -71,7 +71,7 @@ class Records:
         if last and last.id == workflow_id and last.revision == self.revision(workflow_id):
             return last
         record = self._one("id = ?", workflow_id)
-        if not self._db.in_transaction:  # a rollback would free the revision for other content
+        if not self._db.in_transaction:  # after a rollback, other content could get the same revision
             self._last = record
         return record
 
@@ -93,14 +93,12 @@ class Records:
         row = self._db.row(f"{sql} LIMIT 1", session_id, MAIN_LANE)
         return str(row[0]) if row else None
 
-    def rival_of(self, record: Workflow) -> str | None:
+    def rival_of(self, record: Workflow) -> Workflow | None:
         """Another active workflow of its session, in its lane and on its branch."""
-        row = self._db.row(
-            "SELECT id FROM workflows WHERE session_id = ? AND lane = ? AND repository = ? AND branch = ? "
-            "AND active AND id != ?",
+        return self._one(
+            "session_id = ? AND lane = ? AND repository = ? AND branch = ? AND active AND id != ?",
             *(record.session_id, record.lane, record.site.repository, record.site.branch, record.id),
         )
-        return str(row[0]) if row else None
 
     def with_jobs(self, session_id: str) -> list[str]:
         sql = "SELECT id FROM workflows INDEXED BY one_active_per_lane WHERE session_id = ? AND active"
@@ -109,12 +107,26 @@ class Records:
     def has_any(self, session_id: str) -> bool:
         return self._db.row("SELECT 1 FROM workflows WHERE session_id = ? LIMIT 1", session_id) is not None
 
-    def current(self, session_id: str) -> Workflow | None:
-        """The session's latest workflow, unless that has ended and its main lane has an active one."""
-        latest = self._one("session_id = ? ORDER BY updated_at DESC", session_id)
-        if latest and not latest.active and (active := self.active_id(session_id)):
-            return self.get(active)
-        return latest
+    def current(self, session_id: str, agent: str | None = None) -> Workflow | None:
+        """The workflow that an agent means when it names none.
+
+        That is its latest. If the latest has ended and it has an active one in the main lane, it is that one.
+        A subagent that has begun none gets the main agent's, and a main agent with none gets a subagent's.
+        """
+        for whose in ("agent IS ?2", "agent IS NULL AND ?2 NOT NULL", "agent IS NOT ?2"):
+            ours, order = f"session_id = ?1 AND {whose}", "ORDER BY updated_at DESC"
+            if latest := self._one(f"{ours} {order}", session_id, agent):
+                active = f"{ours} AND lane = '' AND active = 1 {order}"
+                return latest if latest.active else self._one(active, session_id, agent) or latest
+        return None
+
+    def last_loop_ids(self, session_id: str, limit: int) -> list[str]:
+        """The session's latest loop on each branch. Those that are under way come first."""
+        sql = (
+            "SELECT id, max(active * 1e12 + updated_at) AS rank FROM workflows "
+            "WHERE session_id = ? AND lane = '' GROUP BY repository, branch ORDER BY rank DESC LIMIT ?"
+        )
+        return [row[0] for row in self._db.rows(sql, session_id, limit)]
 
     def in_lane(self, session_id: str, lane: str, repository: str) -> Workflow | None:
         """The lane's active workflow, else its latest."""

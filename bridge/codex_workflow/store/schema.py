@@ -9,7 +9,7 @@ from pathlib import Path
 
 import apsw
 
-# It is given the store, in a transaction; the state folder; and whether it may write nothing there.
+# Its arguments: the connection, in a transaction; the state folder; and whether that folder is read-only.
 Migration = Callable[[apsw.Connection, Path, bool], None]
 
 APPLICATION_ID = 0x43585746  # "CXWF"
@@ -217,6 +217,23 @@ SELECT date(updated_at, 'unixepoch', 'localtime'), repository, '', sum(input), s
 FROM usage JOIN workflows ON id = workflow_id WHERE input NOT NULL GROUP BY 1, 2;
 """
 
+_FORMAT_6 = """
+ALTER TABLE workflows ADD agent TEXT;
+
+-- The latest turn of each agent whose edits are watched. `agent` is empty for the session's main agent.
+CREATE TABLE turns (
+    session_id TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    began_at REAL NOT NULL,
+    root TEXT NOT NULL,
+    files TEXT, -- their fingerprint as the turn began; null once it has ended
+    uncommitted TEXT NOT NULL,
+    moves INTEGER NOT NULL,
+    nudges_left INTEGER NOT NULL,
+    PRIMARY KEY (session_id, agent)
+) STRICT, WITHOUT ROWID;
+"""
+
 
 def _script(sql: str) -> Migration:
     def run(connection: apsw.Connection, state_dir: Path, read_only: bool) -> None:
@@ -233,4 +250,11 @@ def _to_format_4(connection: apsw.Connection, state_dir: Path, read_only: bool) 
         convert(connection, state_dir, read_only)
 
 
-MIGRATIONS = (_script(_FORMAT_1), _script(_FORMAT_2), _script(_FORMAT_3), _to_format_4, _script(_FORMAT_5))
+MIGRATIONS = (
+    _script(_FORMAT_1),
+    _script(_FORMAT_2),
+    _script(_FORMAT_3),
+    _to_format_4,
+    _script(_FORMAT_5),
+    _script(_FORMAT_6),
+)

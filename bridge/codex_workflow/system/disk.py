@@ -13,7 +13,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
-MAX_FILE_BYTES = 32 << 20  # the most that is held in memory for one file
+MAX_FILE_BYTES = 32 << 20  # the most of one file that is kept in memory
 
 _IN_PLACE = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
@@ -26,7 +26,7 @@ _ALIAS_ON_WINDOWS = re.compile(
 
 
 def long_form(location: str) -> str:
-    """An absolute path in the form that Windows takes as it stands, and at over 260 characters."""
+    """Spells an absolute path so that Windows does not rewrite it, and accepts over 260 characters."""
     if sys.platform != "win32" or location.startswith("\\\\?\\"):
         return location
     return "\\\\?\\" + re.sub(r"^\\\\", r"UNC\\", os.path.normpath(location))
@@ -59,11 +59,15 @@ def folded(path: bytes) -> bytes:
 
 
 def ignores_case(repository: str) -> bool:
+    """Whether the disk under this repository ignores case, so that `.GIT` opens `.git`."""
     return os.path.lexists(os.path.join(repository, ".GIT")) and ".GIT" not in os.listdir(repository)
 
 
 def open_in_place(location: str | bytes, flags: int) -> int:
-    """An `opener` that neither follows a link nor waits on a pipe put where a file just was."""
+    """An `opener` for `open`, in case a link or a named pipe has just replaced the file.
+
+    It does not follow the link, and does not wait for a writer to open the pipe.
+    """
     return os.open(location, flags | _IN_PLACE)
 
 
@@ -104,11 +108,12 @@ def change_time_ns(descriptor: int) -> int:
     return os.fstat(descriptor).st_ctime_ns
 
 
-def unvouched(folder: str, paths: Iterable[bytes]) -> list[bytes]:
-    """Those of the tracked `paths` for which git could overlook an edit.
+def edits_git_may_miss(folder: str, paths: Iterable[bytes]) -> list[bytes]:
+    """Returns the tracked `paths` in which git could overlook an edit. There are none except on Windows.
 
-    On Windows git compares only the size and the times of creation and of writing, and a program may put the
-    last of these back. That shows, as a change that came later than the last write.
+    There git compares only a file's size, creation time and write time, and a program can edit a file and
+    then restore the write time. It cannot restore the change time, so a file whose write time and change time
+    differ is returned.
     """
     found: list[bytes] = []
     if sys.platform == "win32":

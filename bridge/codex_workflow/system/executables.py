@@ -11,7 +11,7 @@ GIT = "git.exe" if sys.platform == "win32" else "git"  # a batch file would have
 
 
 def find_program(name: str, search_path: Iterable[str] | None = None) -> str | None:
-    """A bare name is never found in the current folder, which may be the project under review.
+    """Finds a program on PATH, but never in the current folder, which may be the project under review.
 
     `shutil.which` looks there first on Windows, and follows a relative entry of PATH on every system.
     """

@@ -4,8 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-# On Windows, Codex denies a path by a lasting entry in its access list, which binds the user's own Codex too.
-# Its network proxy there means accounts and firewall rules, which an administrator is asked to set up.
+# On Windows, Codex denies a path by adding a permanent entry to its access list, which then also applies when
+# the user runs Codex themselves. Its network proxy needs accounts and firewall rules there, and Codex asks an
+# administrator to set those up.
 SANDBOX_CHANGES_THE_MACHINE = sys.platform == "win32"
 # On Linux a sandbox has its own mounts and network, so it can reach no Unix socket of the machine's.
 SANDBOX_HIDES_SOCKETS = sys.platform == "linux"
@@ -20,6 +21,17 @@ def _settings_root() -> Path:
 def vscode_folder() -> Path:
     root = Path.home() / "Library" / "Application Support" if sys.platform == "darwin" else _settings_root()
     return root / "Code" / "User"
+
+
+def vscode_program_folders() -> list[Path]:
+    """Where VS Code's installers put the `code` command without always adding it to PATH."""
+    if sys.platform == "darwin":
+        inside = "Applications/Visual Studio Code.app/Contents/Resources/app/bin"
+        return [Path("/", inside), Path.home() / inside]
+    if sys.platform == "win32":
+        places = {"LOCALAPPDATA": "Programs/Microsoft VS Code/bin", "PROGRAMFILES": "Microsoft VS Code/bin"}
+        return [Path(os.environ[name], below) for name, below in places.items() if name in os.environ]
+    return []
 
 
 def zed_folder() -> Path:

@@ -41,7 +41,7 @@ def _kill_at_end_of_input() -> None:
 
 
 def _kill_children() -> bool:
-    """Whether there was any that we may kill."""
+    """Kills this process's children, and returns whether there was any that we are allowed to kill."""
     found = False
     for name in filter(str.isdecimal, os.listdir("/proc")):
         with suppress(OSError), open(f"/proc/{name}/stat", "rb") as file:

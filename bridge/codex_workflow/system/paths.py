@@ -8,7 +8,8 @@ from codex_workflow.system.disk import is_link, long_form
 
 _NAME = "codex-workflow"
 
-GLOB = re.compile(r"[*?\[\]]")  # Codex takes such a path for a pattern, and then refuses the profile
+# Codex reads a path with these characters as a pattern, and refuses the whole sandbox profile.
+GLOB = re.compile(r"[*?\[\]]")
 _PLAIN = re.compile(r"(?a)[\w./\\:+-]+")
 
 
@@ -26,9 +27,9 @@ def state_dir() -> Path:
 
 
 def plain_folder(state: Path) -> Path:
-    """Where copies of projects lie: in `state`, unless its path has a character that build tools trip over.
+    """The folder for copies of projects: `state`, or a cache folder if build tools would trip over that path.
 
-    On macOS it has a space, which breaks `$(CURDIR)` in a Makefile and `import.meta.url`.
+    On macOS the path of `state` has a space, which breaks `$(CURDIR)` in a Makefile and `import.meta.url`.
     """
     if _PLAIN.fullmatch(str(state)):
         return state

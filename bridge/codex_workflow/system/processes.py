@@ -17,7 +17,8 @@ from typing import Any
 
 import trio
 
-# Only Linux lets us list descendants that left the group. Elsewhere the child gets this long to end its own.
+# Only Linux lets us list the descendants that have left the process group. On other systems the child gets
+# this long to end them itself.
 _GRACE_SECONDS = 0.5
 _NICENESS = 10  # under load, the host's calls and the user's editor come before the child's work
 _PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -99,8 +100,8 @@ else:
                     process.terminate()
                     with trio.move_on_after(_GRACE_SECONDS, shield=True):
                         await process.wait()
-                strays = list(_descendants(process.pid)) if process.returncode is None else []
-                for target in (-watchdog.pid, *strays):
+                descendants = list(_descendants(process.pid)) if process.returncode is None else []
+                for target in (-watchdog.pid, *descendants):
                     with contextlib.suppress(ProcessLookupError, PermissionError):
                         os.kill(target, signal.SIGKILL)
 

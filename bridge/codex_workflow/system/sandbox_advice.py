@@ -15,16 +15,21 @@ _OF_LINUXS_SANDBOX = re.compile(r"bwrap|bubblewrap|namespace")
 
 
 def sandbox_advice(flaw: str, platform: str = sys.platform, root: Path = Path(os.sep)) -> str:
-    """The remedy for what the probe found. It is empty if the machine is not the cause, as under a policy."""
+    """Says how to mend the `flaw` that the probe of the sandbox found.
+
+    The text is empty if the machine is not the cause, for example if an administrator's policy for Codex is.
+    """
     if platform == "win32":
         return (
-            "Its sandbox for Windows cannot confine commands to a list of folders. "
-            "For `run`, use codex-workflow in WSL 2."
+            "Codex's sandbox for Windows cannot confine commands to a list of folders. "
+            "To let Codex run commands, use codex-workflow in WSL 2."
         )
     if platform == "darwin":
-        return "Its sandbox cannot start inside another one." if "sandbox_apply" in flaw else ""
+        if "sandbox_apply" not in flaw:
+            return ""
+        return "Codex's sandbox cannot start inside another one. Run codex-workflow outside that sandbox."
     if "bwrap: execvp" in flaw:
-        return "If that program is Codex's own, give its path as the `codex_command` setting."
+        return "If the program that was not found is Codex, give its path as the `codex_command` setting."
     return _for_user_namespaces(root) if _OF_LINUXS_SANDBOX.search(flaw) else ""
 
 
@@ -34,10 +39,16 @@ def _for_user_namespaces(root: Path) -> str:
             return f"The kernel has user namespaces off. To allow them until a restart:{_set(name, allowing)}"
     # A container shows its host's AppArmor setting, which is not what stops it.
     if any(os.path.exists(root / mark) for mark in (".dockerenv", "run/.containerenv")):
-        return "This container withholds the user namespaces that it needs. Run codex-workflow outside it."
+        return (
+            "This container withholds the user namespaces that Codex's sandbox needs. "
+            "Run codex-workflow outside it."
+        )
     if _kernel_setting(root, _APPARMOR) != "1":
-        return "It needs user namespaces, which a container or another sandbox around it may withhold."
-    cause = "AppArmor withholds the user namespaces that it needs."
+        return (
+            "Codex's sandbox needs user namespaces, which a container or another sandbox around it may "
+            "withhold. If there is one, run codex-workflow outside it."
+        )
+    cause = "AppArmor withholds the user namespaces that Codex's sandbox needs."
     if os.environ.get("GITHUB_ACTIONS") == "true":
         return f"{cause} Run this in an earlier step of the job:{_set(_APPARMOR, 0)}"
     commands = ["sudo apt update", "sudo apt install bubblewrap"]

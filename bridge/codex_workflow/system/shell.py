@@ -22,11 +22,13 @@ _KEEPER = (
     if sys.platform == "linux"
     else ()
 )
-_KEEPER_SECONDS = 3  # for it to kill what is left
-# A test that makes a repository of its own would write to the user's under these.
+_KEEPER_SECONDS = 3  # how long keeper.py gets to kill the processes that the command left behind
+# Git sets these for its hooks. If a check inherited them, a test that makes a repository of its own would
+# write to the user's repository instead.
 _OF_A_GIT_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 
-# Only the outer shell writes to stderr. It outlives a signal that the command sends to its whole group.
+# An outer shell runs the command and writes these two lines to stderr. The command cannot forge them, since
+# its own stderr goes to stdout. The outer shell survives a signal that the command sends to its whole group.
 STARTED, ENDED = b"command started\n", b"command ended\n"
 _WATCH = 'trap : HUP INT TERM; echo command started >&2; "$@" 2>&1; s=$?; echo command ended >&2; exit $s'
 
@@ -69,13 +71,16 @@ async def run_unconfined(
 
 
 def few_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """Those of a sandboxed command, but with the user's whole PATH too."""
+    """The variables that a sandboxed command would get, with the user's whole PATH appended."""
     env = _with_inherited(variables)
     return env | {"PATH": os.pathsep.join(filter(None, (env.get("PATH"), os.environ.get("PATH"))))}
 
 
 def users_variables(programs: Sequence[str], modules: Mapping[str, str]) -> dict[str, str]:
-    """Those of the user's shell, with `programs` first on PATH and `modules` first on their search paths."""
+    """The user's own variables, with `programs` put first on PATH.
+
+    `modules` maps other search paths, such as PYTHONPATH, to the folder to put first on each.
+    """
     env = {name: value for name, value in os.environ.items() if name not in _OF_A_GIT_HOOK}
     for name, first in {"PATH": os.pathsep.join(programs), **modules}.items():
         env[name] = os.pathsep.join(filter(None, (first, env.get(name))))
@@ -88,7 +93,10 @@ def _with_inherited(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def system_and_shell() -> str:
-    """Codex takes the account's own shell if it knows it, and otherwise the system's usual one."""
+    """Names the system and the shell that Codex will use, such as "Linux, bash".
+
+    Codex takes the account's own shell if it supports that one, and otherwise the system's usual one.
+    """
     if sys.platform == "win32":
         return "Windows, PowerShell"
     import pwd

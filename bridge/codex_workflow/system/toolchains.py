@@ -1,7 +1,7 @@
 """Where toolchains keep their programs and package caches, and the variables that steer them.
 
-A toolchain's folder also holds its settings, and so its credentials. Everything here therefore names the
-parts that are programs or caches, never the folder that holds them.
+A toolchain's folder also holds its settings, and so its credentials. Everything here therefore names only the
+subfolders with programs or caches: `~/.cargo/bin`, for example, and never `~/.cargo`.
 """
 
 import os
@@ -17,7 +17,8 @@ ALWAYS_READABLE = {
     "darwin": ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/share"),
     "win32": (),
 }.get(sys.platform, ("/bin", "/sbin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/usr"))
-# Apple's /usr/bin/git and its like only look for these, and print errors in a sandbox as they do.
+# On macOS, /usr/bin/git and the like are stubs that look for the real programs in these folders. In a sandbox
+# the stubs print errors as they do so.
 DEVELOPER_PROGRAMS = (
     "/Applications/Xcode.app/Contents/Developer/usr/bin",
     "/Library/Developer/CommandLineTools/usr/bin",
@@ -44,7 +45,8 @@ ENVIRONMENT_PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
 # An environment's own pip.conf, etc/ and conda-meta/ can hold an index's password or exported variables.
 ENVIRONMENT_PARTS = ("pyvenv.cfg", ENVIRONMENT_PROGRAMS, "lib", "lib64", "libexec", "include", "share")
 
-# An installation is known by its program and by a file that only such an installation has.
+# Each row has a program, a file that proves that the folder is an installation of it, and what may then be
+# read besides `bin`.
 _INSTALLATIONS = (
     ("bin", "lib*/p*3*/os.py", "lib lib64 include Python Resources"),
     ("bin", "lib/node_modules", "lib/node_modules"),
@@ -139,6 +141,7 @@ def toolchain_variables(cache: str) -> dict[str, str]:
         "UV_NO_SYNC": "1",
         "npm_config_offline": "true",
         "npm_config_update_notifier": "false",
+        "pnpm_config_pm_on_fail": "ignore",  # or it downloads the version that `packageManager` names
         "COREPACK_ENABLE_NETWORK": "0",
         "CARGO_NET_OFFLINE": "true",
         "RUSTUP_AUTO_INSTALL": "0",

@@ -64,9 +64,11 @@ class Client:
 
     def notification(self, method: str, /, **fields: Any) -> Any:
         """The params of the next such notification that has these fields."""
-        return self._take(lambda m: m.get("method") == method and fields.items() <= m["params"].items())[
-            "params"
-        ]
+
+        def is_wanted(message: Json) -> bool:
+            return message.get("method") == method and fields.items() <= message["params"].items()
+
+        return self._take(is_wanted)["params"]
 
     def write(self, line: bytes) -> None:
         self._input.write(line + b"\n")

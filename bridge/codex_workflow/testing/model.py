@@ -75,7 +75,10 @@ enabled = false
 
 
 class ScriptedModel:
-    """Answers from the queue, then from `script`. An exception in `script` is raised on leaving."""
+    """Answers from the queue, and when that is empty, from `script`.
+
+    If `script` raises an exception, it is raised again when the `with` block ends.
+    """
 
     def __init__(self, script: Callable[[ModelRequest], Reply] | None = None) -> None:
         self.script = script

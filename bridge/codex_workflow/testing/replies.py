@@ -84,7 +84,7 @@ class Hold:
         self.first = first
         self.arrived = threading.Event()
         self.released = threading.Event()
-        self.closed = threading.Event()  # the client hung up while it was held
+        self.closed = threading.Event()  # the client hung up before `release()`
 
     def release(self) -> None:
         self.released.set()

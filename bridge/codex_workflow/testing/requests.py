@@ -60,7 +60,10 @@ class ModelRequest:
 
 
 def turn_kind(schema: Json | None, prompt: str = "") -> TurnKind | None:
-    """Which turn an output schema belongs to. A question has its thread's schema, so its prompt must tell."""
+    """Which kind of turn has this output schema.
+
+    A question reuses the schema of its thread's other turns, so it is recognised by its prompt.
+    """
     if schema and QUESTION in prompt:
         return "question"
     properties = (schema or {}).get("properties", {})

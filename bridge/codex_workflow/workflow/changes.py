@@ -1,17 +1,12 @@
-"""What the workspace hands to the rules and the prompts."""
+"""The values that describe a change. `workspace/` makes them, and the rules and the prompts read them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-# Why a changed file is not shown.
-SECRET = "secret"
-EXCLUDED = "excluded by the `exclude` setting"
-OUTSIDE_PATHS = "outside the paths that were given"
-IN_EARLIER_COMMITS = "only in earlier commits"
+from codex_workflow.workflow.omissions import IN_EARLIER_COMMITS
 
-THE_REST = "./..."  # the path of the one entry that stands for too many omitted files; no file can have it
-MARK = r"MASKED-[a-z0-9-]{1,80}-[0-9a-f]{4}\b"  # what stands in the place of a credential
+MARK = r"MASKED-[a-z0-9-]{1,80}-[0-9a-f]{4}\b"  # matches the text that replaces a masked credential
 
 
 Version = str | None  # a file's mode and blob id, as in `100644 e69de29…`; None if there is no such file
@@ -36,7 +31,7 @@ class Credential(NamedTuple):
 
 
 class Leak(NamedTuple):
-    """A secret in a commit, which the content no longer has. It is a credential or else a secret file."""
+    """A credential or a secret file that an earlier commit has, and the content under review does not."""
 
     path: str
     commit: str
@@ -65,11 +60,11 @@ class FileChange:
     omitted: str | None = None
     edit: Edit | None = None  # None for a file that is only named, such as an excluded one
     hunks: tuple[tuple[int, int], ...] = ()  # first and last line of each hunk, if they are the new file's
-    held: bool = False  # it is omitted, and cannot pass until a person waives it
+    held: bool = False  # no model can read it, and it blocks until a person waives it
     sample: str = ""  # an excerpt of a data file that is omitted
     credentials: tuple[Credential, ...] = ()  # the masked values that block: see `diff/novelty.py`
     masked: tuple[Credential, ...] = ()  # the other masked values that are new to the file
-    leaks: tuple[Leak, ...] = ()  # what the file held in earlier commits of the change
+    leaks: tuple[Leak, ...] = ()  # the secrets that earlier commits of the change had in this file
     garbled: bool = False  # the patch has bytes of an encoding that nothing declares
 
 
@@ -87,8 +82,8 @@ def with_leaks(changes: Sequence[FileChange], leaks: Sequence[Leak]) -> list[Fil
 
 
 @dataclass(frozen=True)
-class Part:
-    """As much of a diff as one model turn is given."""
+class DiffPart:
+    """One part of the diff: as much as one model turn is given."""
 
     pieces: tuple[tuple[str, str], ...]  # a path, and its patch or some of it
 

@@ -1,7 +1,7 @@
 """What the runs of the project's checks mean, and the findings that they raise.
 
-A check that has not passed blocks. A finding never holds a check's output, since findings go into prompts
-and a check sees real credentials. `with_outputs` adds it for a caller.
+A check that has not passed blocks. A finding never contains a check's output, because findings go into
+prompts and a check can print real credentials. `with_outputs` adds the output when a caller is shown them.
 """
 
 import shlex
@@ -12,9 +12,9 @@ from codex_workflow.workflow.jobs import CHECK_STEP, with_step
 from codex_workflow.workflow.record import CheckRun, Entry, Ledger, Workflow
 from codex_workflow_protocol.views import Check
 
-NOT_FOUND = "[Exit status 127: a program was not found.]"
-NOT_YOURS = "[These commits are not your files or your index, so trust does not apply to them.]"
-A_STRANGERS = "[This is a pull request, so its code runs only in the sandbox.]"
+NOT_FOUND = 127  # the shell's exit status for a program that it cannot find
+# In place of a command, for the check that stands for all that cannot be read of a broken settings file.
+UNREADABLE = "(the settings that cannot be read)"
 _OUTPUT_QUOTED = 2000  # characters; the view's `checks` has more
 _RUNS_KEPT = 4  # runs for each check: one on the baseline, and those on the latest few contents
 _WORDS = {
@@ -32,11 +32,14 @@ _TITLES = {
 
 
 def check_of(name: str, command: str, now: CheckRun, before: CheckRun | None) -> Check:
-    """`before` is the run on the baseline, which is made only after a failure."""
-    check = Check(name=name, command=command, **dict(now))
+    """Combine a check's run on the content (`now`) with its run on the baseline (`before`).
+
+    The baseline is run only after a failure, to learn whether the change is to blame.
+    """
+    check = Check(name=name, command=command, **now.model_dump(by_alias=False, exclude={"exit_status"}))
     if before and before.status == "passed":
         return check
-    if now.output.endswith(NOT_FOUND):
+    if now.exit_status == NOT_FOUND:
         return check.but(status="not_run")
     if before and before.status == "failed":
         return check.but(status="failed_before", baseline_output=before.output)
@@ -62,8 +65,9 @@ def _outcome(check: Check) -> str:
 def with_checks(ledger: Ledger, checks: Sequence[Check]) -> Ledger:
     """Raise or resolve the one finding that each check has.
 
-    A waiver lasts for the workflow, or else each fix would need another. But one that was given because the
-    check was red before, or could not run, does not excuse a failure that the change is known to cause.
+    A waiver of a check lasts for the whole workflow, or else each fix would need a new waiver. There is one
+    exception. If a person waived the check because it failed on the baseline too, or could not run, and the
+    change itself now makes it fail, the finding opens again.
     """
     entries = {entry.id: entry for entry in ledger.entries}
     entries |= {entry.id: entry.but(status="resolved", note="") for entry in ledger.open_checks}
@@ -72,37 +76,41 @@ def with_checks(ledger: Ledger, checks: Sequence[Check]) -> Ledger:
         if check.status == "passed" or check.skipped:
             continue
         old, title = known.get(check.name), _TITLES[check.status].format(check.name)
-        if not (old and old.status == "waived" and (old.title == title or check.status != "failed")):
+        is_waived = old is not None and old.status == "waived"
+        fails_for_a_new_reason = old is not None and old.title != title and check.status == "failed"
+        if not is_waived or fails_for_a_new_reason:
             key = old.id if old else f"F{len(entries) + 1}"
             entries[key] = BLANK_FLAG.but(
-                id=key, kind="check", title=title, body=_way_out(check), place=None, cause=check.name
+                id=key, kind="check", title=title, body=_advice(check), place=None, cause=check.name
             )
     return ledger.but(entries=tuple(entries.values()))
 
 
 def ends_the_round(ledger: Ledger, checks: Sequence[Check]) -> bool:
-    """Whether a check has failed by the change's own fault, so that no model is paid to read it yet."""
+    """Whether the change has made a check fail. Then the round ends before a model is paid to read it."""
     return any(check.status == "failed" and check.name in _causes(ledger) for check in checks)
 
 
 def could_use_trust(checks: Sequence[Check]) -> list[str]:
-    """The names of the checks that the sandbox, or the lack of one, may be to blame for."""
+    """The names of the checks that might pass if a person let them run outside the sandbox."""
     unclear = (
         check for check in checks if check.status in ("failed_before", "not_run") and not check.skipped
     )
-    own = (check for check in unclear if NOT_YOURS not in check.output and A_STRANGERS not in check.output)
-    return [check.name for check in own if is_confined(check)]
+    runnable = (check for check in unclear if check.command != UNREADABLE)
+    return [check.name for check in runnable if is_confined(check) and not check.foreign]
 
 
 def with_outputs(entries: Sequence[Entry], checks: Sequence[Check]) -> tuple[Entry, ...]:
-    """The findings as a caller is shown them."""
+    """The findings, with each check's command and output put in front of its finding's body."""
     by_name = {check.name: check for check in checks if check.status != "passed"}
 
     def shown(entry: Entry) -> Entry:
         if not (entry.kind == "check" and (check := by_name.get(entry.cause or ""))):
             return entry
-        output = "…" * (len(check.output) > _OUTPUT_QUOTED) + check.output[-_OUTPUT_QUOTED:]
-        run = f"$ {check.command}\n{output}"
+        output = check.output
+        if len(output) > _OUTPUT_QUOTED:
+            output = "…" + output[-_OUTPUT_QUOTED:]
+        run = output if check.command == UNREADABLE else f"$ {check.command}\n{output}"
         return entry if entry.body.startswith(run) else entry.but(body=f"{run}\n\n{entry.body}")
 
     return tuple(map(shown, entries))
@@ -116,28 +124,30 @@ def is_confined(check: Check) -> bool:
     return check.where in (None, "sandbox")
 
 
-def _way_out(check: Check) -> str:
+def _advice(check: Check) -> str:
+    if check.command == UNREADABLE:
+        return (
+            "What cannot be read may be a check or a stricter rule. Mend the file as part of this change, "
+            "and review again. Otherwise a person must waive this."
+        )
     trust = f"a person can let it run outside the sandbox: codex-workflow trust {shlex.quote(check.name)}"
-    if NOT_YOURS in check.output:
+    if check.foreign == "commits":
         trust = (
             f"check the commits out, with nothing else changed or staged. If it is not yet trusted, {trust}"
         )
     if check.status == "failed":
-        is_known = check.where == "sandbox"
-        return (
-            "Fix the change. If it is meant to alter the check itself, a person can waive this."
-            if is_known
-            else "Fix it. If it was red before this change, a person can waive it."
-        )
-    if A_STRANGERS in check.output:
+        if check.where == "sandbox":  # it did not fail on the baseline, so the change is to blame
+            return "Fix the change. If it is meant to alter the check itself, a person can waive this."
+        return "Make the check pass. If it failed before this change too, a person can waive it."
+    if check.foreign == "pull_request":
         return (
             "If it needs what the sandbox lacks, leave it to the project's own CI. A person can waive this."
         )
     if not is_confined(check):
-        return "Mend what it needs, and review again. Otherwise a person must waive it."
+        return "Fix the cause shown in its output, and review again. Otherwise a person must waive it."
     if check.status == "not_run":
         return f"If it runs in your own shell, {trust}"
     return (
-        "If it fails in your own shell too, mend that first or have a person waive it. If it passes there, "
+        "If it fails in your own shell too, fix that first or have a person waive it. If it passes there, "
         f"it needs what the sandbox lacks, such as a database, the network or `.env`. Then {trust}"
     )

@@ -1,23 +1,27 @@
-"""What a request for a review leads to. `review`, `submit`, the preview and `resume` all ask here."""
+"""Decides what a request for a review leads to, for `review`, `submit`, the preview and `resume`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from codex_workflow.workflow import findings, jobs, verdicts
+from codex_workflow.workflow import findings, jobs, parts, verdicts
 from codex_workflow.workflow.findings import KnownFinding
 from codex_workflow.workflow.record import ReviewJob, Workflow
 from codex_workflow.workflow.text import listed
 
-# join: go on with the unfinished job.    repeat: a stored verdict answers.    person: no rounds are left.
-# checks: a round that needs no model.    round: one that does.
-Step = Literal["join", "repeat", "person", "checks", "round"]
+Step = Literal[
+    "join",  # go on with the unfinished job
+    "repeat",  # give a stored verdict again
+    "person",  # no rounds are left, so a person must decide
+    "checks",  # play a round that needs no model
+    "round",  # play a round with the Reviewer
+]
 
 
 class Facts(Protocol):
     """What git, the files and the store show of the pinned content. Each may be slow to find out."""
 
     def known(self) -> Mapping[str, KnownFinding]:
-        """What the repository knows of this code's findings, and of those that the workflows here hold."""
+        """By key, the repository's findings on the changed files, and those in the ledgers concerned."""
 
     def due(self) -> Sequence[KnownFinding]:
         """The repository's unsettled blockers and waivers that are about this code."""
@@ -30,7 +34,7 @@ class Facts(Protocol):
     def has_text(self) -> bool: ...
 
     def is_unchanged_since(self, judged: Workflow) -> bool:
-        """Whether the change, its checks and what is held of it are as in that workflow's latest verdict."""
+        """Whether the change, its checks and its held files are as in that workflow's latest verdict."""
 
 
 class Choice(NamedTuple):
@@ -38,7 +42,7 @@ class Choice(NamedTuple):
     record: Workflow  # as it is to be stored, unless the step is `join`
 
 
-def choose(stored: Workflow, record: Workflow, job: ReviewJob, facts: Facts, max_cycles: int) -> Choice:
+def choose(stored: Workflow, record: Workflow, job: ReviewJob, facts: Facts, max_rounds: int) -> Choice:
     """`record` is `stored` with its subject pinned, and `job` is the request for that content."""
     if isinstance(stored.job, ReviewJob) and _goes_on(stored, record, job):
         return Choice("join", stored)
@@ -46,12 +50,15 @@ def choose(stored: Workflow, record: Workflow, job: ReviewJob, facts: Facts, max
         answered = _bounded(answered, job, facts)
         if _is_out_of_rounds(answered) and not answered.work.report_only:
             return Choice("person", _for_a_person(answered))
-        if answered.ledger.open_checks:  # the reading stands, but only a check that passed is not run again
+        # The model's verdict stands, but a check that did not pass runs again.
+        if answered.ledger.open_checks:
             return Choice("checks", verdicts.queue(answered, job.but(needs_model=False)))
         return Choice("repeat", verdicts.repeat(answered, counted=bool(stored.rounds) and not job.by_person))
     was_cleared = record.cleared or (isinstance(record.job, ReviewJob) and record.job.reopened)
-    if record.cleared:
-        record = verdicts.reopen(record, max_cycles if record.phase == "passed" else None)
+    if record.phase == "waiting_review_decision":
+        record = verdicts.reopen(record)
+    elif record.cleared:
+        record = verdicts.after_a_pass(record, max_rounds)
     record = _bounded(findings.taken_up(record, facts.known(), facts.due()), job, facts)
     if _is_out_of_rounds(record):
         return Choice("person", _for_a_person(record))
@@ -61,16 +68,21 @@ def choose(stored: Workflow, record: Workflow, job: ReviewJob, facts: Facts, max
 
 def asks_anew(record: Workflow, job: ReviewJob) -> bool:
     """Whether the latest verdict does not answer the request, even if nothing has changed."""
-    return job.insists or job.depth.exceeds(record.verdict.depth) or record.task.amended
+    return (
+        job.insists or job.depth.exceeds(record.verdict.depth) or record.task.amended or bool(record.doubted)
+    )
 
 
 def _goes_on(stored: Workflow, record: Workflow, job: ReviewJob) -> bool:
-    """Whether the unfinished job answers this request. A new summary must not discard a paid step."""
+    """Whether the unfinished job answers this request too.
+
+    Once a model has been paid for a step, a request that only rewords the summary joins the job.
+    """
     old = stored.review_job
     same_diff = (old.fingerprint, stored.work, stored.root) == (job.fingerprint, record.work, record.root)
     if not same_diff or old.secret_patterns not in (None, job.secret_patterns):
         return False
-    if old.background != job.background or job.depth.exceeds(old.depth):
+    if (old.background, old.partial) != (job.background, job.partial) or job.depth.exceeds(old.depth):
         return False
     return old.request == job.request or (
         jobs.has_answers(old) and job.disputes.items() <= old.disputes.items()
@@ -78,27 +90,43 @@ def _goes_on(stored: Workflow, record: Workflow, job: ReviewJob) -> bool:
 
 
 def _stored_verdicts(record: Workflow, job: ReviewJob, facts: Facts) -> Iterator[Workflow]:
-    """The record with each verdict that answers the request: its own, or if it is new, another workflow's."""
-    for source in [record] if record.revision else facts.twins():
-        is_same_question = source is record or record.demands in (None, source.demands)
-        if not (source.rounds and is_same_question) or source.verdict.unread or asks_anew(source, job):
+    """Yield the record with each stored verdict that answers the request.
+
+    A stored workflow can only repeat its own verdict. A new one can adopt the verdict of another workflow
+    that reviewed the same content.
+    """
+    sources = [record] if record.revision else facts.twins()
+    for source in sources:
+        if source is not record and not _may_adopt(record, source, job):
             continue
-        if verdicts.has_new_dispute(source, job.disputes) or not facts.is_unchanged_since(source):
+        if not source.rounds or source.verdict.unread or asks_anew(source, job):
             continue
-        own = record if source is record else verdicts.adopt(record, source)
-        if not _opens_any(source, findings.taken_up(source, facts.known(), facts.due())):
-            yield findings.taken_up(own, facts.known(), [*_not_ruled_on(source, facts.due())])
+        if parts.asks_otherwise(source, job) or verdicts.has_new_dispute(source, job.disputes):
+            continue
+        if not facts.is_unchanged_since(source):
+            continue
+        # The verdict is out of date if another workflow has since found a blocker in this code.
+        if _opens_any(source, findings.taken_up(source, facts.known(), facts.due())):
+            continue
+        answered = record if source is record else verdicts.adopt(record, source)
+        yield findings.taken_up(answered, facts.known(), [*_not_resolved_by(source, facts.due())])
+
+
+def _may_adopt(record: Workflow, source: Workflow, job: ReviewJob) -> bool:
+    """The review of a part of the plan needs a verdict on each criterion, and criteria are not adopted."""
+    return record.demands in (None, source.demands) and not job.partial
 
 
 def _opens_any(before: Workflow, after: Workflow) -> bool:
     return not {item.id for item in after.ledger.blockers} <= {item.id for item in before.ledger.blockers}
 
 
-def _not_ruled_on(source: Workflow, due: Sequence[KnownFinding]) -> Iterator[KnownFinding]:
+def _not_resolved_by(source: Workflow, due: Sequence[KnownFinding]) -> Iterator[KnownFinding]:
     return (each for each in due if (each.workflow_id, each.entry.status) != (source.id, "resolved"))
 
 
 def _bounded(record: Workflow, job: ReviewJob, facts: Facts) -> Workflow:
+    """An agent gets no more rounds for a blocker than it had left in the workflow that raised it."""
     return record if job.by_person else findings.with_fewest_rounds(record, facts.due())
 
 
@@ -116,6 +144,7 @@ def _needs_model(record: Workflow, job: ReviewJob, facts: Facts) -> bool:
     ledger = record.ledger
     is_open = any(entry.blocking and not entry.is_flag for entry in ledger.open)
     is_due = any(criterion.status in ("unchecked", "unmet") for criterion in ledger.criteria)
+    is_due = is_due or parts.asks_otherwise(record, job)
     is_disputed = any(entry.kind != "unread" and entry.id in job.disputes for entry in ledger.open)
     if facts.has_unread_text() or record.task.amended or is_open or is_due or is_disputed:
         return True

@@ -21,15 +21,17 @@ TRUST_ALLOWS = (
 )
 
 
-def petition(before: Workflow, after: Workflow, params: DecideParams) -> NeedsPerson:
-    """The question for the user. It is worded from `after`, the workflow as a yes would leave it."""
+def question_for_user(before: Workflow, after: Workflow, params: DecideParams) -> NeedsPerson:
+    """The question for the user. `after` is the workflow as it would be if they said yes."""
     waived = [item for item in after.ledger.waivers if item not in before.ledger.waivers]
     ids = " ".join(item.id for item in waived)
     question, command = {
         "accept": ("Accept the work as it is, although this still blocks?", f"decide {before.id} accept"),
-        "fix": ("Allow one more round of review, for this?", f"decide {before.id} fix"),
+        "fix": ("Allow one more round of review, so that this can be fixed?", f"decide {before.id} fix"),
         "waive": ("Waive this, so that the work can pass without it?", f"waive {before.id} {ids}"),
     }[params.decision]
+    if before.phase == "part_passed" and params.decision == "accept":
+        question = "End the plan here, without the parts that remain?"
     lines = [question, *_item_lines(waived or before.ledger.blockers)]
     lines += [f"The agent's reason: {one_line(params.note, 300)}"] if params.note else []
     state = (before.id, before.fingerprint, before.ledger, len(before.rounds), len(before.task.amendments))
@@ -37,7 +39,7 @@ def petition(before: Workflow, after: Workflow, params: DecideParams) -> NeedsPe
     return NeedsPerson("\n".join(lines), f"codex-workflow {command}", sha256(to_json(terms)).hexdigest())
 
 
-def petition_to_trust(repository: str, shown: Mapping[str, str], commands: Sequence[str]) -> NeedsPerson:
+def question_about_trust(repository: str, shown: Mapping[str, str], commands: Sequence[str]) -> NeedsPerson:
     """`shown` has each check's command with its credentials masked. A command is never cut short."""
     lines = [
         f"Trust these checks? {TRUST_ALLOWS}",
@@ -54,4 +56,6 @@ def _item_lines(items: Sequence[Entry | Criterion]) -> list[str]:
         else f"{item.id} (criterion): {one_line(item.text, 200)}"
         for item in items[:_ITEMS_SHOWN]
     ]
-    return lines + [f"… and {len(items) - _ITEMS_SHOWN} more"] * (len(items) > _ITEMS_SHOWN)
+    if len(items) > _ITEMS_SHOWN:
+        lines.append(f"… and {len(items) - _ITEMS_SHOWN} more")
+    return lines

@@ -1,15 +1,18 @@
-"""Which loop a request belongs to. This is the one rule, for every face and for the nudge.
+"""Decides which loop a request belongs to. Every face and the nudge use this one rule.
 
-A loop belongs to its work. It waits on its branch while other work goes on, and follows when the work does.
-It imports no pydantic, because a hook applies it at the end of a turn.
+A loop belongs to its work, not to a branch. If the user stashes the work and switches branch, the loop waits
+on the old branch. If they take the work along, as with `git switch -c`, the loop follows it.
+
+This module imports no pydantic, because a hook uses it at the end of each turn.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 FINAL = frozenset({"passed", "blocked", "reported", "failed", "cancelled"})  # the phases that end a workflow
-CLEARED = frozenset({"passed", "waiting_review_decision"})  # those in which nothing blocks
-SAMPLE = 60  # files that are compared to recognise some work
+PASSED = frozenset({"passed", "waiting_review_decision"})  # those in which all of the task has passed
+CLEARED = PASSED | {"part_passed"}  # those in which nothing blocks
+SAMPLE = 60  # the most files that are compared to recognise a piece of work
 
 
 class Place(NamedTuple):
@@ -17,7 +20,7 @@ class Place(NamedTuple):
 
     root: str
     repository: str  # the same for all worktrees of one repository
-    branch: str  # `@` and the commit if HEAD is detached; empty without git
+    branch: str  # it begins with `@` if HEAD is detached, and is empty without git
     commit: str | None = None
     merging: str | None = None  # the commit that an unfinished merge brings in
 
@@ -35,6 +38,13 @@ class Loop(NamedTuple):
     baseline: str
     content: str | None  # what was last sent for review
     updated_at: float
+    agent: str | None = None  # the subagent that began it
+    parts_passed: str | None = None  # `baseline` with the earlier parts of its plan
+
+    @property
+    def before_latest_work(self) -> str:
+        """A plan is recognised by its latest part, since the earlier ones may be on every branch by now."""
+        return self.baseline if self.parts_passed in (None, self.content) else str(self.parts_passed)
 
     @property
     def active(self) -> bool:
@@ -43,6 +53,10 @@ class Loop(NamedTuple):
     @property
     def cleared(self) -> bool:
         return self.phase in CLEARED
+
+    @property
+    def passed(self) -> bool:
+        return self.phase in PASSED
 
     def is_at(self, place: Place) -> bool:
         return self.branch == place.branch
@@ -67,16 +81,31 @@ class Signs(Protocol):
         """Whether the change is committed or has reached its base, and the files have moved on since."""
 
 
-def loop_for(loops: Sequence[Loop], place: Place, signs: Signs) -> Loop | None:
-    """The loop that a request at `place` goes on with. `loops` are the session's, latest first."""
+def loop_for(loops: Sequence[Loop], place: Place, signs: Signs, agent: str | None = None) -> Loop | None:
+    """The loop that a request at `place` goes on with. `loops` are the session's, latest first.
+
+    The agents of a session share the loops of a folder, but a loop leaves its folder only with its own agent.
+    """
+    loops = [loop for loop in loops if loop.agent == agent or loop.root == place.root or loop.is_at(place)]
     own = occupant(loops, place) or next((loop for loop in loops if loop.is_at(place)), None)
-    # A loop that is older than this branch's own was passed over when that began, so it cannot arrive now.
-    newer = [] if own and own.active else loops[: loops.index(own)] if own else loops
-    arrivals = (loop for loop in newer if (loop.active or loop is loops[0]) and _is_open(loop))
-    for loop in (*arrivals, *([own] if own and _is_open(own) else [])):
+    for loop in _candidates(loops, own):
         if (loop is own or follows(loop, signs)) and not is_finished(loop, signs):
             return loop
     return None
+
+
+def _candidates(loops: Sequence[Loop], own: Loop | None) -> list[Loop]:
+    """The loops to try, in order: those whose work may have moved to this branch, then the branch's `own`."""
+    if own is None:
+        newer = loops
+    elif own.active:
+        newer = []
+    else:  # an older loop did not follow when `own` began here, so it cannot follow now
+        newer = loops[: loops.index(own)]
+    candidates = [loop for loop in newer if loop.active or loop is loops[0]]
+    if own:
+        candidates.append(own)
+    return [loop for loop in candidates if _is_open(loop)]
 
 
 def occupant(loops: Sequence[Loop], place: Place) -> Loop | None:
@@ -94,9 +123,9 @@ def follows(loop: Loop, signs: Signs) -> bool:
 
 
 def takes_along(loop: Loop, place: Place, signs: Signs) -> bool:
-    """Whether a loop that a request names goes on at `place`.
+    """Whether a loop that a request names by its id goes on at `place`.
 
-    Because it was named, weaker signs of its work will do than for `follows`.
+    The caller has named it, so less evidence of its work is needed than for `follows`.
     """
     if loop.is_at(place):
         return True
@@ -108,9 +137,10 @@ def takes_along(loop: Loop, place: Place, signs: Signs) -> bool:
 def is_finished(loop: Loop, signs: Signs) -> bool:
     """Whether the loop is over, so that later work begins a new workflow.
 
-    A blocked loop is not over until a person says so, or else a commit would bring new rounds.
+    A blocked loop is not over until a person ends it. Otherwise an agent could get fresh rounds by
+    committing.
     """
-    return loop.cleared and signs.committed(loop)
+    return loop.passed and signs.committed(loop)
 
 
 def _is_open(loop: Loop) -> bool:

@@ -20,11 +20,14 @@ def content_moved() -> WorkflowError:
 def accept(record: Workflow, note: str | None, by_person: bool, fresh: bool) -> Workflow:
     """Take the work as it is. From a person, that waives whatever still blocks."""
     if record.phase != "waiting_review_decision" and not (
-        by_person and record.phase in ("fixing", "blocked", "reported")
+        by_person and record.phase in ("fixing", "blocked", "reported", "part_passed")
     ):
         raise wrong_phase(record.phase)
     if not fresh:
         raise content_moved()
+    if record.phase == "part_passed":  # the plan ends here, without its later parts
+        ledger = _waive(record.ledger, {criterion.id for criterion in record.ledger.later}, note)
+        record = reopen(record).with_verdict(partial=False).but(ledger=ledger)
     ledger = _accept_all(record.ledger, note)
     return conclude(_unblocked(record).with_task(amended=False).but(ledger=ledger, job=None, error=None))
 
@@ -39,17 +42,22 @@ def fix(record: Workflow, note: str | None, by_person: bool, allowance: int | No
 
 
 def waive(record: Workflow, ids: Collection[str], note: str | None, fresh: bool) -> Workflow:
-    if record.phase not in ("fixing", "waiting_review_decision", "blocked", "reported"):
+    if record.phase not in ("fixing", "waiting_review_decision", "blocked", "reported", "part_passed"):
         raise wrong_phase(record.phase)
     wanted = set(map(canonical, ids))
-    waivable = {item.id for item in record.ledger.items if item.status in ("open", "unmet", "waived")}
+    waivable = {
+        item.id for item in record.ledger.items if item.status in ("open", "unmet", "later", "waived")
+    }
     if unknown := sorted(wanted - waivable):
-        raise WorkflowError("invalid_params", f"{unknown[0][:40]} is no open finding or unmet criterion.")
+        raise WorkflowError(
+            "invalid_params", f"{unknown[0][:40]} is not an open finding or an unmet criterion."
+        )
     record = record.but(ledger=_waive(record.ledger, wanted, note))
     if record.ledger.blockers:
         return record
-    # The waiver holds either way, but it cannot pass content that nobody has reviewed.
-    if fresh or record.work.report_only:  # a report has no next round, and its pass is for what it read
+    # The waiver is kept either way. But if the files have changed since the verdict, nobody has reviewed
+    # them, so the workflow does not pass.
+    if fresh or record.work.report_only:  # a report has no next round, so it passes the content that it read
         return conclude(_unblocked(record).but(job=None, error=None))
     return _unblocked(record)
 
@@ -69,7 +77,7 @@ def undo_waivers(record: Workflow, ids: Collection[str]) -> Workflow:
 
 
 def check_respondable(record: Workflow) -> str:
-    """Refuse if a person can give no verdict now. Otherwise return the content it would be about."""
+    """Return the content that a person's verdict would be about, or raise if they can give none now."""
     if record.work.report_only:
         raise wrong_phase("reported")
     if record.phase in ("planning", "waiting_input", "failed", "cancelled") or record.work.submitted is None:
@@ -78,8 +86,8 @@ def check_respondable(record: Workflow) -> str:
 
 
 def respond(record: Workflow, response: RespondParams, places: Places) -> tuple[Workflow, Draft]:
-    """The record, ready to take a person's verdict as a round, and the ledger after it."""
-    if record.phase in ("passed", "blocked"):
+    """Returns the record, ready to take a person's verdict as a round, and the ledger after that verdict."""
+    if record.phase in ("passed", "part_passed", "blocked"):
         record = reopen(record)
     entries = list(record.ledger.entries)
     for own in response.findings:

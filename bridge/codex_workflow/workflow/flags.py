@@ -1,14 +1,15 @@
-"""Findings that code raises, and that last for as long as their cause does.
+"""Flags: findings that code raises, and that last for as long as their cause does.
 
-No model can settle a file that it has not read. It can withdraw a credential, but only if that is disputed.
-It has no say in a check, or in a secret that only earlier commits hold.
+A model's answer cannot settle a flag, with one exception: the Reviewer may withdraw a credential that the
+implementer has disputed, such as a test's made-up token. It cannot do so for a leak in an earlier commit.
 """
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from codex_workflow.workflow.changes import SECRET, FileChange, Leak, Version
+from codex_workflow.workflow.changes import FileChange, Leak, Version
 from codex_workflow.workflow.ledger import Draft
+from codex_workflow.workflow.omissions import SECRET
 from codex_workflow.workflow.record import Entry, Ledger
 from codex_workflow_protocol.views import Finding
 
@@ -25,11 +26,11 @@ BLANK_FLAG = Entry(
     place="in_change",
 )
 _CURES = {
-    SECRET: "It is kept from the model as a secret, yet it can run, or git has it, or its name was not "
-    "secret before. If it does not belong in this change, undo or unstage it.",
+    SECRET: "Its name marks it as secret, so no model may read it. It blocks because it can run, or git "
+    "tracks it, or its name was not secret before. If it does not belong in this change, undo or unstage it.",
     "generated": "It is too large to read. If it is built from sources that are reviewed, the `exclude` "
     "setting can leave it out for good.",
-    "submodule": "Check it out with `git submodule update --init`, and it is reviewed.",
+    "submodule": "Run `git submodule update --init` and review again, so that it can be read.",
 }
 _ANY_CURE = "If it does not belong in this change, remove or ignore it."
 _LEAK = "A secret is in an earlier commit"
@@ -60,7 +61,10 @@ def flags_for(changes: Sequence[FileChange]) -> Iterator[Entry]:
 
 
 def flags_of(leaks: Sequence[Leak]) -> Iterator[Entry]:
-    """Each has the key that it had while it was in the content, so a waiver from then holds."""
+    """The flags for leaks.
+
+    Each has the key that the secret had while it was still in the content, so an earlier waiver applies.
+    """
     counts = Counter[str]()
     for leak in leaks:
         counts[leak.path] += bool(leak.mark)
@@ -91,7 +95,7 @@ def _cause(version: Version) -> str:
 def with_flags(
     draft: Draft, before: Ledger, changes: Sequence[FileChange], disputed: Collection[str]
 ) -> Draft:
-    """Raise, keep or resolve each flag by its cause, and undo whatever else the model said of it."""
+    """Raise, keep or resolve each flag by its cause, and undo what the model said of it, disputes aside."""
     entries = {entry.id: entry for entry in draft.ledger.entries}
     entries |= {entry.id: entry for entry in before.entries if entry.kind == "check"}
     raised = [key for key in draft.raised if not entries[key].is_flag]
@@ -113,12 +117,14 @@ def with_flags(
         else:
             entry = flag.but(id=old.id, disputes=old.disputes)
         entries[entry.id] = entry
-        raised += [entry.id] if entry.status == "open" and not (old and old.status == "open") else []
+        was_open = old is not None and old.status == "open"
+        if entry.status == "open" and not was_open:
+            raised.append(entry.id)
     return Draft(draft.ledger.but(entries=tuple(entries.values())), tuple(raised))
 
 
 def _continued(earlier: Sequence[Entry], flags: Mapping[str, Entry]) -> dict[str, Entry]:
-    """By a flag's key, the earlier finding that it goes on as.
+    """For each flag's key, the earlier finding whose id the flag keeps.
 
     An unread file keeps its finding when its content changes, although it loses its waiver.
     """

@@ -1,5 +1,6 @@
-"""How a job begins, fails and is given up. None of this uses a review cycle."""
+"""How a job begins, fails and is given up. None of this uses up a round."""
 
+from codex_workflow.workflow.parts import clearance, owing_again
 from codex_workflow.workflow.record import (
     Job,
     PlanJob,
@@ -37,6 +38,11 @@ def begin(record: Workflow) -> Workflow:
     record = submission(record.with_job(begun=True).but(error=None), "sending")
     if not isinstance(record.job, ReviewJob):
         return record
+    job = record.job
+    if job.reopened and job.needs_model and job.fingerprint == record.fingerprint:
+        # The model is about to read passed content again, and its activity may hint at a blocker. An agent
+        # that stops the review on seeing that must not get the old pass back.
+        record = record.but(doubted=job.fingerprint)
     return rewind(record).with_allowance(attempts=record.allowance.attempts + 1).on("review_begun")
 
 
@@ -60,7 +66,8 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
     if is_parked(record):
         return record
     if error.kind in ("context_exceeded", "invalid_answer"):
-        # The thread's copy of the prompt is about to be compacted, or did not work: send it whole next time.
+        # The thread's copy of the prompt is about to be compacted, or did not work. A new key makes the next
+        # attempt send the whole prompt again.
         record = record.with_job(turn_key=job.turn_key + "+")
     if isinstance(job, PlanJob) and error.kind == "declined":
         if not record.task.plan_markdown:
@@ -69,21 +76,22 @@ def fail(record: Workflow, error: WorkflowError) -> Workflow:
     if not isinstance(job, ReviewJob) or error.kind == "thread_unavailable":
         return rewind(record)  # the job is what `resume` goes on with
     if job.reopened and not record.ledger.blockers and (error.kind in _CONCLUSIVE or not has_answers(job)):
-        return record.on("notes_only" if record.ledger.open else "all_clear", job=None)
+        doubted = None if record.doubted == job.fingerprint else record.doubted
+        return record.on(clearance(record), job=None, doubted=doubted)
     if error.kind in _CONCLUSIVE or not (job.begun or job.background):
         record = record.but(job=None)
     return rewind(record)
 
 
 def _leave_thread(record: Workflow, why: str) -> Workflow:
-    """There is a notice only if an earlier conversation may be lost."""
+    """Move the job to a new thread, with a notice if the old one had a plan or a round."""
     if record.rounds or record.task.plan_markdown:
         return replace_thread(record, why)
     return _on_a_new_thread(record)
 
 
 def without_question(record: Workflow) -> Workflow:
-    """The record without its job if that is a question, which has no bearing on where it stands."""
+    """The record without its job if that is an `ask`, which does not affect where the workflow stands."""
     return record.but(job=None) if isinstance(record.job, QuestionJob) else record
 
 
@@ -129,10 +137,10 @@ def replace_thread(record: Workflow, why: str) -> Workflow:
 
 
 def after_overflow(record: Workflow, part_bytes: int | None) -> Workflow:
-    """Start again on a new thread, because the old one still holds the prompt that did not fit.
+    """Start again on a new thread, because the old one still has the prompt that did not fit.
 
-    `part_bytes` is the smaller size of a part if the diff was too large. It is None if earlier rounds had
-    filled the thread.
+    If the diff was too large, `part_bytes` is the new, smaller size for each part of the diff. It is None if
+    earlier rounds had filled the thread.
     """
     if part_bytes is None:
         return replace_thread(record, "because it outgrew the model's context")
@@ -163,6 +171,7 @@ def with_step(record: Workflow, key: str, result: Model) -> Workflow:
 
 def cancel(record: Workflow, by_person: bool) -> Workflow:
     record = without_question(record).but(answer=None).with_allowance(renewed=by_person)
-    if by_person and record.phase == "blocked":
+    record = record.but(doubted=None) if by_person else owing_again(record)
+    if by_person and record.phase in ("blocked", "cancelled"):
         return record.on("abandon")
     return submission(record, "failed").with_task(questions=()).on("cancel", job=None, error=None)

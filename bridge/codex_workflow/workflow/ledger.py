@@ -2,7 +2,7 @@
 
 Invariants:
 - An id is given once and an entry is never removed.
-- Silence changes nothing for the better: an open finding stays open and a criterion is not met.
+- If the answers do not mention an item, an open finding stays open and a criterion is unmet.
 - Where answers disagree, the stricter one counts.
 - No model answer undoes a person's waiver, or makes one, or settles a file that no model has read.
 """
@@ -13,7 +13,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, get_args
 
-from codex_workflow.workflow.changes import Part
+from codex_workflow.workflow.changes import DiffPart
 from codex_workflow.workflow.places import Places, relative_path
 from codex_workflow.workflow.record import Entry, Ledger
 from codex_workflow_protocol.answers import CheckedCriterion, Conflict, EarlierFinding, ReviewAnswer, Ruling
@@ -36,7 +36,11 @@ class Draft:
 
 
 def blocks(severity: Severity, claimed: bool, block_at: Severity) -> bool:
-    """Below high, it takes the Reviewer's word that it should, and nothing milder than `block_at` does."""
+    """Whether a finding blocks.
+
+    A critical or high one always does. A milder one blocks if the Reviewer `claimed` that it should, and it
+    is at least as severe as `block_at`.
+    """
     return severity in _SERIOUS or (claimed and _rank(severity) <= _rank(block_at))
 
 
@@ -80,8 +84,8 @@ def defects(
 def blocking_gaps(answer: ReviewAnswer, has_demands: bool, block_at: Severity) -> list[Entry]:
     """The test gaps of one answer that block, as medium findings. Other gaps never enter the ledger.
 
-    They block only if they are all that is asked for, and there is a task or guidance that can have demanded
-    the tests.
+    They block only if the Reviewer requests changes for no other reason, and there is a task or guidance
+    (`has_demands`) that may have asked for the tests.
     """
     has_other_cause = any(blocks(found.severity, found.blocking, "low") for found in answer.findings) or any(
         mention.status == "open" for mention in answer.earlier_findings
@@ -95,10 +99,10 @@ def blocking_gaps(answer: ReviewAnswer, has_demands: bool, block_at: Severity) -
     return [gap.but(kind="test_gap", title=title) for title in answer.test_gaps if title.strip()]
 
 
-def findings_for(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entry]:
-    """The findings that one part of a review is shown, and may settle.
+def findings_for(ledger: Ledger, parts: Sequence[DiffPart], index: int) -> list[Entry]:
+    """The findings that the Reviewer of one part of the diff is shown, and may settle.
 
-    The first part also takes those whose file is in no part.
+    The first part of the diff also gets the findings whose file is in none of them.
     """
     ours, anyones = set(parts[index].paths), {path for part in parts for path in part.paths}
     shown = (entry for entry in ledger.entries if entry.kind not in ("unread", "check"))
@@ -106,7 +110,7 @@ def findings_for(ledger: Ledger, parts: Sequence[Part], index: int) -> list[Entr
 
 
 def within(answer: ReviewAnswer, entries: Iterable[Entry]) -> ReviewAnswer:
-    """The answer, less any claim that a finding which it was never shown is settled."""
+    """The answer without its claims to have settled findings that the Reviewer was not shown."""
     shown = {entry.id for entry in entries}
     heard = (m for m in answer.earlier_findings if m.status == "open" or canonical(m.id) in shown)
     return answer.but(earlier_findings=tuple(heard))
@@ -120,10 +124,10 @@ def rename_files(ledger: Ledger, renames: Mapping[str, str]) -> Ledger:
 def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], places: Places) -> Draft:
     """The ledger after a round's answers. The `new` findings have been located already."""
     before = {entry.id: entry for entry in ledger.entries}
-    said = _strictest((m for answer in answers for m in answer.earlier_findings), "open")
+    said = _strictest((m for answer in answers for m in answer.earlier_findings), ("open",))
     entries = {entry.id: _update(places.follow(entry), said.get(entry.id)) for entry in ledger.entries}
     index = _Index((e for e in entries.values() if not e.is_flag), answered=said.keys())
-    # Parts of one review can overlap, and a model can repeat itself.
+    # Two parts of the diff can get the same report, and a model can repeat itself.
     unique: dict[object, Entry] = {}
     for report in new:
         key = (report.file, report.line, report.title, report.body)
@@ -140,7 +144,7 @@ def fold(ledger: Ledger, answers: Sequence[ReviewAnswer], new: Iterable[Entry], 
         old = before.get(entry.id)
         return entry.status == "open" and (not old or old.status != "open" or entry.blocking > old.blocking)
 
-    checked = _strictest((m for answer in answers for m in answer.criteria), "unmet")
+    checked = _strictest((m for answer in answers for m in answer.criteria), ("unmet", "later"))
     criteria = tuple(_check(criterion, checked.get(criterion.id)) for criterion in ledger.criteria)
     raised = tuple(entry.id for entry in entries.values() if is_raised(entry))
     return Draft(Ledger(entries=tuple(entries.values()), criteria=criteria), raised)
@@ -183,8 +187,10 @@ def align(draft: Draft, conflicts: Sequence[Conflict], rulings: Sequence[Ruling]
     return Draft(draft.ledger.but(entries=tuple(map(settle, draft.ledger.entries))), draft.raised)
 
 
-def _strictest(mentions: Iterable[_Mention], strict: str) -> dict[str, _Mention]:
-    return {canonical(m.id): m for m in sorted(mentions, key=lambda m: m.status == strict)}
+def _strictest(mentions: Iterable[_Mention], strict: Sequence[str]) -> dict[str, _Mention]:
+    """One mention for each id. `strict` are the statuses that win over the others, the strictest first."""
+    mildest_first = sorted(mentions, key=lambda mention: [mention.status == status for status in strict])
+    return {canonical(mention.id): mention for mention in mildest_first}  # the last for an id wins
 
 
 def _update(entry: Entry, mention: EarlierFinding | None) -> Entry:
@@ -255,16 +261,20 @@ class _Index:
         return [keys[0], (entry.file, entry.anchor), keys[1]] if entry.anchor else keys
 
     def _same(self, old: Entry, report: Entry) -> bool:
-        """A wrong match would overwrite an open defect or spread a waiver, so those need more evidence."""
+        """Whether a report is about a known finding.
+
+        A wrong match would overwrite a finding that the round has kept open, or extend a waiver to another
+        defect. So in those two cases an equal title is not enough.
+        """
         ours, theirs = _words(old.title), _words(report.title)
-        # `old` has followed its code, so a line that merely reads the same is another place.
+        # `old.line` has already moved with its code. So the same text on another line is another place.
         same_code = old.anchor is not None and (old.anchor, old.line) == (report.anchor, report.line)
-        held_open = old.status == "open" and old.id in self._answered
+        kept_open = old.status == "open" and old.id in self._answered
         worse = stricter(old, report).severity != old.severity
         if worse and (ours != theirs or old.status == "waived"):
             return False
         if ours != theirs:
-            return same_code and not held_open and 2 * len(ours & theirs) >= len(ours | theirs)
-        if held_open or old.status == "waived":
+            return same_code and not kept_open and 2 * len(ours & theirs) >= len(ours | theirs)
+        if kept_open or old.status == "waived":
             return same_code or old.body == report.body or (old.anchor is None and report.anchor is None)
         return True

@@ -38,29 +38,37 @@ def result_text(record: Workflow) -> str:
             f"{q.id}: {q.question}" + "".join(f"\n- {o}" for o in q.options) for q in record.task.questions
         ]
     elif record.rounds and standing_of(record).action != "implement":
-        ledger = record.ledger.but(entries=with_outputs(record.ledger.entries, record.verdict.checks))
-        notes = [entry for entry in ledger.open if not entry.blocking]
-        sections = [record.rounds[-1].summary, *map(describe, [*ledger.blockers, *notes])]
-        sections += ["\n".join(f"Untested (optional): {gap}" for gap in record.rounds[-1].test_gaps)]
+        sections = _verdict_sections(record)
     else:
-        sections = [
-            "\n".join(
-                f"Concern: {concern}" for concern in record.task.concerns if not record.task.amendments
-            ),
-            "\n".join(f"Amended: {amendment.instruction}" for amendment in record.task.amendments),
-            record.task.plan_markdown or "",
-            "\n".join(f"{criterion.id}: {criterion.text}" for criterion in record.ledger.in_force),
-            "\n".join(f"Assumed: {assumption}" for assumption in record.task.assumptions),
-        ]
-    return printable("\n\n".join(filter(None, sections)))
+        sections = _plan_sections(record)
+    return printable("\n\n".join(section for section in sections if section))
+
+
+def _verdict_sections(record: Workflow) -> list[str]:
+    latest = record.rounds[-1]
+    ledger = record.ledger.but(entries=with_outputs(record.ledger.entries, record.verdict.checks))
+    notes = [entry for entry in ledger.open if not entry.blocking]
+    gaps = "\n".join(f"Untested (optional): {gap}" for gap in latest.test_gaps)
+    return [latest.summary, *map(describe, [*ledger.blockers, *notes]), gaps]
+
+
+def _plan_sections(record: Workflow) -> list[str]:
+    task = record.task
+    concerns = () if task.amendments else task.concerns
+    return [
+        "\n".join(f"Concern: {concern}" for concern in concerns),
+        "\n".join(f"Amended: {amendment.instruction}" for amendment in task.amendments),
+        task.plan_markdown or "",
+        "\n".join(f"{criterion.id}: {criterion.text}" for criterion in record.ledger.in_force),
+        "\n".join(f"Assumed: {assumption}" for assumption in task.assumptions),
+    ]
 
 
 def message_text(record: Workflow, lead: str, *, moved: Moved | None = None) -> str:
     body = "" if moved is not None and record.cleared else result_text(record)
-    body = quoted(body)  # so that no line of a model's can pass for one of ours
+    body = quoted(body)  # so that a line which a model wrote cannot be mistaken for ours
     if len(body) > _MAX_MESSAGE:
         body = body[:_MAX_MESSAGE] + "\n[Cut here. codex_workflow_status has the whole of it.]"
-    head = f"codex-workflow {record.id}: {lead} (phase: {record.phase})."
-    return "\n\n".join(
-        filter(None, [head, body, f"Next: {next_step(record, standing_of(record, moved=moved), moved)}"])
-    )
+    head = f"codex-workflow {record.id}, in {one_line(record.root)}: {lead} (phase: {record.phase})."
+    step = f"Next: {next_step(record, standing_of(record, moved=moved), moved)}"
+    return "\n\n".join([head, body, step] if body else [head, step])

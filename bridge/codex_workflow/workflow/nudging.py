@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.record import MAIN_LANE, Workflow
+from codex_workflow.workflow.reminders import nudge_text
 from codex_workflow.workflow.standing import Moved, standing_of
 from codex_workflow.workflow.steering import next_step
 
@@ -20,28 +21,25 @@ class NudgePlan:
 def nudge_plan(record: Workflow) -> NudgePlan | None:
     record = jobs.without_question(record).with_task(plan_markdown=None)  # a nudge does not speak of the plan
     kind = record.error.kind if record.error else None
-    if record.lane != MAIN_LANE:
+    if record.lane != MAIN_LANE or record.phase == "planning":
         return None
     if kind not in (None, "interrupted") or (record.job and (kind is None or record.job.background)):
         return None  # a run is pending, or Codex is unavailable
-    if record.phase in ("executing", "reviewing", "fixing"):
-        # After a question the agent may simply be passing on the answer, unless it has edited since.
-        unless = (
-            f"{record.work.baseline} {record.fingerprint}"
-            if record.answer and record.rounds
-            else record.work.baseline
-        )
-    elif (
-        record.cleared and not record.verdict.selection.description
-    ):  # a pass on a part says nothing of the rest
+    if kind == "interrupted":  # someone stopped that review, so the work waits until it is edited again
+        unless = f"{record.work.baseline} {record.work.submitted}"
+    elif record.phase in ("executing", "reviewing", "fixing"):
+        # After an `ask`, the agent may stop just to give the user the answer. So the files that were last
+        # reviewed need no nudge then.
+        unless = record.work.baseline
+        if record.answer and record.rounds:
+            unless += f" {record.fingerprint}"
+    # A pass of only some paths, or of the index, says nothing about the other working files.
+    elif record.cleared and not record.verdict.selection.description:
         unless = f"{record.work.baseline} {record.fingerprint}"
     else:
         return None
     step = next_step(record, standing_of(record, moved=Moved() if record.cleared else None))
-    text = (
-        f"codex-workflow {record.id}: your work has no passing review. {step} "
-        "If the user told you to stop or to skip the review, say that the work is unreviewed, and stop."
-    )
+    text = nudge_text(record.id, record.root, step)
     # After a pass, the session may simply have gone on to something else.
     return NudgePlan(
         text,

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from codex_workflow.workflow.changes import SECRET, Edit, FileChange
+from codex_workflow.workflow.changes import Edit, FileChange
+from codex_workflow.workflow.omissions import SECRET
 from codex_workflow.workflow.record import Change, ReviewJob, Workflow
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.views import Amendment, Check, Coverage
@@ -17,7 +18,10 @@ class Pass(Change):
     by: str  # as in `Review`
     model: str | None = None
     effort: str | None = None
+    round: int = 0  # its round's number, so that a later verdict on the same change is another pass
     quick: bool = False
+    partial: bool = False
+    later: tuple[str, ...] = ()  # the criteria that it left to later parts of its plan
     demands: str | None = None  # see `Workflow.demands`
     scope: str  # what the review took as the change, in words
     coverage: Coverage
@@ -27,13 +31,21 @@ class Pass(Change):
     amendments: tuple[Amendment, ...] = ()
 
 
+def has_new_pass(before: Workflow | None, after: Workflow) -> bool:
+    if not (before and before.cleared and after.cleared):
+        return after.cleared
+    return (before.rounds, before.passed) != (after.rounds, after.passed)
+
+
 def passes_of(record: Workflow) -> list[Pass]:
-    """What a workflow in which nothing blocks has passed: its latest steps, and last its whole change."""
+    """The passes to store for a workflow in which nothing blocks: `Verdict.steps`, then the whole change."""
     verdict, last = record.verdict, record.rounds[-1]
     if not (verdict.read and verdict.coverage):
         return []
-    model, effort = (last.by == "reviewer" and record.reviewer.chosen) or (None, None)
-    settled = (record.key_of(item) for item in record.ledger.items if item.status in ("resolved", "met"))
+    model = effort = None
+    if last.by == "reviewer" and record.reviewer.chosen:
+        model, effort = record.reviewer.chosen
+    settled = (record.key_of(i) for i in record.ledger.items if i.status in ("resolved", "met", "later"))
     whole = Pass(
         **dict(verdict.read.but(settled=tuple(dict.fromkeys([*settled, *verdict.settled])))),
         workflow_id=record.id,
@@ -41,7 +53,10 @@ def passes_of(record: Workflow) -> list[Pass]:
         by=last.by,
         model=model,
         effort=effort,
+        round=len(record.rounds),
         quick=verdict.quick,
+        partial=verdict.partial,
+        later=tuple(f"{criterion.id}: {one_line(criterion.text, 200)}" for criterion in record.ledger.later),
         demands=record.demands,
         scope=_scope(record),
         coverage=verdict.coverage,
@@ -60,7 +75,8 @@ def doubted_content(record: Workflow) -> str | None:
         and record.job.needs_model
         and record.work.submitted == record.fingerprint
     )
-    return record.fingerprint if is_again or (record.task.amended and not record.allowance.renewed) else None
+    is_amended = record.task.amended and not record.allowance.renewed
+    return record.doubted or (record.fingerprint if is_again or is_amended else None)
 
 
 def _scope(record: Workflow) -> str:
@@ -73,12 +89,16 @@ def _scope(record: Workflow) -> str:
 
 
 def covered(changes: Iterable[FileChange]) -> tuple[Edit, ...]:
-    """The edits that a pass of these changes is for. The user's own secret files are no part of it."""
+    """The edits that a pass of these changes covers. That leaves out secret files, unless they are held."""
     return tuple(c.edit for c in changes if c.edit and (c.omitted != SECRET or c.held))
 
 
 def steps_after(earlier: Sequence[Change], step: Change, whole: Change) -> tuple[Change, ...]:
-    """`step`, and each of the earlier steps continued by it, if that leads to the files that were judged."""
+    """The new value of `Verdict.steps`, after a round that has read `step`.
+
+    If an earlier step went from A to B and this one goes from B to C, the result is A to C, and B to C. A
+    step is kept only if each of its files ends at the version that this round judged.
+    """
     judged = {(edit.path, edit.after) for edit in (*whole.edits, *step.edits)}
     steps = filter(None, (*(_continued(first, step) for first in earlier), step))
     sound = (each for each in steps if each.edits and all((e.path, e.after) in judged for e in each.edits))
@@ -86,6 +106,7 @@ def steps_after(earlier: Sequence[Change], step: Change, whole: Change) -> tuple
 
 
 def _continued(first: Change, second: Change) -> Change | None:
+    """The two changes as one. None if `second` does not simply go on from the files that `first` left."""
     edits = {edit.path: edit for edit in first.edits}
     names = {name for edit in first.edits for name in edit.names}
     for edit in second.edits:

@@ -17,6 +17,7 @@ Event = Literal[
     "no_verdict",
     "all_clear",
     "notes_only",
+    "part_clear",
     "blockers",
     "deadlock",
     "report",
@@ -25,7 +26,8 @@ Event = Literal[
     "abandon",
 ]
 
-# A verdict usually ends `reviewing`. A stored one, a waiver or a person's own can come in the other phases.
+# A verdict usually comes in `reviewing`. It can come in the other phases too: when a stored verdict is
+# repeated, a waiver removes the last blocker, or a person gives their own.
 _JUDGED: tuple[Phase, ...] = ("reviewing", "executing", "fixing", "waiting_review_decision")
 
 TRANSITIONS: dict[Event, tuple[tuple[Phase, ...], Phase]] = {
@@ -40,24 +42,26 @@ TRANSITIONS: dict[Event, tuple[tuple[Phase, ...], Phase]] = {
     "no_verdict": (("reviewing",), "fixing"),
     "all_clear": (_JUDGED, "passed"),
     "notes_only": (_JUDGED, "waiting_review_decision"),
+    "part_clear": ((*_JUDGED, "part_passed"), "part_passed"),
     "blockers": (_JUDGED, "fixing"),
     "deadlock": (_JUDGED, "blocked"),
     "report": (("reviewing", "executing", "fixing"), "reported"),
-    "reopen": (("waiting_review_decision", "passed", "blocked", "reported"), "fixing"),
-    "cancel": (("planning", "waiting_input", *_JUDGED), "cancelled"),
-    "abandon": (("blocked",), "cancelled"),
+    "reopen": (("waiting_review_decision", "part_passed", "passed", "blocked", "reported"), "fixing"),
+    "cancel": (("planning", "waiting_input", *_JUDGED, "part_passed"), "cancelled"),
+    "abandon": (("blocked", "cancelled"), "cancelled"),
 }
 
 _REMEDY: dict[Phase, str] = {
-    "planning": "Wait for the plan with status, or resume it.",
-    "waiting_input": "Answer the Planner's questions with continue.",
+    "planning": "Wait for the plan with codex_workflow_status, or call codex_workflow_resume.",
+    "waiting_input": "Answer the Planner's questions with codex_workflow_continue.",
     "executing": "Implement the task, then ask for a review.",
-    "reviewing": "Wait for the verdict with status, or resume the review.",
+    "reviewing": "Wait for the verdict with codex_workflow_status, or call codex_workflow_resume.",
     "fixing": "Fix or dispute the blocking findings, then ask for a review. Only a person can waive them.",
-    "waiting_review_decision": "Call decide with accept or fix.",
+    "waiting_review_decision": "Call codex_workflow_decide with decision accept or fix.",
+    "part_passed": "One part of the plan has passed. Implement the next, then ask for a review.",
     "passed": "It has passed. Ask for another review if the files changed since.",
-    "blocked": "Only a person can go on from here. Call decide to ask the user.",
-    "reported": "It was only a report. To have fixes reviewed, call review_only.",
+    "blocked": "Only a person can go on from here. Call codex_workflow_decide to ask the user.",
+    "reported": "It was only a report. To have fixes reviewed, call codex_workflow_review_only.",
     "failed": "It has ended. Start a new workflow.",
     "cancelled": "It has ended. Start a new workflow.",
 }

@@ -19,7 +19,10 @@ _COPY = "project"  # the name of the folder that a model works in
 
 
 def relative_path(file: str | None, root: str) -> str | None:
-    """A model's spelling of a path, with no markup and no root. A line number at its end stays there."""
+    """A path as a model wrote it, without markup and relative to the root. A line number stays at its end.
+
+    For example, `**/home/me/app/src/a.py:12**` becomes `src/a.py:12`.
+    """
     if not file or not file.strip():
         return None
     file, line = _unwrapped(file.strip()[:_LONGEST])
@@ -53,24 +56,23 @@ def _unwrapped(file: str) -> tuple[str, str]:
 
 
 def spellings(file: str, changed: Collection[str] = ()) -> list[str]:
-    """The files that a `relative_path` may mean, the most literal first. `Places` needs each one read.
+    """The files that a `relative_path` may mean, the most literal first. Read them all for `Places`.
 
-    Last comes the one among `changed` that it fits in another letter case, or as the end of its path.
+    Last comes a file among `changed` that differs only in letter case, or whose path ends with it, as
+    `src/a.py` does for `a.py`. That is tried only if there is just one such file.
     """
     bare = _LINE.sub("", file) or file
     plain = posixpath.normpath(bare.replace("\\", "/")).lstrip("/")
     paths = [plain, re.sub("^[ab]/", "", plain)]
-    for start in ("", "/"):
-        for wanted in (start + path.casefold() for path in paths[:2]):
-            fits = [
-                p for p in changed if (p.casefold().endswith(wanted) if start else p.casefold() == wanted)
-            ]
-            paths += fits if len(fits) == 1 else []
-    return list(dict.fromkeys(filter(None, (file, bare, *paths))))
+    folded = [path.casefold() for path in paths]
+    in_another_case = [[p for p in changed if p.casefold() == wanted] for wanted in folded]
+    by_their_end = [[p for p in changed if p.casefold().endswith(f"/{wanted}")] for wanted in folded]
+    paths += [fits[0] for fits in (*in_another_case, *by_their_end) if len(fits) == 1]
+    return list(dict.fromkeys(path for path in (file, bare, *paths) if path))
 
 
 def anchor_of(line: bytes) -> str:
-    """What a finding knows its line by. It says whether the line had a credential masked in it."""
+    """The hash by which a finding recognises its line, with a prefix if a credential in it was masked."""
     return (MASKED if b"MASKED-" in line else "") + blake2b(line.strip(), digest_size=6).hexdigest()
 
 

@@ -41,10 +41,11 @@ def apply_plan(record: Workflow, answer: PlanAnswer, cut_short: str | None = Non
             record = record.on(planned).with_task(
                 plan_markdown=answer.plan_markdown, assumptions=answer.assumptions
             )
-            texts = [criterion.text for criterion in answer.criteria]
             if record.task.amendments:
-                return with_revised_criteria(record, texts)
-            return record.but(ledger=ledger_of(texts))
+                return with_revised_criteria(record, answer.criteria)
+            numbered = enumerate(answer.criteria, 1)
+            criteria = (Criterion(id=f"C{n}", text=each.text, part=each.part) for n, each in numbered)
+            return record.but(ledger=Ledger(criteria=tuple(criteria)))
 
 
 def ledger_of(criteria: Iterable[str]) -> Ledger:

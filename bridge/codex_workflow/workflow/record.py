@@ -10,8 +10,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, JsonValue
 
 from codex_workflow.workflow.changes import Edit
-from codex_workflow.workflow.continuation import CLEARED, FINAL
+from codex_workflow.workflow.continuation import CLEARED, FINAL, PASSED
 from codex_workflow.workflow.phases import Event, after
+from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import (
     Access,
@@ -22,6 +23,7 @@ from codex_workflow_protocol.views import (
     Criterion,
     Failure,
     Finding,
+    ForeignCode,
     Phase,
     PullRequest,
     Question,
@@ -34,11 +36,11 @@ from codex_workflow_protocol.views import (
 # A session has one active workflow for each branch, in the main lane. Reviews of commits, and reports, have
 # lanes of their own, so that they do not disturb the loop of the work in progress.
 MAIN_LANE = ""
-RESTLESS_ROUNDS = 2  # how many rounds a changing file may make stale before further ones are refused
+RESTLESS_ROUNDS = 2  # after a file has made this many rounds stale, the next is refused
 
 
 class Entry(Finding):
-    anchor: str | None = None  # a hash of the source line, by which the finding follows its code
+    anchor: str | None = None  # a hash of the source line, to find that line again when it moves
     thread_id: str | None = None  # the Codex thread that wrote `body`, and so need not be sent it
     origin: str | None = None  # its key among the repository's findings, if another workflow raised it
     cause: str | None = None  # for a flag: the unread version, the credential's mark, or the check's name
@@ -72,6 +74,10 @@ class Ledger(Model):
         return [criterion for criterion in self.criteria if criterion.status not in ("waived", "dropped")]
 
     @property
+    def later(self) -> list[Criterion]:
+        return [criterion for criterion in self.criteria if criterion.status == "later"]
+
+    @property
     def open_checks(self) -> list[Entry]:
         return [entry for entry in self.open if entry.kind == "check"]
 
@@ -100,7 +106,7 @@ class RoleThread(Model):
     has_read: bool = False  # it has been shown the change that the latest verdict is about
     seen_key: str | None = None  # the key of the prompt of its last round whose verdict was applied
     guided: tuple[str, ...] = ()  # the guidance files, commit messages and waivers sent up to that round
-    stand_in: str | None = None  # the model that a thorough round put in place of the usual one
+    stand_in: str | None = None  # the model that a thorough round used instead of the usual one
     has_tools: bool = False  # it has our reading tools, which Codex gives a thread only at its start
 
 
@@ -118,7 +124,7 @@ class Selection(Model):
     exclude: tuple[str, ...] = ()
     # These let other code use a subject without knowing which kind it is.
     description: str | None = None
-    pull_request: PullRequest | None = None  # then the commits are a stranger's
+    pull_request: PullRequest | None = None  # if set, the commits are untrusted code
     reminder: str | None = None  # how a fix gets into the subject, if saving the file is not enough
     lane: str = MAIN_LANE
 
@@ -134,7 +140,7 @@ class Start(Model):
     commit: str | None
     at: float
     own: tuple[str, ...] = ()  # the author's commits on branches that the loop has left
-    # HEAD at the start, if a fixed base was given. All up to it is reviewed, whoever wrote it.
+    # HEAD at the start, if the caller gave a fixed base. Every commit up to it is reviewed, whoever wrote it.
     asked: str | None = None
 
 
@@ -152,9 +158,8 @@ class Change(Model):
     old: str
     new: str
     edits: tuple[Edit, ...]
-    settled: tuple[
-        str, ...
-    ] = ()  # the keys of the findings that it resolves, and of the criteria that it meets
+    # The keys of the findings that it resolves, and of the criteria that it meets.
+    settled: tuple[str, ...] = ()
 
 
 class CheckRun(Model):
@@ -165,6 +170,8 @@ class CheckRun(Model):
     output: str
     where: CheckPlace | None = None
     skipped: bool = False
+    foreign: ForeignCode | None = None
+    exit_status: int | None = None
 
 
 class Depth(NamedTuple):
@@ -175,7 +182,7 @@ class Depth(NamedTuple):
     quick: bool = False
 
     def is_deeper_than(self, other: "Depth") -> bool:
-        """From quick, through ordinary, to thorough. What a shallower round has read is read again."""
+        """The order is quick, ordinary, thorough. A deeper round rereads what a shallower one has read."""
         return self.thorough - self.quick > other.thorough - other.quick
 
     def exceeds(self, other: "Depth") -> bool:
@@ -214,20 +221,22 @@ class ReviewJob(_Job):
     changed_files: tuple[str, ...] = ()
     test_results: str | None = None
     disputes: dict[str, str] = Field(default_factory=dict)
-    insists: bool = False  # it wants the checks and the model's word even if nothing has changed
+    insists: bool = False  # run the checks and ask the model even if nothing has changed
     focus: str | None = None
     quick: bool = False
+    partial: bool = False  # the work is one part of the plan. See parts.py
     block_at: Severity = "medium"
     reviewers: tuple[str | None, ...] = ()  # the models of a thorough round; None is the usual one
     by_person: bool = False
 
     fingerprint: str = ""
     start: str | None = None  # the tree that the diff starts from, if some of the change has been read
+    parts_passed: str | None = None  # the baseline with the plan's earlier parts applied, if any have passed
     # The findings about this code that earlier passes have settled: by key, the number of the pass.
     settled: dict[str, int] = Field(default_factory=dict)
     earlier_waivers: tuple[EarlierWaiver, ...] = ()
     needs_model: bool = True
-    # The steps are about parts of one diff, so a resumed review must make and split it the same way.
+    # Each step is about one part of the diff, so a resumed review must mask and split the diff as before.
     part_bytes: int
     secret_patterns: tuple[str, ...] | None = None
 
@@ -275,11 +284,12 @@ class Work(Model):
     base_ref: str | None = None
     selection: Selection = Field(default_factory=Selection)  # the subject of the latest request
     submitted: str | None = None  # the content last sent for review
+    sent_by: str | None = None  # the subagent that sent it, if one did
     report_only: bool = False
 
 
 def with_checks_of(clone: dict[str, Any], project: dict[str, Any]) -> dict[str, Any]:
-    """A clone can only add checks: the project's of the same name stands."""
+    """The project's settings with the clone's own checks added. If two share a name, the project's wins."""
     return project | {"checks": clone["checks"] | project.get("checks", {})} if clone else project
 
 
@@ -287,6 +297,7 @@ class Rules(Model):
     """The settings that govern the workflow. See review/rules.py."""
 
     project: dict[str, Any] = Field(default_factory=dict)  # the baseline's project settings
+    mended: dict[str, Any] | None = None  # replaces a broken `project`, if the latest content mends the file
     clone: dict[str, Any] = Field(default_factory=dict)  # the clone's own, as the latest round found them
     added_secrets: tuple[str, ...] = ()  # the project's secret patterns that its baseline does not have
     user_secrets: tuple[str, ...] = ()  # the user's credential files, and what their own Codex may not read
@@ -298,7 +309,7 @@ class Rules(Model):
     @property
     def in_force(self) -> dict[str, Any]:
         patterns = [*self.project.get("secret_patterns", ()), *self.added_secrets, *self.user_secrets]
-        project = with_checks_of(self.clone, self.project)
+        project = with_checks_of(self.clone, self.project if self.mended is None else self.mended)
         return project | {"secret_patterns": patterns} if patterns else project
 
 
@@ -307,6 +318,7 @@ class Task(Model):
 
     text: str
     planned: bool = False
+    parent: str | None = None  # for a subagent's work in another worktree: the workflow whose plan it copies
     questions: tuple[Question, ...] = ()
     clarifications: tuple[Clarification, ...] = ()
     draft: str | None = None  # the caller's own plan, for the Planner to criticise
@@ -328,14 +340,14 @@ class Dispatch(Model):
 class Allowance(Model):
     """What bounds the loop. See verdicts.py."""
 
-    limit: int  # of review cycles
+    limit: int  # the value of `used` at which no rounds are left
     used: int = 0
-    before: int = 0  # the cycles used before the latest fresh allowance
+    before: int = 0  # the rounds that were used before the latest fresh allowance
     attempts: int = 0
     repeats: int = 0
-    check_rounds: int = (
-        0  # an agent's rounds in a row that a check has blocked. They have a bound of their own
-    )
+    most_met: int = 0  # the most criteria that any passed part of the plan has met
+    # How many of an agent's rounds in a row a check has blocked. `MAX_CHECK_ROUNDS` limits these.
+    check_rounds: int = 0
     restless: dict[str, int] = Field(default_factory=dict)  # by file: rounds in a row that it changed during
     part_bytes: int | None = None  # learnt from a model whose context overflowed
     blocked_because: str | None = None
@@ -350,14 +362,19 @@ class Verdict(Model):
     basis: Basis = Field(default_factory=lambda: Basis(baseline=""))
     at: float | None = None
     checks: tuple[Check, ...] = ()
-    # A check ended the round before anyone read its content. Then the rest is an earlier round's.
+    # True if a failed check ended the round before a model read the content. The fields below are then still
+    # those of an earlier round.
     unread: bool = False
     coverage: Coverage | None = None
     thorough: bool = False
     focus: str | None = None
     quick: bool = False
+    partial: bool = False
+    parts_passed: str | None = None  # see `ReviewJob.parts_passed`
     read: Change | None = None  # the whole change
-    steps: tuple[Change, ...] = ()  # to the same content, from each that was judged since the last pass
+    # The changes that lead to this content from each content that was judged since the last pass. They become
+    # passes too, so that a fix counts as reviewed when the work before it has been committed already.
+    steps: tuple[Change, ...] = ()
     settled: dict[str, int] = Field(default_factory=dict)  # see `ReviewJob.settled`
 
     @property
@@ -370,6 +387,7 @@ class Workflow(Model):
     revision: int = 0
     updated_at: float = 0
     session_id: str
+    agent: str | None = None  # the subagent that began it, if one did
     phase: Phase
 
     site: Site
@@ -383,6 +401,7 @@ class Workflow(Model):
     ledger: Ledger = Field(default_factory=Ledger)
     rounds: tuple[Round, ...] = ()
     verdict: Verdict = Field(default_factory=Verdict)
+    doubted: str | None = None  # passed content that a model has begun to read again, with no verdict yet
     check_runs: dict[str, CheckRun] = Field(default_factory=dict)  # the latest few that passed
 
     # The unfinished job, and what the runs have to tell. See jobs.py.
@@ -405,8 +424,23 @@ class Workflow(Model):
         return self.phase in CLEARED
 
     @property
+    def passed(self) -> bool:
+        """Whether that content has passed as the whole of the task, and not just as a part."""
+        return self.phase in PASSED
+
+    @property
     def root(self) -> str:
         return self.site.root
+
+    @property
+    def subject(self) -> str | None:
+        """What is reviewed, in words, unless that is all of the working files."""
+        selection = self.verdict.selection if self.cleared else self.work.selection
+        return f"{selection.description} ({selection.tip})" if selection.tip else selection.description
+
+    @property
+    def title(self) -> str:
+        return one_line(self.task.text[:400] or f"Review of {self.subject or 'the working changes'}", 100)
 
     @property
     def lane(self) -> str:
@@ -419,8 +453,11 @@ class Workflow(Model):
 
     @property
     def demands(self) -> str | None:
-        """A digest of what it asks of a review beyond the settings: a task, a plan, a model or an effort."""
-        plan = self.id if self.task.planned or self.task.amendments else None
+        """A digest of the task, the plan, the model and the effort that it asks for. None if it names none.
+
+        A workflow with demands can reuse only the verdicts and passes that were given under the same demands.
+        """
+        plan = (self.task.parent or self.id) if self.task.planned or self.task.amendments else None
         given = (self.task.text, plan, self.reviewer.model, self.reviewer.effort)
         return sha256(ascii(given).encode()).hexdigest()[:32] if any(given) else None
 
@@ -437,7 +474,7 @@ class Workflow(Model):
 
     @property
     def awaiting_person(self) -> list[Entry | Criterion]:
-        """The blockers that only an agent's amendment speaks against."""
+        """The blockers that an agent's amendment would remove. Each still blocks until a person waives it."""
         ids = {key for amendment in self.task.amendments for key in amendment.awaiting}
         return [item for item in self.ledger.blockers if item.id in ids]
 
@@ -456,7 +493,10 @@ class Workflow(Model):
         )
 
     def key_of(self, item: Entry | Criterion) -> str:
-        """The name of an item among the repository's findings. That of a flag on a file is its cause."""
+        """The name of an item among the repository's findings.
+
+        A flag on a file is named by its cause, so that every workflow which raises it uses the same key.
+        """
         if isinstance(item, Entry) and item.is_flag and item.file:
             return item.flag_key
         return (item.origin if isinstance(item, Entry) else None) or f"{self.id}:{item.id}"
@@ -485,6 +525,12 @@ class Workflow(Model):
 
     def with_notices(self, *notices: str) -> Self:
         return self.but(notices=tuple(dict.fromkeys([*self.notices, *notices])))
+
+    def with_notice_if(self, applies: bool, notice: str) -> Self:
+        """Gives the notice, or takes it back if it no longer applies."""
+        if applies:
+            return self.with_notices(notice)
+        return self.but(notices=tuple(text for text in self.notices if text != notice))
 
     def with_thread(self, role: Role, **changes: Any) -> Self:
         return self.but(**{role: self.thread_of(role).but(**changes)})

@@ -1,7 +1,7 @@
 """Files that stay out of prompts, logs and stored state, and that Codex's sandbox may not read.
 
 Patterns use .gitignore syntax, relative to the workspace root. The last match wins. A changed secret file can
-hold up a review until a person accepts it, so no pattern may match ordinary source or configuration.
+block a review until a person waives it, so no pattern may match ordinary source or configuration.
 """
 
 _SETTINGS = """

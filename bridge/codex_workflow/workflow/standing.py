@@ -1,4 +1,4 @@
-"""Where a workflow stands, and what is to be done next. It is worked out here alone: faces only word it."""
+"""Where a workflow stands, and what is to be done next. Only this module decides; faces word the result."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -32,8 +32,9 @@ def standing_of(
     if record.phase == "failed" or (is_declined(record) and not record.job):
         return Standing("error", "none")
     if record.job or record.error:
-        lost = record.error and record.error.kind == "thread_unavailable"
-        action: Action = "replace_thread" if lost else "resume" if record.job else "review"
+        action: Action = "resume" if record.job else "review"
+        if record.error and record.error.kind == "thread_unavailable":
+            action = "replace_thread"
         return Standing("stopped" if jobs.is_parked(record) else "error", action)
     if record.phase == "waiting_input":
         return Standing("questions", "answer")
@@ -42,6 +43,10 @@ def standing_of(
     if record.work.report_only and not record.active:
         verdict: Outcome = "stale" if moved else "passed"
         return Standing(verdict if record.cleared else "changes_requested", "report")
+    if record.phase == "part_passed" and not moved:
+        return Standing("part_passed", "next_part")
+    if record.phase == "part_passed":
+        return Standing("stale", "switch_back" if work == "elsewhere" else "next_part")
     if record.cleared and moved:
         return Standing("stale", "review" if work == "here" else "review_anew")
     if record.cleared:

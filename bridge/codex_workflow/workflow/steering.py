@@ -1,6 +1,8 @@
 """What the agent is told to do next."""
 
-from codex_workflow.workflow import jobs
+from collections.abc import Sequence
+
+from codex_workflow.workflow import jobs, parts
 from codex_workflow.workflow.checks import checks_text, could_use_trust
 from codex_workflow.workflow.record import RESTLESS_ROUNDS, Entry, Workflow
 from codex_workflow.workflow.standing import Moved, Standing, is_declined
@@ -20,59 +22,30 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
         case "resume" | "replace_thread" | "review" if record.error or record.job:
             return _recovery(record)
         case "review" | "review_anew" if standing.outcome == "stale":
-            if (
-                moved
-                and moved.files
-                and all(record.allowance.restless.get(f, 0) >= RESTLESS_ROUNDS for f in moved.files)
-            ):
-                return (
-                    f"{listed(moved.files, 5)} keeps changing during reviews, so the pass is stale. "
-                    f"Have git ignore it, or stop what writes it; then call {review} again."
-                )
-            if standing.action == "review":
-                return f"{_moved_text(moved)}, so it no longer holds. Call {review} again."
-            return "That pass is about earlier work. For these files, call codex_workflow_review_only."
+            return _after_a_stale_pass(record, standing, moved)
         case "switch_back":
             branch = record.site.branch
-            return f"This waits on branch {branch}. For what is here, call codex_workflow_review_only."
+            return (
+                f"This workflow's work is on branch {branch}. To review the files that are here, call "
+                "codex_workflow_review_only."
+            )
         case "answer":
             return "Put the questions to the user, then call codex_workflow_continue with the answers."
         case "implement":
             return _implementing(record)
+        case "next_part":
+            return _next_part(record, moved)
         case "report":
             return (
                 f"Give the user this report{reservations(record)}.{_checks(record)} "
                 f"{f'{_moved_text(moved)}. ' if moved else ''}Change nothing unless they ask you to."
             )
-        case "fix" if len(record.awaiting_person) == len(ledger.blockers) > 0:
-            return _confirming(record)
-        case "fix" if _only_trust_is_lacking(record):
-            return (
-                f"Only {_ids(ledger.blockers)} blocks, and the change may not be at fault. Run its command "
-                f"yourself. If it fails, fix that, or {_ASK_TO_WAIVE} it. If it passes, call "
-                "codex_workflow_decide with decision trust, which asks the user to let it run outside the "
-                f"sandbox. Then call {review} again."
-            )
         case "fix":
-            left = counted(record.allowance.limit - record.allowance.used, "review")
-            unread = [entry for entry in ledger.open if entry.kind == "unread"]
-            sentences = (
-                f"{_moved_text(moved)}; the next round reads that difference." if moved else None,
-                f"Fix {_ids(ledger.blockers or ledger.open)}, then call {review} again ({left} left).",
-                record.work.selection.reminder,
-                f"That runs the checks again. If one cannot pass, {_ASK_TO_WAIVE} {failed[0].id}."
-                if (failed := ledger.open_checks)
-                else "If one is wrong, give your evidence in `disputes` instead of changing the code.",
-                f"No model can read the files of {_ids(unread)}: if they are meant, {_ASK_TO_WAIVE} them."
-                if unread
-                else None,
-                _confirming(record),
-            )
-            return " ".join(filter(None, sentences))
+            return _fixing(record, moved)
         case "decide":
             advice = "accept" if record.allowance.used >= record.allowance.limit else "accept, or fix"
             return (
-                f"Nothing blocks; {_ids(ledger.open)} are optional.{_checks(record)} "
+                f"Nothing blocks; {_are_optional(ledger.open)}.{_checks(record)} "
                 f"Call codex_workflow_decide with decision {advice}."
             )
         case "settle":
@@ -82,28 +55,78 @@ def next_step(record: Workflow, standing: Standing, moved: Moved | None = None) 
                 "codex_workflow_decide, which asks them to confirm; "
                 f"or they run `codex-workflow decide {record.id} accept` or `… fix`."
             )
-        case "none" if is_declined(record):
-            return (
-                "Stop: the service declined this on policy. Show the user the error, and say that the work "
-                "is unreviewed. Do not send it again, or reword it to get it through."
-            )
-        case "none" if standing.outcome == "passed" and all(r.by == "code" for r in record.rounds):
-            result = f"No model was asked, and nothing blocks{reservations(record)}."
-            return f"{result}{_checks(record)} Tell the user so."
         case "none":
-            return {
-                "passed": f"The review passed{reservations(record)}.{_checks(record)} "
-                "Tell the user; nothing more is needed.",
-                "cancelled": "This workflow was cancelled. It gives the work no pass.",
-            }.get(
-                standing.outcome, "Tell the user why there is no plan. Start again once that is dealt with."
-            )
+            return _ended(record, standing)
         case "review" if record.verdict.unread:
             return f"No model has read the change yet. Call {review}."
     return f"Finish your changes, then call {review}."
 
 
+def _after_a_stale_pass(record: Workflow, standing: Standing, moved: Moved | None) -> str:
+    review, files = _review_tool(record), moved.files if moved else ()
+    if files and all(record.allowance.restless.get(file, 0) >= RESTLESS_ROUNDS for file in files):
+        return (
+            f"{listed(files, 5)} keeps changing during reviews, so the pass is stale. "
+            f"Have git ignore it, or stop what writes it; then call {review} again."
+        )
+    if standing.action == "review":
+        return f"{_moved_text(moved)}, so it no longer holds. Call {review} again."
+    return "That pass is about earlier work. For these files, call codex_workflow_review_only."
+
+
+def _fixing(record: Workflow, moved: Moved | None) -> str:
+    review, ledger = _review_tool(record), record.ledger
+    if ledger.blockers and len(record.awaiting_person) == len(ledger.blockers):
+        return _confirming(record)
+    if _only_trust_is_lacking(record):
+        return (
+            f"Only {_ids(ledger.blockers)} blocks, and the change may not be at fault. Run its command "
+            f"yourself. If it fails, fix that, or {_ASK_TO_WAIVE} it. If it passes, call "
+            "codex_workflow_decide with decision trust, which asks the user to let it run outside the "
+            f"sandbox. Then call {review} again."
+        )
+    sentences: list[str | None] = []
+    if moved:
+        sentences.append(f"{_moved_text(moved)}; the next round reads that difference.")
+    left = counted(record.allowance.limit - record.allowance.used, "review")
+    sentences.append(f"Fix {_ids(ledger.blockers or ledger.open)}, then call {review} again ({left} left).")
+    sentences.append(record.work.selection.reminder)
+    if failed := ledger.open_checks:
+        sentences.append(f"That runs the checks again. If one cannot pass, {_ASK_TO_WAIVE} {failed[0].id}.")
+    else:
+        sentences.append("If one is wrong, give your evidence in `disputes` instead of changing the code.")
+    if unread := [entry for entry in ledger.open if entry.kind == "unread"]:
+        sentences.append(
+            f"No model can read the files of {_ids(unread)}: if they belong in the change, "
+            f"{_ASK_TO_WAIVE} them."
+        )
+    sentences += [_confirming(record), _offering_parts(record)]
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _ended(record: Workflow, standing: Standing) -> str:
+    if is_declined(record):
+        return (
+            "Stop: the service declined this on policy. Show the user the error, and say that the work "
+            "is unreviewed. Do not send it again, or reword it to get it through."
+        )
+    if standing.outcome == "cancelled":
+        return "This workflow was cancelled. Work that it had not passed still needs a review."
+    if standing.outcome != "passed":
+        return "Tell the user why there is no plan. Start again once that is dealt with."
+    details = f"{reservations(record)}.{_checks(record)}"
+    if all(each.by == "code" for each in record.rounds):
+        return f"No model was asked, and nothing blocks{details} Tell the user so."
+    if record.task.parent:
+        return (
+            f"Your part passed{details} Say so in your report, with this folder. "
+            f"Plan {record.task.parent} is reviewed as a whole once its parts are merged."
+        )
+    return f"The review passed{details} Tell the user; nothing more is needed."
+
+
 def _only_trust_is_lacking(record: Workflow) -> bool:
+    """Whether every blocker is a check that might pass outside the sandbox."""
     names, ledger = could_use_trust(record.verdict.checks), record.ledger
     return 0 < len(ledger.blockers) == sum(entry.cause in names for entry in ledger.open_checks)
 
@@ -125,7 +148,33 @@ def _implementing(record: Workflow) -> str:
         f"{lead} {what}, {f'deal with {_ids(others)}, ' if others else ''}run the tests, then call "
         f"{_review_tool(record)} with a summary of your work."
     )
+    if (count := parts.count_of(record)) > 1:
+        work += (
+            f" The plan has {count} parts. To commit them one by one, review each but the last with "
+            "`partial`, and commit it once it passes."
+        )
     return f"{_confirming(record)} {work}".strip()
+
+
+def _next_part(record: Workflow, moved: Moved | None) -> str:
+    review, later = _review_tool(record), record.ledger.later
+    how = f"call {review}: with `partial` if more parts follow, and without it for the last."
+    if moved:
+        return f"{_moved_text(moved)}, and that is unreviewed. When this part is finished, {how}"
+    notes = f" {_are_optional(record.ledger.open)}." if record.ledger.open else ""
+    passed = f"This part passed{reservations(record)}, and can be committed.{_checks(record)}{notes}"
+    if not later:
+        return (
+            f"{passed} The plan has not passed yet. Once all of it is done, call {review} without `partial`."
+        )
+    return f"{passed} The plan still needs {_ids(later)}. Implement the next part, then {how}"
+
+
+def _offering_parts(record: Workflow) -> str | None:
+    is_unfinished = any(criterion.status == "unmet" for criterion in record.ledger.criteria)
+    if record.verdict.partial or not is_unfinished or len(record.ledger.in_force) < 2:
+        return None
+    return "If the plan is to land in several commits and this is one of them, pass `partial`."
 
 
 def _confirming(record: Workflow) -> str:
@@ -139,10 +188,7 @@ def _waiting(record: Workflow, standing: Standing) -> str:
         return "Call codex_workflow_status with waitSeconds until the error has cleared."
     wait = f"codex_workflow_status with workflowId {record.id} and waitSeconds 50"
     if record.job and record.job.background:
-        return (
-            "The review is running in the background. An edit now needs another round. End your turn if "
-            f"your host will wake you with the verdict; otherwise call {wait}."
-        )
+        return f"The review is running in the background. An edit now needs another round. Call {wait}."
     return f"Codex is still working. Call {wait}."
 
 
@@ -173,11 +219,16 @@ def _review_tool(record: Workflow) -> str:
     return "codex_workflow_submit" if record.dispatch else "codex_workflow_review"
 
 
-def _ids(items: list[Entry | Criterion] | list[Entry]) -> str:
+def _ids(items: Sequence[Entry | Criterion]) -> str:
     return listed([item.id for item in items], 10)
 
 
+def _are_optional(notes: Sequence[Entry]) -> str:
+    return f"{_ids(notes)} {'is' if len(notes) == 1 else 'are'} optional"
+
+
 def reservations(record: Workflow) -> str:
+    """What qualifies a pass, as the end of a sentence: ", with F2 waived by a person"."""
     notes = []
     if waivers := record.ledger.waivers:
         notes.append(f"{_ids(waivers)} waived by a person")

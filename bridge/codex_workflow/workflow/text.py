@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 QUESTION = "This is a question, not a new round or plan."  # in the prompt of every `ask`
-NO_SUMMARY = "None given."  # stands in for the implementer's summary, and so needs no masking
+NO_SUMMARY = "None given."  # the default for the implementer's summary; it needs no masking
 # Control characters but tab and newline, and the marks that reorder text on a screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -1,7 +1,7 @@
 """A record as callers see it.
 
-`running` is never stored. It is true while a live owner holds the job's lease, so a crash needs no repair:
-the job that was running simply reads as parked.
+`running` is never stored. It is true while a living process owns the job's lease. So a crash needs no repair:
+the job that was running is simply shown as parked.
 """
 
 from collections.abc import Sequence
@@ -34,16 +34,17 @@ _MAX_MOVED = 200
 class Liveness:
     """What the workflow's lease says right now."""
 
-    held: bool = False  # some run holds the lease, if only to clean up
+    taken: bool = False  # some run owns the lease, if only to clean up
     running: bool = False  # that run is working on the record's job
     fence: Fence | None = None
     activity: str | None = None
 
 
 def fence_error(fence: Fence) -> WorkflowError:
-    what = (
-        "acknowledged a turn that we tried to start" if fence == "start_receipt_pending" else "stopped a turn"
-    )
+    if fence == "start_receipt_pending":
+        what = "acknowledged a turn that we tried to start"
+    else:
+        what = "confirmed that it has stopped a turn"
     return WorkflowError(
         fence,
         f"Codex has not yet {what}, so no new model work can start on this workflow. It clears by itself "
@@ -86,6 +87,7 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         questions=record.task.questions,
         findings=with_outputs(record.ledger.entries, record.verdict.checks),
         criteria=record.ledger.criteria,
+        task=record.task.text,
         plan_markdown=record.task.plan_markdown,
         assumptions=record.task.assumptions,
         concerns=record.task.concerns,
@@ -96,6 +98,7 @@ def view_of(record: Workflow, live: Liveness, usage: Usage, moved: Moved | None)
         pull_request=record.work.selection.pull_request,
         baseline=record.verdict.basis.baseline or None,
         quick=record.verdict.quick,
+        partial=record.verdict.partial,
         focus=record.verdict.focus,
         coverage=None if record.verdict.unread else record.verdict.coverage,
         checks=record.verdict.checks,
@@ -115,10 +118,10 @@ def _process_state(record: Workflow, live: Liveness) -> ProcessState:
 
 def _summary(record: Workflow, live: Liveness, standing: Standing) -> dict[str, Any]:
     ledger = record.ledger
-    selection = record.verdict.selection if record.cleared else record.work.selection
-    subject = f"{selection.description} ({selection.tip})" if selection.tip else selection.description
     orphaned = jobs.is_queued(record) and not live.running
-    return {name: getattr(record, name) for name in ("id", "revision", "session_id", "phase")} | {
+    return {
+        name: getattr(record, name) for name in ("id", "revision", "session_id", "phase", "title", "subject")
+    } | {
         **standing._asdict(),
         "cwd": record.site.cwd,
         "origin": "codex_bridge" if record.dispatch else "host",
@@ -128,8 +131,6 @@ def _summary(record: Workflow, live: Liveness, standing: Standing) -> dict[str, 
         "branch": None if (record.site.branch or "@").startswith("@") else record.site.branch,
         "process_state": _process_state(record, live),
         "submission_state": "queued" if orphaned else record.submission_state,
-        "title": one_line(record.task.text[:400] or f"Review of {subject or 'the working changes'}", 100),
-        "subject": subject,
         "round": record.allowance.used - record.allowance.before,
         "round_limit": record.allowance.limit - record.allowance.before,
         "report_only": record.work.report_only,

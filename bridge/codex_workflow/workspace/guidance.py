@@ -1,14 +1,16 @@
 """Finds the guidance files that Codex or the implementer would follow. This does blocking I/O.
 
-They are read from the baseline, so that a change cannot rewrite them. A file that git ignores can be in no
-baseline: it is the user's own, and is read from the disk, unless it is the change that ignores it.
+They are read from the baseline, so that a change cannot rewrite the rules that it is reviewed by. A file that
+git ignores, such as CLAUDE.local.md, is in no baseline, so it is read from the disk. That is not done if the
+change itself made git ignore the file.
 """
 
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from codex_workflow.workflow.changes import THE_REST, Guide
+from codex_workflow.workflow.changes import Guide
+from codex_workflow.workflow.omissions import THE_REST
 from codex_workflow.workflow.spelling import named_path, path_name, visible
 from codex_workflow.workspace.diff.differ import newly_ignored
 from codex_workflow.workspace.forms.encodings import as_utf8
@@ -18,7 +20,7 @@ from codex_workflow.workspace.snapshot.archive import Archive, all_folders_above
 
 _CODEX = (b"AGENTS.override.md", b"AGENTS.md")  # Codex takes the first of these that a folder has
 _BESIDES = (b"CLAUDE.md", b".claude/CLAUDE.md", b"CLAUDE.local.md", b"REVIEW.md")
-# Other agents' files mostly repeat those above, so they count only in a project that has none of those.
+# Other agents' files mostly repeat those above, so they count only if the root has no AGENTS.md or CLAUDE.md.
 _OTHERS = (b".github/copilot-instructions.md", b".cursorrules", b"GEMINI.md")
 # Claude Code's `@path` imports, which do not count inside code.
 _IMPORT = re.compile(rb"(?s)```.*?```|`[^`\n]*`|(?<!\S)@([\w./-]*\w)")
@@ -34,21 +36,28 @@ def guides(
     fallbacks: Sequence[str],
     on_disk: Callable[[bytes], bytes | None],
 ) -> list[Guide]:
-    """`fallbacks` are the names that the user's Codex takes in place of AGENTS.md."""
+    """The guidance files that apply to `paths`, outermost first.
+
+    `fallbacks` are the names that the user's Codex takes in place of AGENTS.md.
+    """
     source = _Source(archive, baseline, content, is_secret, on_disk)
-    folders, codex = all_folders_above(paths), (*_CODEX, *filter(None, map(named_path, fallbacks)))
-    texts = source.texts(folder + name for folder in folders for name in (*codex, *_BESIDES))
+    folders = all_folders_above(paths)
+    codex_names = (*_CODEX, *filter(None, map(named_path, fallbacks)))
+    texts = source.texts(folder + name for folder in folders for name in (*codex_names, *_BESIDES))
     chosen: dict[bytes, bytes] = {}  # each file, with the folder that it governs
     for folder in folders:
-        first = [folder + name for name in codex if folder + name in texts][:1]
-        chosen |= dict.fromkeys(
-            [*first, *(folder + name for name in _BESIDES if folder + name in texts)], folder
-        )
+        for_codex = [folder + name for name in codex_names if folder + name in texts]
+        besides = [folder + name for name in _BESIDES if folder + name in texts]
+        chosen |= dict.fromkeys([*for_codex[:1], *besides], folder)
+
     at_root = source.within(b".claude/rules")
-    if not any(folder == b"" and path != b"REVIEW.md" for path, folder in chosen.items()):
+    has_root_guide = any(folder == b"" and path != b"REVIEW.md" for path, folder in chosen.items())
+    if not has_root_guide:
         at_root += [*_OTHERS, *source.within(b".cursor/rules")]
-    texts |= (more := source.texts(at_root))
-    chosen |= dict.fromkeys(more, b"")
+    root_texts = source.texts(at_root)
+    texts |= root_texts
+    chosen |= dict.fromkeys(root_texts, b"")
+
     importing = [path for path in chosen if b"CLAUDE" in path]
     for _ in range(_MAX_IMPORT_DEPTH):
         wanted = {
@@ -57,9 +66,11 @@ def guides(
             for new in _imports(path, texts[path])
             if new not in chosen
         }
-        texts |= (more := source.texts(wanted))
-        chosen |= {path: wanted[path] for path in more}
-        importing = list(more)
+        imported = source.texts(wanted)
+        texts |= imported
+        chosen |= {path: wanted[path] for path in imported}
+        importing = list(imported)
+
     found: dict[tuple[bytes, bytes], Guide] = {}  # CLAUDE.md is often a link to AGENTS.md
     for path, folder in sorted(chosen.items(), key=lambda item: item[1].count(b"/")):
         found.setdefault(

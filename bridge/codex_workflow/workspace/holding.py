@@ -6,26 +6,38 @@ A change that no model is shown is held, unless it is known to be harmless.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from codex_workflow.workflow.changes import EXCLUDED, OUTSIDE_PATHS, SECRET, THE_REST, FileChange, Version
+from codex_workflow.workflow.changes import FileChange, Version
+from codex_workflow.workflow.omissions import EXCLUDED, OUTSIDE_PATHS, SECRET, THE_REST
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.kinds import (
     BINARY,
     CERTIFICATE,
     DATA,
-    DROPPING,
     IN_LFS,
     NEWLY_IGNORED,
     OUTPUTS,
+    TOOL_LEFTOVER,
     can_run,
 )
 
-_HARMLESS = (BINARY, IN_LFS, DATA, CERTIFICATE, OUTPUTS, DROPPING, NEWLY_IGNORED, EXCLUDED, OUTSIDE_PATHS)
+_HARMLESS = (
+    BINARY,
+    IN_LFS,
+    DATA,
+    CERTIFICATE,
+    OUTPUTS,
+    TOOL_LEFTOVER,
+    NEWLY_IGNORED,
+    EXCLUDED,
+    OUTSIDE_PATHS,
+)
 
 
 @dataclass(frozen=True)
 class Holding:
-    is_secret: Ignored  # by the baseline's patterns alone, so that a change cannot hide a file as a secret
+    # This has only the baseline's patterns, so that a change cannot hide a file by declaring it secret.
+    is_secret: Ignored
     is_tracked: Callable[[bytes], bool]
 
     def is_held(self, change: FileChange) -> bool:

@@ -17,8 +17,13 @@ def home_within(root: str) -> bytes | None:
 
 
 def credential_patterns(root: str) -> tuple[str, ...]:
-    """The paths of the project that are the user's credential files, or that links to those lead to."""
-    known = [Path.home() / name for name in HOME_CREDENTIALS]
+    """.gitignore patterns for the user's credential files that lie in the project, or are linked into it.
+
+    For example, `~/.netrc` may be a link to `netrc` in a repository of dotfiles. If the whole project lies in
+    a folder of credentials, the pattern is `*`.
+    """
+    home = Path.home()
+    known = [home / name for name in HOME_CREDENTIALS]
     known += [Path(folder, "auth.json") for folder in filter(None, [os.environ.get("CODEX_HOME")])]
     places = {
         Path(os.path.realpath(place))

@@ -1,7 +1,9 @@
 """How each file is treated. The diff, the copy, staleness and `verify` all ask here.
 
-A file is read, inert, secret or unreadable. Nothing is inert by its name alone, and whatever can run and is
-not read waits for a person.
+A file is one of four kinds. Text is *read* by a model. An *inert* file, such as an image or a large table,
+cannot run and needs no review. A *secret* file is known by its path, and is never shown. Any other file is
+*unreadable*, such as a compiled program, and a change to it waits for a person. A name alone never makes a
+file inert: a script called `logo.png` is still read.
 """
 
 import re
@@ -18,7 +20,7 @@ PROGRAM = "binary: it can run"
 CERTIFICATE = "a certificate or a public key"
 ARCHIVE = "binary: an archive"
 OUTPUTS = "notebook outputs"
-DROPPING = "left by an editor or a tool, and untracked"
+TOOL_LEFTOVER = "left by an editor or a tool, and untracked"
 NEWLY_IGNORED = "ignored by a rule that is not in the baseline"
 
 _CODE = (
@@ -40,9 +42,9 @@ _ARCHIVES = rb"(?i)\.(?:zip|tar|t?gz|t?bz2?|t?xz|zst|lz4|lzma|br|7z|rar|cab|cpio
 _ARCHIVE_START = rb"(?s)PK\x03\x04|\x1f\x8b\x08|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!|.{257}ustar"
 # These are archives too, but only of a document's text and pictures.
 _DOCUMENTS = rb"(?i)\.(?:(?:doc|xls|ppt|vsd)x|od[tspg]|epub|pages|numbers|sketch|xmind|kra|ora)\Z"
-# Copies from Windows disks leave these executable, which means nothing.
+# Files copied from a Windows disk are often marked executable. For these formats the mark is ignored.
 _MEDIA = rb"(?i)\.(?:png|jpe?g|gif|webp|avif|ico|bmp|tiff?|pdf|mp[34]|mov|webm|wav|ogg|[ot]tf|woff2?|eot)\Z"
-_DROPPINGS = (
+_LEFTOVERS = (
     rb"(?:^|/)(?:\.[^/]+\.(?:sw[a-px]|kate-swp)|[^/]+~|#[^/]+#|\.#[^/]+|4913|\.~lock\.[^/]+#|~\$[^/]+"
     rb"|[^/]+___jb_(?:tmp|old)___|\.DS_Store|Thumbs\.db|\.idea/workspace\.xml|\.claude/settings\.local\.json"
     rb"|\.claude/[^/]+\.lock|\.aider\.[^/]*history[^/]*|__pycache__/[^/]+\.pyc)\Z"
@@ -60,7 +62,7 @@ READ = Kind("read")
 
 
 def kind_of(path: bytes, mode: bytes, size: int, data: bytes) -> Kind:
-    """`data` is the file, or at least its head."""
+    """Classifies a file. `data` is its content, or at least the first HEAD_BYTES of that."""
     from codex_workflow.workspace.forms.data import sample_of  # most hooks classify nothing
 
     if is_binary(path, size, data):
@@ -75,7 +77,10 @@ def kind_of(path: bytes, mode: bytes, size: int, data: bytes) -> Kind:
 
 
 def kind_by_reason(path: bytes, mode: bytes, reason: str, sample: bytes = b"") -> Kind:
-    """The kind of content that is already known to be no ordinary text, perhaps from another name."""
+    """Classifies content that is already known not to be ordinary text, for the given `reason`.
+
+    The path and mode still matter: the same bytes can be inert as `a.png` and unreadable as `a.so`.
+    """
     if reason not in (BINARY, IN_LFS, DATA):
         return Kind("unreadable", reason)
     if reason == BINARY and re.search(_TEXT, path):
@@ -92,12 +97,12 @@ def can_run(path: bytes, mode: bytes, data: bytes = b"") -> bool:
     return bool(executable or data.startswith(b"#!") or re.search(_RUNS, path))
 
 
-def is_dropping(path: bytes, mode: bytes = b"", data: bytes = b"") -> bool:
+def is_tool_leftover(path: bytes, mode: bytes = b"", data: bytes = b"") -> bool:
     """Whether an editor or a tool left this file behind.
 
     While it is untracked it counts as ignored, and once staged it is a file like any other.
     """
-    return bool(re.search(_DROPPINGS, path)) and not can_run(path, mode, data)
+    return bool(re.search(_LEFTOVERS, path)) and not can_run(path, mode, data)
 
 
 def is_mount_point(path: bytes, size: int) -> bool:

@@ -1,10 +1,11 @@
-"""Secrets that only the earlier commits of a range hold. A review and `verify` both ask here.
+"""Finds secrets that one commit of a range adds and a later one removes. A review and `verify` both use it.
 
-A push sends every commit, so what a later one removes is published all the same. What the content still has
-is left to the review of the change itself. This does blocking I/O, and imports no trio.
+A push sends every commit, so such a secret is published all the same. A secret that the final content still
+has is left to the review of the change itself. This does blocking I/O, and imports no trio.
 
-`verify` cannot afford the scanner for every push. So a version is masked only if it has a line that neither
-the base nor the content has, with a random word or a secret file's value in it. Whatever blocks has one.
+The credential scanner is too slow for `verify` to load on every push. So an earlier version of a file is
+scanned only if it has a line that neither the base nor the content has, and that line contains a random word
+or a secret file's value. Every credential that can block a change contains one of those.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -44,13 +45,18 @@ def leaks_in(archive: Archive, commits: Range, is_secret: Ignored) -> list[Leak]
     paths = {edit.path for edit in commits.edits}
     before = _versions_in(archive, commits.base, paths)
     now = _versions_in(archive, commits.content, (path for path in paths if path in commits.scope))
-    old = {archive.trees.empty_blob, *(each.entry[1] for each in before)}
-    past = [v for v in made if v.entry[1] not in old and not (v in now and commits.is_tracked(v.path))]
+    already_in_base = {archive.trees.empty_blob, *(each.entry[1] for each in before)}
+    past = [
+        version
+        for version in made
+        if version.entry[1] not in already_in_base
+        and not (version in now and commits.is_tracked(version.path))
+    ]
 
     def is_hidden(version: _Version) -> bool:
         return archive.hides(version.path, version.entry[1], is_secret)
 
-    files = _but_certificates(archive, [*filter(is_hidden, past)])
+    files = _without_certificates(archive, [*filter(is_hidden, past)])
     leaks = [Leak(path_name(each.path), made[each], version=version_of(each.entry)) for each in files]
     if texts := [each for each in past if not is_hidden(each)]:
         shown = {each for each in now if not is_hidden(each)}
@@ -67,7 +73,7 @@ def _versions_in(archive: Archive, tree: bytes, paths: Iterable[bytes]) -> set[_
     }
 
 
-def _but_certificates(archive: Archive, versions: Sequence[_Version]) -> list[_Version]:
+def _without_certificates(archive: Archive, versions: Sequence[_Version]) -> list[_Version]:
     paths = _paths(each for each in versions if may_be_public(each.path))
     public = {blob.oid for blob in archive.blobs(paths) if is_public(paths[blob.oid], blob.data)}
     return [each for each in versions if each.entry[1] not in public]
@@ -76,7 +82,10 @@ def _but_certificates(archive: Archive, versions: Sequence[_Version]) -> list[_V
 def _credentials(
     archive: Archive, commits: Range, past: Sequence[_Version], ends: set[_Version]
 ) -> Iterator[tuple[_Version, str]]:
-    """Each with the first version of each file that has it. `ends` are in the base or in the content."""
+    """Yields the mark of each leaked credential, with the first version of each file that has it.
+
+    `ends` are the versions in the base and in the content. A credential that they have too is not a leak.
+    """
     from codex_workflow.workspace.diff.novelty import marks_of, new_among  # too slow to import in a hook
     from codex_workflow.workspace.masking.marks import marks_in
 
@@ -94,22 +103,23 @@ def _credentials(
 
 
 def _suspects(archive: Archive, past: Sequence[_Version], ends: set[_Version]) -> dict[bytes, bytes]:
+    """The path, by blob id, of each `past` version that has a new line which may contain a credential."""
     from codex_workflow.workspace.masking.decoding import lines_of
 
     edited = {each.path for each in past}
     paths, last = _paths(past), _paths(each for each in ends if each.path in edited)
     with closing(archive.blobs(last)) as blobs:
         seen = {hash(line) for blob in blobs for line in lines_of(blob.data, last[blob.oid])}
-    suspects, unread = {}, dict(paths)
+    suspects, not_found = {}, dict(paths)
     with closing(archive.blobs(paths)) as blobs:
         for blob in blobs:
-            unread.pop(blob.oid, None)
+            not_found.pop(blob.oid, None)
             lines = [line for line in lines_of(blob.data, paths[blob.oid]) if hash(line) not in seen]
             if lines and archive.masker().may_block(b"\n".join(lines)):
                 suspects[blob.oid] = paths[blob.oid]
             else:
                 seen.update(map(hash, lines))
-    for path in unread.values():
+    for path in not_found.values():
         raise WorkflowError(
             "snapshot_lost",
             f"This clone lacks an earlier version of {path_name(path)}, which may hold a secret. "

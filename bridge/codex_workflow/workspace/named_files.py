@@ -19,7 +19,7 @@ def working_file(root: str, private: bytes | None, path: bytes) -> bytes | None:
     """None unless it is an ordinary file of a readable size, outside the state folder at `private`."""
     location = on_disk(root, path)
     with suppress(OSError):
-        # The real path is spelled otherwise if a link, or a Windows alias of a name, leads there.
+        # The real path differs if a link, or a Windows alias of a name, leads to the file.
         direct = os.path.realpath(location) == location and not is_within(path, private)
         if direct and os.path.isfile(location) and os.path.getsize(location) <= MAX_FILE_BYTES:
             return read_file(location)

@@ -21,7 +21,9 @@ from codex_workflow.workspace.past_secrets import past_secrets
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
-_SEARCHED = 20_000  # the latest commits. Searching that many takes some seconds, once in a run that asks
+# How many of the latest commits are searched for secret files. That takes some seconds, once in each run that
+# asks about the history.
+_SEARCHED = 20_000
 
 
 class Commit(NamedTuple):
@@ -38,7 +40,7 @@ class Past:
         self._repository, self._search = cache(self._borrowed), cache(self._search_for_secrets)
 
     def log(self, path: str, count: int) -> list[Commit]:
-        """The latest commits that changed this file or folder, or anything if it is empty."""
+        """The latest commits that changed the file or folder `path`. An empty path means any file."""
         options = (f"--max-count={count}", "--no-merges", self._commit, "--", *filter(None, [path]))
         return self._described(self._repository().git.run("rev-list", *options).decode().split())
 
@@ -49,7 +51,10 @@ class Past:
         return self._described(row.partition(b" ")[0].decode(errors="replace") for row in rows)
 
     def _described(self, words: Iterable[str]) -> list[Commit]:
-        """Those of the words that are ids of commits that may be given, latest first."""
+        """Describes each of `words` that is the id of a searched commit, latest first.
+
+        Other words are skipped.
+        """
         searched, masker = self._search()
         if not (ids := sorted(searched.keys() & words, key=searched.__getitem__, reverse=True)):
             return []
@@ -65,7 +70,11 @@ class Past:
         """The commits that were searched, numbered from the oldest, and a masker for their messages."""
         past = past_secrets(self._repository(), self._commit, _SEARCHED, secret_paths(self._secrets))
         if not past.is_whole:
-            raise WorkflowError("snapshot_lost", "This clone lacks an earlier version of a secret file.")
+            raise WorkflowError(
+                "snapshot_lost",
+                "The history cannot be shown: this clone lacks an earlier version of a secret file, "
+                "so its values could not be masked in the commit messages.",
+            )
         now = self._workspaces.masker(self._root, self._secrets).known
         return {commit: number for number, commit in enumerate(past.commits)}, Masker({**past.known, **now})
 

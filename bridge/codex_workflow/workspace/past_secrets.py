@@ -23,7 +23,7 @@ class PastSecrets(NamedTuple):
 
 
 def past_secrets(repo: Repository, last: str, count: int, is_secret: Ignored) -> PastSecrets:
-    """Of the `count` commits that end with `last`."""
+    """Collects the values in the secret files of the `count` commits that end with `last`."""
     try:
         edits = ancestry.edits_in(repo, f"--max-count={count}", last)
     except GitRefused:  # a partial clone can lack the folders too
@@ -31,12 +31,12 @@ def past_secrets(repo: Repository, last: str, count: int, is_secret: Ignored) ->
     linked = {*_link_targets(repo, edits, is_secret)}
     paths = dict(_versions(edits, lambda path: path in linked or is_secret(path)))
     paths |= {oid: path for path, oid in repo.commit_listing(last).secret_ids(b"", is_secret).items()}
-    known, unread = dict[bytes, str](), {*paths}
+    known, not_found = dict[bytes, str](), {*paths}
     for blob in read_blobs(repo.owner, [repo.objects_dir], paths):
-        unread.discard(blob.oid)
+        not_found.discard(blob.oid)
         if blob.size <= MAX_BYTES and (text := text_of(blob.data, paths[blob.oid])):
             known |= known_from(settings_in(paths[blob.oid], text[0]))
-    return PastSecrets(known, [*dict.fromkeys(edit.commit for edit in edits)], is_whole=not unread)
+    return PastSecrets(known, [*dict.fromkeys(edit.commit for edit in edits)], is_whole=not not_found)
 
 
 def _versions(

@@ -11,7 +11,7 @@ T = TypeVar("T")
 class Recent(Generic[T]):
     """A thread-safe cache of the values last used, up to a total weight.
 
-    The latest stays, whatever it weighs.
+    Each value weighs 1 plus what `weigh` returns. The newest value is kept even if it alone is too heavy.
     """
 
     def __init__(self, capacity: int, weigh: Callable[[T], int] = lambda _: 0) -> None:

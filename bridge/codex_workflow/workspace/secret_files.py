@@ -4,13 +4,14 @@ Git does not look into a folder that it ignores, and neither do we, unless that 
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from itertools import islice
 
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
+from codex_workflow.workspace.git.repository import Repositories
 from codex_workflow.workspace.masking.decoding import text_of
 from codex_workflow.workspace.masking.known import (
     Setting,
@@ -24,51 +25,79 @@ from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.scan import Survey
 from codex_workflow_protocol.errors import WorkflowError
 
-# A pattern may name a folder of records, or a dump. Settings are few and small, and lie near the root.
+# A secret pattern may match a whole folder of records, or a database dump. Files of settings are few, small
+# and near the root, so only such files are read.
 _MAX_FILES, MAX_BYTES = 200, 1 << 18
 _MASKERS = Recent[Masker](8)
+
+SecretFile = tuple[bytes, bytes]  # where it is, and its text
 
 
 def masker_for(
     surveys: Mapping[bytes, Survey],
     is_secret: Ignored,
     variables: Mapping[str, str],
-    stored: Iterable[tuple[bytes, bytes]] = (),
+    stored: Iterable[SecretFile] = (),
 ) -> Masker:
-    """`surveys` are a scan's, whose files are read as they are now. `stored` are more, each with its text.
+    """A masker that knows the values in the secret files of `surveys`, in `variables` and in `stored`.
 
-    A new worktree has no ignored files, so those of the repository's first folder count too.
+    The files of `surveys` are read from the disk as they are now. `stored` are further versions, from git. A
+    new worktree has no ignored files such as `.env`, so those of the repository's first worktree count too.
     """
-    folders = [*surveys.items(), *((b"", each) for each in [surveys[b""].first_worktree] if each)]
+    folders = list(surveys.items())
+    if first_worktree := surveys[b""].first_worktree:
+        folders.append((b"", first_worktree))
     places = {place for prefix, survey in folders for place in _secret_in(survey, prefix, is_secret)}
     nearest = sorted(places, key=lambda place: (os.path.normpath(place).count(os.fsencode(os.sep)), place))
-    texts = {place: text for place in nearest[:_MAX_FILES] if (text := _text_at(place))} | dict(stored)
-    sources = tuple(sha256(place + b"\0" + text).digest() for place, text in texts.items())
+    now = [(place, text) for place in nearest[:_MAX_FILES] if (text := _text_at(place))]
+    replaced = (file for prefix, survey in surveys.items() for file in _replaced(survey, prefix, is_secret))
+    others = sorted({*stored, *replaced})
+    sources = tuple(sha256(place + b"\0" + text).digest() for place, text in (*now, *others))
 
     def make() -> Masker:
-        settings: list[Setting] = [each for file in texts.items() for each in settings_in(*file)]
-        return Masker(known_from([*settings, *variables_as_settings(variables)]), sources)
+        settings = [*_settings_of(now), *variables_as_settings(variables)]
+        # An old version may use a value harmlessly, for example as a user's name. That must not unmask the
+        # value if it is a password now, so what the present files say is applied last.
+        known = known_from([*settings, *_settings_of(others)]) if others else {}
+        return Masker({**known, **known_from(settings)}, sources)
 
     return make() if variables else _MASKERS.get(sources, make)
 
 
-def secrets_only_in(
-    archive: Archive, tree: bytes, survey: Survey, is_secret: Ignored
-) -> list[tuple[bytes, bytes]]:
+def secrets_only_in(archive: Archive, tree: bytes, survey: Survey, is_secret: Ignored) -> list[SecretFile]:
     """The secret files that git has for `tree` and not for the index, as when another branch is reviewed."""
     archive.trees.objects.update(survey.index.objects)
-    with suppress(WorkflowError), archive.store.reading():  # whoever needs a lost tree meets the same fault
+    # If the tree is lost, the code that needs its files reports that.
+    with suppress(WorkflowError), archive.store.reading():
         differing = archive.trees.compare(survey.index.tree, tree)
-        paths = dict(
-            islice(
-                ((entry[1], path) for path, _, entry in differing if entry and is_secret(path)), _MAX_FILES
-            )
-        )
-        blobs = (
-            blob for blob in read_blobs(archive.repos, archive.object_dirs(), paths) if blob.size <= MAX_BYTES
-        )
-        return sorted((paths[b.oid], text[0]) for b in blobs if (text := text_of(b.data, paths[b.oid])))
+        versions = ((entry[1], path) for path, _, entry in differing if entry and is_secret(path))
+        return _read(archive.repos, archive.object_dirs(), versions)
     return []
+
+
+def _replaced(survey: Survey, prefix: bytes, is_secret: Ignored) -> list[SecretFile]:
+    """What the index and HEAD have for the secret files that are edited or deleted, but not committed."""
+    repo, status = survey.repo, survey.status
+    changed = {*(survey.suspects - status.untracked), *status.removed}
+    if not (paths := {path for path in changed if is_secret(prefix + path)}):
+        return []
+    head = repo.resolve("HEAD")
+    listings = [survey.index, *([repo.commit_listing(head)] if head else [])]
+    ids = (each for listing in listings for each in listing.secret_ids(prefix, is_secret).items())
+    return _read(repo.owner, [repo.objects_dir], ((oid, prefix + path) for path, oid in ids if path in paths))
+
+
+def _read(
+    repos: Repositories, object_dirs: Collection[str], versions: Iterable[tuple[bytes, bytes]]
+) -> list[SecretFile]:
+    """Each of `versions` is a blob's id with a path."""
+    paths = dict(islice(versions, _MAX_FILES))
+    blobs = (blob for blob in read_blobs(repos, object_dirs, paths) if blob.size <= MAX_BYTES)
+    return [(paths[blob.oid], text[0]) for blob in blobs if (text := text_of(blob.data, paths[blob.oid]))]
+
+
+def _settings_of(files: Iterable[SecretFile]) -> list[Setting]:
+    return [each for file in files for each in settings_in(*file)]
 
 
 def _secret_in(survey: Survey, prefix: bytes, is_secret: Ignored) -> Iterator[bytes]:

@@ -6,7 +6,7 @@ by their git id. `root` and `fingerprint` run in hooks, so what only the other m
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -22,11 +22,11 @@ from codex_workflow.workspace.git.repository import Repositories, Repository, ha
 from codex_workflow.workspace.git.revisions import Span
 from codex_workflow.workspace.git.trees import Trees, algorithm_of
 from codex_workflow.workspace.home import home_within
+from codex_workflow.workspace.maskers import Maskers
 from codex_workflow.workspace.named_files import read_stored, read_working, working_file
-from codex_workflow.workspace.recent import Recent
 from codex_workflow.workspace.snapshot.recorded import RecordedTrees
-from codex_workflow.workspace.snapshot.scan import Scan, Survey, without
-from codex_workflow.workspace.snapshot.shelf import Shelf
+from codex_workflow.workspace.snapshot.scan import Scan, without
+from codex_workflow.workspace.snapshot.snapshot_files import SnapshotFiles
 from codex_workflow_protocol.errors import WorkflowError
 
 if TYPE_CHECKING:
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
     from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
 
 T = TypeVar("T")
-_RECENT_COMMITS = 200  # before a change, whose secret files mask its commit messages
 Build = Callable[[RecordedTrees, Repository], bytes]
 
 
@@ -47,7 +46,10 @@ def _file_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        message = f"The workspace or the state folder could not be used: {error}. Repair that and retry."
+        message = (
+            f"A file of the project or of codex-workflow's state folder could not be used: {error}. "
+            "Check its permissions and the disk's free space, then retry."
+        )
         raise WorkflowError("git_failed", message) from error
 
 
@@ -59,8 +61,8 @@ class Workspaces:
     ) -> None:
         self._state_dir = Path(os.path.realpath(state_dir))
         self._repos = Repositories(self._state_dir / "snapshots", checkpoint, read_only)
-        self._shelf = Shelf(self._repos, read_only)
-        self._surveys = Recent[Mapping[bytes, Survey]](4)  # by root: which files its latest scan found
+        self._snapshot_files = SnapshotFiles(self._repos, read_only)
+        self._maskers = Maskers(self.scan)
 
     @_file_errors()
     def root(self, cwd: str) -> str:
@@ -74,9 +76,10 @@ class Workspaces:
 
     @_file_errors()
     def project_at(self, cwd: str) -> Place:
-        """The place of `cwd`.
+        """Where the project around `cwd` stands: its root, repository, branch and commit.
 
-        Raises if git ignores that folder, or it holds the home folder and has no git.
+        Raises if the folder is unfit to review: git ignores it, or it has no repository and contains either
+        the home folder or several repositories.
         """
         root, folder = self.root(cwd), os.path.realpath(cwd)
         if folder != root and self.repository(root).ignores(folder):
@@ -85,17 +88,18 @@ class Workspaces:
                 f"The git repository at {root} ignores {folder}, so a review would read nothing of it. "
                 f"If it is a project of its own, run `git init` in it. If not, go to {root}.",
             )
-        if home_within(root) is not None and not has_git(root):
+        if has_git(root):
+            return self.place(root)
+        if home_within(root) is not None:
             message = f"{root} holds your home folder, and is no git repository. Go to a project's folder."
             raise WorkflowError("invalid_params", message)
-        if (
-            not has_git(root)
-            and len(inner := [n for n in sorted(os.listdir(root)) if has_git(os.path.join(root, n))]) > 1
-        ):
-            message = (
-                f"{root} is no git repository, but holds several: {listed(inner, 5)}. Go to one of them."
+        repositories = [name for name in sorted(os.listdir(root)) if has_git(os.path.join(root, name))]
+        if len(repositories) > 1:
+            raise WorkflowError(
+                "invalid_params",
+                f"{root} is no git repository, but holds several: {listed(repositories, 5)}. "
+                "Go to one of them.",
             )
-            raise WorkflowError("invalid_params", message)
         return self.place(root)
 
     @_file_errors()
@@ -110,25 +114,35 @@ class Workspaces:
     @_file_errors()
     def scan(self, root: str) -> Scan:
         scan = Scan(self.repository(root), self._private(root))
-        self._shelf.remember(scan.trees)
-        self._surveys.put(root, scan.surveys)
+        self._snapshot_files.remember(scan.trees)
+        self._maskers.note(root, scan)
         return scan
 
     @_file_errors()
     def masker(
-        self, root: str, secrets: Sequence[str], variables: Mapping[str, str] | None = None
+        self,
+        root: str,
+        secrets: Sequence[str],
+        variables: Mapping[str, str] | None = None,
+        baseline: str | None = None,
     ) -> "Masker":
-        """One that also knows the secret values in the project's secret files and in `variables`.
+        """A masker that knows the secret values in the project's files now, in `variables` and in `baseline`.
 
         Its `text` method masks any text, and is quick to call again.
         """
-        from codex_workflow.workspace.secret_files import masker_for
-
-        return masker_for(self.scan(root).surveys, secret_paths(secrets), variables or {})
+        self._maskers.forget(root)
+        if baseline:
+            # If the snapshots cannot be read, the values in the folder must still be masked.
+            with suppress(WorkflowError), self.archive(root, baseline) as archive:
+                return self._maskers.of_change(root, secrets, [baseline], archive, variables)
+        return self._maskers.of_folder(root, secrets, variables)
 
     def forget_files(self, root: str) -> None:
-        """Within one job, the latest scan says which secret files there are. Call this as a job begins."""
-        self._surveys.put(root, {})
+        """Makes the next masker look for secret files afresh. Call this as a job begins.
+
+        Within one job, maskers reuse the latest scan's list of secret files.
+        """
+        self._maskers.forget(root)
 
     @_file_errors()
     def atomically(self, root: str, work: Callable[[], T]) -> T:
@@ -136,27 +150,37 @@ class Workspaces:
 
         If it meets a damaged snapshot it is run once more, which mends the damage.
         """
-        return self._shelf.atomically(root, work)
+        return self._snapshot_files.atomically(root, work)
 
     @_file_errors()
-    def snapshot(self, root: str, secrets: Sequence[str]) -> str:
-        """Stores the working files, so that they can be compared later, and returns their fingerprint."""
-        from codex_workflow.workspace.snapshot.keeping import keep, once_still
+    def snapshot(self, root: str, secrets: Sequence[str], baseline: str | None = None) -> str:
+        """Stores the working files, so that they can be compared later, and returns their fingerprint.
+
+        The values in the secret files of `baseline` are not stored either.
+        """
+        from codex_workflow.workspace.snapshot.keeping import keep, retry_if_files_change
 
         def take(store: "SnapshotFile") -> bytes:
-            keep(store, scan := self.scan(root), secret_paths(secrets))
+            scan = self.scan(root)
+            keep(
+                store, scan, secret_paths(secrets), self._maskers.for_storing(scan, secrets, store, baseline)
+            )
             return scan.tree
 
-        return once_still(self._shelf, root, take).hex()
+        return retry_if_files_change(self._snapshot_files, root, take).hex()
 
     @_file_errors()
-    def snapshot_index(self, root: str, secrets: Sequence[str]) -> str:
+    def snapshot_index(self, root: str, secrets: Sequence[str], baseline: str | None = None) -> str:
         """The tree that is about to be committed, also from inside a pre-commit hook."""
-        return self._snapshot_recorded(root, secrets, RecordedTrees.index)
+        return self._snapshot_recorded(root, secrets, baseline, RecordedTrees.index)
 
     @_file_errors()
-    def snapshot_commit(self, root: str, commit: str, secrets: Sequence[str]) -> str:
-        return self._snapshot_recorded(root, secrets, lambda recorded, repo: recorded.commit(repo, commit))
+    def snapshot_commit(
+        self, root: str, commit: str, secrets: Sequence[str], baseline: str | None = None
+    ) -> str:
+        return self._snapshot_recorded(
+            root, secrets, baseline, lambda recorded, repo: recorded.commit(repo, commit)
+        )
 
     @_file_errors()
     def base(self, root: str, ref: str | None) -> str:
@@ -192,16 +216,7 @@ class Workspaces:
     def commit_messages(
         self, root: str, since: str | None, last: str, secrets: Sequence[str]
     ) -> dict[str, str]:
-        """They are also masked with recent secret files, since a commit that drops a password may name it."""
-        from codex_workflow.workspace.masking.masker import Masker
-        from codex_workflow.workspace.past_secrets import past_secrets
-
-        repo = self.repository(root)
-        if not (messages := revisions.commit_messages(repo, since, last)):
-            return {}
-        past = past_secrets(repo, [*messages][-1], len(messages) + _RECENT_COMMITS, secret_paths(secrets))
-        masker = Masker({**past.known, **self._masker(root, secrets).known})
-        return {commit: masker.text(text) for commit, text in messages.items()}
+        return self._maskers.commit_messages(self.repository(root), since, last, secrets)
 
     @_file_errors()
     def leaks(
@@ -213,14 +228,15 @@ class Workspaces:
         scope: "Scope",
         is_tracked: Callable[[bytes], bool] = lambda path: True,
     ) -> list["Leak"]:
-        """The secrets in the commits that lead from some starts to a last one. See `leaks_in`.
+        """The secrets that some commits add and later ones remove. See `leaks_in`.
 
-        `trees` are the base and the content.
+        `commits` has the commits that the range starts after, and its last commit. `trees` has the base and
+        the content.
         """
         from codex_workflow.workspace.leaks import Range, leaks_in
 
         edits = ancestry.all_edits(self.repository(root), *commits)
-        with self.archive(root, trees[0], secrets) as archive:
+        with self.archive(root, trees[1], secrets, trees[0]) as archive:
             base, content = map(_oid, trees)
             return leaks_in(archive, Range(base, content, edits, scope, is_tracked), secret_paths(secrets))
 
@@ -243,11 +259,11 @@ class Workspaces:
 
     def keep(self, merger: "Merger", files: "Files") -> str:
         """Stores a merge and gives its id. A read-only workspace remembers it instead."""
-        return self._shelf.keep(merger, files)
+        return self._snapshot_files.keep(merger, files)
 
     @_file_errors()
     def merge_of(self, root: str, commits: Sequence[str], secrets: Sequence[str]) -> str:
-        """The tree of the commits merged: of the only one, or the empty tree if there is none."""
+        """The tree that merging `commits` gives. One commit gives its own tree, and none the empty tree."""
         tree = self.commit_tree(root, commits[0] if commits else None)
         for number, other in enumerate(commits[1:], 1):
             fork = ancestry.fork_point(self.repository(root), other, *commits[:number])
@@ -277,6 +293,25 @@ class Workspaces:
         return self.scan(root).is_tracked
 
     @_file_errors()
+    def uncommitted(self, root: str, scope: "Scope") -> tuple[str, dict[bytes, bytes | None]]:
+        """The fingerprint of the working files, and the id of each uncommitted one, or None if it is gone.
+
+        Inert files that are untracked are left out. It takes one scan, and opens no snapshot.
+        """
+        scan = self.scan(root)
+        paths = (
+            prefix + path
+            for prefix, survey in scan.surveys.items()
+            for path in (*survey.status.edited, *survey.status.staged, *survey.status.removed)
+        )
+        ids: dict[bytes, bytes | None] = {}
+        for path in filter(scope.__contains__, paths):
+            file = scan.files.get(path)
+            if scan.is_tracked(path) or (file and scan.kind_of(path).treatment != "inert"):
+                ids[path] = file.oid if file else None
+        return scan.tree.hex(), ids
+
+    @_file_errors()
     def seconds_since_change(self, root: str, path: str) -> float:
         return seconds_since_write(on_disk(root, named_path(path) or b""))
 
@@ -303,18 +338,19 @@ class Workspaces:
     ) -> list["FileChange"]:
         """The changes by path, under the attributes of `baseline`. Empty if none is in `scope`.
 
-        A credential blocks unless the repository has it: in the tree `committed`, or else in `baseline`.
+        A credential blocks the change only if it is new, which means that the tree `committed` does not have
+        it. Without `committed`, `baseline` is searched instead.
         """
         from codex_workflow.workspace.diff.differ import diff
         from codex_workflow.workspace.diff.novelty import with_credentials
 
-        with self.archive(root, new, secrets) as archive:
+        with self.archive(root, new, secrets, baseline) as archive:
             changes = diff(archive, _oid(old), _oid(new), secret_paths(secrets), _oid(baseline), scope)
             return with_credentials(archive, changes, _oid(committed or baseline))
 
     @_file_errors()
     def newly_ignored(self, root: str, tree: str, baseline: str) -> list["FileChange"]:
-        """What git ignored when `tree` was taken of the working files, although the baseline would not."""
+        """What git ignored when the snapshot `tree` was taken, although the baseline's rules do not."""
         from codex_workflow.workspace.diff.differ import newly_ignored
 
         with self.archive(root, tree) as archive:
@@ -322,20 +358,26 @@ class Workspaces:
 
     @_file_errors()
     def read(
-        self, root: str, tree: str | None, paths: Iterable[str], secrets: Sequence[str] = ()
+        self,
+        root: str,
+        tree: str | None,
+        paths: Iterable[str],
+        secrets: Sequence[str] = (),
+        baseline: str | None = None,
     ) -> dict[str, bytes]:
         """Files of `tree`, or working files if it is None. What may not or cannot be read is absent.
 
-        With `secrets`, the files are fit to show: credentials are masked too.
+        With `secrets`, the files are fit to show as part of a change from `baseline`: credentials are masked.
         """
         if tree is None:
             found = read_working(root, self._private(root), paths, secrets)
+            masker = self._maskers.of_folder(root, secrets) if secrets and found else None
         else:
-            with self.archive(root, tree) as archive:
+            with self.archive(root, tree, secrets, baseline) as archive:
                 found = read_stored(archive, _oid(tree), paths, secrets)
-        if not (secrets and found):
+                masker = archive.masker() if secrets and found else None
+        if masker is None:
             return found
-        masker = self._masker(root, secrets)
         return {name: masker.file(data, named_path(name) or b"") for name, data in found.items()}
 
     @_file_errors()
@@ -351,14 +393,15 @@ class Workspaces:
         """The rules that govern `paths`, outermost first. See `guides`."""
         from codex_workflow.workspace.guidance import guides
 
-        with self.archive(root, baseline, secrets) as archive:
+        with self.archive(root, content, secrets, baseline) as archive:
             trees, wanted = (_oid(baseline), _oid(content)), [*filter(None, map(named_path, paths))]
             from_disk = partial(working_file, root, self._private(root))
             return guides(archive, *trees, wanted, secret_paths(secrets), names, from_disk)
 
     @_file_errors()
     def unswept(self, root: str) -> int:
-        with self._shelf.open(root) as store:
+        """How many snapshots have been stored since the last call of `retain`."""
+        with self._snapshot_files.open(root) as store:
             return store.unswept()
 
     @_file_errors()
@@ -366,8 +409,8 @@ class Workspaces:
         self, root: str, trees: Collection[str], finished: Mapping[str, float], outlines: Collection[str] = ()
     ) -> None:
         """Drop what `trees` do not need. See `SnapshotFile.retain`."""
-        if self._shelf.file_of(root).exists():
-            with self._shelf.open(root) as store:
+        if self._snapshot_files.file_of(root).exists():
+            with self._snapshot_files.open(root) as store:
                 store.retain(
                     [*map(_oid, trees)],
                     {_oid(tree): at for tree, at in finished.items()},
@@ -376,17 +419,26 @@ class Workspaces:
 
     @_file_errors()
     def drop_others(self, roots: Iterable[str]) -> None:
-        """Empty the snapshot file of every workspace but these, and remove what damage has left aside."""
-        self._shelf.drop_others(roots)
+        """Empties the snapshot file of every repository but these, and removes files set aside as damaged."""
+        self._snapshot_files.drop_others(roots)
 
     def archive(
-        self, root: str, tree: str, secrets: Sequence[str] = DEFAULT_SECRET_PATTERNS
+        self,
+        root: str,
+        tree: str,
+        secrets: Sequence[str] = DEFAULT_SECRET_PATTERNS,
+        baseline: str | None = None,
     ) -> AbstractContextManager["Archive"]:
-        """`secrets` say whose values it masks."""
-        return self._shelf.archive(root, algorithm_of(_oid(tree)), partial(self._masker, root, secrets, tree))
+        """Opens the stored trees. It masks the secret values of the folder, `tree` and `baseline`."""
+        masker = partial(self._maskers.of_change, root, secrets, [*filter(None, (tree, baseline))])
+        return self._snapshot_files.archive(root, algorithm_of(_oid(tree)), masker)
+
+    @_file_errors()
+    def other_worktrees(self, root: str) -> list[str]:
+        return self.repository(root).other_worktrees()
 
     def git_folder(self, root: str) -> str | None:
-        """The one that all worktrees share."""
+        """The git folder that all worktrees share, or None if the project has no repository."""
         repo = self.repository(root)
         return repo.layout.common_dir if repo.versioned else None
 
@@ -396,20 +448,13 @@ class Workspaces:
             raise WorkflowError("git_failed", message)
         return self._repos.open(root)
 
-    def _masker(
-        self, root: str, secrets: Sequence[str], tree: str = "", archive: "Archive | None" = None
-    ) -> "Masker":
-        from codex_workflow.workspace.secret_files import masker_for, secrets_only_in
-
-        surveys, is_secret = self._surveys.peek(root) or self.scan(root).surveys, secret_paths(secrets)
-        stored = secrets_only_in(archive, _oid(tree), surveys[b""], is_secret) if archive else []
-        return masker_for(surveys, is_secret, {}, stored)
-
     def _private(self, root: str) -> bytes | None:
         """The state folder's path inside the workspace, if it is there."""
         if self._state_dir == Path(root):
             raise WorkflowError(
-                "invalid_params", "cwd is the state folder. Move CODEX_WORKFLOW_HOME elsewhere."
+                "invalid_params",
+                f"The project folder {root} is also codex-workflow's state folder. "
+                "Set CODEX_WORKFLOW_HOME to another folder.",
             )
         inside = self._state_dir.is_relative_to(root)
         return os.fsencode(self._state_dir.relative_to(root).as_posix()) if inside else None
@@ -421,18 +466,22 @@ class Workspaces:
 
     def _save_recorded(self, root: str, build: Build) -> str:
         recorded, tree = self._recorded(root, build)
-        self._shelf.save(root, recorded, tree)
+        self._snapshot_files.save(root, recorded, tree)
         return tree.hex()
 
-    def _snapshot_recorded(self, root: str, secrets: Sequence[str], build: Build) -> str:
-        from codex_workflow.workspace.snapshot.keeping import keep_recorded, once_still
+    def _snapshot_recorded(
+        self, root: str, secrets: Sequence[str], baseline: str | None, build: Build
+    ) -> str:
+        from codex_workflow.workspace.snapshot.keeping import keep_recorded, retry_if_files_change
 
         def take(store: "SnapshotFile") -> bytes:
             recorded, tree = self._recorded(root, build)
-            keep_recorded(store, recorded, tree, self.scan(root), secret_paths(secrets))
+            scan = self.scan(root)
+            masker = self._maskers.for_storing(scan, secrets, store, baseline)
+            keep_recorded(store, recorded, tree, scan, secret_paths(secrets), masker)
             return tree
 
-        return once_still(self._shelf, root, take).hex()
+        return retry_if_files_change(self._snapshot_files, root, take).hex()
 
     def _differing(
         self,
@@ -448,8 +497,9 @@ class Workspaces:
         from codex_workflow.workspace.snapshot.strays import Strays
 
         with self.archive(root, old) as archive, archive.store.reading():
-            archive.trees.objects |= unsaved.objects if unsaved else {}
-            strays = scan and Strays(archive, scan)
+            if unsaved:
+                archive.trees.objects |= unsaved.objects
+            strays = Strays(archive, scan) if scan else None
             return sorted(
                 path_name(path)
                 for path, before, _ in archive.trees.compare(_oid(old), new)

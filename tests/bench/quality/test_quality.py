@@ -88,6 +88,7 @@ def their_review(title, priority):
 
 
 @needs_sandbox
+@pytest.mark.extended
 def test_both_tools_are_relayed_judged_and_reported(bench):
     with bench.relayed("ours") as answer:
         assert "Not sent: run `next`" in answer("reply", "final", stdin=json.dumps(review_answer()))
@@ -125,6 +126,7 @@ def test_both_tools_are_relayed_judged_and_reported(bench):
 
 
 @needs_sandbox
+@pytest.mark.extended
 def test_an_answer_that_codex_cannot_parse_is_not_a_clean_review(bench):
     with bench.relayed("codex", code=1) as answer:
         answer("next")
@@ -136,6 +138,7 @@ def test_an_answer_that_codex_cannot_parse_is_not_a_clean_review(bench):
     ("tool", "final"), [("ours", review_answer(findings=[finding()])), ("codex", their_review("Division", 1))]
 )
 @needs_sandbox
+@pytest.mark.extended
 def test_without_the_relay_the_users_own_codex_home_is_used(bench, env, model, tool, final):
     model.enqueue(Shell("cat README.md"), final)
     with bench.start(tool, "--effort", "medium", env=env) as runner:
@@ -148,6 +151,7 @@ def test_without_the_relay_the_users_own_codex_home_is_used(bench, env, model, t
 
 
 @needs_sandbox
+@pytest.mark.extended
 def test_a_loop_goes_on_after_an_implementer_has_read_the_findings(bench, env, model):
     model.enqueue(review_answer(findings=[finding()]), review_answer(earlierFindings=resolved("F1")))
     with bench.start("ours", "--implementer", "grep 'An empty list' > app.py", env=env) as runner:

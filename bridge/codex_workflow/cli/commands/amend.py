@@ -14,7 +14,7 @@ from codex_workflow.cli.render.output import remark
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import History, View
 
-_DIVIDER = "<!-- Say what has changed above this line, or edit the text below. No change gives up. -->"
+_DIVIDER = "<!-- Say what has changed above this line, or edit the text below. To cancel, change nothing. -->"
 
 
 @click.command(short_help="Change the task or the plan.")

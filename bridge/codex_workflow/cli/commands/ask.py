@@ -11,7 +11,9 @@ from codex_workflow_protocol.views import View
 
 @click.command(short_help="Ask the Reviewer or the Planner a question.")
 @click.argument("words", nargs=-1, required=True, metavar="QUESTION")
-@click.option("--planner", is_flag=True, help="Ask the Planner, although there has been a review.")
+@click.option(
+    "--planner", is_flag=True, help="Ask the Planner. Default: the Reviewer, once there is a review."
+)
 @options.id_option
 @options.json_option
 def ask(words: tuple[str, ...], planner: bool, workflow_id: str | None, as_json: bool) -> None:

@@ -16,7 +16,7 @@ from codex_workflow.cli.render.output import remark
 from codex_workflow.engine import instant
 from codex_workflow_protocol.views import View
 
-_note_option = click.option("--note", metavar="TEXT", help="Why. It is kept with the workflow.")
+_note_option = click.option("--note", metavar="TEXT", help="Your reason, which is kept with the workflow.")
 _ITEM = re.compile(r"[FCfc]\d{1,3}")
 _FINDING = re.compile(
     r"(?:(?P<severity>critical|high|medium|low):\s*)?(?:(?P<file>[^:\n]+):(?P<line>\d+):\s*)?"
@@ -62,14 +62,15 @@ def decide(words: tuple[str, ...], **fields: Any) -> None:
 
 @click.command(short_help="Waive findings or criteria.")
 @_after_optional_id("ITEM...")
-@click.option("--undo", is_flag=True, help="Take the waivers back, with the passes that rest on them.")
+@click.option("--undo", is_flag=True, help="Take the waivers back, and any pass that needed them.")
 @_note_option
 @json_option
 def waive(words: tuple[str, ...], **fields: Any) -> None:
-    """Waive findings or criteria, such as F1 or C2. A pass lists its waivers."""
+    """Waive findings or criteria, such as F1 or C2. They stop blocking, and the pass lists them as waived."""
     first, *rest = words
     is_item = not rest or _ITEM.fullmatch(first)
-    if is_item and rest and instant.workflows_starting(first):  # ids are in lower case
+    # `f1` could be the finding F1, or the start of a workflow's id.
+    if is_item and rest and instant.workflows_starting(first):
         raise click.UsageError(
             f"{first} may be an item or a workflow. Write {first.upper()}, or more of the id."
         )
@@ -107,7 +108,12 @@ def _finding(text: str) -> dict[str, Any]:
 @options.optional_id
 @click.option("--instruction", metavar="TEXT", help="Something more to tell the model.")
 @click.option(
-    "--answer", "answers", multiple=True, metavar="Q1=TEXT", callback=options.pairs, help="Do not ask."
+    "--answer",
+    "answers",
+    multiple=True,
+    metavar="Q1=TEXT",
+    callback=options.pairs,
+    help="Answer one of the Planner's questions, instead of being asked. Repeatable.",
 )
 @click.option("--replace-thread", is_flag=True, help="Rebuild a Codex thread that is gone.")
 @json_option
@@ -136,7 +142,7 @@ def cancel(**fields: Any) -> None:
 @click.command(short_help="Move a workflow to another session.")
 @id_argument
 @click.argument("session")
-@click.option("--force", is_flag=True, help="Although no such session is known yet.")
+@click.option("--force", is_flag=True, help="Move it even if no such session is known yet.")
 @json_option
 def reassign(session: str, force: bool, as_json: bool, **fields: Any) -> None:
     """Move a workflow to SESSION, as `sessions` names it. That session is told."""

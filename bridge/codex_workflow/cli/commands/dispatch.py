@@ -22,18 +22,42 @@ from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Excerpts, View
 
 _SET_BY_CODEX = ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID")
-# A plan that opens with either of the last two is refused as bad JSON, not sent as Markdown.
+# A plan that opens with "```json" or "//" is meant as JSON but is not valid. It is refused, so that it is not
+# sent as if it were Markdown.
 _JSON_OPENINGS = ("{", "```json", "//")
 
 
 @click.command(short_help="Hand a plan to a live agent session.")
 @click.argument("plan", type=click.File("rb"), default="-")
 @click.option("--task", metavar="TEXT", help="The request in the user's words. Default: the plan's title.")
-@click.option("--criterion", "criteria", multiple=True, metavar="TEXT", help="What done means. Repeatable.")
-@click.option("--assumption", "assumptions", multiple=True, metavar="TEXT", help="Repeatable.")
-@click.option("--session", "session_id", metavar="ID", help="The receiver, if this folder has several.")
-@click.option("--request-id", metavar="ID", help="Sending the same one again changes nothing.")
-@click.option("--thread", "codex_thread_id", metavar="ID", help="The sender. Default: $CODEX_THREAD_ID.")
+@click.option(
+    "--criterion",
+    "criteria",
+    multiple=True,
+    metavar="TEXT",
+    help="Something that the finished work must do. Repeatable.",
+)
+@click.option(
+    "--assumption",
+    "assumptions",
+    multiple=True,
+    metavar="TEXT",
+    help="Something that the plan assumes. Repeatable.",
+)
+@click.option(
+    "--session", "session_id", metavar="ID", help="The session to send it to, if this folder has several."
+)
+@click.option(
+    "--request-id",
+    metavar="ID",
+    help="Your id for this request, so that a retry does not send the plan twice.",
+)
+@click.option(
+    "--thread",
+    "codex_thread_id",
+    metavar="ID",
+    help="The Codex thread that sends it. Default: $CODEX_THREAD_ID.",
+)
 @click.option("--wait", is_flag=True, help="Wait for the outcome, and exit as `review` does.")
 @options.json_option
 def dispatch(plan: BinaryIO, wait: bool, as_json: bool, **given: Any) -> None:
@@ -63,7 +87,8 @@ def _payload(text: str, given: dict[str, Any]) -> dict[str, Any]:
         sent = json.loads(text) if text.lstrip().startswith(_JSON_OPENINGS) else {"planMarkdown": text}
     except (ValueError, RecursionError) as error:
         raise WorkflowError(
-            "invalid_params", f"The plan looks like JSON but is not JSON alone: {error}."
+            "invalid_params",
+            f"The plan looks like JSON but is not JSON alone: {error}. Send one JSON object, or Markdown.",
         ) from None
     return {
         "cwd": options.here(),

@@ -12,6 +12,7 @@ from codex_workflow.hosts.git.clone import Clone
 from codex_workflow.hosts.git.health import health_of
 from codex_workflow.hosts.git.hooks import GitHook
 from codex_workflow.hosts.git.scripts import OPTIONS
+from codex_workflow.hosts.install.old_servers import old_server_warnings
 from codex_workflow.hosts.install.registry import installed_hosts
 from codex_workflow.settings import Settings, load_settings
 from codex_workflow.system.paths import settings_file
@@ -21,20 +22,20 @@ from codex_workflow_protocol.views import Checkup, Diagnosis
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
 
 
-@click.command(short_help="Check the installation.")
-@click.option("--offline", is_flag=True, help="Skip the checks for which Codex may contact its service.")
+@click.command(short_help="Diagnose the installation.")
+@click.option("--offline", is_flag=True, help="Skip the diagnoses for which Codex may contact its service.")
 @click.option("--no-checks", is_flag=True, help="Do not run the project's own checks.")
 @json_option
 def doctor(offline: bool, no_checks: bool, as_json: bool) -> None:
-    """Check the settings, git, the store, Codex, its login, its sandbox, the git hooks and the hosts.
+    """Diagnose the settings, git, the store, Codex, its login, its sandbox, the git hooks and the hosts.
 
-    Runs the project's checks once, and calls no model. Exits 1 if a check fails.
+    Runs the project's checks once, and calls no model. Exits 1 if any line says `failed`.
     """
     result = _examine(offline, not no_checks)
-    width = max(len(check.name) for check in result.checks) + 2
+    width = max(len(each.name) for each in result.checks) + 2
     page = [
-        line(check.detail, lead=[(check.state.ljust(9), _STYLES[check.state]), check.name.ljust(width)])
-        for check in result.checks
+        line(each.detail, lead=[(each.state.ljust(9), _STYLES[each.state]), each.name.ljust(width)])
+        for each in result.checks
     ]
     report(result, page, as_json)
     sys.exit(0 if result.ok else 1)
@@ -49,34 +50,36 @@ def _examine(offline: bool, with_checks: bool) -> Checkup:
     except WorkflowError as error:
         settings = Settings()
         first = Diagnosis(
-            name="settings", state="failed", detail=f"{error.message} The other checks use the defaults."
+            name="settings", state="failed", detail=f"{error.message} The other diagnoses use the defaults."
         )
     bridge = act(
         lambda person: person.call("bridge/examine", cwd=here(), offline=offline, checks=with_checks),
         progress=True,
         settings=settings,
     )
-    checks = (first, *bridge.checks, *_hooks(), *_hosts())
-    return Checkup(ok=all(check.state != "failed" for check in checks), checks=checks)
+    diagnoses = (first, *bridge.checks, *_hooks(), *_hosts())
+    return Checkup(ok=all(each.state != "failed" for each in diagnoses), checks=diagnoses)
 
 
 def _hooks() -> list[Diagnosis]:
     if not (clone := Clone.at(here())):
         return []
     states = {name: health_of(GitHook(clone, name)) for name in OPTIONS}
-    checks = [Diagnosis(name=name, state=each[0], detail=each[1]) for name, each in states.items() if each]
-    return checks or [
+    diagnoses = [Diagnosis(name=name, state=each[0], detail=each[1]) for name, each in states.items() if each]
+    return diagnoses or [
         Diagnosis(name="git hooks", state="ok", detail="none; `codex-workflow install pre-push` adds one")
     ]
 
 
 def _hosts() -> list[Diagnosis]:
-    checks = [
-        Diagnosis(
-            name=host.name, state="failed" if host.problem else "ok", detail=str(host.problem or host.path)
-        )
-        for host in installed_hosts()
-    ]
-    return checks or [
+    hosts = installed_hosts()
+    diagnoses = []
+    for host in hosts:
+        state = "failed" if host.problem else "ok"
+        diagnoses.append(Diagnosis(name=host.name, state=state, detail=str(host.problem or host.path)))
+    for host in hosts:
+        diagnoses += [Diagnosis(name=host.name, state="warning", detail=step) for step in host.steps_left]
+    diagnoses += [Diagnosis(name="hosts", state="warning", detail=text) for text in old_server_warnings()]
+    return diagnoses or [
         Diagnosis(name="hosts", state="ok", detail="none; `codex-workflow install HOST` adds one")
     ]

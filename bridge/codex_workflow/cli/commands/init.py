@@ -9,7 +9,9 @@ from codex_workflow_protocol.errors import WorkflowError
 
 
 @click.command(short_help="Set this project up: checks, the push hook and hosts.")
-@click.option("--yes", "-y", is_flag=True, help="Take each default. It never trusts a check.")
+@click.option(
+    "--yes", "-y", is_flag=True, help="Take the default answer to every question. No check is then trusted."
+)
 def init(yes: bool) -> None:
     """Find and try the project's test, lint and type commands, and keep those that pass as its checks.
 

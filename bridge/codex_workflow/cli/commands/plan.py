@@ -19,7 +19,7 @@ from codex_workflow_protocol.views import Question
 @click.argument("words", nargs=-1, metavar="[TASK]")
 @click.option("--file", type=click.File("rb"), metavar="FILE", help="The task, from a file; - is stdin.")
 @click.option("--draft", type=click.File("rb"), metavar="FILE", help="Your own plan, to be criticised.")
-@click.option("--new", is_flag=True, help="Cancel this folder's unfinished loop first.")
+@click.option("--new", is_flag=True, help="Cancel this branch's unfinished loop first.")
 @options.model_option
 @options.effort_option
 @options.json_option
@@ -37,7 +37,9 @@ def plan(
     Exits 0 with a plan, 1 while questions are unanswered, and 2 if there is no plan.
     """
     if (words and file) or not (words or file or draft):
-        raise click.UsageError("Give either a task or --file. With --draft, its title will do.")
+        raise click.UsageError(
+            "Give either a task or --file. With --draft you may give neither, and its title is the task."
+        )
     drafted = options.read_text(draft) if draft else None
     task = options.read_text(file) if file else " ".join(words) or title_of(drafted or "")
     fields = {

@@ -12,12 +12,20 @@ from codex_workflow.workflow.text import counted
 
 @click.command(short_help="Remove old, finished workflows.")
 @click.option(
-    "--older-than", type=float, default=30, show_default=True, metavar="DAYS", help="Since the last change."
+    "--older-than",
+    type=float,
+    default=30,
+    show_default=True,
+    metavar="DAYS",
+    help="Only workflows that have not changed for this long.",
 )
 @click.option("--commit", is_flag=True, help="Really remove them. Without it, only list them.")
 @json_option
 def prune(older_than: float, commit: bool, as_json: bool) -> None:
-    """Remove finished, delivered workflows with their snapshots and Codex threads."""
+    """Remove old, finished workflows, with their snapshots and Codex threads.
+
+    A workflow is kept until its session has been told the outcome.
+    """
     result = call("workflow/prune", older_than_days=older_than, commit=commit)
     amount = counted(len(result.workflows), "workflow")
     done = f"Removed {amount}." if commit else f"Would remove {amount}. Add --commit to do it."

@@ -11,10 +11,12 @@ from codex_workflow.cli.render.comments import lead_text
 from codex_workflow.cli.render.output import print_page, remark
 from codex_workflow.cli.render.page import line
 from codex_workflow.cli.render.publication import name_of, publication_of, publication_page
+from codex_workflow.cli.render.texts import with_texts
 from codex_workflow.cli.render.wording import no_verdict
+from codex_workflow.engine import instant
 from codex_workflow.hosts.github.api import Address, Api, address_of, locate
 from codex_workflow.hosts.github.conversation import Conversation
-from codex_workflow.workflow.changes import OUTSIDE_PATHS
+from codex_workflow.workflow.omissions import OUTSIDE_PATHS
 from codex_workflow.workflow.text import listed
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Excerpts, View
@@ -23,7 +25,10 @@ from codex_workflow_protocol.views import Excerpts, View
 @click.command(short_help="Post a review on its pull request, through `gh`.")
 @options.optional_id
 @click.option(
-    "--pr", type=click.IntRange(1), metavar="N", help="Default: the one that was reviewed, or this branch's."
+    "--pr",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The pull request. Default: the one that was reviewed, or this branch's.",
 )
 @click.option("--yes", is_flag=True, help="Post without asking.")
 def publish(workflow_id: str | None, pr: int | None, yes: bool) -> None:
@@ -38,7 +43,8 @@ def publish(workflow_id: str | None, pr: int | None, yes: bool) -> None:
         return history.workflow, await person.excerpts(history.workflow)
 
     view, excerpts = act(read)
-    # Files that have changed here since the verdict do not matter. The pull request's do.
+    # A stale verdict can still be posted. What matters is that it matches the pull request, not the files
+    # here, and `_mismatch` tests that.
     if view.outcome != "stale" and (why := no_verdict(view)):
         raise WorkflowError("wrong_phase", f"Workflow {view.id} has no review to post. {why}")
     folder = view.root if os.path.isdir(view.root) else options.here()
@@ -47,6 +53,9 @@ def publish(workflow_id: str | None, pr: int | None, yes: bool) -> None:
     if why := _mismatch(view, conversation):
         raise WorkflowError("stale", f"{why} Review it first: codex-workflow review --pr {address.number}")
 
+    # Mask again before posting. A model may have guessed a masked secret, or read a value before its file was
+    # declared secret.
+    view = with_texts(view, instant.mask_for(view.id))
     publication = publication_of(view, excerpts, conversation)
     if not any(publication):
         print_page([line(f"Nothing to post: {address.url} has this review already.")])

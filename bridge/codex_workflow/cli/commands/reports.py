@@ -16,6 +16,8 @@ from codex_workflow.cli.render.output import print_json, remark, report, write
 from codex_workflow.cli.render.page import line, paragraphs
 from codex_workflow.cli.render.sarif import sarif_log
 from codex_workflow.cli.render.tables import workflow_table
+from codex_workflow.cli.render.texts import with_texts
+from codex_workflow.engine import instant
 from codex_workflow_protocol.views import Excerpts, History
 
 
@@ -23,7 +25,12 @@ from codex_workflow_protocol.views import Excerpts, History
 @options.here_option
 @click.option("--active", is_flag=True, help="Leave out finished ones.")
 @click.option(
-    "--limit", default=50, show_default=True, type=click.IntRange(1, 10_000), metavar="N", help="At most."
+    "--limit",
+    default=50,
+    show_default=True,
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    help="List at most this many.",
 )
 @options.json_option
 def workflows(here: bool, active: bool, limit: int, as_json: bool) -> None:
@@ -64,6 +71,7 @@ def show(workflow_id: str | None, as_json: bool, **formats: bool) -> None:
         return
     if isinstance(sys.stdout, TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # these formats are UTF-8, whatever the locale
+    history = with_texts(history, instant.mask_for(history.workflow.id))  # these formats get published
     match chosen[0]:
         case "markdown":
             write(markdown_report(history, excerpts))

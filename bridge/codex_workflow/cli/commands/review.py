@@ -13,7 +13,7 @@ from codex_workflow.cli.render.layout import preview_page
 from codex_workflow.cli.render.output import remark, report
 from codex_workflow.engine import instant
 from codex_workflow.workflow.text import NO_SUMMARY, counted, listed
-from codex_workflow_protocol.views import View
+from codex_workflow_protocol.views import PASSES, View
 
 _SUBJECT = ("paths", "staged", "commit", "base", "workflow_id", "disputes")  # each says which work is meant
 
@@ -34,17 +34,18 @@ _SUBJECT = ("paths", "staged", "commit", "base", "workflow_id", "disputes")  # e
     multiple=True,
     metavar="F1=WHY",
     callback=options.pairs,
-    help="Contest a finding.",
+    help="Tell the Reviewer why a finding is wrong. Repeatable.",
 )
 @click.option("--quick", is_flag=True, help="Take one look: it costs less, and finds fewer defects.")
 @click.option("--thorough", is_flag=True, help="Use several Reviewers, and verify what only one finds.")
+@click.option("--partial", is_flag=True, help="Review one part of the plan, so that it can be committed.")
 @click.option("--focus", metavar="TEXT", help="What the Reviewer should look at most.")
 @click.option(
     "--report", "report_only", is_flag=True, help="Only report: begin no loop, and leave any loop alone."
 )
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--again", is_flag=True, help="Ask the model although nothing has changed.")
-@click.option("--new", is_flag=True, help="Cancel this folder's unfinished loop and start afresh.")
+@click.option("--new", is_flag=True, help="Cancel this branch's unfinished loop and start afresh.")
 @options.id_option
 @options.model_option
 @options.effort_option
@@ -95,13 +96,15 @@ def review(
         preview = call("workflow/preview", **fields)
         return report(preview, preview_page(preview), as_json)
     outcome = obtain(lambda person: person.view("workflow/reviewHere", **fields), as_json)
-    if outcome.view.outcome == "passed" and not (pr or fields["commit"] or fields["base"]):
+    if outcome.view.outcome in PASSES and not (pr or fields["commit"] or fields["base"]):
         outcome = outcome._replace(view=_with_unread_commits(outcome.view, fields["cwd"]))
     sys.exit(conclude(outcome, as_json))
 
 
 def _with_unread_commits(view: View, cwd: str) -> View:
-    """A pass of the latest edit must not be taken for a pass of the branch."""
+    """Add a note if earlier commits are unread, so that a pass of the latest edit is not taken for a pass of
+    the branch.
+    """
     if not (unread := instant.unread_commits(cwd)):
         return view
     base, commits = unread
@@ -114,7 +117,11 @@ def _with_unread_commits(view: View, cwd: str) -> View:
 
 
 def _pull_request(number: int, fields: dict[str, Any]) -> dict[str, Any]:
-    """Its title and description go as the implementer's summary, since a task would set the rules."""
+    """The fields for a review of a pull request.
+
+    A stranger wrote its title and description, so they are sent as the implementer's summary. As the task,
+    they would tell the Reviewer what counts as correct.
+    """
     from codex_workflow.hosts.github.pulls import fetch_pull_request
 
     if fields["staged"] or fields["commit"] or fields["workflow_id"] or fields["disputes"]:

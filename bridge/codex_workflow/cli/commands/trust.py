@@ -11,13 +11,14 @@ from codex_workflow.workflow.consent import TRUST_ALLOWS
 
 @click.command(short_help="Let the project's checks run outside the sandbox.")
 @click.argument("names", nargs=-1, metavar="[CHECK]...")
-@click.option("--revoke", is_flag=True, help="Take it back.")
+@click.option("--revoke", is_flag=True, help="Take trust back, so that the checks run in the sandbox again.")
 @json_option
 def trust(names: tuple[str, ...], revoke: bool, as_json: bool) -> None:
     """Let this repository's checks, or the named ones, run as they would in your shell.
 
     They then have your files, variables, .env, services and network. Use it for tests that need a database,
-    and where no sandbox works. It covers only what is in your own folder. A changed command needs it again.
+    and where no sandbox works. Trust applies only to the code in your own folder, never to a pull request. If
+    a check's command changes, you must trust it again.
     """
     result = call("checks/trust", cwd=here(), names=list(names), revoke=revoke)
     rows = [("Trusted", each) for each in result.trusted] + [("Sandboxed", each) for each in result.sandboxed]

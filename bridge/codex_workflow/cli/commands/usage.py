@@ -17,13 +17,18 @@ from codex_workflow_protocol.spending import Allowance, Spending, Spent
 
 @click.command(short_help="Show the tokens spent, by day, project and model.")
 @click.option(
-    "--days", default=30, show_default=True, type=click.IntRange(1, 36_500), metavar="N", help="How far back."
+    "--days",
+    default=30,
+    show_default=True,
+    type=click.IntRange(1, 36_500),
+    metavar="N",
+    help="Count this many days back.",
 )
-@click.option("--here", is_flag=True, help="Only this project's.")
+@click.option("--here", is_flag=True, help="Count only this project.")
 @click.option("--offline", is_flag=True, help="Do not ask Codex's service what is left.")
 @options.json_option
 def usage(days: int, here: bool, offline: bool, as_json: bool) -> None:
-    """Show the tokens that plans and reviews have used, and what is left of a ChatGPT plan's allowance."""
+    """Show the tokens that plans and reviews have used, and what is left of a ChatGPT allowance."""
     result = call("usage/report", days=days, cwd=options.here() if here else None, offline=offline)
     report(result, _page(result, days), as_json)
 

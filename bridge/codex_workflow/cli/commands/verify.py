@@ -14,13 +14,13 @@ from codex_workflow.engine import instant
 from codex_workflow.workflow.checks import checks_text
 
 
-@click.command(short_help="Check that the present content has passed review.")
-@click.option("--staged", is_flag=True, help="Check what is about to be committed, as a pre-commit hook.")
-@click.option("--commit", metavar="REV", help="Check one commit, or a range A..B.")
-@click.option("--push", is_flag=True, help="Check what is about to be pushed, as a pre-push hook.")
+@click.command(short_help="Say whether the present content has passed review.")
+@click.option("--staged", is_flag=True, help="Verify what is about to be committed, as a pre-commit hook.")
+@click.option("--commit", metavar="REV", help="Verify one commit, or a range A..B.")
+@click.option("--push", is_flag=True, help="Verify what is about to be pushed, as a pre-push hook.")
 @json_option
 def verify(staged: bool, commit: str | None, push: bool, as_json: bool) -> None:
-    """Check that passes cover the whole change, that no blocker stands, and that its checks have passed.
+    """Verify that passing reviews cover the whole change, nothing blocks it, and its checks have passed.
 
     Exits 0 if so, 1 if it is blocked, stale or unreviewed, and 2 if that cannot be told.
     """
@@ -39,6 +39,7 @@ def verify(staged: bool, commit: str | None, push: bool, as_json: bool) -> None:
             "Checks": checks_text(result.checks),
             "Waived": ", ".join(result.waived),
             "Amended": "\n".join(map(amendment_text, result.amendments)),
+            "Remains": "\n".join(result.later),
             "Notes": "\n".join(result.notes),
         }
         page += [labelled(label, text) for label, text in facts.items() if text]

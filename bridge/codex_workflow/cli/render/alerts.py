@@ -6,11 +6,13 @@ from codex_workflow.cli.render.wording import Item, is_blocker, remarks, title
 from codex_workflow.workflow.messages import location
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workflow.text import one_line, printable
-from codex_workflow_protocol.views import Criterion
+from codex_workflow_protocol.views import Criterion, Finding
+
+Level = Literal["error", "warning", "note"]
 
 
 class Alert(NamedTuple):
-    level: Literal["error", "warning", "note"]
+    level: Level
     path: bytes | None  # None unless it is a place in the project
     line: int | None
     title: str
@@ -24,12 +26,18 @@ def alert_of(item: Item) -> Alert:
     path = named_path(item.file) if item.file and item.place != "not_found" else None
     lost = [f"It names {location(item)}, which was not found."] if item.file and not path else []
     return Alert(
-        "error" if is_blocker(item) else "note" if item.severity == "low" else "warning",
+        _level(item),
         path,
         item.line if path else None,
         one_line(title(item)) or "Untitled",
         _text([item.body, *lost, *said]),
     )
+
+
+def _level(finding: Finding) -> Level:
+    if is_blocker(finding):
+        return "error"
+    return "note" if finding.severity == "low" else "warning"
 
 
 def _text(parts: list[str]) -> str:

@@ -6,8 +6,17 @@ of checks and reproductions stay on this machine. Ids stay too, since a later re
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from codex_workflow.cli.render.inert import blocks, code, inline, nested
-from codex_workflow.cli.render.wording import QUICK, Item, aside, grade, is_blocker, title, worst_first
+from codex_workflow.cli.render.escaping import blocks, code, inline, nested
+from codex_workflow.cli.render.wording import (
+    QUICK,
+    Item,
+    aside,
+    by_weight,
+    grade,
+    is_blocker,
+    title,
+    worst_first,
+)
 from codex_workflow.hosts.github.conversation import MAX_BODY
 from codex_workflow.workflow.checks import checks_text
 from codex_workflow.workflow.messages import location
@@ -16,7 +25,8 @@ from codex_workflow_protocol.views import Finding, View
 
 _MAX_PROSE = 10_000  # bytes of a text in the summary, so that one cannot crowd out the others
 _CUT = "*The rest is cut for length. `codex-workflow show` has it.*"
-# A check's body is its output, and the check saw the real files. A credential's has a hash of its value.
+# These bodies are never posted. A check's is its output, which may quote the real, unmasked files. A
+# credential's contains a hash of its value.
 _IN_PLACE_OF_BODY = {
     "check": "Its output is not posted. See the review's log, or `codex-workflow show`.",
     "credential": "Revoke it, since it has been pushed, and take it out of the commits.",
@@ -57,11 +67,8 @@ def summary_text(view: View, commit: str, unplaced: Sequence[Item]) -> str:
 
 def _tally(view: View) -> str:
     serious = sum(map(is_blocker, items := worst_first(view)))
-    minor = len(items) - serious
-    if serious:
-        return counted(serious, "serious finding") + (f" and {minor} minor" if minor else "")
-    if minor:
-        return counted(minor, "minor finding")
+    if found := by_weight(serious, len(items) - serious):
+        return found
     return "no open findings" if view.coverage and view.coverage.reviewed else "nothing was read"
 
 
@@ -97,7 +104,10 @@ def _details(item: Item, most: int) -> str:
 
 
 def _prose(text: str, most: int) -> str:
-    """The source is cut, and not the result, so that every block is still closed."""
+    """The text, escaped, in at most about `most` bytes.
+
+    The source is cut and not the result, so that every code block is still closed.
+    """
     kept = text[:most]
     while len((written := blocks(kept)).encode()) > most:
         kept = kept[: len(kept) * 3 // 4]

@@ -64,13 +64,14 @@ def criteria(entries: Sequence[Criterion]) -> list[Line]:
     for criterion, word in zip(entries, words, strict=True):
         status = [_status(word, max(map(len, words)))] if any(words) else []
         text = dim(criterion.text) if word == "dropped" else criterion.text
-        lines.append(line(text, lead=[_id(criterion), *status]))
+        part = [dim(f" (part {criterion.part})")] if criterion.part else []
+        lines.append(line(text, *part, lead=[_id(criterion), *status]))
         lines += _remarks(criterion) if word != "met" else []
     return lines
 
 
 def _judged(entries: Sequence[Criterion]) -> list[Line]:
-    """Beside a criterion that is unmet, those that are met need only be named."""
+    """The criteria after a review. If any is unmet, those that are met are only named, to save room."""
     if not any(criterion.status == "unmet" for criterion in entries):
         return criteria(entries)
     met = ", ".join(criterion.id for criterion in entries if criterion.status == "met")
@@ -103,7 +104,10 @@ def _finding(finding: Finding, excerpt: Sequence[SourceLine]) -> list[Line]:
 
 
 def _reproduction(finding: Finding, ran: dict[str, str]) -> list[Line]:
-    """A command that shows several findings is printed once. `ran` has the finding that each is under."""
+    """The command that reproduces a finding.
+
+    One that several findings share is printed once: `ran` maps each printed command to the first of them.
+    """
     if not (shown := finding.reproduction):
         return []
     first = ran.setdefault(shown.command, finding.id)

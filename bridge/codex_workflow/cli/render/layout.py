@@ -27,7 +27,8 @@ def outcome_page(view: View, excerpts: Excerpts) -> list[Line]:
     if view.error:
         return [*_result(view), *_facts(view, of_review=False)]
     if view.latest_review is None or view.action in ("implement", "answer"):
-        concerns = [] if view.amendments else _concerns(view)  # they are about the draft, which is history
+        # Concerns are about the first draft, which an amendment has replaced.
+        concerns = [] if view.amendments else _concerns(view)
         return paragraphs(concerns, _plan(view), *_ending(view, of_review=False))
     summary = view.latest_review.summary.strip()
     return paragraphs(
@@ -126,19 +127,31 @@ def _ending(view: View, of_review: bool) -> tuple[list[Line], ...]:
 
 
 def _facts(view: View, of_review: bool) -> list[Line]:
-    lines = [labelled("Subject", view.subject)] if view.subject else []
-    lines += [labelled("Plan for", view.title)] if view.mode == "planned" and of_review else []
-    lines += [labelled("Depth", QUICK)] if view.quick and of_review else []
-    lines += [labelled("Focus", view.focus)] if view.focus and of_review else []
+    lines = []
+    if view.subject:
+        lines.append(labelled("Subject", view.subject))
+    if of_review:
+        if view.mode == "planned":
+            lines.append(labelled("Plan for", view.title))
+        if view.quick:
+            lines.append(labelled("Depth", QUICK))
+        if view.focus:
+            lines.append(labelled("Focus", view.focus))
     lines += [labelled("Amended", amendment_text(amendment)) for amendment in view.amendments]
-    lines += [labelled("Access", _READ_ONLY)] if view.access == "read" and not view.error else []
+    if view.access == "read" and not view.error:
+        lines.append(labelled("Access", _READ_ONLY))
     lines += [labelled("Note", notice) for notice in view.notices]
-    lines += _checks(view) if of_review else []
-    lines += coverage_lines(view.coverage) if view.coverage and of_review else []
-    lines += [labelled("Guidance", path_list(view.guidance))] if view.guidance and not view.error else []
-    effort = f", {view.effort} effort" if view.effort else ""
-    lines += [labelled("Model", one_line(view.model + effort))] if view.model else []
-    lines += [labelled("Tokens", usage_text(view.usage))] if view.usage.turns else []
+    if of_review:
+        lines += _checks(view)
+        if view.coverage:
+            lines += coverage_lines(view.coverage)
+    if view.guidance and not view.error:
+        lines.append(labelled("Guidance", path_list(view.guidance)))
+    if view.model:
+        effort = f", {view.effort} effort" if view.effort else ""
+        lines.append(labelled("Model", one_line(view.model + effort)))
+    if view.usage.turns:
+        lines.append(labelled("Tokens", usage_text(view.usage)))
     rounds = f", round {view.round} of {view.round_limit}" if view.round and not view.report_only else ""
     return [*lines, labelled("Workflow", view.id + rounds)]
 

@@ -10,20 +10,21 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import PurePath
-from typing import Any, TypeVar
 
+from codex_workflow.cli.render.texts import M, with_texts
 from codex_workflow.system.paths import plain_folder, state_dir
-from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.views import View
-
-M = TypeVar("M", bound=Model)
 
 _COMMON = ("/tmp", "/private/tmp", "/usr", "/usr/local")  # the same on every machine, and code names them too
 _REST = r"""((?:[\\/]+[^\s\\/"'`<>|:,;()\[\]]*)*)"""
 
 
 def without_local_paths(value: M, view: View) -> M:
-    """Each such path becomes the project's file that it ends in, or else `…/` and its last part."""
+    """Shorten each path under one of this machine's folders.
+
+    A path that ends in a file of the review becomes that file: `/home/ann/app/src/a.py` becomes `src/a.py`.
+    Any other keeps only its last name, as in `…/python`.
+    """
     state = state_dir()
     folders = [view.root, state, plain_folder(state), os.path.expanduser("~"), tempfile.gettempdir()]
     pattern = _paths_under(
@@ -39,19 +40,11 @@ def without_local_paths(value: M, view: View) -> M:
         short = next((ending for ending in endings if ending in files), "/".join(["…", *parts[-1:]]))
         return short + match[1].removeprefix(rest)
 
-    def cleaned(part: Any) -> Any:
-        if isinstance(part, Model):
-            return part.model_copy(update={name: cleaned(field) for name, field in part})
-        if isinstance(part, tuple):
-            return tuple(map(cleaned, part))
-        return pattern.sub(shortened, part) if isinstance(part, str) else part
-
-    result: M = cleaned(value)
-    return result
+    return with_texts(value, lambda text: pattern.sub(shortened, text))
 
 
 def _paths_under(folders: Iterable[str]) -> re.Pattern[str]:
-    """With either kind of slash, also doubled as in a string literal."""
+    """Matches a path under one of `folders`, with either kind of slash, single or doubled."""
     spellings = {each for folder in filter(None, folders) for each in (folder, os.path.realpath(folder))}
     own = (each for each in spellings if len(PurePath(each).parts) > 1 and each not in _COMMON)
     starts = (

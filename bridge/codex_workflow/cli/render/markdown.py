@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from codex_workflow.cli.render.inert import blocks, code, inline, nested, table
+from codex_workflow.cli.render.escaping import blocks, code, inline, nested, table
 from codex_workflow.cli.render.local_paths import without_local_paths
 from codex_workflow.cli.render.wording import (
     QUICK,
@@ -48,7 +48,7 @@ def _overview(view: View) -> Iterator[str]:
         yield nested("> ", "> ", blocks(view.latest_review.summary))
     if listed := [*worst_first(view), *worst_first(view, ("waived",))]:
         yield table([("", "Weight", "Finding", "Where"), *(_row(item, view) for item in listed)])
-    unread = len(view.coverage.omitted) if view.coverage else 0
+    not_read = len(view.coverage.omitted) if view.coverage else 0
     facts = [
         ("Awaiting", awaiting_text(view)),
         ("Changed", view.moved_files and f"{counted(len(view.moved_files), 'file')}, since the verdict"),
@@ -57,9 +57,9 @@ def _overview(view: View) -> Iterator[str]:
         ("Focus", view.focus),
         *(("Amended", amendment_text(amendment)) for amendment in view.amendments),
         ("Checks", checks_text(view.checks)),
-        ("Not read", unread and f"{counted(unread, 'file')}, listed under Coverage"),
+        ("Not read", not_read and f"{counted(not_read, 'file')}, listed under Coverage"),
         ("Access", view.access == "read" and "Codex could read but not run the code."),
-        # What follows a notice's first sentence may be an error's own words.
+        # Only a notice's first sentence is shown. The rest may quote an error, which can name a folder.
         *(("Note", re.split(r"(?<=\.) ", notice)[0]) for notice in view.notices),
     ]
     yield "\n".join(f"- **{label}:** {inline(one_line(text, 500))}" for label, text in facts if text)

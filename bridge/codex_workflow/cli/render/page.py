@@ -1,6 +1,6 @@
 """What a command has to say, as styled lines. One layout serves both a terminal and a pipe.
 
-No text is ever parsed as markup, and all of it is made printable here, so a layout cannot forget to.
+No text is ever parsed as markup, and all of it is made printable here, so no layout has to do that.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,10 @@ Piece = str | Span
 
 
 class Line(NamedTuple):
-    """Later rows of `spans` are indented past `lead`, so that quoted text cannot pose as a line of ours."""
+    """One line of a page: a label or other `lead`, and then text.
+
+    Later rows of the text are indented past the lead, so that quoted text cannot pose as a line of ours.
+    """
 
     lead: tuple[Span, ...]
     spans: tuple[Span, ...]

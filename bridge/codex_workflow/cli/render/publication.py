@@ -17,7 +17,7 @@ from codex_workflow_protocol.views import Excerpts, View
 
 
 class Publication(NamedTuple):
-    """It leaves out whatever is on the pull request already."""
+    """What to post or update. It leaves out whatever is on the pull request already."""
 
     summary: Summary | None
     comments: list[Comment]
@@ -46,7 +46,7 @@ def publication_of(view: View, excerpts: Excerpts, conversation: Conversation) -
 
 
 def _comments_for(items: list[Item], excerpts: Excerpts) -> Iterator[tuple[str, Comment]]:
-    """For each item that is about a file, by its id."""
+    """The id and the comment of each item that is about a file."""
     for item in items:
         if (alert := alert_of(item)).path:
             text = finding_text(item)
@@ -56,7 +56,7 @@ def _comments_for(items: list[Item], excerpts: Excerpts) -> Iterator[tuple[str, 
 
 
 def _was_looked_at(path: str, view: View) -> bool:
-    """A review that did not read a file says nothing of the faults in it."""
+    """Whether the review could have found a fault in this file. If not, old comments on it stay open."""
     if not (view.coverage and view.latest_review) or (view.report_only and view.latest_review.by == "code"):
         return False
     return name_of(path) not in (omission.path for omission in view.coverage.omitted)

@@ -58,7 +58,8 @@ def sarif_log(view: View, excerpts: Excerpts) -> Json:
 def _result(item: Item, fingerprint: str) -> Json:
     alert = alert_of(item)
     line = alert.line or 1
-    place = {  # GitHub refuses a result with no place, so the project's root stands in
+    # GitHub refuses a result with no place, so the project's root is used.
+    place = {
         "artifactLocation": {"uri": quote(alert.path or b".")},
         "region": {"startLine": line, "endLine": line},
     }

@@ -20,7 +20,7 @@ _WORD = re.compile(f"[（「『“《]*(?:[{_CJK}]|[^\\s{_CJK}]+)[，。、；�
 
 
 def console_on(stream: TextIO) -> Console:
-    """Rich honours NO_COLOR."""
+    """A console that prints text as it is given. Rich itself honours NO_COLOR."""
     return Console(file=stream, markup=False, highlight=False, emoji=False)
 
 

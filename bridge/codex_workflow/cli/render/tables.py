@@ -17,6 +17,7 @@ _STATES: dict[Outcome, Span] = {
     "unreviewed": ("unreviewed", ""),
     "changes_requested": ("fixing", "red"),
     "blocked": ("blocked", "bold red"),
+    "part_passed": ("part passed", "green"),
     "passed": ("passed", "green"),
     "stale": ("stale", "yellow"),
     "cancelled": ("cancelled", "dim"),

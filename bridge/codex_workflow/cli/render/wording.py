@@ -4,6 +4,7 @@ from typing import get_args
 
 from codex_workflow.workflow.text import counted
 from codex_workflow_protocol.views import (
+    PASSES,
     Amendment,
     Counts,
     Coverage,
@@ -38,15 +39,18 @@ def verdict(view: View) -> tuple[str, str, str]:
         case "stopped" | "error":
             return "Stopped", "yellow", "The run ended before it had an answer."
         case "cancelled":
-            return "Cancelled", "yellow", "It gives the work no pass."
+            return "Cancelled", "yellow", "The workflow is over. Its passes and its blockers still count."
         case "questions":
             return "Waiting", "yellow", f"The Planner has {counted(len(view.questions), 'question')}."
         case "blocked":
-            spent = view.round >= view.round_limit
-            why = "Every round is used" if spent else "The implementer and the Reviewer do not agree"
+            why = _why_blocked(view)
             return "Blocked", "red", f"{_tally(view.counts)} {why}, so a person must settle it.{since}"
         case "stale":
             return "Stale", "yellow", "The files have changed since the verdict."
+        case "part_passed":
+            later = ", ".join(each.id for each in view.criteria if each.status == "later")
+            rest = f"Left for later: {later}." if later else "The plan still needs a review as a whole."
+            return "Part passed", "green", f"{_tally(view.counts, notes)} {rest}"
         case "passed" if _read_nothing(view):
             return "Nothing to read", "green", _tally(view.counts, notes)
         case "passed":
@@ -61,11 +65,19 @@ def verdict(view: View) -> tuple[str, str, str]:
             return "Waiting", "yellow", "The change has not been reviewed yet."
 
 
+def _why_blocked(view: View) -> str:
+    if not view.latest_review:
+        return "An earlier workflow ended without settling that"
+    if view.round >= view.round_limit:
+        return "Every round is used"
+    return "The implementer and the Reviewer do not agree"
+
+
 def no_verdict(view: View) -> str | None:
     """Why no verdict stands, if none does. An error's own words are left out: they may name a folder."""
     if view.error:
         return f"The last run gave no verdict ({view.error.kind})."
-    if view.outcome in ("passed", "changes_requested", "blocked") and view.action != "implement":
+    if view.outcome in (*PASSES, "changes_requested", "blocked") and view.action != "implement":
         return None
     return "The review is still running." if view.outcome == "running" else verdict(view)[2]
 
@@ -75,11 +87,16 @@ def _read_nothing(view: View) -> bool:
     return by_code and view.coverage is not None and not view.coverage.reviewed
 
 
+def by_weight(serious: int, minor: int) -> str:
+    """Such as "2 serious findings and 1 minor". It is empty if there are none."""
+    if serious:
+        return counted(serious, "serious finding") + (f" and {minor} minor" if minor else "")
+    return counted(minor, "minor finding") if minor else ""
+
+
 def _found(view: View, minor: int) -> str:
-    if serious := view.counts.blocking:
-        return counted(serious, "serious finding") + (f" and {minor} minor." if minor else ".")
-    if minor:
-        return f"{counted(minor, 'minor finding')}."
+    if found := by_weight(view.counts.blocking, minor):
+        return f"{found}."
     if view.counts.waived:
         return f"No open findings; {view.counts.waived} waived by a person."
     return "There was nothing to read." if _read_nothing(view) else "No findings."
@@ -108,14 +125,14 @@ def is_blocker(item: Item) -> bool:
 
 
 def awaiting(view: View) -> list[str]:
-    """The blockers that an agent's amendment would remove, and that stand until a person waives them."""
+    """The blockers that an agent's amendment would remove. They keep blocking until a person waives them."""
     named = {key for amendment in view.amendments for key in amendment.awaiting}
     return [item.id for item in worst_first(view) if item.id in named and is_blocker(item)]
 
 
 def awaiting_text(view: View) -> str:
     ids = ", ".join(awaiting(view))
-    return ids and f"An agent's amendment would remove {ids}. Only a person's waiver can."
+    return ids and f"An agent's amendment would remove {ids}. Only a person's waiver can remove them."
 
 
 def title(item: Item) -> str:
@@ -127,7 +144,7 @@ def grade(item: Item) -> str:
 
 
 def group(item: Item, view: View) -> str:
-    """Nothing blocks in a report, which holds nothing open."""
+    """The heading for an item. A report blocks nothing, so there it is "Serious" or "Minor"."""
     if view.report_only:
         return "Serious" if is_blocker(item) else "Minor"
     return "Blocking" if is_blocker(item) else "Optional"

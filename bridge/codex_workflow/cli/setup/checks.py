@@ -9,15 +9,16 @@ from codex_workflow.cli.render.page import dim, line
 from codex_workflow.cli.setup.dialogue import Dialogue, say
 from codex_workflow.hosts.git.clone import Clone
 from codex_workflow.hosts.project.commands import candidates
-from codex_workflow.hosts.project.settings_file import add_checks, declared_checks
-from codex_workflow.settings import CLONE_FILE, PROJECT_FILE
+from codex_workflow.hosts.project.settings_file import add_checks, clones_checks, declared_checks
+from codex_workflow.settings_files import CLONE_FILE, PROJECT_FILE
 from codex_workflow.workflow.checks import is_confined
 from codex_workflow.workflow.consent import TRUST_ALLOWS
 from codex_workflow.workflow.text import listed
 from codex_workflow_protocol.views import Check
 
-Commands = Mapping[str, Sequence[str]]  # for each check, those to try in turn
+Commands = Mapping[str, Sequence[str]]  # for each check, the commands to try, in order
 
+_CHECKS_PER_CALL = 20  # the most that `checks/try` takes
 _LINES_OF_A_FAILURE = 5
 _STYLES = {"passed": "green", "not_run": "yellow"}
 
@@ -25,7 +26,7 @@ _STYLES = {"passed": "green", "not_run": "yellow"}
 def set_up_checks(root: Path, clone: Clone | None, dialogue: Dialogue) -> None:
     shared = root / PROJECT_FILE
     path = clone.git_folder / CLONE_FILE if clone else shared
-    declared = declared_checks(path) | declared_checks(shared)
+    declared = (clones_checks(path) if clone else {}) | declared_checks(shared)
     found = candidates(root, declared)
     commands = {name: [command] for name, command in declared.items()} | found
     if not commands:
@@ -35,7 +36,7 @@ def set_up_checks(root: Path, clone: Clone | None, dialogue: Dialogue) -> None:
     if declared:
         say(f"Already declared: {listed([*declared], 20)}.")
     if clone and clone.is_changed(shared):
-        say(f"Reviews follow {PROJECT_FILE} as it is committed, and it has changes that are not.")
+        say(f"Reviews follow {PROJECT_FILE} as it is committed, so commit your changes to it.")
     for name, (first, *_) in found.items():
         say(f"Found {name}: ", (first, "cyan"))
     if not dialogue.agrees("Try them? Only a check that you trust leaves the sandbox.", True):
@@ -60,15 +61,19 @@ def set_up_checks(root: Path, clone: Clone | None, dialogue: Dialogue) -> None:
 
 
 def _try(root: Path, commands: Commands, as_trusted: bool) -> dict[str, Check]:
-    """For each check, the first command that passes, or else the failure of its first."""
+    """Try each check's commands in order, and print the results.
+
+    A check's result is that of its first command that passes, or else the failure of its first command.
+    """
 
     replaced: set[str] = set()
 
     async def in_turn(person: Person) -> dict[str, Check]:
         results: dict[str, Check] = {}
         left = {name: [*each] for name, each in commands.items()}
-        while now := {name: each.pop(0) for name, each in [*left.items()][:20]}:
-            tried = await person.call("checks/try", cwd=str(root), checks=now, as_trusted=as_trusted)
+        while left:
+            batch = {name: each.pop(0) for name, each in [*left.items()][:_CHECKS_PER_CALL]}
+            tried = await person.call("checks/try", cwd=str(root), checks=batch, as_trusted=as_trusted)
             for check in tried.checks:
                 if check.status == "passed" and check.name in results:
                     replaced.add(check.name)
@@ -102,7 +107,7 @@ def _try_with_trust(
         return {}
     say("A check that passes in your own shell may need what the sandbox lacks. You can trust such checks.")
     if not dialogue.has_person:
-        say("Only a person can, by running init in their own terminal without --yes.")
+        say("Only a person can do that, by running init in their own terminal without --yes.")
         return {}
     say(TRUST_ALLOWS)
     chosen = {}

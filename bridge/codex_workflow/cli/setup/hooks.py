@@ -42,7 +42,7 @@ def sharing(hook: GitHook) -> str:
 
 
 def install_hook(hook: GitHook, may_share: bool, say: Say) -> bool:
-    """Returns whether git will run it."""
+    """Install the hook. Returns whether git will run it."""
     if hook.is_turned_off:
         raise CannotEdit(f"Git runs no hooks here, since core.hooksPath is {hook.folder}. Unset it first")
     if needs_consent(hook) and not may_share:

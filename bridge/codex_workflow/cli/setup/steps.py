@@ -92,14 +92,15 @@ def _push_hook(clone: Clone | None, dialogue: Dialogue) -> None:
     if is_shared := needs_consent(hook):
         say(sharing(hook))
     if not dialogue.agrees("Have git refuse a push that has not passed review?", not is_shared):
-        return say(f"To do it later: codex-workflow install pre-push{' --shared' * is_shared}")
+        option = " --shared" if is_shared else ""
+        return say(f"To do it later: codex-workflow install pre-push{option}")
     if not install_hook(hook, is_shared, say):
         raise _Unfinished
     return None
 
 
 def _hosts(dialogue: Dialogue) -> None:
-    """A host's settings reach every project, so the default is to leave them."""
+    """Offer to install in each host. The default is no, since a host's settings affect every project."""
     working = {each.name for each in installed_hosts() if not each.problem}
     if not (hosts := hosts_on_this_machine()):
         say("Found no agent or editor to add it to.")
@@ -109,5 +110,7 @@ def _hosts(dialogue: Dialogue) -> None:
         elif dialogue.agrees(f"Add it to {host.title}, for all of your projects?", False):
             host.install()
             say(f"Installed in {host.title}. Restart it to load codex-workflow.")
+            for step in host.remarks():
+                say(step)
         else:
             say(f"To do it later: codex-workflow install {name}")

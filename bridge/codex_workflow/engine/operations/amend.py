@@ -14,15 +14,18 @@ from codex_workflow_protocol.views import View
 
 
 async def amend(supervisor: Supervisor, caller: Caller, params: AmendParams) -> View:
-    """The amendment is stored at once. A run, in whichever process, sees that its job is gone and stops."""
+    """Store the amendment at once, and then have the Planner revise the plan, if there is one.
+
+    A run under way, in any process, sees that its job is gone and stops.
+    """
     services, store, deadline = supervisor.services, supervisor.services.store, deadline_of(caller, params)
     with store.db.transaction():
         record = access.find(services, caller, params, params.workflow_id)
         if not amendments.is_repeat(record, params.instruction, caller.person):
-            max_cycles = services.settings.under(record.rules.in_force).max_review_cycles
+            max_rounds = services.settings.under(record.rules.in_force).max_review_cycles
             job = plan_job(services, "amend")
             record = supervisor.save(
-                amendments.amend(record, params.instruction, caller.person, job, max_cycles, store.now())
+                amendments.amend(record, params.instruction, caller.person, job, max_rounds, store.now())
             )
             if caller.person and not record.job:
                 tell_session(supervisor, record, AMENDED_BY_PERSON)

@@ -28,11 +28,14 @@ async def ask(supervisor: Supervisor, caller: Caller, params: AskParams) -> View
 
     view = await supervisor.follow(caller, await until_settled(attempt), deadline)
     if not (record := services.store.records.get(view.id)) or record.last_question != request:
-        raise WorkflowError("superseded", "Another question has been put since. Ask yours again.")
+        raise WorkflowError("superseded", "Another question has replaced yours. Ask yours again.")
     if isinstance(record.answer, Failure):
         raise WorkflowError(record.answer.kind, f"The question got no answer. {record.answer.message}")
-    if view.answer is None and caller.at_console:  # a person waits without limit, so none is coming
-        raise WorkflowError("superseded", f"Workflow {view.id} moved on before there was an answer.")
+    # A command waits without a time limit, so no answer is coming.
+    if view.answer is None and caller.at_console:
+        raise WorkflowError(
+            "superseded", f"Workflow {view.id} moved on before there was an answer. Ask again."
+        )
     return view if view.answer is None else view.but(answer=record.answer)  # the view may be older
 
 

@@ -6,6 +6,8 @@ Like `verify`, it imports no trio and writes nothing.
 from contextlib import closing, suppress
 from functools import cached_property
 
+from pydantic import Field
+
 from codex_workflow.engine.operations.verification import Verification
 from codex_workflow.engine.operations.verify import Verifier
 from codex_workflow.store.store import Store
@@ -13,13 +15,12 @@ from codex_workflow.system.paths import state_dir
 from codex_workflow.workflow.view import summary_of
 from codex_workflow.workspace.git import ancestry
 from codex_workflow.workspace.git.branches import Ahead, ahead_of_base
-from codex_workflow.workspace.snapshot.scan import Scan
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Summary
 
-_RECENT = 30  # of a folder's workflows, which are searched for the branch's
-_CHECKED_ALONE = 5  # commits. Each costs as much as a `verify`
+_RECENT = 30  # how many of a folder's workflows are searched for the branch's own
+_VERIFIED_ALONE = 5  # up to this many commits are each verified alone, which costs one `verify` apiece
 
 
 class BranchStatus(Model):
@@ -28,9 +29,13 @@ class BranchStatus(Model):
     commits: int  # since the base
     pushed: bool  # there are such commits, and a remote has them all
     committed: Verification | None  # what the gate says of those commits, if there are any
-    unread_commits: tuple[str, ...]  # those that may be to blame: each one's short id and subject line
+    # The short id and subject line of each commit that may have unread changes.
+    unread_commits: tuple[str, ...]
     uncommitted: Verification | None  # what it says of the working files, if any is changed
     workflow: Summary | None  # the latest loop on this branch
+    # For each installed hook that git would not run, the reason. The CLI fills this in, because the engine
+    # may not import `hosts`.
+    lapsed_hooks: dict[str, str] = Field(default_factory=dict)
 
 
 def branch_status(cwd: str) -> BranchStatus:
@@ -44,32 +49,36 @@ def branch_status(cwd: str) -> BranchStatus:
             pushed=bool(branch.committed) and ancestry.unpushed(branch.verifier.repo, "HEAD", ()) is None,
             committed=branch.committed,
             unread_commits=branch.unread_commits(),
-            uncommitted=branch.uncommitted() or branch.staged(),
+            uncommitted=branch.verifier.of_changed_files() or branch.staged(),
             workflow=branch.workflow(),
         )
 
 
 def base_to_review(cwd: str, afresh: bool) -> Ahead | None:
-    """What a review that names no subject starts from, if that is not HEAD.
+    """Where a plain `review` should start, if not at HEAD.
 
-    It is the branch's base when nothing is uncommitted, unless a loop goes on or answers already.
+    When nothing is uncommitted, it starts at the branch's base. The exception is a branch with a loop that is
+    unfinished, or whose commits have all passed: `review` then goes to that loop.
     """
     with (
-        suppress(WorkflowError),
+        suppress(WorkflowError),  # the review itself will report the error
         closing(Store(state_dir(), read_only=True)) as store,
-    ):  # the review reports it
+    ):
         branch = _Branch(store, cwd)
-        if not (branch.ahead and branch.ahead.commits) or branch.changed_files():
+        if not (branch.ahead and branch.ahead.commits) or branch.verifier.has_changed_files():
             return None
         loop = None if afresh else branch.verifier.loop()
-        is_read = loop and branch.committed and branch.committed.state == "passed"
-        return None if loop and (is_read or not loop.cleared) else branch.ahead
+        if loop is None:
+            return branch.ahead
+        commits_passed = branch.committed and branch.committed.state == "passed"
+        return None if commits_passed or not loop.passed else branch.ahead
     return None
 
 
 def unread_commits(cwd: str) -> tuple[str, tuple[str, ...]] | None:
     """The branch's base, and the commits since that no review has read. None if there are none."""
-    with suppress(WorkflowError), closing(Store(state_dir(), read_only=True)) as store:  # it is only a remark
+    # The result only adds a note to a pass, so an error here must not fail the review.
+    with suppress(WorkflowError), closing(Store(state_dir(), read_only=True)) as store:
         branch = _Branch(store, cwd)
         if branch.ahead and (commits := branch.unread_commits()):
             return branch.ahead.base, commits
@@ -79,7 +88,7 @@ def unread_commits(cwd: str) -> tuple[str, tuple[str, ...]] | None:
 class _Branch:
     def __init__(self, store: Store, cwd: str) -> None:
         self._store, self.verifier = store, Verifier(store, cwd)
-        self.place, self._workspaces = self.verifier.place, self.verifier.workspaces
+        self.place = self.verifier.place
         self.ahead = ahead_of_base(self.verifier.repo, self.place.branch) if self.place.commit else None
 
     @cached_property
@@ -88,16 +97,6 @@ class _Branch:
             return None
         return self.verifier.commits(f"{self.ahead.fork}..{self.place.commit}")
 
-    def changed_files(self) -> Scan | None:
-        """The working files, if any is uncommitted."""
-        scan = self._workspaces.scan(self.place.root)
-        with self.verifier.gate([*filter(None, [self.place.commit])], scan.tree.hex(), scan) as gate:
-            return None if gate.is_committed() and not self.place.merging else scan
-
-    def uncommitted(self) -> Verification | None:
-        scan = self.changed_files()
-        return self.verifier.of_files(scan) if scan else None
-
     def staged(self) -> Verification | None:
         """The index can hold an edit that the working files no longer have."""
         commit, git = self.place.commit, self.verifier.repo.git
@@ -105,22 +104,23 @@ class _Branch:
         return self.verifier.uncommitted(staged=True) if differs else None
 
     def unread_commits(self) -> tuple[str, ...]:
-        """Those that changed a file which the passes do not account for, and have not passed alone."""
-        if not (
-            self.ahead
-            and self.committed
-            and (paths := {*self.committed.not_covered, *self.committed.differing})
-        ):
+        """The commits that changed a file which no pass covers, except those that have passed alone."""
+        if not (self.ahead and self.committed):
+            return ()
+        paths = {*self.committed.not_covered, *self.committed.differing}
+        if not paths:
             return ()
         commits = ancestry.commits_to(self.verifier.repo, self.ahead.fork, paths)
-        if 1 < len(commits) <= _CHECKED_ALONE:
-            commits = [
-                each for each in commits if self.verifier.commits(each[0]).state != "passed"
-            ] or commits
+        if 1 < len(commits) <= _VERIFIED_ALONE:
+            not_passed = [each for each in commits if self.verifier.commits(each[0]).state != "passed"]
+            commits = not_passed or commits  # if each passed alone, their combination is what is unread
         return tuple(f"{commit[:7]} {subject}" for commit, subject in commits)
 
     def workflow(self) -> Summary | None:
         ids = self._store.records.recent_ids(root=self.place.root, limit=_RECENT)
-        records = filter(None, map(self._store.records.get, ids))
-        record = next((r for r in records if not r.lane and r.site.branch == self.place.branch), None)
+        loops = (record for record in map(self._store.records.get, ids) if record and not record.lane)
+        # The next part of a plan often begins on a new branch.
+        record = next(
+            (r for r in loops if r.site.branch == self.place.branch or r.phase == "part_passed"), None
+        )
         return summary_of(record, self._store.leases.liveness(record.id)) if record else None

@@ -1,4 +1,4 @@
-"""Operations that settle a workflow without a model: `decide`, `cancel`, and those for a person."""
+"""Operations that call no model: `decide`, `waive`, `respond`, `cancel` and `reassign`."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from codex_workflow.engine.runtime.supervisor import Supervisor, until_settled
 from codex_workflow.engine.sessions import access, handover
 from codex_workflow.review.evidence import gather, places_of
 from codex_workflow.workflow import decisions, jobs, verdicts
-from codex_workflow.workflow.consent import petition
+from codex_workflow.workflow.consent import question_for_user
 from codex_workflow.workflow.messages import message_text
 from codex_workflow.workflow.places import relative_path
 from codex_workflow.workflow.record import Workflow
@@ -69,7 +69,9 @@ async def _is_fresh(supervisor: Supervisor, record: Workflow) -> bool:
 async def decide(supervisor: Supervisor, caller: Caller, params: DecideParams) -> View:
     """An agent may decide about optional notes. For anything more it needs the user's consent."""
     if (params.decision == "waive") != bool(params.ids):
-        raise WorkflowError("invalid_params", "`ids` names what to waive, and goes with no other decision.")
+        raise WorkflowError(
+            "invalid_params", "Give `ids` with the decision `waive`, and with no other decision."
+        )
 
     if params.decision == "trust":
         return await trust_blocking(supervisor, caller, params)
@@ -86,8 +88,10 @@ async def decide(supervisor: Supervisor, caller: Caller, params: DecideParams) -
     async def decision(record: Workflow) -> Workflow:
         if caller.person or (record.phase == "waiting_review_decision" and params.decision != "waive"):
             return await decided(record, caller.person)
-        after = await decided(record, True)
-        if (question := petition(record, after, params)).terms != caller.consent:
+        # Work out what the decision would do, so that the user is asked about exactly that.
+        after = await decided(record, by_person=True)
+        question = question_for_user(record, after, params)
+        if question.terms != caller.consent:
             raise question
         return after
 
@@ -121,7 +125,8 @@ async def respond(supervisor: Supervisor, caller: Caller, params: RespondParams)
         review = Review(
             verdict=params.verdict, summary=params.summary, test_gaps=(), fingerprint=fingerprint, by="person"
         )
-        # The Reviewer has not read what this round covered, so its next round starts from the baseline.
+        # If the person has judged content that the Reviewer has not seen, the Reviewer's next round must
+        # start from the baseline.
         is_same = record.fingerprint == fingerprint
         record = record.with_thread("reviewer", has_read=record.reviewer.has_read and is_same)
         evidence = replace(evidence, checks=record.verdict.checks if is_same else ())
@@ -135,7 +140,7 @@ async def cancel(supervisor: Supervisor, caller: Caller, params: WorkflowParams)
     services, store = supervisor.services, supervisor.services.store
     with store.db.transaction():
         record = before = access.find(services, caller, params, params.workflow_id)
-        if before.phase != "cancelled":
+        if before.phase != "cancelled" or (caller.person and not before.allowance.renewed):
             record = store.records.save(jobs.cancel(before, caller.person))
             if caller.person:
                 tell_session(supervisor, record, "a person cancelled this workflow")
@@ -144,7 +149,7 @@ async def cancel(supervisor: Supervisor, caller: Caller, params: WorkflowParams)
     if before.job and jobs.is_under_way(before.job):
         with trio.move_on_after(services.settings.interrupt_seconds + 1):
             await services.wakeups.until(
-                lambda: (live := store.leases.liveness(record.id)).fence or not live.held
+                lambda: (live := store.leases.liveness(record.id)).fence or not live.taken
             )
     return await present(services, record)
 

@@ -75,7 +75,9 @@ async def outcome(supervisor: Supervisor, caller: Caller, params: OutcomeParams)
     def read() -> Workflow:
         record = services.store.records.get(params.workflow_id)
         if record is None or not record.dispatch:
-            raise WorkflowError("not_found", "No dispatched workflow has that id.")
+            raise WorkflowError(
+                "not_found", "No dispatched workflow has that id. Use the id that dispatch returned."
+            )
         return record
 
     with trio.move_on_at(deadline_of(caller, params)):

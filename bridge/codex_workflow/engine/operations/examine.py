@@ -1,4 +1,7 @@
-"""The checks of `doctor`. Each takes the path that a review takes, and a failure's message names its fix."""
+"""The diagnoses of `doctor`.
+
+Each runs the code that a review runs, and a failure's message says how to fix it.
+"""
 
 import os
 import re
@@ -17,8 +20,8 @@ from codex_workflow.engine.runtime.workplace import Workplace, borrow_copy, work
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
 from codex_workflow.logs import log_file
-from codex_workflow.review.rules import project_settings, rules_for, with_clone_checks
-from codex_workflow.settings import PROJECT_FILE
+from codex_workflow.review.rules import settings_at
+from codex_workflow.settings_files import PROJECT_FILE
 from codex_workflow.system.sandbox_advice import sandbox_advice
 from codex_workflow.workspace.git.process import Git
 from codex_workflow_protocol.errors import WorkflowError
@@ -27,7 +30,7 @@ from codex_workflow_protocol.views import Checkup, Diagnosis, Role
 
 State = Literal["ok", "warning", "failed", "skipped"]
 _OLDEST_GIT = (2, 31)  # for `rev-parse --path-format` and GIT_CONFIG_COUNT
-_OF_A_ROLE = ("invalid_model", "invalid_effort", "invalid_settings")
+_ERRORS_OF_A_ROLE = ("invalid_model", "invalid_effort", "invalid_settings")
 _LINES_OF_A_FAILURE = 12
 _IF_IT_PASSES_OUTSIDE = (
     "If it passes in your shell, it needs something that its sandbox lacks: the network, your variables, "
@@ -41,8 +44,9 @@ _WITH_NO_SANDBOX = {
 
 
 async def examine(supervisor: Supervisor, caller: Caller, params: ExamineParams) -> Checkup:
-    checks = await _Examination(supervisor.services, caller, params.cwd).run(params.offline, params.checks)
-    return Checkup(ok=all(check.state != "failed" for check in checks), checks=tuple(checks))
+    examination = _Examination(supervisor.services, caller, params.cwd)
+    diagnoses = await examination.run(params.offline, params.checks)
+    return Checkup(ok=all(each.state != "failed" for each in diagnoses), checks=tuple(diagnoses))
 
 
 class _Examination:
@@ -50,39 +54,39 @@ class _Examination:
         self._caller = caller
         self._services, self._settings = services, services.settings
         self._cwd = self._root = cwd
-        self._checks: list[Diagnosis] = []
+        self._diagnoses: list[Diagnosis] = []
         self._choice: ModelChoice | None = None
 
     async def run(self, offline: bool, with_declared: bool) -> list[Diagnosis]:
-        no_git = await self._check("git", self._git)
-        no_project = await self._check("project", self._project, unless=no_git)
-        no_store = await self._check("store", self._store)
-        no_codex = await self._check("codex", self._codex)
-        no_login = await self._check(
+        no_git = await self._diagnose("git", self._git)
+        no_project = await self._diagnose("project", self._project, unless=no_git)
+        no_store = await self._diagnose("store", self._store)
+        no_codex = await self._diagnose("codex", self._codex)
+        no_login = await self._diagnose(
             "login", self._login, unless=no_codex or ("--offline" if offline else None)
         )
-        await self._check("planner", partial(self._model, "planner"), unless=no_login)
-        no_model = await self._check("reviewer", partial(self._model, "reviewer"), unless=no_login)
+        await self._diagnose("planner", partial(self._model, "planner"), unless=no_login)
+        no_model = await self._diagnose("reviewer", partial(self._model, "reviewer"), unless=no_login)
         no_copy = no_store or no_git
-        await self._check("protocol", partial(self._in_a_copy, self._protocol), unless=no_model or no_copy)
-        await self._check("sandbox", partial(self._in_a_copy, self._sandbox), unless=no_codex or no_copy)
+        await self._diagnose("protocol", partial(self._in_a_copy, self._protocol), unless=no_model or no_copy)
+        await self._diagnose("sandbox", partial(self._in_a_copy, self._sandbox), unless=no_codex or no_copy)
         for name, check in self._settings.checks.items() if with_declared else ():
             test = partial(self._declared, name, check.run)
-            await self._check(f"check {name}", test, unless=no_codex or no_copy or no_project)
-        return self._checks
+            await self._diagnose(f"check {name}", test, unless=no_codex or no_copy or no_project)
+        return self._diagnoses
 
-    async def _check(
+    async def _diagnose(
         self, name: str, test: Callable[[], Awaitable[tuple[State, str]]], unless: str | None = None
     ) -> str | None:
-        """Run one check, or skip it for the reason in `unless`.
+        """Make one diagnosis, or skip it for the reason in `unless`.
 
-        Returns why a check that depends on this one cannot run, if it cannot.
+        Returns the reason to skip the diagnoses that depend on this one, or None if they can be made.
         """
         try:
             state, detail = ("skipped", unless) if unless else await test()
         except WorkflowError as error:
             state, detail = "failed", error.message.replace(", or run `codex-workflow doctor`", "")
-        self._checks.append(Diagnosis(name=name, state=state, detail=detail))
+        self._diagnoses.append(Diagnosis(name=name, state=state, detail=detail))
         return f"needs {name}" if state == "failed" else unless
 
     async def _git(self) -> tuple[State, str]:
@@ -93,10 +97,11 @@ class _Examination:
 
     async def _project(self) -> tuple[State, str]:
         root = self._root = await access.root_of(self._services, self._cwd)
-        project = await self._services.offload(project_settings, self._services.workspaces, root, None)
-        project = await self._services.offload(with_clone_checks, self._services.workspaces, root, project)
-        self._settings = self._settings.under(project)
-        return "ok", f"{root}, with settings of its own" if project else root
+        users = self._services.settings
+        self._settings = await self._services.offload(
+            settings_at, self._services.workspaces, users, root, None
+        )
+        return "ok", root if self._settings is users else f"{root}, with settings of its own"
 
     async def _store(self) -> tuple[State, str]:
         database = self._services.store.db
@@ -117,7 +122,7 @@ class _Examination:
             try:
                 logins.append((await self._choose(role, None, None)).login)
             except WorkflowError as error:
-                if error.kind not in _OF_A_ROLE:  # those are for the next checks to report
+                if error.kind not in _ERRORS_OF_A_ROLE:  # the role's own diagnosis reports those
                     raise
         if login := next(filter(None, logins), None):
             return ("failed", login.fault) if login.fault else ("ok", login.description)
@@ -135,7 +140,9 @@ class _Examination:
         return "ok", f"{choice.model}, effort {effort}, from the provider {choice.route.provider}"
 
     async def _choose(self, role: Role, model: str | None, effort: str | None) -> ModelChoice:
-        return await self._services.codex.check(model, effort, "high", preference_of(self._settings, role))
+        return await self._services.codex.choose_model(
+            model, effort, "high", preference_of(self._settings, role)
+        )
 
     async def _in_a_copy(
         self, test: Callable[[Workplace], Awaitable[tuple[State, str]]]
@@ -174,15 +181,17 @@ class _Examination:
         services, workspaces, root = self._services, self._services.workspaces, self._root
         (result,) = await tried(services, self._caller, self._cwd, {name: command})
         baseline = await services.offload(workspaces.base, root, None)
-        committed = (await services.offload(rules_for, workspaces, root, baseline))[0]
-        committed = await services.offload(with_clone_checks, workspaces, root, committed)
-        in_force = services.settings.under(committed).checks.get(name)
-        waits = "" if in_force and in_force.run == command else f" {_UNCOMMITTED}"
+        committed = await services.offload(settings_at, workspaces, services.settings, root, baseline)
+        in_force = committed.checks.get(name)
+        if_uncommitted = "" if in_force and in_force.run == command else f" {_UNCOMMITTED}"
         if result.status == "passed":
             where = ", outside the sandbox" if result.where != "sandbox" else ""
-            return "warning" if waits else "ok", f"passed in {result.seconds:.1f} s{where}.{waits}"
+            return (
+                "warning" if if_uncommitted else "ok",
+                f"passed in {result.seconds:.1f} s{where}.{if_uncommitted}",
+            )
         if result.status == "not_run" and not result.where:
-            return "warning", f"not run. {result.output} {_WITH_NO_SANDBOX[result.skipped]}{waits}"
+            return "warning", f"not run. {result.output} {_WITH_NO_SANDBOX[result.skipped]}{if_uncommitted}"
         end = "\n".join(result.output.splitlines()[-_LINES_OF_A_FAILURE:])
         advice = f" {_IF_IT_PASSES_OUTSIDE}" if result.where == "sandbox" else ""
-        return "warning", f"failed on the working files.{advice}{waits}\n{end}"
+        return "warning", f"failed on the working files.{advice}{if_uncommitted}\n{end}"

@@ -6,8 +6,13 @@ from codex_workflow.engine.runtime.pipeline import users_rules
 from codex_workflow.engine.services import Services, digest
 from codex_workflow.review.baselines import site_at
 from codex_workflow.review.declared import without_credentials
-from codex_workflow.review.rules import NEWER_SETTINGS, Project, project_settings, rules_for
-from codex_workflow.settings import PROJECT_FILE
+from codex_workflow.review.rules import (
+    Governing,
+    project_settings,
+    rules_for,
+    ruling_tree,
+    secrets_of_other_worktrees,
+)
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.record import (
     Allowance,
@@ -20,15 +25,16 @@ from codex_workflow.workflow.record import (
     Workflow,
 )
 from codex_workflow.workspace.git import ancestry
+from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.params import ReviewOnlyParams
 
-_IGNORED = f"Git ignores {PROJECT_FILE}, so its `exclude` does not apply. Put that in your own settings."
 
-
-def _governed(services: Services, project: Project) -> dict[str, Any]:
+def _governed(services: Services, governing: Governing) -> dict[str, Any]:
     """The fields of a new workflow that come from the settings."""
+    project, notices = governing
     settings = services.settings.under(project)
     return {
+        "notices": notices,
         "id": services.new_id(),
         "rules": Rules(
             project=without_credentials(project),
@@ -48,10 +54,12 @@ async def found_planned(services: Services, place: Place, cwd: str, **fields: An
     users = await users_rules(services, root)
 
     def begin() -> Workflow:
-        governed = _governed(services, project_settings(workspaces, root, None))
-        rules = governed["rules"] = governed["rules"].but(**users)
-        baseline = workspaces.snapshot(root, services.settings.under(rules.in_force).secrets)
+        project_settings(workspaces, root, None)  # a broken file is refused before anything is stored
         head = workspaces.commit_tree(root, place.commit)
+        governed = _governed(services, rules_for(workspaces, services.settings, root, head, for_a_plan=True))
+        added = secrets_of_other_worktrees(workspaces, root)
+        rules = governed["rules"] = governed["rules"].but(added_secrets=added, **users)
+        baseline = workspaces.snapshot(root, services.settings.under(rules.in_force).secrets)
         start = Start(baseline=baseline, head=head, commit=place.commit, at=now)
         work = Work(start=start, baseline=baseline, head=head)
         return Workflow(site=site_at(place, cwd), work=work, **governed, **fields)
@@ -66,38 +74,66 @@ def found_review(
     selection: Selection,
     params: ReviewOnlyParams,
     now: float,
+    plan: Workflow | None,
 ) -> Workflow:
-    """A workflow with no plan. This runs git, so it needs a worker thread."""
+    """A workflow that begins with a review. This runs git, so it needs a worker thread.
+
+    With `plan`, it reviews a part of that plan in another worktree, including the commits made there.
+    """
     workspaces, root = services.workspaces, place.root
-    if selection.commit:
-        first, beside = selection.first, selection.beside
-    else:
-        first = workspaces.base_commit(root, params.base) if params.base or not place.commit else place.commit
-        # A report during a merge is about what `verify` asks for: all that git did not merge itself.
-        beside = (place.merging,) if place.merging and params.report_only and not params.base else ()
+    first, beside = _starting_commits(workspaces, place, selection, params, plan)
     baseline = workspaces.commit_tree(root, first)
-    # A stranger chooses where their branch begins, and could choose a commit with laxer settings.
-    ruling = workspaces.commit_tree(root, selection.pull_request.base) if selection.pull_request else baseline
-    project, waiting = rules_for(workspaces, root, ruling)
+    governing = rules_for(
+        workspaces, services.settings, root, ruling_tree(workspaces, root, selection, baseline)
+    )
     if first and beside:
-        secrets = services.settings.under(project).secrets
+        secrets = services.settings.under(governing.project).secrets
         baseline = workspaces.atomically(root, lambda: workspaces.merge_of(root, [first, *beside], secrets))
-    fixed = params.base and not ancestry.is_branch(workspaces.repository(root), params.base)
+    is_fixed_base = params.base and not ancestry.is_branch(workspaces.repository(root), params.base)
     start = Start(
-        baseline=baseline, commit=None if beside else first, at=now, asked=place.commit if fixed else None
+        baseline=baseline,
+        commit=None if beside else first,
+        at=now,
+        asked=place.commit if is_fixed_base else None,
     )
     record = Workflow(
         session_id=session_id,
+        agent=params.agent_id,
         phase="executing",
         site=site_at(place._replace(branch="") if selection.commit else place, params.cwd),
         work=Work(start=start, baseline=baseline, base_ref=params.base, report_only=params.report_only),
         task=Task(text=params.task or ""),
         reviewer=RoleThread(model=params.reviewer_model, effort=params.reviewer_effort),
-        notices=(_IGNORED if workspaces.is_ignored(root, PROJECT_FILE) else NEWER_SETTINGS,)
-        if waiting
-        else (),
-        **_governed(services, project),
+        **_governed(services, governing),
     )
     if params.report_only:  # a report is never continued, so only the very same request shares its lane
         selection = selection.but(lane=f"report {digest(baseline, record.demands, selection)}")
     return record.with_work(selection=selection)
+
+
+def _starting_commits(
+    workspaces: Workspaces,
+    place: Place,
+    selection: Selection,
+    params: ReviewOnlyParams,
+    plan: Workflow | None,
+) -> tuple[str | None, tuple[str, ...]]:
+    """The commit that the change starts from and, for a merge, the commits that are merged into it."""
+    if selection.commit:
+        return selection.first, selection.beside
+    if plan and not params.base:
+        return _fork_from(workspaces, place, plan), ()
+    first = place.commit
+    if params.base or not place.commit:
+        first = workspaces.base_commit(place.root, params.base)
+    # A report during a merge covers what `verify` asks for: everything that git did not merge by itself.
+    if place.merging and params.report_only and not params.base:
+        return first, (place.merging,)
+    return first, ()
+
+
+def _fork_from(workspaces: Workspaces, place: Place, plan: Workflow) -> str | None:
+    """The last commit that the worktree shares with the plan's branch."""
+    repo = workspaces.repository(place.root)
+    tip = repo.resolve(f"refs/heads/{plan.site.branch}") or plan.site.commit
+    return (tip and place.commit and ancestry.fork_point(repo, tip, place.commit)) or place.commit

@@ -21,7 +21,8 @@ async def review_here(supervisor: Supervisor, caller: Caller, params: ReviewHere
     services, old = supervisor.services, None
     if params.report_only and (params.workflow_id or params.disputes):
         raise WorkflowError(
-            "invalid_params", "A report stands alone: it continues no workflow, and has no disputes."
+            "invalid_params",
+            "A report stands alone: it continues no workflow. Use --report without --id or --dispute.",
         )
     if params.workflow_id is not None:
         return await _review_named(supervisor, caller, params, params.workflow_id)
@@ -40,7 +41,7 @@ async def plan_here(supervisor: Supervisor, caller: Caller, params: PlanHerePara
     record = continuing.occupant_of(supervisor.services, anonymous_session(place.root), place)
     if (
         record
-        and not (params.new or record.cleared)
+        and not (params.new or record.passed)
         and record.task.planned
         and (record.task.text, record.task.draft) == (params.task, params.plan_markdown)
     ):
@@ -72,19 +73,20 @@ async def _review_named(
 ) -> View:
     services = supervisor.services
     record, selection = await named_workflow(services, params, prefix)
-    background = bool(record.dispatch)  # its session is told the verdict too
+    background = bool(record.dispatch)  # the session that got the plan is told the verdict too
     request = ReviewRequest(supervisor, caller, params, params.disputes, background, selection)
     if record.phase == "blocked":
         if not (caller.person and await moved_since_verdict(services, record)):
             return await present(services, record)
-        await continuing.where_it_goes_on(services, record, params.cwd)  # a refusal must leave it blocked
+        # This raises if the work is elsewhere. It comes first, so that the workflow then stays blocked.
+        await continuing.where_it_goes_on(services, record, params.cwd)
         request.unblocked(record)
     return await request.next_round(record.id, params.cwd, deadline_of(caller, params))
 
 
 async def _close(supervisor: Supervisor, caller: Caller, record: Workflow | None) -> list[str]:
     """Cancel the workflow unless it has passed or ended. Returns the notices for the person."""
-    if record is None or record.cleared or not (record.active or record.phase == "blocked"):
+    if record is None or record.passed or not (record.active or record.phase == "blocked"):
         return []
     await decide.cancel(supervisor, caller, WorkflowParams(workflow_id=record.id))
     return [f"Closed workflow {record.id}."]

@@ -34,25 +34,13 @@ def relaunch(
 
 
 def _asks_the_same(record: Workflow, root: str, params: StartParams) -> bool:
-    ours = (
-        record.phase,
-        record.root,
-        record.task.text,
-        record.task.draft,
-        record.planner.model,
-        record.planner.effort,
-    )
-    theirs = (
-        "planning",
-        root,
-        params.task,
-        params.plan_markdown,
-        params.planner_model,
-        params.planner_effort,
-    )
+    """Whether `params` repeats the request that `record` is still planning, as a retry would."""
     return (
-        ours == theirs
+        record.phase == "planning"
         and isinstance(record.job, PlanJob)
+        and record.root == root
+        and (record.task.text, record.task.draft) == (params.task, params.plan_markdown)
+        and (record.planner.model, record.planner.effort) == (params.planner_model, params.planner_effort)
         and not (record.task.clarifications or record.task.amendments)
     )
 
@@ -76,6 +64,7 @@ async def start(supervisor: Supervisor, caller: Caller, params: StartParams) -> 
             place,
             params.cwd,
             session_id=session_id,
+            agent=params.agent_id,
             phase="planning",
             task=Task(text=params.task, planned=True, draft=params.plan_markdown),
             planner=planner,
@@ -107,11 +96,8 @@ async def resume(supervisor: Supervisor, caller: Caller, params: ResumeParams) -
     services, deadline = supervisor.services, deadline_of(caller, params)
     workflow_id = params.workflow_id
     if workflow_id is None:
-        workflow_id = (
-            await continuing.current(
-                services, await access.session_of(services, caller, params, params.cwd), params.cwd
-            )
-        ).id
+        session_id = await access.session_of(services, caller, params, params.cwd)
+        workflow_id = (await continuing.current(services, session_id, params.agent_id, params.cwd)).id
     taken = handover.take_over(supervisor, access.named_session(caller, params), workflow_id)
     if taken and jobs.without_question(taken).job is None:
         view = await present(services, taken)

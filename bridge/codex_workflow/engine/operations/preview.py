@@ -46,11 +46,9 @@ async def preview(supervisor: Supervisor, caller: Caller, params: ReviewHerePara
         return nothing
     size = await fitting_part_bytes(services, record, evidence)
     record = with_files_renamed(record.with_job(part_bytes=size), evidence)
-    trees, secrets = (
-        (evidence.basis.baseline, evidence.fingerprint),
-        settings.under(record.rules.in_force).secrets,
-    )
-    async with borrow_copy(services, record.root, *trees, secrets) as copy:
+    secrets = settings.under(record.rules.in_force).secrets
+    baseline, content = evidence.basis.baseline, evidence.fingerprint
+    async with borrow_copy(services, record.root, baseline, content, secrets) as copy:
         prompts = await services.offload(_prompts, record, evidence, copy)
     files = (FileSize(path=c.path, bytes=len(c.patch.encode())) for c in evidence.unseen if c.patch)
     return nothing.but(

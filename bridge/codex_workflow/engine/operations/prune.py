@@ -21,7 +21,7 @@ async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> 
         if store.outbox.has_pending(record.id):
             kept.append(f"{record.id}: its session has not yet been told the outcome.")
             continue
-        if store.leases.liveness(record.id).held:
+        if store.leases.liveness(record.id).taken:
             kept.append(f"{record.id}: its last run is still stopping.")
             continue
         try:
@@ -43,7 +43,10 @@ async def prune(supervisor: Supervisor, caller: Caller, params: PruneParams) -> 
 
 
 async def _remove(supervisor: Supervisor, record: Workflow) -> None:
-    """Delete the threads before the record, their only list, so that a failed prune can be run again."""
+    """Delete the workflow's Codex threads, and then its record.
+
+    Only the record lists the threads, so in this order a failed prune can be run again.
+    """
     store = supervisor.services.store
     own = filter(None, (record.planner.thread_id, record.reviewer.thread_id))
     for thread_id in dict.fromkeys([*store.usage.durable_threads(record.id), *own]):

@@ -28,15 +28,26 @@ from codex_workflow_protocol.params import (
     StatusParams,
     WorkflowParams,
 )
-from codex_workflow_protocol.views import Excerpts, History, Policy, Queue, Summary, View, Workflows
+from codex_workflow_protocol.views import (
+    Excerpts,
+    History,
+    OtherLoop,
+    Policy,
+    Queue,
+    Summary,
+    View,
+    Workflows,
+)
 
 _RECENT = 30  # how many of a folder's workflows are searched when a person names none
+_LOOPS_LISTED = 12
 
 
 async def status(supervisor: Supervisor, caller: Caller, params: StatusParams) -> View:
     services, store = supervisor.services, supervisor.services.store
     deadline = trio.current_time() + (params.wait_seconds or 0)
     workflow_id = params.workflow_id or (params.cursor and cursor_workflow(params.cursor))
+    is_named = bool(workflow_id)
     if not workflow_id:
         session_id = await access.session_of(services, caller, params, params.cwd)
         if caller.polls and params.cwd:
@@ -51,12 +62,34 @@ async def status(supervisor: Supervisor, caller: Caller, params: StatusParams) -
                     or supervisor.stopping
                 )
             )
-        workflow_id = (await continuing.current(services, session_id, params.cwd)).id
+        workflow_id = (await continuing.current(services, session_id, params.agent_id, params.cwd)).id
     record = access.find(services, caller, params, workflow_id)
     if params.wait_seconds:
         await supervisor.wait(caller, record.id, deadline)
-        record = access.find(services, caller, params, record.id)
-    return await present(services, record, with_sources=params.include_usage_sources)
+    others = () if is_named else await _other_loops(services, record)
+    record = access.find(services, caller, params, record.id)
+    view = await present(services, record, with_sources=params.include_usage_sources)
+    worktrees = [loop.root for loop in others if loop.part_of == record.id]
+    if worktrees and view.action in ("implement", "next_part"):
+        merge = f"Subagents have parts of this plan in {listed(worktrees, 5)}."
+        view = view.but(next=f"{merge} Merge what has not been merged yet. {view.next}")
+    return view.but(other_loops=others)
+
+
+async def _other_loops(services: Services, shown: Workflow) -> tuple[OtherLoop, ...]:
+    """The session's other loops, except those whose worktree has been removed.
+
+    Each is compared with its files, so that a stale pass is not listed as a pass.
+    """
+    records = services.store.records
+    ids = (key for key in records.last_loop_ids(shown.session_id, _LOOPS_LISTED + 1) if key != shown.id)
+    loops = []
+    for record in filter(None, map(records.get, ids)):
+        if await trio.Path(record.root).is_dir():
+            view = await present(services, record)
+            told = {name: getattr(view, name) for name in ("id", "title", "outcome", "root", "branch")}
+            loops.append(OtherLoop(**told, part_of=record.task.parent))
+    return tuple(loops)
 
 
 async def list_workflows(supervisor: Supervisor, caller: Caller, params: ListParams) -> Workflows:
@@ -77,10 +110,9 @@ async def history(supervisor: Supervisor, caller: Caller, params: WorkflowParams
 
 
 async def latest(supervisor: Supervisor, caller: Caller, params: LatestParams) -> Summary:
-    """The workflow that `show` shows, and the only one that any other command without an id acts on.
+    """The workflow that a command means when it is given no id.
 
-    That is a report or a review of commits if it came last. Otherwise it is the folder's own unfinished loop,
-    or an agent's on this branch, or whatever happened here last.
+    With `unfinished`, which commands that change a workflow set, it refuses to guess between several.
     """
     services = supervisor.services
     root = await access.root_of(services, params.cwd)
@@ -88,14 +120,7 @@ async def latest(supervisor: Supervisor, caller: Caller, params: LatestParams) -
     own = await continuing.workflow_at(services, anonymous_session(root), place)
     recent = services.store.records.recent(root=root, limit=_RECENT)
     here = [record for record in recent if record.site.branch in ("", place.branch)]
-    loops = {record.session_id: record for record in reversed(here) if not record.lane}.values()
-    if here and here[0].lane:
-        meant = here[:1]
-    elif own and _is_unfinished(own):
-        meant = [own]
-    else:
-        meant = [record for record in here if record in loops and _is_unfinished(record)] or here[:1]
-    if not (meant := meant or [*filter(None, [own])]):
+    if not (meant := _candidates(here, own)):
         raise WorkflowError("not_found", "This branch has no workflow. `codex-workflow workflows` lists all.")
     if params.unfinished and len(meant) > 1:
         names = listed([f"{record.id} ({record.task.text or record.phase})" for record in meant], 5, 60)
@@ -104,6 +129,25 @@ async def latest(supervisor: Supervisor, caller: Caller, params: LatestParams) -
         message = f"The latest review here, {meant[0].id}, is of commits that this branch does not have."
         raise WorkflowError("not_found", f"{message} Name the workflow that you mean.")
     return summarise(services, meant[0])
+
+
+def _candidates(here: list[Workflow], own: Workflow | None) -> list[Workflow]:
+    """The workflows that could be meant. `here` has this branch's, latest first; `own` is the folder's loop.
+
+    A report or a review of commits wins if it came last. Next comes the folder's own loop if it is
+    unfinished, then the agents' unfinished loops, and then whatever happened last.
+    """
+    if here and here[0].lane:
+        return here[:1]
+    if own and _is_unfinished(own):
+        return [own]
+    if not here:
+        return [own] if own else []
+    latest_of_session = {record.session_id: record for record in reversed(here) if not record.lane}
+    unfinished = [
+        record for record in here if record in latest_of_session.values() and _is_unfinished(record)
+    ]
+    return unfinished or here[:1]
 
 
 def _is_unfinished(record: Workflow) -> bool:
@@ -126,7 +170,12 @@ async def excerpts(supervisor: Supervisor, caller: Caller, params: WorkflowParam
         secrets = services.settings.under(record.rules.in_force).secrets
         with suppress(WorkflowError):  # the snapshot is gone; the findings are still worth showing
             sources = await services.offload(
-                services.workspaces.read, record.site.repository, record.fingerprint, files, secrets
+                services.workspaces.read,
+                record.site.repository,
+                record.fingerprint,
+                files,
+                secrets,
+                record.verdict.basis.baseline,
             )
     return excerpts_of(record.ledger.entries, sources)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from codex_workflow.engine.caller import Caller
-from codex_workflow.engine.operations import continuing
+from codex_workflow.engine.operations import continuing, subagents
 from codex_workflow.engine.operations.founding import found_review
 from codex_workflow.engine.operations.plan import relaunch
 from codex_workflow.engine.presenting import moved_since_verdict, present
@@ -19,7 +19,7 @@ from codex_workflow.review.baselines import site_at
 from codex_workflow.review.pinning import Request
 from codex_workflow.review.rules import check_reviewer
 from codex_workflow.review.subject import select
-from codex_workflow.workflow import verdicts
+from codex_workflow.workflow import parts, verdicts
 from codex_workflow.workflow.continuation import Place
 from codex_workflow.workflow.messages import message_text
 from codex_workflow.workflow.phases import wrong_phase
@@ -32,15 +32,28 @@ from codex_workflow_protocol.views import View
 
 
 async def review(supervisor: Supervisor, caller: Caller, params: ReviewParams) -> View:
-    request = ReviewRequest(supervisor, caller, params, params.disputes)
-    return await request.next_round(params.workflow_id, params.cwd, deadline_of(caller, params))
+    return await _review_named(supervisor, caller, params, background=False)
 
 
 async def submit(supervisor: Supervisor, caller: Caller, params: ReviewParams) -> View:
-    request = ReviewRequest(supervisor, caller, params, params.disputes, background=True)
-    return await request.next_round(
-        params.workflow_id, params.cwd, deadline_of(Caller(wait_seconds=0), params)
-    )
+    """Review in the background, and send the verdict as a message.
+
+    A subagent's call waits for the verdict instead. No host can wake a subagent, so the message would go to
+    the main agent.
+    """
+    return await _review_named(supervisor, caller, params, background=not params.agent_id)
+
+
+async def _review_named(
+    supervisor: Supervisor, caller: Caller, params: ReviewParams, background: bool
+) -> View:
+    if plan := await subagents.plan_in_another_folder(supervisor.services, caller, params):
+        report = {name: getattr(params, name) for name in WorkReport.model_fields}
+        here = ReviewOnlyParams(cwd=params.cwd or "", **report)
+        return await review_unnamed(supervisor, caller, here, params.disputes, afresh=False, plan=plan)
+    request = ReviewRequest(supervisor, caller, params, params.disputes, background)
+    deadline = deadline_of(Caller(wait_seconds=0) if background else caller, params)
+    return await request.next_round(params.workflow_id, params.cwd, deadline)
 
 
 async def review_only(supervisor: Supervisor, caller: Caller, params: ReviewOnlyParams) -> View:
@@ -53,6 +66,7 @@ async def review_unnamed(
     params: ReviewOnlyParams,
     disputes: Sequence[Dispute],
     afresh: bool,
+    plan: Workflow | None = None,
 ) -> View:
     """The next round of the workflow that the request belongs to, or the first of a new one."""
     services, deadline = supervisor.services, deadline_of(caller, params)
@@ -62,13 +76,17 @@ async def review_unnamed(
 
     async def attempt() -> Workflow:
         occupant = continuing.occupant_of(services, session_id, place)
-        record, request.selection, last = await resolve(services, caller, params, place, session_id, afresh)
+        record, request.selection, last = await resolve(
+            services, caller, params, place, session_id, afresh, plan
+        )
         if record.revision:
-            request.background = caller.at_console and bool(record.dispatch)  # its session is told too
+            # The session that got a dispatched plan is told the verdict too.
+            request.background = caller.at_console and bool(record.dispatch)
             return await request.enter_found(record, place, params)
         if disputes:
             raise WorkflowError(
-                "invalid_params", "This folder has no unfinished loop, so nothing to dispute."
+                "invalid_params",
+                "This folder has no unfinished loop, so nothing to dispute. Name a workflow with --id.",
             )
         if not record.lane:
             if continuing.occupant_of(services, session_id, place) != occupant:
@@ -84,29 +102,42 @@ async def review_unnamed(
 
 
 async def resolve(
-    services: Services, caller: Caller, params: ReviewOnlyParams, place: Place, session_id: str, afresh: bool
+    services: Services,
+    caller: Caller,
+    params: ReviewOnlyParams,
+    place: Place,
+    session_id: str,
+    afresh: bool,
+    plan: Workflow | None = None,
 ) -> tuple[Workflow, Selection, Workflow | None]:
     """The workflow of a request that names none, its subject, and the last workflow of that work.
 
-    A record with revision 0 is a new workflow.
+    A record with revision 0 is a new workflow. It is a part of `plan`, if a subagent has named one.
     """
     selection = await services.offload(select, services.workspaces, place.root, params)
-    last = (
-        None if params.report_only else await continuing.workflow_for(services, session_id, place, selection)
-    )
-    if last and goes_on_with(last, place, caller, params, afresh):
+    last = None
+    if not params.report_only:
+        last = await continuing.workflow_for(services, session_id, place, selection, params.agent_id)
+    is_under_other_plan = plan and last and last.task.parent != plan.id
+    if last and not is_under_other_plan and goes_on_with(last, place, caller, params, afresh):
         return last, selection, last
     services.codex.warm()
     scanner.load_in_background()
     now = services.store.now()
-    new = await services.offload(found_review, services, place, session_id, selection, params, now)
+    plan = plan or subagents.plan_above(services, session_id, place, params)
+    new = await services.offload(found_review, services, place, session_id, selection, params, now, plan)
+    if plan:
+        earlier = services.store.records.recent(session_id=session_id, root=place.root, limit=1)
+        new = parts.part_of(plan, new, next(iter(earlier), None))
     if not caller.person:
         check_reviewer(
-            services.settings.under(new.rules.project), params.reviewer_model, params.reviewer_effort
+            services.settings.under(new.rules.in_force), params.reviewer_model, params.reviewer_effort
         )
     if params.report_only:
         last = services.store.records.in_lane(session_id, new.lane, place.repository)
-    return (last if params.report_only and last and last.active else new), new.work.selection, last
+        if last and last.active:  # the very same report has been asked for already
+            return last, new.work.selection, last
+    return new, new.work.selection, last
 
 
 def goes_on_with(
@@ -114,21 +145,22 @@ def goes_on_with(
 ) -> bool:
     """Whether the request continues `record`.
 
-    One with another task, base, model or effort is other work. That begins a new workflow, but is refused
-    while this one is unfinished.
+    A request with another task, base, model or effort is other work. It begins a new workflow, but is refused
+    while `record` is unfinished.
     """
     other = record.differs_from(params.task, params.base, params.reviewer_model, params.reviewer_effort)
     if record.phase in ("failed", "cancelled") or afresh:
         return False
     if not other:
         return True
-    if record.cleared or (not record.lane and record.site.branch != place.branch):
+    if record.passed or (not record.lane and record.site.branch != place.branch):
         return False
     if record.phase == "blocked":
         return not caller.person  # a new workflow would bring new rounds, which only a person may allow
     raise WorkflowError(
         "busy",
-        f"Workflow {record.id} is unfinished, and {other}. Go on with it by calling review, or cancel it.",
+        f'Workflow {record.id}, for "{record.title}", is unfinished, and {other}. '
+        "Go on with it by calling review, or cancel it.",
         to_person=f"Workflow {record.id} is unfinished, and {other}. Add --new to cancel it and start "
         f"afresh, or go on with it: codex-workflow review --id {record.id}",
     )
@@ -137,9 +169,12 @@ def goes_on_with(
 def review_job(
     services: Services, caller: Caller, record: Workflow, report: WorkReport, disputes: Sequence[Dispute]
 ) -> ReviewJob:
-    """What the caller asks for. Pinning adds what that comes to."""
-    identity, rules = services.new_id(), services.settings.under(record.rules.project)
-    depth, models = _depth(report), rules.reviewers
+    """The job as the caller asks for it. Its fingerprint is added when the subject is pinned."""
+    identity, rules = services.new_id(), services.settings.under(record.rules.in_force)
+    depth = _depth(report)
+    reviewers: tuple[str | None, ...] = ()
+    if depth.thorough:  # it takes at least two Reviewers. None stands for the usual model
+        reviewers = (*rules.reviewers, None, None)[: max(len(rules.reviewers), 2)]
     return ReviewJob(
         id=identity,
         request="",
@@ -149,9 +184,10 @@ def review_job(
         test_results=report.test_results,
         disputes=verdicts.check_disputes(record, disputes),
         insists=report.new_review_round,
-        reviewers=(*models, None, None)[: max(len(models), 2)] if depth.thorough else (),
+        reviewers=reviewers,
         focus=depth.focus,
         quick=depth.quick,
+        partial=parts.is_partial(record, report.partial),
         block_at=rules.block_at,
         by_person=caller.person,
         part_bytes=services.settings.part_bytes,
@@ -185,7 +221,7 @@ class ReviewRequest:
 
         async def attempt() -> Workflow:
             record = access.find(services, self.caller, self.report, workflow_id)
-            verdicts.check_reviewable(record, self.background)
+            self._check_reviewable(record)
             return await self.enter(record, await continuing.where_it_goes_on(services, record, cwd))
 
         return await self.result(await until_settled(attempt), deadline)
@@ -198,18 +234,16 @@ class ReviewRequest:
     async def enter(self, record: Workflow, place: Place) -> Workflow:
         """Launch or join a round, or give the stored verdict. A record with revision 0 is a new workflow."""
         supervisor, services, report = self.supervisor, self.supervisor.services, self.report
-        verdicts.check_reviewable(record, self.background)
+        self._check_reviewable(record)
         selection = self.selection or subject_for(record)
-        claims = {name: getattr(report, name) for name in WorkReport.model_fields}
-        claims |= {"wait_seconds": None, "session_id": None}
-        subject = filter(None, (selection.description, selection.paths, *_depth(report)))
-        request = digest(claims, self.disputes, self.background, *subject)
+        request = self._identity(selection)
         if await supervisor.admit(record, request):
             return record
         if record.session_id.startswith(ANONYMOUS):  # such a loop follows its work to another worktree
             here = record.but(session_id=anonymous_session(place.root))
         else:
             here = record
+        here = subagents.with_latest_plan(services, here)
         site = here.site if record.lane else site_at(place, "")
         supervisor.check_place(here.but(site=site))
         job = review_job(services, self.caller, record, report, self.disputes)
@@ -217,8 +251,9 @@ class ReviewRequest:
         step, pinned, evidence = await prepare(services, here, Request(place, selection, job))
         if step == "join":
             return relaunch(supervisor, record)
+        pinned = pinned.with_work(sent_by=report.agent_id)
         if step in ("repeat", "person", "failed"):
-            return self._give(record, pinned)
+            return self._answer_without_run(record, pinned)
         if step == "round" and not record.revision:
             await choose_model(services, record, "reviewer")  # a workflow that could never run is not stored
         return supervisor.launch(record, pinned, partial(make_review, evidence=evidence))
@@ -239,7 +274,9 @@ class ReviewRequest:
         )
         has_changed = await moved_since_verdict(self.supervisor.services, record)
         if self.caller.person:
-            return await self.enter(self.unblocked(record), place) if has_changed else record
+            # A workflow has no rounds if it was blocked at once, by what an earlier one had left.
+            is_new = has_changed or not record.rounds
+            return await self.enter(self.unblocked(record), place) if is_new else record
         if asks_more or has_changed:
             raise wrong_phase("blocked", f"This work is in workflow {record.id}. ")
         return record
@@ -249,7 +286,18 @@ class ReviewRequest:
         with self.supervisor.unchanged(record):
             return self.supervisor.save(verdicts.reopen(record))
 
-    def _give(self, before: Workflow, record: Workflow) -> Workflow:
+    def _identity(self, selection: Selection) -> str:
+        """A digest that is equal for calls that ask the same, so that a retry joins the running job."""
+        claims = {name: getattr(self.report, name) for name in WorkReport.model_fields}
+        claims |= {"wait_seconds": None, "session_id": None, "agent_id": None}
+        options = (selection.description, selection.paths, *_depth(self.report))
+        return digest(claims, self.disputes, self.background, *(each for each in options if each))
+
+    def _check_reviewable(self, record: Workflow) -> None:
+        verdicts.check_reviewable(record, self.background or bool(self.report.agent_id))
+
+    def _answer_without_run(self, before: Workflow, record: Workflow) -> Workflow:
+        """Store an outcome that needs no run: a repeated verdict, a question for a person, or an error."""
         outbox = self.supervisor.services.store.outbox
         state = "failed" if record.error else "applied"
         lead = "the review gave no verdict" if record.error else "nothing changed, so the verdict stands"

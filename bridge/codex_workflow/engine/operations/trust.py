@@ -10,9 +10,10 @@ from codex_workflow.engine.runtime.supervisor import Supervisor
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
 from codex_workflow.review.declared import real_command
-from codex_workflow.review.rules import project_settings, rules_for, with_clone_checks
-from codex_workflow.settings import PROJECT_FILE
-from codex_workflow.workflow.consent import petition_to_trust
+from codex_workflow.review.rules import settings_at
+from codex_workflow.settings_files import PROJECT_FILE
+from codex_workflow.workflow.checks import UNREADABLE
+from codex_workflow.workflow.consent import question_about_trust
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.text import listed
 from codex_workflow.workspace.masking.masker import masked_text
@@ -33,7 +34,9 @@ async def trust(supervisor: Supervisor, caller: Caller, params: TrustParams) -> 
     if not params.revoke:
         caller.require_person("let checks run outside the sandbox")
     root, repository, *_ = await services.offload(services.workspaces.project_at, params.cwd)
-    commands = await services.offload(_present, services, root, store.records.recent(root=root, limit=1))
+    commands = await services.offload(
+        _known_commands, services, root, store.records.recent(root=root, limit=1)
+    )
     names = list(dict.fromkeys(each.name for each in commands))
     if unknown := [name for name in params.names if name not in names]:
         known = f"It has {listed(names, 20)}." if names else ""
@@ -56,12 +59,12 @@ async def trust(supervisor: Supervisor, caller: Caller, params: TrustParams) -> 
                 store.trusted.remove_all(repository)
 
     await when_unlocked(write)
-    sides: dict[bool, list[NamedCommand]] = {True: [], False: []}
+    trusted: list[NamedCommand] = []
+    sandboxed: list[NamedCommand] = []
     for each in commands:
-        sides[store.trusted.has(repository, each.real)].append(
-            NamedCommand(name=each.name, command=each.shown)
-        )
-    return Trust(trusted=tuple(sides[True]), sandboxed=tuple(sides[False]))
+        side = trusted if store.trusted.has(repository, each.real) else sandboxed
+        side.append(NamedCommand(name=each.name, command=each.shown))
+    return Trust(trusted=tuple(trusted), sandboxed=tuple(sandboxed))
 
 
 async def trust_blocking(supervisor: Supervisor, caller: Caller, params: DecideParams) -> View:
@@ -71,7 +74,7 @@ async def trust_blocking(supervisor: Supervisor, caller: Caller, params: DecideP
     if not (commands := await services.offload(_blocking, services, record)):
         raise WorkflowError("wrong_phase", "No check blocks this workflow, so there is nothing to trust.")
     repository, real = record.site.repository, [each.real for each in commands]
-    question = petition_to_trust(repository, {each.name: each.shown for each in commands}, real)
+    question = question_about_trust(repository, {each.name: each.shown for each in commands}, real)
     if not (caller.person or caller.consent == question.terms):
         raise question
 
@@ -86,18 +89,16 @@ async def trust_blocking(supervisor: Supervisor, caller: Caller, params: DecideP
     )
 
 
-def _present(services: Services, root: str, latest: Sequence[Workflow]) -> list[_Command]:
+def _known_commands(services: Services, root: str, latest: Sequence[Workflow]) -> list[_Command]:
     """The commands of HEAD and of the working files, and any older ones that block the latest workflow."""
     workspaces = services.workspaces
-    projects = (
-        rules_for(workspaces, root, workspaces.base(root, None))[0],
-        with_clone_checks(workspaces, root, project_settings(workspaces, root, None)),
-    )
-    checks = (pair for project in projects for pair in services.settings.under(project).checks.items())
-    commands = [_Command(name, check.run, masked_text(check.run)) for name, check in checks]
-    return list(
-        dict.fromkeys([*commands, *(each for record in latest for each in _blocking(services, record))])
-    )
+    commands = []
+    for tree in (workspaces.base(root, None), None):  # None stands for the working files
+        checks = settings_at(workspaces, services.settings, root, tree).checks
+        commands += [_Command(name, check.run, masked_text(check.run)) for name, check in checks.items()]
+    for record in latest:
+        commands += _blocking(services, record)
+    return [each for each in dict.fromkeys(commands) if each.real != UNREADABLE]
 
 
 def _blocking(services: Services, record: Workflow) -> list[_Command]:
@@ -106,5 +107,5 @@ def _blocking(services: Services, record: Workflow) -> list[_Command]:
     return [
         _Command(name, real_command(services.workspaces, record, name, check.run), masked_text(check.run))
         for name, check in checks.items()
-        if name in names
+        if name in names and check.run != UNREADABLE
     ]

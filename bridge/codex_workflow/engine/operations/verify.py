@@ -5,7 +5,8 @@ It runs in git hooks, so it imports no trio. It writes nothing, so it works insi
 
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
 
 from codex_workflow.engine.operations.verification import (
     Verification,
@@ -14,7 +15,7 @@ from codex_workflow.engine.operations.verification import (
     verification_of,
 )
 from codex_workflow.review.gate import Gate, Ruling
-from codex_workflow.review.rules import rules_for, with_clone_checks
+from codex_workflow.review.rules import clone_settings, settings_at
 from codex_workflow.review.signs import SignsAt
 from codex_workflow.settings import load_settings
 from codex_workflow.store.history import StoredHistory
@@ -23,7 +24,7 @@ from codex_workflow.store.store import Store
 from codex_workflow.system.paths import state_dir
 from codex_workflow.workflow.continuation import Loop, loop_for
 from codex_workflow.workflow.flags import flags_of, is_leak
-from codex_workflow.workflow.passes import doubted_content
+from codex_workflow.workflow.passes import Pass, doubted_content
 from codex_workflow.workflow.record import Change, Entry
 from codex_workflow.workflow.sessions import anonymous_session
 from codex_workflow.workspace.diff.scope import Scope
@@ -34,6 +35,7 @@ from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
 Push = tuple[str, str, str | None]  # a name, its commit, and the commit that it replaces
+_FOR_A_PERSON = "An agent has no round left for that, so a person must run the review."
 
 
 def verify(cwd: str, staged: bool, commit: str | None) -> Verification:
@@ -43,7 +45,7 @@ def verify(cwd: str, staged: bool, commit: str | None) -> Verification:
 
 
 def verify_push(cwd: str, pushes: Sequence[Push] | None) -> list[Verification]:
-    """Commits that a remote already has are not checked. None stands for a bare `git push`."""
+    """Verify the commits that no remote has yet. If `pushes` is None, take what a bare `git push` sends."""
     with closing(Store(state_dir(), read_only=True)) as store:
         verifier = Verifier(store, cwd)
         if pushes is None:
@@ -60,26 +62,48 @@ class Verifier:
 
     def uncommitted(self, staged: bool) -> Verification:
         if not staged:
-            return self.of_files(self.workspaces.scan(self._root))
+            scan = self.workspaces.scan(self._root)
+            return self._uncommitted(scan.tree.hex(), scan, "")
         content = self.workspaces.staged(self._root)
-        # A refused commit takes its temporary index with it, so no cure can review that.
-        is_fleeting = self.repo.temporary_index()
-        is_as_files = is_fleeting and not self.workspaces.moved_since(self._root, content, Scope((), ()))
-        result = self._uncommitted(content, None, "" if is_as_files else "--staged")
-        if is_fleeting and not is_as_files and result.state != "passed":
+        # `git commit -a` and `git commit PATH` use a temporary index, which is gone once the commit is
+        # refused. `review --staged` could not see it, so suggest a plain `review` if the files match it.
+        is_temporary = self.repo.temporary_index()
+        matches_files = is_temporary and not self.workspaces.moved_since(self._root, content, Scope((), ()))
+        result = self._uncommitted(content, None, "" if matches_files else "--staged")
+        if is_temporary and not matches_files and result.state != "passed":
             return result.but(message=f"{result.message} Stage exactly what you want to commit first.")
         return result
 
-    def of_files(self, scan: Scan) -> Verification:
-        return self._uncommitted(scan.tree.hex(), scan, "")
+    def of_changed_files(self) -> Verification | None:
+        """None if no working file is uncommitted."""
+        scan = self.workspaces.scan(self._root)
+        return self._if_changed(scan.tree.hex(), scan, "")
+
+    def has_changed_files(self) -> bool:
+        scan = self.workspaces.scan(self._root)
+        with self._gate_from_head(scan.tree.hex(), scan) as gate:
+            return self._is_changed(gate)
+
+    def _gate_from_head(self, content: str, scan: Scan | None) -> AbstractContextManager[Gate]:
+        return self.gate([*filter(None, (self.place.commit, self.place.merging))], content, scan)
+
+    def _is_changed(self, gate: Gate) -> bool:
+        return bool(self.place.merging) or not gate.is_committed()
+
+    def _if_changed(self, content: str, scan: Scan | None, options: str) -> Verification | None:
+        with self._gate_from_head(content, scan) as gate:
+            return self._of_change(gate, options) if self._is_changed(gate) else None
 
     def _uncommitted(self, content: str, scan: Scan | None, options: str) -> Verification:
-        with self.gate([*filter(None, (self.place.commit, self.place.merging))], content, scan) as gate:
-            if self.place.merging or not (self.place.commit and gate.is_committed()):
-                ruling = gate.ruling()
-                is_enough = ruling.holds or self._loop_would_do(gate)
-                return self._result(gate, ruling, options if is_enough else f"{options} --report")
-        return self._committed(content, scan, options)
+        if self.place.commit:
+            return self._if_changed(content, scan, options) or self._committed(content, scan, options)
+        with self._gate_from_head(content, scan) as gate:
+            return self._of_change(gate, options)
+
+    def _of_change(self, gate: Gate, options: str) -> Verification:
+        ruling = gate.ruling()
+        is_enough = ruling.holds or self._plain_review_would_cover(gate)
+        return self._result(gate, ruling, options if is_enough else f"{options} --report")
 
     def commits(self, named: str) -> Verification:
         first, last, _, beside = revisions.span_of(self.repo, named)
@@ -88,21 +112,46 @@ class Verifier:
     def push(self, name: str, commit: str, replaced: str | None) -> Verification | None:
         known = [*filter(None, [replaced and self.repo.resolve(replaced)])]
         last = self.repo.resolve(commit)
-        if not last or (starts := ancestry.unpushed(self.repo, last, known)) is None:
+        if not last:
             return None
-        left = " ".join(start[:12] for start in starts) or self.workspaces.commit_tree(self._root, None)
         tip = name.removeprefix("refs/heads/") if self.repo.resolve(name) == last else last[:12]
-        return self._range(starts, last, f"{left}..{tip}")
+        starts = ancestry.unpushed(self.repo, last, known)
+        result = None if starts is None else self._range(starts, last, self._range_name(starts, tip))
+        if result and result.state != "passed":
+            return result
+        return self._blocked_since_its_push(last, known, starts, tip) or result
+
+    def _blocked_since_its_push(
+        self, last: str, known: Sequence[str], unpushed: Sequence[str] | None, tip: str
+    ) -> Verification | None:
+        """The refusal, if an open blocker is in commits that are on a remote's topic branch already.
+
+        Such commits need no pass, since they may be a teammate's. But a known fault must not go further, as
+        from that branch to `main`.
+        """
+        findings = self._history.findings(())
+        starts = ancestry.unmerged(self.repo, last, known) if findings else None
+        if not starts or starts == unpushed:
+            return None
+        with self.gate(starts, self.workspaces.commit_tree(self._root, last)) as gate:
+            if not (blockers := gate.audit.blockers(findings, {}).standing):
+                return None
+            ruling = Ruling(passes=[], left_out=[], unread=[], blockers=blockers, is_checked=True)
+            return self._result(gate, ruling, f"--commit {shlex.quote(self._range_name(starts, tip))}", last)
+
+    def _range_name(self, starts: Sequence[str], tip: str) -> str:
+        left = " ".join(start[:12] for start in starts) or self.workspaces.commit_tree(self._root, None)
+        return f"{left}..{tip}"
 
     def _range(self, starts: Sequence[str], last: str, named: str) -> Verification:
         with self.gate(starts, self.workspaces.commit_tree(self._root, last)) as gate:
             options = f"--commit {shlex.quote(named)}"
             if not (leaks := self._leaks(gate, starts, last)):
-                return self._result(gate, gate.ruling(), options)
+                return self._result(gate, gate.ruling(), options, last)
             return refusal_of(leaks, gate.audit.content, options)
 
     def _leaks(self, gate: Gate, starts: Sequence[str], last: str) -> list[Entry]:
-        """The flags for secrets in earlier commits, but for those that were waived or withdrawn."""
+        """The flags for secrets in earlier commits, except those that were waived or withdrawn."""
         trees, secrets = (gate.audit.base, gate.audit.content), gate.settings.secrets
         if not (leaks := self.workspaces.leaks(self._root, (starts, last), trees, secrets, gate.scope)):
             return []
@@ -112,7 +161,10 @@ class Verifier:
         return [flag for key, flag in flags.items() if key not in excused]
 
     def _committed(self, content: str, scan: Scan | None, options: str) -> Verification:
-        """With nothing uncommitted, some pass must end at this content: as it was given, or replayed."""
+        """Verify content that is all committed.
+
+        Either a pass ends at exactly this content, or passes can be replayed to cover the last commit.
+        """
         objections = [each for each in self._history.findings(()).values() if each.was_left_open_on(content)]
         for old in dict.fromkeys(each.old for each in self._history.passes_ending_at(content)):
             with suppress(WorkflowError), self.gate([], content, scan, old) as gate:
@@ -130,9 +182,13 @@ class Verifier:
             goes_on = loop and loop.phase == "fixing" and loop.baseline != content
             return self._result(gate, ruling, options if goes_on else f"--commit {last[:12]}")
 
-    def _result(self, gate: Gate, ruling: Ruling, options: str) -> Verification:
-        """Another review is no help if this very content has blockers in a workflow that can settle them."""
-        result = verification_of(gate, ruling, options)
+    def _result(self, gate: Gate, ruling: Ruling, options: str, tip: str | None = None) -> Verification:
+        """The result, with the command that helps most.
+
+        If a workflow already has blockers on this very content, another review would only repeat them, so the
+        command is `show`. `tip` is the last commit, if the change consists of commits.
+        """
+        result = verification_of(gate, ruling, options, partial(self._is_of_branch, tip or self.place.commit))
         for record in [] if ruling.holds else self._history.judged(gate.audit.content):
             if record.job and doubted_content(record):
                 return result.but(message="The review of this content is unfinished.", workflow_id=record.id)
@@ -145,17 +201,33 @@ class Verifier:
                 holder = self._store.records.get(each.workflow_id)
                 if holder and holder.phase != "cancelled":
                     return result.but(cure=f"codex-workflow show {holder.id}", workflow_id=holder.id)
+        if any(each.rounds_left == 0 for each in ruling.blockers):
+            return result.but(message=f"{result.message} {_FOR_A_PERSON}")
         return result
+
+    def _is_of_branch(self, tip: str | None, given: Pass) -> bool:
+        """Whether the pass was given on the branch that is at `tip`, or to that very commit."""
+        if not (record := self._store.records.get(given.workflow_id)):
+            return False
+        selection = record.work.selection
+        if selection.commit and not selection.branch:
+            return selection.last == tip
+        branch = selection.branch or f"refs/heads/{record.site.branch}"
+        if tip == self.place.commit:  # a new branch is at the same commit as the one that it was made from
+            return branch == f"refs/heads/{self.place.branch}"
+        return self.repo.resolve(branch) == tip
 
     @contextmanager
     def gate(
         self, commits: Sequence[str], content: str, scan: Scan | None = None, tree: str = ""
     ) -> Iterator[Gate]:
-        """The change is from `tree`, or else from `commits`, merged if there are several."""
+        """The gate for the change that ends at `content`.
+
+        It starts at `tree`, or else at `commits`, which are merged if there are several.
+        """
         workspaces, root = self.workspaces, self._root
         first = tree or workspaces.commit_tree(root, next(iter(commits), None))
-        project = with_clone_checks(workspaces, root, rules_for(workspaces, root, first)[0])
-        settings = load_settings().under(project)
+        settings = settings_at(workspaces, load_settings(), root, first, None if scan else content)
         settings = settings.under({"secret_patterns": credential_patterns(root)})
         base = workspaces.merge_of(root, commits, settings.secrets) if commits[1:] else first
         with workspaces.merger(root, base, settings.secrets, scan) as merger:
@@ -166,18 +238,24 @@ class Verifier:
         loops = loops_of(self._store.db, anonymous_session(self._root), self.place)
         return loop_for(loops, self.place, SignsAt(self.workspaces, self.place))
 
-    def _loop_would_do(self, gate: Gate) -> bool:
-        """Whether a plain `review` cures this. A loop has its own baseline; a report starts from HEAD."""
+    def _plain_review_would_cover(self, gate: Gate) -> bool:
+        """Whether a pass from a plain `review` would satisfy the gate.
+
+        It may not, because `review` continues the folder's loop, which has its own baseline and checks. The
+        cure is then `review --report`, which starts from HEAD.
+        """
         audit, loop = gate.audit, self.loop()
-        if self.place.merging or not loop:
-            return not self.place.merging
+        if self.place.merging:
+            return False
+        if not loop:
+            return True
         if loop.phase in ("planning", "waiting_input", "blocked") or loop.baseline == audit.content:
             return False
         if loop.cleared and loop.content == audit.content:
             return False
         if record := self._store.records.get(loop.id):
-            project = with_clone_checks(self.workspaces, self._root, record.rules.project)
-            if load_settings().under(project).checks != gate.settings.checks:
+            rules = record.rules.but(clone=clone_settings(self.workspaces, self._root))
+            if load_settings().under(rules.in_force).checks != gate.settings.checks:
                 return False
         with suppress(WorkflowError):  # its snapshot is lost
             edits = audit.merger.versions.edits(loop.baseline, audit.content)

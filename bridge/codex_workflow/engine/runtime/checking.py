@@ -1,7 +1,7 @@
-"""The checks of one round. Each run is a step of the job, and one that passed is reused.
+"""Runs the checks of one round. Each result is stored as a step of the job, and a pass is reused.
 
 A check does not mark the job as begun; the first model turn does. The time that the checks take does not
-count against the startup lease.
+count against `startup_seconds`.
 """
 
 from dataclasses import replace
@@ -11,7 +11,8 @@ import trio
 from codex_workflow.engine.runtime.run import Run
 from codex_workflow.engine.runtime.trials import CheckedChange, Trial, Trials, open_trials
 from codex_workflow.review.declared import due_checks, real_command
-from codex_workflow.workflow.checks import check_of, with_run
+from codex_workflow.review.rules import why_not_mended
+from codex_workflow.workflow.checks import UNREADABLE, check_of, with_run
 from codex_workflow.workflow.jobs import CHECK_STEP
 from codex_workflow.workflow.record import CheckRun
 from codex_workflow.workspace.masking.masker import masked_text
@@ -32,11 +33,15 @@ async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
     results: dict[str, Check] = {}
 
     async def check(trials: Trials, name: str, stored: str) -> None:
+        if stored == UNREADABLE:
+            results[name] = await services.offload(_unreadable, run, name)
+            return
         trial = trials.of(
             name, await services.offload(real_command, services.workspaces, record, name, stored)
         )
         now, before = await _step(run, trials, trial, f"Check {name}"), None
-        # Trust is for what is in the user's folder. Older code could, for one, undo a database's migrations.
+        # A failed check also runs on the baseline, to show whether the change caused the failure. A trusted
+        # check does not: it uses the user's services, where older code could undo a database's migrations.
         if now.status == "failed" and not trial.trusted:
             before = await _step(run, trials, replace(trial, tree=baseline), f"Check {name}, on the baseline")
         results[name] = check_of(name, await services.offload(masked_text, stored), now, before)
@@ -49,7 +54,7 @@ async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
         content,
         record.rules.user_secrets,
         is_commit=bool(selection.commit),
-        is_strangers=bool(selection.pull_request),
+        is_pull_request=bool(selection.pull_request),
     )
     async with open_trials(services, run.settings, change) as trials, trio.open_nursery() as nursery:
         for name, declared in due.items():
@@ -57,31 +62,38 @@ async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
     return tuple(results[name] for name in due)
 
 
+def _unreadable(run: Run, name: str) -> Check:
+    """The check that stands for what cannot be read of a broken settings file. It has nothing to run."""
+    why = why_not_mended(run.services.workspaces, run.record.root, run.record.review_job.fingerprint)
+    return Check(name=name, command=UNREADABLE, status="not_run", seconds=0, output=masked_text(why))
+
+
 async def _step(run: Run, trials: Trials, trial: Trial, label: str) -> CheckRun:
     """A resumed job runs again what did not pass, since the cause may have been mended meanwhile."""
     job, key = run.record.review_job, trials.key(trial)
-    if (step := job.steps.get(CHECK_STEP + key)) and (
-        done := CheckRun.model_validate(step)
-    ).status == "passed":
-        return done
-    result = (None if job.insists else _kept(run, key, trial.tree)) or await _watched(
-        run, trials, trial, label
-    )
+    if step := job.steps.get(CHECK_STEP + key):
+        done = CheckRun.model_validate(step)
+        if done.status == "passed":
+            return done
+    stored = None if job.insists else _stored_run(run, key, trial.tree)
+    result = stored or await _run_with_progress(run, trials, trial, label)
     run.write(lambda record: with_run(record, key, result, len(run.settings.checks)))
     return result
 
 
-def _kept(run: Run, key: str, tree: str) -> CheckRun | None:
+def _stored_run(run: Run, key: str, tree: str) -> CheckRun | None:
     """A stored run, from this workflow or from one whose verdict is on the same tree.
 
     The second case is common, because a pass is often the next change's baseline.
     """
     record = run.record
-    holders = (record, *run.services.store.records.judged(record.site.repository, tree))
-    return next(filter(None, (holder.check_runs.get(key) for holder in holders)), None)
+    for workflow in (record, *run.services.store.records.judged(record.site.repository, tree)):
+        if stored := workflow.check_runs.get(key):
+            return stored
+    return None
 
 
-async def _watched(run: Run, trials: Trials, trial: Trial, label: str) -> CheckRun:
+async def _run_with_progress(run: Run, trials: Trials, trial: Trial, label: str) -> CheckRun:
     async def show_output() -> None:
         last = ""
         while True:

@@ -1,4 +1,4 @@
-"""Gets one valid answer from a Codex thread: through backoff and one restart of Codex."""
+"""Gets one valid answer from a Codex thread. It retries transient errors, and restarts Codex once."""
 
 from dataclasses import astuple
 from typing import Generic
@@ -23,7 +23,8 @@ from codex_workflow_protocol.errors import Fence, WorkflowError
 from codex_workflow_protocol.schema import answer_schema
 from codex_workflow_protocol.views import Role
 
-# A thread keeps one schema, because a provider's cache of the thread is lost with it.
+# A question uses the schema of its thread's role, because a change of schema would lose the provider's cache
+# of the thread.
 _ANSWER_OF_ROLE: dict[str, type[Answer]] = {"reviewer": ReviewAnswer, "planner": PlanAnswer}
 _HOW_TO_DECLINE = {"reviewer": ", with the verdict `cannot_review`", "planner": ", with the status `failed`"}
 
@@ -35,7 +36,7 @@ async def choose_model(
     own, settings = record.thread_of(role), services.settings.under(record.rules.in_force)
     model = model or own.model or getattr(settings, f"{role}_model")
     effort = None if light else own.effort or getattr(settings, f"{role}_effort")
-    return await services.codex.check(
+    return await services.codex.choose_model(
         model, effort, "low" if light else "high", preference_of(settings, role)
     )
 
@@ -48,7 +49,7 @@ def preference_of(settings: Settings, role: Role) -> Preference:
 async def consult(
     run: Run, workplace: Workplace, children: trio.Nursery, ask: Ask[A], instruction: str | None
 ) -> Answered[A]:
-    """Returns as soon as there is an answer. `children` sees to the thread's release meanwhile."""
+    """Return as soon as there is an answer. A task in `children` then releases the thread."""
     answered: Answered[A] = await children.start(
         _consult, run, _Conversation(run, workplace, ask, instruction)
     )
@@ -59,11 +60,11 @@ async def _consult(
     run: Run, conversation: "_Conversation[A]", task_status: trio.TaskStatus[Answered[A]]
 ) -> None:
     try:
-        await conversation.hold(task_status)
+        await conversation.converse(task_status)
     except WorkflowError as error:
         if isinstance(error, EditedToolsRejected):
             run.services.codex.use_own_tools()
-            conversation.leave_thread()  # its history holds the rejected tools
+            conversation.leave_thread()  # its history names the rejected tools
             why = "The service rejected our tools; starting Codex again with its own."
         elif error.kind == "codex_exited":
             why = "Codex exited; starting it again."
@@ -71,7 +72,7 @@ async def _consult(
             raise
         await trio.lowlevel.checkpoint_if_cancelled()
         run.report(why)
-        await conversation.hold(task_status)
+        await conversation.converse(task_status)
 
 
 class _Conversation(Generic[A]):
@@ -101,14 +102,15 @@ class _Conversation(Generic[A]):
         self._has_left_thread = False
 
     def leave_thread(self) -> None:
-        """The next `hold` starts a new thread."""
+        """Make the next `converse` start a new thread."""
         self._has_left_thread = True
 
-    async def hold(self, task_status: trio.TaskStatus[Answered[A]]) -> None:
+    async def converse(self, task_status: trio.TaskStatus[Answered[A]]) -> None:
         run, ask, workplace = self._run, self._ask, self._workplace
-        light = ask.stage == "alignment"  # it judges findings by the task alone, and looks at nothing
+        # That stage judges findings by the task alone, so it needs no tools and little effort.
+        light = ask.stage == "alignment"
         own = run.record.thread_of(run.role) if ask.durable else RoleThread()
-        # Codex would pay to summarise a thread whose model changes.
+        # A change of model starts a new thread, because Codex would spend tokens to summarise the old one.
         if self._has_left_thread or own.stand_in != ask.model:
             own = RoleThread()
         shell = not light and workplace.access == "run"
@@ -123,13 +125,14 @@ class _Conversation(Generic[A]):
         )
         self._last_key = own.last_key
         try:
-            await self._hold(spec, own.thread_id, task_status)
+            await self._converse_on(spec, own.thread_id, task_status)
         except WorkflowError as error:
             if error.kind != "thread_unavailable" or self._last_key:
                 raise
-            await self._hold(spec, None, task_status)  # it never took a prompt, so nothing is lost with it
+            # The lost thread never had a prompt, so a new one is just as good.
+            await self._converse_on(spec, None, task_status)
 
-    async def _hold(
+    async def _converse_on(
         self, spec: ThreadSpec, resume: str | None, task_status: trio.TaskStatus[Answered[A]]
     ) -> None:
         run = self._run

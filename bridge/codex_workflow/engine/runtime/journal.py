@@ -1,4 +1,4 @@
-"""A run's side of `Steps`: results are kept in the job, under the lease, and questions go to Codex."""
+"""Implements `Steps` for a run: it stores each step's result in the job, and puts questions to Codex."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

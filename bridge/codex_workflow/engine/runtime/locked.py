@@ -1,8 +1,8 @@
 """Waiting for the store's write lock without holding up the event loop.
 
 The engine's connection raises `Locked` where it would have to wait, before the transaction has begun.
-A call then waits, and decides again. A run cannot do that without giving up its turns, so it goes on, and
-its writes follow from a `Backlog`.
+A call then waits and starts again. A run cannot start again without wasting its model turns, so it goes on,
+and its writes wait in a `Backlog`.
 """
 
 from collections import deque
@@ -20,7 +20,10 @@ _LOOK_SECONDS = 0.01  # between tries for the lock; shorter than the pauses of S
 
 
 async def when_unlocked(write: Callable[[], T]) -> T:
-    """Try `write` until the lock is free. It must itself check everything that it relies on."""
+    """Try `write` until the lock is free.
+
+    The store may change between tries, so `write` must itself check everything that it relies on.
+    """
     deadline = trio.current_time() + BUSY_SECONDS
     while True:
         try:
@@ -32,7 +35,7 @@ async def when_unlocked(write: Callable[[], T]) -> T:
 
 
 async def again_if_locked(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Run `attempt` again from its start whenever it met the lock, once the lock has been let go."""
+    """Run `attempt`. Whenever it finds the store locked, wait for the lock and run it from the start."""
     while True:
         try:
             return await attempt()
@@ -46,7 +49,10 @@ class _Entry(NamedTuple):
 
 
 class Backlog:
-    """A run's writes, stored in order. Once one has failed, only those for accounting are still made."""
+    """A run's writes, stored in order.
+
+    Once one has failed, only writes of token use ("accounting") are still made.
+    """
 
     def __init__(self, on_failure: Callable[[Exception], None]) -> None:
         self._on_failure = on_failure
@@ -55,7 +61,10 @@ class Backlog:
         self._filled = trio.Event()
 
     def submit(self, write: Callable[[], None], accounting: bool = False) -> bool:
-        """True if it was written at once. Accounting has no deadline, because nothing depends on it."""
+        """Write now and return True, or queue the write if the store is locked.
+
+        A write for accounting has no deadline, because nothing depends on it.
+        """
         if self._failure and not accounting:
             raise self._failure
         if not self._entries:

@@ -1,7 +1,7 @@
-"""The one way from a request to a round, for `review`, `submit`, the preview and `resume`.
+"""Turns a request into its next step, for `review`, `submit`, the preview and `resume`.
 
-Codex is asked what it may not read, the subject is pinned under those rules, and `workflow/choice.py`
-chooses.
+First Codex is asked which files it may not read. Then the subject is pinned without those files' contents.
+Then `workflow/choice.py` decides what to do with it.
 """
 
 from contextlib import closing
@@ -24,7 +24,10 @@ from codex_workflow_protocol.errors import WorkflowError
 
 
 async def users_rules(services: Services, root: str) -> dict[str, Any]:
-    """The part of `Rules` that is the user's own. Nothing of the project may be stored before it is known."""
+    """The fields of `Rules` that come from the user's machine and their Codex.
+
+    They name more secret files, so no file of the project may be stored before they are known.
+    """
     scanner.load_in_background()  # while Codex starts
     services.workspaces.forget_files(root)
     denied, guidance_names, under_policy = await services.codex.file_rules(root)
@@ -37,10 +40,10 @@ async def with_users_rules(services: Services, record: Workflow, root: str) -> W
 
 
 async def prepare(services: Services, record: Workflow, request: Request) -> Pinned:
-    """What the request leads to. It changes no workflow.
+    """Pin the subject and decide the request's next step, without storing a workflow.
 
-    Content that has its verdict is stored already, so repeating that verdict needs no Codex. If Codex cannot
-    say what it may not read, the step is `failed`, and nothing has been pinned.
+    If the content already has its verdict, its snapshot is stored already, so Codex need not be started. If
+    Codex cannot say which files it may not read, the step is `failed`, and nothing is pinned.
     """
     if record.rounds and not (record.job or asks_anew(record, request.job)):
         here = record.but(site=record.site.but(root=request.place.root))
@@ -69,7 +72,9 @@ def pin_subject(services: Services, record: Workflow, request: Request) -> Pinne
 
 async def fitting_part_bytes(services: Services, record: Workflow, evidence: Evidence) -> int:
     """How much of the diff the Reviewer's model can take in one turn."""
-    most = min(filter(None, (services.settings.part_bytes, record.allowance.part_bytes)))
+    most = services.settings.part_bytes
+    if record.allowance.part_bytes:
+        most = min(most, record.allowance.part_bytes)
     if sum(len(change.patch.encode()) for change in evidence.unseen) <= sizing.SMALLEST_PART:
         return most
     window = (await choose_model(services, record, "reviewer")).window

@@ -30,14 +30,16 @@ class Retries:
     def __init__(self, run: Run, stage: Stage) -> None:
         self._run, self._stage = run, stage
         self._pauses = self._backoff()
-        # While every reply is a 429: the workflow's tokens so far, and when the first came.
+        # Set while every reply is a 429: the workflow's tokens so far, and the time of the first 429.
         self._refused: tuple[int, float] | None = None
 
     async def wait_after(self, error: WorkflowError, spec: ThreadSpec) -> None:
         """Wait until the next try. Raises if there should be none."""
         if not isinstance(error, TooManyRequests):
             self._refused = None
-        elif self._seconds_refused() >= _REFILL_SECONDS and await _Trial(self._run, self._stage).passes(spec):
+        elif self._seconds_refused() >= _REFILL_SECONDS and await _TinyRequest(
+            self._run, self._stage
+        ).is_served(spec):
             raise WorkflowError(
                 "context_exceeded",
                 "The service keeps refusing this request with status 429, yet takes a small one, so it is "
@@ -55,7 +57,11 @@ class Retries:
             self._run.write(lambda record: jobs.submission(record, state))
 
     def _seconds_refused(self) -> float:
-        """A response on any thread of the workflow starts the count again: it has used the limit up."""
+        """How long the service has answered only with 429.
+
+        The count starts again when any thread of the workflow is served, since that may be what used up the
+        minute's tokens.
+        """
         sources = self._run.services.store.usage.sources(self._run.record.id)
         tokens = sum(source.total_tokens or 0 for source in sources)
         if not self._refused or self._refused[0] != tokens:
@@ -66,19 +72,23 @@ class Retries:
         """3, 6, 12 … 60 s, each up to a tenth longer so that runs drift apart, until the budget is spent."""
         services = self._run.services
         pause, budget = 3.0, services.settings.retry_budget_seconds
-        while (budget := budget - (jittered := pause * services.random.uniform(1, 1.1))) >= 0:
+        while True:
+            jittered = pause * services.random.uniform(1, 1.1)
+            budget -= jittered
+            if budget < 0:
+                return
             yield jittered
             pause = min(2 * pause, 60)
 
 
-class _Trial:
+class _TinyRequest:
     """The tiny request, on a thread of its own. It is also that turn's `Listener`, to count what it costs."""
 
     def __init__(self, run: Run, stage: Stage) -> None:
         self._run, self._stage = run, stage
         self._thread_id = self._model = ""
 
-    async def passes(self, spec: ThreadSpec) -> bool:
+    async def is_served(self, spec: ThreadSpec) -> bool:
         tiny = replace(spec, instructions=_TINY_PROMPT, durable=False, shell=False, tools=None)
         async with self._run.services.codex.thread(tiny) as thread:
             self._thread_id, self._model = thread.id, spec.choice.model

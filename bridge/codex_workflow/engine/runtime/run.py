@@ -3,9 +3,9 @@
 Invariants:
 - Every write of a run is one transaction that first checks the lease, so a former owner writes nothing.
 - While another process holds the store's lock, writes wait in `backlog`, and `record` is ahead of the store.
-  If one then fails, the run stops. It has `concluded` only once that is stored.
-- `scope` is the only way to stop a run. Caller abort, lifecycle stop, a cancelled workflow, a lost lease and
-  an expired startup lease all cancel it.
+  If one then fails, the run stops. It counts as `concluded` only once its last write is stored.
+- `scope` is the only way to stop a run. It is cancelled when the last caller leaves, the engine stops, the
+  workflow is cancelled, the lease is lost, or a write fails.
 - The lease is released last, after every turn has provably ended and every thread has been released.
 """
 
@@ -103,20 +103,23 @@ class Run:
     def account(self, entry: Callable[[], None]) -> None:
         """Store token use.
 
-        It counts even if the workflow has been cancelled, so only the lease is checked.
+        Tokens count even if the workflow has been cancelled, so this checks only that the lease is ours.
         """
         store, seen = self.services.store, self.record
 
         def save() -> None:
             with store.db.transaction(seen.id), self._as_of(seen):
-                if store.leases.holds(self.lease):
+                if store.leases.owns(self.lease):
                     entry()
 
         self.backlog.submit(save, accounting=True)
 
     @contextmanager
-    def startup_lease(self) -> Iterator[None]:
-        """Limit the time until the job has begun. All of a run's blocks share `startup_seconds`."""
+    def startup_limit(self) -> Iterator[None]:
+        """Limit the time until the job has begun.
+
+        A run may enter this several times, and those blocks share one `startup_seconds`.
+        """
         limit = self.settings.startup_seconds
         self._startup = trio.CancelScope(relative_deadline=max(limit - self._startup_spent, 0))
         began = trio.current_time()
@@ -131,7 +134,7 @@ class Run:
             )
 
     def begin(self, change: Callable[[Workflow], Workflow] = lambda record: record) -> None:
-        """Mark the job begun, which ends the startup lease."""
+        """Mark the job as begun, which lifts the startup limit."""
         self.write(lambda record: jobs.begin(change(record)))
         self._startup.deadline = math.inf
         self.begun.set()
@@ -148,14 +151,16 @@ class Run:
         """Stop the run, because one of its turns has not provably ended and no other may start."""
         self.scope.cancel(fence)
         self.fenced = fence
-        self.services.wakeups.notify()  # `_keep_lease` stores it. Until then, the lease alone bars new work
+        # `_keep_lease` stores the fence. Until it has, our lease is enough to keep other runs out.
+        self.services.wakeups.notify()
 
     def stop_if_superseded(self) -> None:
         try:
             if not (self.concluded or self.refusal):
                 self.services.store.leases.guard(self.lease)
         except WorkflowError as error:
-            if error.kind == "superseded":  # a store that is busy for a moment takes nothing away
+            # Any other error, such as a busy store, does not mean that the lease is lost.
+            if error.kind == "superseded":
                 self.refusal = error
                 self.scope.cancel("superseded")
 
@@ -191,11 +196,15 @@ class Run:
         if isinstance(cause := sole_cause(error), WorkflowError):
             return cause
         logger.error("workflow %s hit a bug", self.record.id, exc_info=cause)
-        return WorkflowError("internal", "codex-workflow hit a bug; its log has the details.")
+        return WorkflowError(
+            "internal",
+            "codex-workflow hit a bug; its log has the details.",
+        )
 
     async def _fail(self, error: WorkflowError) -> None:
+        """Record why the run ended: in the workflow if possible, or else in `refusal` for the caller."""
         with trio.CancelScope(shield=True):
-            await self.backlog.catch_up()  # it may hold a conclusion
+            await self.backlog.catch_up()  # a queued write may still conclude the run
         if self.concluded or self.refusal:
             return
         logger.info("run of workflow %s ended: %s", self.record.id, error.kind)
@@ -223,15 +232,19 @@ class Run:
                 leases.give_up(self.lease)
 
     async def _keep_lease(self) -> None:
-        """Renew the lease, and stop a run that is no longer wanted. Like the lease, it outlives `scope`."""
+        """Renew the lease, and stop the run if it is no longer wanted.
+
+        This goes on after `scope` is cancelled, because the lease is needed until the run has cleaned up.
+        """
         store, wakeups = self.services.store, self.services.wakeups
-        # On the wall clock, by which leases expire: trio's stands still while a laptop sleeps.
+        # Leases expire by the wall clock, so use that. Trio's clock stands still while a laptop sleeps.
         renewed_at, shown, fence = store.now(), None, None
         while True:
             mark = wakeups.mark(self.record.id)
             interval = LEASE_SECONDS / 3 if shown == self._activity else _ACTIVITY_SECONDS
-            if fence != self.fenced or not 0 <= store.now() - renewed_at < interval:
-                with suppress(WorkflowError, Locked):  # tried again at the next look
+            is_recent = 0 <= store.now() - renewed_at < interval  # the clock may also have been set back
+            if fence != self.fenced or not is_recent:
+                with suppress(WorkflowError, Locked):  # the next pass of the loop tries again
                     store.leases.renew(self.lease, self._activity, self.fenced)
                     renewed_at, shown, fence = store.now(), self._activity, self.fenced
             self.stop_if_superseded()

@@ -1,10 +1,10 @@
-"""Owns this process's runs, and lets callers wait for any process's.
+"""Owns this process's runs, and lets callers wait for a run in any process.
 
 Invariants:
 - `launch` commits the job, takes the lease and hands the run to the nursery without one `await`, so no
   cancellation can fall between them.
-- Foreground and background are the same run. It is stopped only when its last caller aborts and nobody was
-  told that it would go on.
+- A run is the same in the foreground and in the background. When its last caller is cancelled it stops,
+  unless some caller has been told that it would go on (`Run.detached`).
 """
 
 import gc
@@ -26,7 +26,8 @@ from codex_workflow_protocol.params import WaitParams
 from codex_workflow_protocol.views import ChildEvent, View
 
 T = TypeVar("T")
-# Each run leaves about 100 kB in reference cycles, which have lived too long for Python to look at them soon.
+# Each run leaves about 100 kB in reference cycles. They are in Python's oldest generation, which it seldom
+# collects, so we collect them ourselves.
 _RUNS_PER_COLLECTION = 20
 
 
@@ -43,9 +44,10 @@ async def until_settled(attempt: Callable[[], Awaitable[T]]) -> T:
             await trio.lowlevel.checkpoint()
 
 
-def already_under_way(workflow_id: str) -> WorkflowError:
-    cause = f"The session already has workflow {workflow_id} under way on this branch."
-    return WorkflowError("busy", f"{cause} Finish it or cancel it.")
+def already_under_way(record: Workflow) -> WorkflowError:
+    """The error names the task, since on plain MCP the caller may be a new chat that does not know it."""
+    cause = f'The session already has workflow {record.id} under way on this branch, for "{record.title}".'
+    return WorkflowError("busy", f"{cause} Finish it, or cancel it if the user has dropped that work.")
 
 
 def deadline_of(caller: Caller, params: WaitParams) -> float:
@@ -61,7 +63,7 @@ class Supervisor:
         self._uncollected = 0  # runs that have ended since the last collection
 
     def stop(self) -> None:
-        """Lifecycle stop. Runs park, and calls that wait for them return."""
+        """Stop every run so that it can be resumed later, and make the calls that wait for one return."""
         self.stopping = True
         self.services.codex.stopping()
         for run in self._runs.values():
@@ -69,10 +71,10 @@ class Supervisor:
         self.services.wakeups.notify()
 
     async def admit(self, record: Workflow, request: str | None) -> bool:
-        """Returns True if a live run is already doing `request`, and False if the workflow has no run.
+        """Return True if a live run is already doing `request`, and False if the workflow has no run.
 
-        Refuses if it is busy with other work, or fenced. If its last run is still cleaning up, waits for that
-        and raises `Overtaken`.
+        Raises if the workflow is busy with other work, or if one of its turns has not provably ended. If its
+        last run is still cleaning up, this waits for that and then raises `Overtaken`.
         """
         store = self.services.store
         live = store.leases.liveness(record.id)
@@ -81,15 +83,17 @@ class Supervisor:
         last = self._runs.get(record.id)  # it may have lost its lease, and still be stopping its turn
         if fence := live.fence or (last and last.fenced):
             raise fence_error(fence)
-        if live.running and not ((run := self._owning(record.id)) and run.scope.cancel_called):
+        own = self._owning(record.id) if live.running else None
+        is_stopping = own and own.scope.cancel_called
+        if live.running and not is_stopping:
             if record.job and record.job.request == request:
                 return True
             raise WorkflowError(
                 "busy", "Codex is already working on this workflow. Wait for it, or cancel it."
             )
-        if not (live.held or last):
+        if not (live.taken or last):
             return False
-        # The last run is only cleaning up, which every deadline in the Codex client bounds.
+        # The last run is only cleaning up. The wait is bounded, since every request to Codex has a deadline.
         await self.services.wakeups.until(
             lambda: (
                 store.leases.liveness(record.id) != live
@@ -101,14 +105,14 @@ class Supervisor:
 
     def _owning(self, workflow_id: str) -> Run | None:
         run = self._runs.get(workflow_id)
-        return run if run and self.services.store.leases.holds(run.lease) else None
+        return run if run and self.services.store.leases.owns(run.lease) else None
 
     @contextmanager
     def unchanged(self, record: Workflow) -> Iterator[None]:
         """A transaction that goes ahead only if the workflow is as `record` was read, and has no run."""
         store = self.services.store
         with store.db.transaction(record.id):
-            has_run = record.id in self._runs or store.leases.liveness(record.id).held
+            has_run = record.id in self._runs or store.leases.liveness(record.id).taken
             if has_run or store.records.revision(record.id) != record.revision:
                 raise Overtaken
             yield
@@ -150,7 +154,8 @@ class Supervisor:
         finally:
             del self._runs[run.record.id]
         self._uncollected += 1
-        if self._uncollected >= _RUNS_PER_COLLECTION and not self._runs:  # it holds up the event loop
+        # Only when idle, since it blocks the event loop.
+        if self._uncollected >= _RUNS_PER_COLLECTION and not self._runs:
             self._uncollected = 0
             gc.collect()
 
@@ -176,10 +181,10 @@ class Supervisor:
         return await present(self.services, latest)
 
     async def wait(self, caller: Caller, workflow_id: str, deadline: float, run: Run | None = None) -> bool:
-        """Wait until the workflow's run ends or is fenced, or its present fence lifts.
+        """Wait until the workflow's run ends, or until a fence is set or lifted.
 
-        Returns False if the wait ended first. Given `run`, it does not go on to wait for one that has taken
-        its place.
+        Returns False if the deadline or the engine's stop came first. Given `run`, the wait also ends when
+        another run has replaced that one.
         """
         leases = self.services.store.leases
         fenced = bool(leases.liveness(workflow_id).fence)

@@ -15,7 +15,7 @@ from codex_workflow.engine.services import Services, digest
 from codex_workflow.review.checks import Output, Screen, latest_line, shown
 from codex_workflow.settings import Settings
 from codex_workflow.system import shell
-from codex_workflow.workflow.checks import A_STRANGERS, NOT_FOUND, NOT_YOURS
+from codex_workflow.workflow.checks import NOT_FOUND
 from codex_workflow.workflow.record import CheckRun
 from codex_workflow.workflow.text import listed
 from codex_workflow.workspace.copy.check_folder import Order
@@ -24,10 +24,14 @@ from codex_workflow.workspace.copy.slot import Copy
 from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.masking.masker import Masker, masked_text
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.views import CheckPlace
+from codex_workflow_protocol.views import CheckPlace, ForeignCode
 
 _SIDE_BY_SIDE = max(4, os.cpu_count() or 1)
 _CANNOT_LISTEN = "[In this sandbox a command cannot start a server on loopback.]"
+_WHY_NOT_TRUSTED: dict[ForeignCode, str] = {
+    "commits": "[These commits are not your files or your index, so trust does not apply to them.]",
+    "pull_request": "[This is a pull request, so its code runs only in the sandbox.]",
+}
 _EDITED = (
     "[{} changed while it ran, so its result does not count. A check must leave the files as they are: "
     "apply its fixes yourself, and have git ignore what it generates.]"
@@ -39,9 +43,9 @@ class CheckedChange(NamedTuple):
     repository: str
     baseline: str
     content: str
-    closed: Sequence[str]  # see `Rules.user_secrets`
+    closed: Sequence[str]  # files that a sandboxed check may not read: `Rules.user_secrets`
     is_commit: bool = False
-    is_strangers: bool = False  # a pull request, which never runs outside the sandbox
+    is_pull_request: bool = False  # a stranger's code, which never runs outside the sandbox
 
 
 @dataclass
@@ -67,14 +71,17 @@ class _Ended(NamedTuple):
 async def open_trials(
     services: Services, settings: Settings, change: CheckedChange
 ) -> AsyncIterator["Trials"]:
-    is_own = not change.is_strangers and (
-        not change.is_commit or await services.offload(_is_in_the_folder, services, change)
-    )
+    foreign: ForeignCode | None = None
+    if change.is_pull_request:
+        foreign = "pull_request"
+    elif change.is_commit and not await services.offload(_is_in_the_folder, services, change):
+        foreign = "commits"
     async with AsyncExitStack() as stack:
-        yield Trials(services, settings, change, is_own, stack)
+        yield Trials(services, settings, change, foreign, stack)
 
 
 def _is_in_the_folder(services: Services, change: CheckedChange) -> bool:
+    """Whether the commits have the same content as the user's index or files, so that trust applies."""
     workspaces = services.workspaces
     with suppress(WorkflowError):  # the index has conflicts
         if workspaces.staged(change.root) == change.content:
@@ -90,27 +97,27 @@ class Trials:
         services: Services,
         settings: Settings,
         change: CheckedChange,
-        is_own: bool,
+        foreign: ForeignCode | None,
         stack: AsyncExitStack,
     ) -> None:
         self._services, self._settings, self._change = services, settings, change
-        self._is_own, self._stack = is_own, stack
+        self._foreign, self._stack = foreign, stack
         self._sandboxes, self._shell = trio.CapacityLimiter(_SIDE_BY_SIDE), trio.CapacityLimiter(1)
         self._borrowing = trio.StrictFIFOLock()
         self._source: Copy | None = None
         self._masker = cache(self._make_masker)
 
     def of(self, name: str, command: str) -> Trial:
-        trusted = self._is_own and self._services.store.trusted.has(self._change.repository, command)
+        trusted = not self._foreign and self._services.store.trusted.has(self._change.repository, command)
         return Trial(name, command, self._change.content, trusted)
 
     def key(self, trial: Trial) -> str:
-        """Equal for trials that must give the same result, as far as we can tell."""
+        """The key under which a result is stored. Trials with the same key should give the same result."""
         rules, what = self._settings, (self._change.root, trial.tree, trial.command, trial.trusted)
         return digest(*what, rules.secrets, rules.readable, rules.check_seconds)
 
     async def latest_line(self, trial: Trial) -> str:
-        return await self._services.offload(lambda: latest_line(trial.output.held, self._screen(trial)))
+        return await self._services.offload(lambda: latest_line(trial.output.kept, self._screen(trial)))
 
     async def run(self, trial: Trial) -> CheckRun:
         trial.output.clear()
@@ -137,17 +144,15 @@ class Trials:
             trial.tree,
             settings.secrets,
             settings.readable,
-            check=trial.name if self._is_own else None,
+            check=None if self._foreign else trial.name,
             closed=() if trial.trusted else self._change.closed,
             trusted=trial.trusted,
         )
         loan = services.copies.check_loan()
         try:
             copy = await services.offload(loan.fill, order)
-            trial.places, began = (
-                {copy.folder: ".", copy.scratch: "<scratch>", copy.root: "."},
-                trio.current_time(),
-            )
+            trial.places = {copy.folder: ".", copy.scratch: "<scratch>", copy.root: "."}
+            began = trio.current_time()
             ending, where = await self._execute(trial, copy)
             return _Ended(ending, where, trio.current_time() - began, await services.offload(loan.edited))
         finally:
@@ -168,7 +173,7 @@ class Trials:
         if (
             ending.unproven
             and self._settings.checks_without_sandbox == "run"
-            and not self._change.is_strangers
+            and not self._change.is_pull_request
         ):
             return await self._unconfined(trial, copy.folder, shell.few_variables(variables)), "copy"
         return ending, "sandbox"
@@ -179,7 +184,10 @@ class Trials:
         return Ending()
 
     async def _borrowed(self) -> Copy:
-        """The models' copy, which says what is masked. It is made only if some trial needs it."""
+        """The copy that the models read, which tells which files are masked.
+
+        It is made only if some trial needs it.
+        """
         async with self._borrowing:
             if self._source is None:
                 root, _, baseline, content, *_ = self._change
@@ -196,28 +204,39 @@ class Trials:
 
     def _make_masker(self, with_variables: bool) -> Masker:
         variables = os.environ if with_variables else {}
-        return self._services.workspaces.masker(self._change.root, self._settings.secrets, variables)
+        root, baseline = self._change.root, self._change.baseline
+        return self._services.workspaces.masker(root, self._settings.secrets, variables, baseline)
 
     def _result(self, trial: Trial, ended: _Ended) -> CheckRun:
         ending = ended.ending
-        remarks = [] if self._is_own else [A_STRANGERS if self._change.is_strangers else NOT_YOURS]
+        remarks = [_WHY_NOT_TRUSTED[self._foreign]] if self._foreign else []
         if ending.flaw:
             skipped = ending.unproven and self._settings.checks_without_sandbox == "skip"
             why = "\n".join([masked_text(ending.flaw), *remarks])
-            return CheckRun(status="not_run", seconds=0, output=why, skipped=skipped)
+            return CheckRun(status="not_run", seconds=0, output=why, skipped=skipped, foreign=self._foreign)
         passed = ending.status == 0 and not ended.edited
-        remarks += [] if ending.can_listen else [_CANNOT_LISTEN]
-        remarks += [_EDITED.format(listed(ended.edited, 5))] if ended.edited else []
-        remarks += [self._how_it_ended(ending.status)] if ending.status != 0 else []
-        output = "\n".join([shown(trial.output.held, self._screen(trial)), *([] if passed else remarks)])
+        lines = [shown(trial.output.kept, self._screen(trial))]
+        if not passed:
+            lines += remarks
+            if not ending.can_listen:
+                lines.append(_CANNOT_LISTEN)
+            if ended.edited:
+                lines.append(_EDITED.format(listed(ended.edited, 5)))
+            if ending.status != 0:
+                lines.append(self._how_it_ended(ending.status))
+        output = "\n".join(lines)
         return CheckRun(
             status="passed" if passed else "failed",
             seconds=round(ended.seconds, 2),
             output=output.strip(),
             where=ended.where,
+            foreign=None if passed else self._foreign,
+            exit_status=ending.status,
         )
 
     def _how_it_ended(self, status: int | None) -> str:
         if status is None:
             return f"[Stopped after {self._settings.check_seconds:g} s: the setting is check_seconds.]"
-        return NOT_FOUND if status == 127 else f"[Exit status {status}.]"
+        if status == NOT_FOUND:
+            return f"[Exit status {status}: a program was not found.]"
+        return f"[Exit status {status}.]"

@@ -9,7 +9,8 @@ import trio
 from codex_workflow.store.database import Database
 from codex_workflow_protocol.errors import WorkflowError
 
-# A process that dies commits nothing, so those who wait on another's run look again this often.
+# A process that dies writes nothing to the store, so a task that waits for another process's run also looks
+# again this often.
 _RECHECK_SECONDS = 0.5
 
 Pause = Callable[[], Awaitable[None]]  # returns when another process may have committed
@@ -34,7 +35,10 @@ class Wakeups:
                 mark.set()
 
     def mark(self, about: str | None = None) -> trio.Event:
-        """Take it before reading the store, and `wait` on it afterwards: no change is then missed."""
+        """An event that the next change sets.
+
+        Get it before reading the store and `wait` on it afterwards, so that no change is missed.
+        """
         return self._marks.setdefault(about, trio.Event())
 
     async def wait(self, mark: trio.Event, recheck: bool = False) -> None:
@@ -47,6 +51,7 @@ class Wakeups:
             await self.wait(self.mark(about), recheck=True)
 
     async def poll(self, pause: Pause) -> NoReturn:
+        """Watch for other processes' commits, but only while some task is waiting."""
         version: int | None = None
         while True:
             await self._wanted.wait()

@@ -40,7 +40,7 @@ class _Reply(ReplyAnswer):
 
 async def make_plan(run: Run, instruction: str | None = None) -> None:
     services, baseline = run.services, run.record.work.baseline
-    await _heed_secrets(run, baseline)
+    await _update_secrets(run, baseline)
     async with _journal(run, baseline, baseline, instruction) as (journal, _):
         record = run.record
         guidance = await services.offload(
@@ -63,13 +63,13 @@ async def make_plan(run: Run, instruction: str | None = None) -> None:
 
 
 async def make_answer(run: Run) -> None:
-    """The model looks at what it planned or reviewed, whatever the files are now."""
+    """Answer a question. The model sees what it planned or reviewed, even if the files have changed."""
     record, job = run.record, run.record.job
     assert isinstance(job, QuestionJob)
     baseline = content = record.work.baseline
     if job.asked == "reviewer" and record.fingerprint:
         baseline, content = record.verdict.basis.baseline, record.fingerprint
-    await _heed_secrets(run, content)
+    await _update_secrets(run, content)
     async with _journal(run, baseline, content, None) as (journal, _):
         prompt = partial(briefs.question, run.record, job.question)
         model = run.record.thread_of(job.asked).stand_in
@@ -82,10 +82,10 @@ def _if_blank(reply: _Reply) -> str | None:
     return None if reply.answer.strip() else "answer is empty"
 
 
-async def _heed_secrets(run: Run, content: str) -> None:
-    """Take up what has become secret since the job was asked for."""
+async def _update_secrets(run: Run, content: str) -> None:
+    """Add to the workflow's rules any files that have become secret since the job was asked for."""
     services, record = run.services, run.record
-    with run.startup_lease():
+    with run.startup_limit():
         record = await with_users_rules(services, record, record.root)
     record = await services.offload(with_added_secrets, services.workspaces, record, record.root, content)
     if record.rules != run.record.rules:
@@ -98,9 +98,8 @@ async def make_review(run: Run, instruction: str | None = None, evidence: Eviden
     evidence = evidence or await _evidence(run)
     evidence = replace(evidence, checks=await run_checks(run, evidence.basis.baseline))
     checked = with_checked_ledger(run.record, evidence)
-    if (
-        ends_the_round(checked.ledger, evidence.checks) and not checked.work.report_only
-    ):  # it has no next round
+    # A failed check can end the round before a model is asked. A report goes on, since it has no next round.
+    if ends_the_round(checked.ledger, evidence.checks) and not checked.work.report_only:
         run.begin()
         run.conclude(partial(enter_failure, evidence=evidence, now=services.store.now()), _DONE)
     elif job.needs_model:
@@ -132,10 +131,11 @@ async def _evidence(run: Run) -> Evidence:
 async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidence: Evidence) -> Played:
     """Play the round, and start it again on a new thread whenever the model's context overflows.
 
-    If the thread held no earlier round, the diff itself was too large, so the parts are halved too.
+    If the thread had no earlier round, the diff itself was too large, so each part of the diff is halved too.
     """
     services, settings = run.services, run.settings
-    if evidence.start and not run.record.review_job.start:  # its thread has been replaced since
+    # The thread has been replaced since the evidence was gathered, so it needs the whole change.
+    if evidence.start and not run.record.review_job.start:
         evidence = replace(await _evidence(run), checks=evidence.checks)
     if not run.record.review_job.begun:  # afterwards, a new size would not match the stored steps
         size = await fitting_part_bytes(services, run.record, evidence)
@@ -162,16 +162,21 @@ async def _play_to_fit(run: Run, journal: Journal, workplace: Workplace, evidenc
 
 
 async def resume_review(run: Run, instruction: str | None = None) -> None:
-    """Finish the round if some of it may have been paid for. Otherwise, review the content as it is now."""
+    """Resume a review.
+
+    If tokens may have been spent on the round, finish it on its pinned content. Otherwise review the content
+    as it is now.
+    """
     services, job = run.services, run.record.review_job
-    await _heed_secrets(run, job.fingerprint)
+    await _update_secrets(run, job.fingerprint)
     record, patterns = run.record, run.settings.secret_patterns
     same_secrets = job.secret_patterns is None or {*job.secret_patterns} == {*patterns}
     crashed = job.begun and record.error is None  # its thread may hold an answer that we never stored
     place = await services.offload(services.workspaces.place, record.root)
     is_elsewhere = not record.lane and record.site.branch != place.branch
     evidence = None
-    if not (is_elsewhere or (same_secrets and (jobs.has_answers(job) or crashed))):
+    is_worth_finishing = same_secrets and (jobs.has_answers(job) or crashed)
+    if not (is_elsewhere or is_worth_finishing):
         again = jobs.restart(record).review_job
         step, pinned, evidence = await services.offload(
             pin_subject, services, record, Request(place, record.work.selection, again)
@@ -193,16 +198,19 @@ async def resume_review(run: Run, instruction: str | None = None) -> None:
 async def _journal(
     run: Run, baseline: str, content: str, instruction: str | None
 ) -> AsyncIterator[tuple[Journal, Workplace]]:
-    """The nursery owns every child session and auxiliary turn, and the copy outlasts them all."""
+    """Borrow a copy and prepare the sandbox for a job's model turns.
+
+    Every turn runs in the nursery, so all have ended before the copy is given back.
+    """
     services = run.services
     services.codex.warm()
     async with borrow_copy(services, run.record.root, baseline, content, run.settings.secrets) as copy:
-        with run.startup_lease():
+        with run.startup_limit():
             before = run.record.work.start.commit or run.record.work.selection.first
             workplace = await workplace_in(services, copy, run.settings.secrets, before)
             thread = run.record.thread_of(run.role)
-            blind = workplace.access == "read" and thread.thread_id and not thread.has_tools
-            if blind and needs_own_thread(run.record):
+            cannot_read = workplace.access == "read" and thread.thread_id and not thread.has_tools
+            if cannot_read and needs_own_thread(run.record):
                 why = "because Codex's sandbox does not work here, and it had no other way to read"
                 run.write(lambda record: jobs.replace_thread(record, why))
             async with trio.open_nursery() as children:

@@ -27,10 +27,13 @@ class Workplace:
         return "read" if self.proof.flaw else "run"
 
     def sandbox_apart(self) -> Sandbox:
-        """For a thread that works beside the role's own, so that their probes do not overwrite each other."""
+        """A sandbox with its own TMPDIR, for a thread that runs beside the role's main one.
+
+        Otherwise the scripts that they write to try the code could overwrite each other.
+        """
         variables = dict(self.proof.sandbox.environment)
         if "TMPDIR" in variables:
-            with suppress(OSError):  # on a full disk no probe can be written anyway
+            with suppress(OSError):  # on a full disk they can write no script anyway
                 variables["TMPDIR"] = mkdtemp(prefix="tmp", dir=self.copy.scratch)
         return replace(self.proof.sandbox, environment=tuple(variables.items()))
 

@@ -28,9 +28,9 @@ def find(services: Services, caller: Caller, params: SessionParams, workflow_id:
     if caller.at_console and session_id is None:
         return find_any(services, workflow_id)
     record = services.store.records.get(workflow_id)
-    if record and (
-        record.session_id == session_id if session_id else record.session_id.startswith(ANONYMOUS)
-    ):
+    if record and session_id and record.session_id == session_id:
+        return record
+    if record and not session_id and record.session_id.startswith(ANONYMOUS):
         return record
     raise WorkflowError(
         "not_found", "This session has no such workflow. Call status without an id to see its own."
@@ -41,7 +41,9 @@ def find_any(services: Services, prefix: str) -> Workflow:
     """Find a workflow of any session, for a person, who may type just the start of its id."""
     matches = services.store.records.ids_starting(prefix)
     if len(matches) > 1:
-        raise WorkflowError("invalid_params", f"Several workflows start that way: {', '.join(matches)}.")
+        raise WorkflowError(
+            "invalid_params", f"Several workflows start that way: {', '.join(matches)}. Type more of the id."
+        )
     if matches and (record := services.store.records.get(matches[0])):
         return record
     raise WorkflowError("not_found", "There is no such workflow. `codex-workflow workflows` lists them.")

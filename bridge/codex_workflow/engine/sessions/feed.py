@@ -1,7 +1,8 @@
-"""Live sessions: attaching, notifications, delivery of messages, and the nudge."""
+"""Live sessions: attaching, notifications, and the delivery of messages."""
 
 import logging
 from contextlib import suppress
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import trio
@@ -13,18 +14,15 @@ from codex_workflow.engine.runtime.locked import when_unlocked
 from codex_workflow.engine.runtime.supervisor import Overtaken, Supervisor
 from codex_workflow.engine.services import Services
 from codex_workflow.engine.sessions import access
-from codex_workflow.engine.sessions.nudge import nudge_to_give
 from codex_workflow.engine.sessions.offer import offer_at
 from codex_workflow.store import bequests
-from codex_workflow.store.loops import latest_loops
-from codex_workflow.store.nudges import due_nudges, spend_nudge
 from codex_workflow.store.outbox import Pending
 from codex_workflow.store.store import Store
 from codex_workflow.workflow import jobs
 from codex_workflow.workflow.messages import message_text
 from codex_workflow_protocol.errors import WorkflowError
-from codex_workflow_protocol.params import AckParams, AttachParams, DetachParams, TurnStoppingParams
-from codex_workflow_protocol.views import ChildEvent, Done, Message, Nudge, Session
+from codex_workflow_protocol.params import AckParams, AttachParams, DetachParams
+from codex_workflow_protocol.views import ChildEvent, Done, Message, Session
 
 logger = logging.getLogger(__name__)
 
@@ -43,14 +41,14 @@ class Attachments:
     def __contains__(self, session_id: str) -> bool:
         return session_id in self._scopes
 
-    def _in_turn(self, session_id: str) -> trio.Lock:
-        """An attach waits for git, and a later detach must not overtake it."""
+    def _lock_of(self, session_id: str) -> trio.Lock:
+        """Keeps one session's attach and detach in order, although an attach has to wait for git."""
         return self._locks.setdefault(session_id, trio.Lock())
 
     async def attach(self, caller: Caller, params: AttachParams) -> Session:
         services, session_id = self._supervisor.services, params.session_id
         assert caller.peer
-        async with self._in_turn(session_id):
+        async with self._lock_of(session_id):
             offer = None if caller.is_hook else await self._enter(session_id, params.cwd)
         feed = _Feed(self._supervisor, session_id, caller.peer)
         if earlier := self._scopes.get(session_id):
@@ -61,7 +59,7 @@ class Attachments:
         return Session(session_id=session_id, cwd=params.cwd, workflow_id=active, offer=offer)
 
     async def _enter(self, session_id: str, cwd: str) -> str | None:
-        """Make the session live. Returns the offer of a plan that another has left."""
+        """Make the session live. Returns the text that offers it a plan left by an ended session, if any."""
         services, store = self._supervisor.services, self._supervisor.services.store
         root, left = await access.root_of(services, cwd), bequests.on_offer(store.db, session_id, store.now())
         offer = await services.offload(offer_at, services.workspaces, left, cwd) if left else None
@@ -70,7 +68,7 @@ class Attachments:
         return offer
 
     async def detach(self, caller: Caller, params: DetachParams) -> Done:
-        async with self._in_turn(params.session_id):
+        async with self._lock_of(params.session_id):
             if scope := self._scopes.pop(params.session_id, None):
                 scope.cancel()
         store = self._supervisor.services.store
@@ -84,8 +82,23 @@ class Attachments:
             scope.cancel()
 
 
+class _State(NamedTuple):
+    revision: int
+    is_leased: bool
+    running: bool
+    fence: str | None
+
+    @property
+    def visible(self) -> tuple[int, bool, str | None]:
+        """What a view depends on. A lease that is only being cleaned up changes no view."""
+        return self.revision, self.running, self.fence
+
+
 class _Feed:
-    """Sends what the store holds now, not each step on the way, so a slow peer costs no memory."""
+    """Sends notifications to one attached session.
+
+    It sends the store's present state, not each step on the way, so nothing piles up for a slow peer.
+    """
 
     def __init__(self, supervisor: Supervisor, session_id: str, peer: Peer) -> None:
         self._supervisor = supervisor
@@ -103,8 +116,9 @@ class _Feed:
             while True:
                 mark = wakeups.mark()
                 try:
-                    # Read first, so that an owner who dies after this is either watched or seen dead.
-                    recheck = any(held for _, held, _, _ in self._states().values())
+                    # A process that dies wakes nobody, so poll while any lease is taken. This is read first:
+                    # an owner that dies later is then seen as dead below, or at the next poll.
+                    recheck = any(state.is_leased for state in self._states().values())
                     recheck |= await self._run_queued()
                     await self._show_changes()
                     await self._send_messages()
@@ -118,14 +132,14 @@ class _Feed:
         if event.session_id == self._session_id:
             self._peer.notify_nowait("child/event", event, droppable=event.type == "activity")
 
-    def _states(self) -> dict[str, tuple[int, bool, bool, str | None]]:
+    def _states(self) -> dict[str, _State]:
         store = self._services.store
         lives = {
             key: store.leases.liveness(key)
             for key in store.records.recent_ids(session_id=self._session_id, limit=_WATCHED)
         }
         return {
-            key: (store.records.revision(key), live.held, live.running, live.fence)
+            key: _State(store.records.revision(key), live.taken, live.running, live.fence)
             for key, live in lives.items()
         }
 
@@ -137,7 +151,7 @@ class _Feed:
         """
         store = self._services.store
         idle = (
-            key for key in store.records.with_jobs(self._session_id) if not store.leases.liveness(key).held
+            key for key in store.records.with_jobs(self._session_id) if not store.leases.liveness(key).taken
         )
         record = next((r for r in map(store.records.get, idle) if r and jobs.is_queued(r)), None)
         if not (record and record.job) or self._supervisor.stopping:
@@ -152,11 +166,11 @@ class _Feed:
 
     async def _show_changes(self) -> None:
         states = self._states()
-        for key, (revision, _, *shown) in reversed(states.items()):
+        for key, state in reversed(states.items()):
             old = self._shown.get(key)
-            if (old is None or (old[0], *old[2:]) != (revision, *shown)) and (
-                record := self._services.store.records.get(key)
-            ):
+            if old and old.visible == state.visible:
+                continue
+            if record := self._services.store.records.get(key):
                 await self._peer.notify("workflow/changed", await present(self._services, record))
         self._shown = states
 
@@ -174,7 +188,7 @@ class _Feed:
 
 
 async def deliverable(services: Services, pending: Pending) -> Message:
-    """A pass whose content has moved is never delivered as a pass."""
+    """The message to send. If it reports a pass and the files have changed since, it says so instead."""
     record = services.store.records.get(pending.message.workflow_id) if pending.vouches_for else None
     if record is None or (moved := await moved_since_verdict(services, record)) is None:
         return pending.message
@@ -194,16 +208,3 @@ def acknowledge(store: Store, session_id: str, message_id: str) -> None:
 async def ack(supervisor: Supervisor, caller: Caller, params: AckParams) -> Done:
     acknowledge(supervisor.services.store, params.session_id, params.message_id)
     return Done()
-
-
-async def turn_stopping(supervisor: Supervisor, caller: Caller, params: TurnStoppingParams) -> Nudge:
-    services = supervisor.services
-    session_id = await access.session_of(services, caller, params, params.cwd)
-    turn = None if params.turn_id is None else str(params.turn_id)
-    db = services.store.db
-    if not (due := due_nudges(db, session_id, turn)):
-        return Nudge(text=None)
-    nudge = await services.offload(
-        nudge_to_give, services.workspaces, due, latest_loops(db, session_id), params.cwd
-    )
-    return Nudge(text=nudge.text if nudge and spend_nudge(db, session_id, turn, nudge) else None)

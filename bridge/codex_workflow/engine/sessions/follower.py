@@ -18,7 +18,7 @@ from codex_workflow_protocol.errors import WorkflowError
 # An editor is open all day and its reader is a person, so it looks less often than a waiting call does.
 _POLL_SECONDS = 0.3
 _RECHECK_SECONDS = 1  # a process that dies commits nothing
-_FINISHED = 20  # a blocked workflow with this many later ones in its repository is history
+_FINISHED = 20  # a blocked workflow is no longer shown once its repository has this many later ones
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,10 @@ class Follower:
         self._watch_owners = False
 
     async def look(self, folders: Collection[Path]) -> Scene:
-        """`folders` are real paths, and may be files. Each brings in its repository and those below it."""
+        """The open findings and the runs for `folders`, which are real paths and may be files.
+
+        Each counts for the repository that it is in, and for any repositories below it.
+        """
         self._tops = {folder: self._tops.get(folder) or await self._top(folder) for folder in folders}
         self._mark, self._version = self._services.wakeups.mark(), self._db.version()
         known, self._records = self._records, {}
@@ -55,8 +58,9 @@ class Follower:
             whole = self._includes(root)
             if whole or any(folder.is_relative_to(root) for folder in folders):
                 records = self._read(root, known)
-                records = [_less_what_is_taken_over(record, records) for record in records]
-                # An outer repository counts only where its change reaches in, as into a submodule.
+                records = [_without_superseded_findings(record, records) for record in records]
+                # A repository around the folders counts only if its change touches them, as when the editor
+                # has a submodule open.
                 standing += (r for r in records if stands(r, records) and (whole or _reaches(r, folders)))
         standing = [record for record in standing if await self._is_here(record)]
         elsewhere = self._runs_elsewhere()
@@ -129,8 +133,8 @@ def stands(record: Workflow, neighbours: Iterable[Workflow]) -> bool:
     )
 
 
-def _less_what_is_taken_over(record: Workflow, neighbours: Iterable[Workflow]) -> Workflow:
-    """A finding that several workflows hold is shown as the latest of them has it."""
+def _without_superseded_findings(record: Workflow, neighbours: Iterable[Workflow]) -> Workflow:
+    """Leave out the findings that a later workflow also has, so that each is shown once, as it is now."""
     taken = {
         other.key_of(entry)
         for other in neighbours

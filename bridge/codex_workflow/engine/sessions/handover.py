@@ -14,7 +14,7 @@ def hand_to(supervisor: Supervisor, record: Workflow, session_id: str) -> Workfl
 
     The job keeps its steps but gets a new id, which tells the old session's run to stop.
     """
-    record = record.but(session_id=session_id)
+    record = record.but(session_id=session_id, agent=None).with_work(sent_by=None)
     record = supervisor.save(record.with_job(id=supervisor.services.new_id()) if record.job else record)
     supervisor.services.store.outbox.retire(record.id)
     return record
@@ -42,6 +42,9 @@ def known_session(store: Store, record: Workflow, typed: str) -> str:
     if len(matches := [key for key in live if key.startswith(typed)]) == 1:
         return matches[0]
     if matches:
-        raise WorkflowError("ambiguous_session", f"Several sessions start that way: {listed(matches, 10)}.")
+        raise WorkflowError(
+            "ambiguous_session",
+            f"Several sessions start that way: {listed(matches, 10)}. Type more of the id.",
+        )
     cause = f"There is no such session. Live ones: {listed([*live], 10) or 'none'}."
     raise WorkflowError("no_session", f"{cause} For one that has yet to start, add --force.")

@@ -73,7 +73,9 @@ class _Listener:
             return False
         if self._idle:
             return True
-        record = store.records.current(self._session_id)  # read first: a verdict and its message come as one
+        # Read the record before the outbox. A verdict and its message are stored together, so in this order
+        # we see either the unfinished job or its message.
+        record = store.records.current(self._session_id)
         return bool((record and is_queued(record)) or store.outbox.pending(self._session_id))
 
     async def notify(self, method: str, params: Model) -> None:

@@ -1,4 +1,4 @@
-"""The nudge. Imports neither trio nor pydantic, because a hook runs it at the end of every turn."""
+"""The nudge for a loop. A hook runs it at the end of a turn, so it imports neither trio nor pydantic."""
 
 import json
 import os
@@ -13,15 +13,18 @@ from codex_workflow_protocol.errors import WorkflowError
 
 
 def nudge_to_give(
-    workspaces: Workspaces, due: Sequence[DueNudge], loops: Sequence[Loop], cwd: str | None
+    workspaces: Workspaces, due: Sequence[DueNudge], loops: Sequence[Loop], cwd: str | None, agent: str | None
 ) -> DueNudge | None:
-    """The nudge of the loop whose work is at `cwd`, or else where the session last worked.
+    """The nudge of the loop whose work is at `cwd`, or else where the agent last worked.
 
     `loops` are all of the session's that may go on, latest first. This runs git, so it needs a worker thread.
     """
-    roots = [due[0].root]
-    with suppress(WorkflowError):  # the agent may have deleted the folder that it is in
-        roots.insert(0, workspaces.root(cwd or due[0].root))
+    roots = [nudge.root for nudge in due if nudge.agent == agent][:1]
+    # Without `cwd`, only a subagent can be placed by the first due loop. The main agent's due loops include
+    # those of its subagents, which may be in other folders.
+    if cwd := cwd or (agent and due[0].root):
+        with suppress(WorkflowError):  # the agent may have deleted the folder that it is in
+            roots.insert(0, workspaces.root(cwd))
     for root in filter(os.path.isdir, dict.fromkeys(roots)):
         repository = workspaces.repository_of(root)
         if not (near := [loop for loop in loops if loop.repository == repository]):
@@ -31,7 +34,7 @@ def nudge_to_give(
         if not wanted:
             continue
         place = workspaces.place(root)
-        loop = loop_for(near, place, signs := SignsAt(workspaces, place, files))
+        loop = loop_for(near, place, signs := SignsAt(workspaces, place, files), agent)
         if loop and (nudge := wanted.get(loop.id)) and _is_unreviewed(workspaces, root, nudge, loop, signs):
             return nudge
     return None

@@ -1,9 +1,10 @@
-"""The text that tells a host's agent when to use the workflow."""
+"""The text that tells an agent when to use the workflow. Hooks use this, so it imports no pydantic."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from codex_workflow.settings import PROJECT_FILE, AutoTrigger, load_settings, parse_project
+from codex_workflow.settings_files import typed_values
 from codex_workflow_protocol.errors import WorkflowError
 
 _NEVER = "Never use it for questions, explanations or trivial edits."
@@ -11,7 +12,7 @@ _ON_REQUEST = (
     "When the user asks for a review of existing work, call codex_workflow_review_only, with `reportOnly` "
     "unless they want it fixed too."
 )
-_WHEN: dict[AutoTrigger, str] = {
+_WHEN: dict[str, str] = {
     "off": f"Call codex_workflow_start only when the user asks for a Codex plan. {_ON_REQUEST}",
     "complex": (
         "Call codex_workflow_start before you edit when a change is wide or risky: several modules, a public "
@@ -29,7 +30,7 @@ def _text(name: str) -> str:
     return (Path(__file__).parent / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def policy_text(trigger: AutoTrigger) -> str:
+def policy_text(trigger: str) -> str:
     return _text("policy").format(when=_WHEN[trigger])
 
 
@@ -39,11 +40,8 @@ def dispatcher_instructions() -> str:
 
 def instructions() -> str:
     """The policy for an MCP host, which names no project but usually starts its servers inside one."""
-    try:
-        here = Path.cwd()  # git is not asked, because the handshake would have to wait for it
-        root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
-        source = (root / PROJECT_FILE).read_bytes() if (root / PROJECT_FILE).is_file() else None
-        trigger = load_settings().under(parse_project(source)).auto_trigger
-    except (WorkflowError, OSError):  # the first tool call reports it, where the user will see it
-        trigger = "complex"
+    chosen = []
+    with suppress(WorkflowError, OSError):  # the first tool call reports bad settings, where the user sees it
+        chosen = typed_values("auto_trigger", Path.cwd())
+    trigger = next((str(value) for value in chosen if str(value) in _WHEN), "complex")
     return f"{policy_text(trigger)} {_POLLING}"

@@ -66,7 +66,10 @@ fi""",
 
 
 def gate(hook: str, launch: Launch) -> str:
-    """It names the program and our variables in full, since a desktop program has neither from the shell."""
+    """The gate script. It spells out our program's path and our variables.
+
+    A desktop program that runs git does not have the PATH or the variables of the user's shell.
+    """
     program = shlex.quote(Path(launch.command[0]).as_posix())
     variables = [f"{name}={shlex.quote(value)}" for name, value in launch.env.items()]
     command = " ".join([*variables, program, *launch.command[1:]])
@@ -74,7 +77,7 @@ def gate(hook: str, launch: Launch) -> str:
 
 
 def line(hook: str) -> str:
-    """It ends in a comment, so that it works with either kind of line end."""
+    """The line that reads the gate. It ends in a comment, so that a CRLF line end does no harm."""
     return (
         f'codex_workflow_gate="$(git rev-parse --git-common-dir)/{NAME}/{hook}"; '
         '[ ! -f "$codex_workflow_gate" ] || . "$codex_workflow_gate" '
@@ -86,8 +89,8 @@ def new_hook(hook: str) -> str:
     return f"{_SHEBANG}# Created by {NAME}. Your own commands can follow the next line.\n{line(hook)}"
 
 
-def stand_in(hook: str) -> str:
-    """The hook that takes the place of one that was moved aside."""
+def wrapper(hook: str) -> str:
+    """The hook that takes the place of one that was moved aside. It has our line, and then runs that hook."""
     return (
         f"{_SHEBANG}{line(hook)}"
         f'moved="$(CDPATH= cd -P "$(dirname "$0")" && pwd){ASIDE}/{hook}"\n'
@@ -96,7 +99,7 @@ def stand_in(hook: str) -> str:
 
 
 def is_shell(text: str) -> bool:
-    """Git gives a script that names no interpreter to the shell."""
+    """Whether a hook is a plain shell script. Git runs a script that has no `#!` line with the shell."""
     if _STARTS_ITSELF.search(text):
         return False
     return bool(_OF_A_SHELL.match(text)) if text.startswith("#!") else "\0" not in text
@@ -107,7 +110,11 @@ def has_line(text: str) -> bool:
 
 
 def begins_with_line(text: str) -> bool:
-    """A command before the line could exit or read the refs, and would run twice."""
+    """Whether our line comes before any command of the user's.
+
+    An earlier command could exit, or use up the refs on stdin. It would also run twice, because the gate
+    starts the hook again.
+    """
     found = _LINE.search(text)
     return bool(found and _HARMLESS.fullmatch(text, 0, found.start()))
 

@@ -1,4 +1,4 @@
-"""GitHub's API, through `gh`, which holds the login. Requests go one at a time, at GitHub's pace."""
+"""GitHub's API, through `gh`, which holds the login. Requests go one at a time, and obey rate limits."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from email.message import Message
 from email.parser import HeaderParser
 from typing import Any, NamedTuple
 
-from codex_workflow.hosts.github.programs import Ran, run
+from codex_workflow.hosts.programs import Ran, run
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -86,7 +86,10 @@ class Api:
         return f"repos/{self.address.repository}/{path}"
 
     def _request(self, method: str, path: str, fields: dict[str, Any] | None = None) -> _Reply:
-        """Only a request that met a rate limit is sent again. After any other failure it may have counted."""
+        """Send one request. It is repeated only after a rate limit.
+
+        After any other failure GitHub may have carried it out, and a repeat could post a comment twice.
+        """
         args = ["api", "--hostname", self.address.host, "--include", "--method", method]
         args += ["--input", "-"] if fields else []
         attempt = 0

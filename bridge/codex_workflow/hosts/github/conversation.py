@@ -88,7 +88,7 @@ class Conversation:
                 self._write_summary(summary)
             self._write_comments(comments, lead)
         except WorkflowError as error:
-            message = f"{error.message} Another `publish` posts only what is still missing."
+            message = f"{error.message} Run `publish` again: it posts only what is still missing."
             raise WorkflowError(error.kind, message) from None
 
     def _write_summary(self, summary: Summary) -> None:

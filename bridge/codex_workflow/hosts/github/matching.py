@@ -37,6 +37,7 @@ def matches(findings: Sequence[Spot], comments: Sequence[Spot]) -> dict[int, int
 
 
 def _likeness(finding: Spot, comment: Spot) -> tuple[float, bool] | None:
+    """How well a comment fits a finding, where greater is better. None if it is about something else."""
     if finding.path != comment.path:
         return None
     ours, theirs = (set(re.findall(r"\w+", spot.title.casefold())) for spot in (finding, comment))
@@ -45,6 +46,7 @@ def _likeness(finding: Spot, comment: Spot) -> tuple[float, bool] | None:
         is_there, is_near = finding.line == comment.line, abs(finding.line - comment.line) <= _NEAR
     else:
         is_there, is_near = finding.code == comment.code, True
-    # People may have resolved a closed comment's thread, so its line alone must not put a new fault there.
+    # Being on the same line is enough only for an open comment. Someone may have resolved the thread of a
+    # closed one, and a new finding would be hidden there.
     is_same = shared == 1 or (is_near and shared >= _ALIKE) or (is_there and comment.is_open)
     return (shared + is_there, comment.is_open) if is_same else None

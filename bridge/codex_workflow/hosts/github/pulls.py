@@ -6,7 +6,7 @@ They are kept under refs/codex-workflow/pull/N/, so that `git gc` leaves them al
 from typing import Any, NamedTuple
 
 from codex_workflow.hosts.github.api import Address, Api, Say, locate
-from codex_workflow.hosts.github.clone import Clone
+from codex_workflow.hosts.github.fetcher import Fetcher
 from codex_workflow.workflow.text import one_line, printable
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import PullRequest
@@ -27,23 +27,23 @@ class _Base(NamedTuple):
 
 def fetch_pull_request(cwd: str, number: int, base: str | None, say: Say) -> Fetched:
     """`base` is the ref that the user gave with `--base`, if any."""
-    clone = Clone(cwd)
+    fetcher = Fetcher(cwd)
     address, pull, trouble = _ask_github(cwd, number, say)
-    remote = clone.remote_for(address.repository if address else None)
+    remote = fetcher.remote_for(address.repository if address else None)
     if trouble:
         say(f"Going on with git alone, and so with no title or description. {trouble}")
-    chosen = _given_base(clone, remote, base) if base else _own_base(clone, remote, pull)
+    chosen = _given_base(fetcher, remote, base) if base else _own_base(fetcher, remote, pull)
     say(one_line(f"Fetching pull request {number} from {remote}. Its base is {chosen.words}."))
 
     head_ref, base_ref = (f"refs/codex-workflow/pull/{number}/{end}" for end in ("head", "base"))
     sources = {head_ref: f"refs/pull/{number}/head"}
     if chosen.is_local:
-        clone.keep(base_ref, chosen.source)
+        fetcher.keep(base_ref, chosen.source)
     else:
         sources[base_ref] = chosen.source
-    clone.fetch(remote, sources)
-    fork = clone.fork_point(remote, sources, base_ref, head_ref)
-    head, tip = clone.commit(head_ref), clone.commit(base_ref)
+    fetcher.fetch(remote, sources)
+    fork = fetcher.fork_point(remote, sources, base_ref, head_ref)
+    head, tip = fetcher.commit(head_ref), fetcher.commit(base_ref)
 
     if address and head != pull["head"]["sha"]:
         raise WorkflowError(
@@ -59,7 +59,7 @@ def fetch_pull_request(cwd: str, number: int, base: str | None, say: Say) -> Fet
     if not fork:
         message = f"Pull request {number} shares no history with that base. Give another with --base."
         raise WorkflowError("invalid_params", message)
-    clone.fetch_files(fork, tip, head)
+    fetcher.fetch_files(fork, tip, head)
     found = PullRequest(number=number, url=address.url if address else None, base=tip, head=head)
     return Fetched(found, _account(pull, say) if pull else "")
 
@@ -73,20 +73,24 @@ def _ask_github(cwd: str, number: int, say: Say) -> tuple[Address | None, Any, s
     return address, Api(cwd, address, say).pull(), ""
 
 
-def _given_base(clone: Clone, remote: str, name: str) -> _Base:
-    """A branch is taken from the remote. A local one that lags would add other people's work."""
+def _given_base(fetcher: Fetcher, remote: str, name: str) -> _Base:
+    """The base that `--base` names.
+
+    A branch is taken from the remote. If the local branch were behind, the review would include other
+    people's commits.
+    """
     branch = name.removeprefix(f"{remote}/")
-    if clone.has_branch(remote, branch):
+    if fetcher.has_branch(remote, branch):
         return _Base(f"refs/heads/{branch}", f"{branch} there, from --base")
-    if commit := clone.commit(name):
+    if commit := fetcher.commit(name):
         return _Base(commit, f"the commit {commit[:8]}, from --base", is_local=True)
     message = f"--base {one_line(name, 100)} is neither a branch of {remote} nor a commit here."
     raise WorkflowError("invalid_params", message)
 
 
-def _own_base(clone: Clone, remote: str, pull: Any) -> _Base:
+def _own_base(fetcher: Fetcher, remote: str, pull: Any) -> _Base:
     if not pull:
-        if not (branch := clone.default_branch(remote)):
+        if not (branch := fetcher.default_branch(remote)):
             raise WorkflowError(
                 "invalid_params", f"{remote} has no default branch. Give the base with --base."
             )
@@ -96,7 +100,7 @@ def _own_base(clone: Clone, remote: str, pull: Any) -> _Base:
     branch = pull["base"]["ref"]
     if pull["state"] != "open":  # since then the branch may have taken in these commits, or have been deleted
         return _Base(pull["base"]["sha"], f"{branch} as it was before the pull request was {state_of(pull)}")
-    if not clone.is_ref_name(f"refs/heads/{branch}"):
+    if not fetcher.is_ref_name(f"refs/heads/{branch}"):
         message = f"Git allows no branch named {one_line(branch, 100)}. Give the base with --base."
         raise WorkflowError("invalid_params", message)
     return _Base(f"refs/heads/{branch}", branch)

@@ -17,7 +17,8 @@ def read_text(path: Path) -> tuple[str, str]:
         return "", ""
     except UnicodeDecodeError:
         raise Unsafe("it is not UTF-8") from None
-    return _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+    mark = _BOM if text.startswith(_BOM) else ""
+    return mark, text.removeprefix(_BOM)
 
 
 def check_writable(path: Path) -> None:

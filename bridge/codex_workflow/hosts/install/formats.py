@@ -50,10 +50,13 @@ def _without(entry: Format, text: str) -> str:
 
 
 def updated(old: ServerEntry | None, new: ServerEntry) -> ServerEntry:
-    """Keys and variables that the user added to our entry stay."""
-    variables = (old or {}).get("env")
-    theirs = {k: v for k, v in variables.items() if k not in CARRIED} if isinstance(variables, dict) else {}
-    return (old or {}) | new | {"env": theirs | new["env"]}
+    """Our entry brought up to date. Keys and variables that the user added to it stay."""
+    old = old or {}
+    entry = old | new
+    if "env" in new and isinstance(old.get("env"), dict):
+        users_own = {name: value for name, value in old["env"].items() if name not in CARRIED}
+        entry["env"] = users_own | new["env"]
+    return entry
 
 
 def as_entry(value: object, where: str) -> ServerEntry | None:

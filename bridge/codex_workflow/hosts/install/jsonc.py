@@ -1,7 +1,11 @@
-"""Our entry in JSON with comments and trailing commas. No byte outside the entry changes.
+"""Edits our entry in JSON that may have comments and trailing commas. No byte outside the entry changes.
 
-A new member goes first in its object, so that no other needs a comma. In an empty object it directly follows
-the brace, and in one that we create it has a line of its own. That is how `remove` knows whose object it is.
+A new member goes first in its object, so that no other member needs a new comma. A new item goes last in its
+list. In a path, an item's key is its index as a string.
+
+Uninstalling must remove an object or a list that we created, but keep one that the user had left empty. The
+layout tells them apart. In the user's empty object our member directly follows the brace.
+In an object that we create, it starts on a line of its own.
 """
 
 import json
@@ -21,7 +25,6 @@ from codex_workflow.hosts.install.launch import NAME
 
 _GAP = re.compile(r"(?:\s+|//[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
 _REST_OF_LINE = re.compile(r"[ \t]*(?://[^\r\n]*)?(?=\r?\n)")
-_INDENT = re.compile(r'^([ \t]+)"', re.MULTILINE)
 
 
 @dataclass
@@ -50,14 +53,16 @@ def _node(text: str, at: int) -> _Node:
     at = _skip(text, at + 1)
     while not text.startswith(closer, at):
         if closer == "]":
-            node.value.append((item := _node(text, at)).value)
+            item = node.members[str(len(node.value))] = _node(text, at)
+            node.value.append(item.value)
         else:
             key = _node(text, at)
             if not (isinstance(key.value, str) and text.startswith(":", colon := _skip(text, key.end))):
                 raise json.JSONDecodeError("Expecting a quoted name and ':'", text, at)
             # If a key is repeated, the last one counts.
             item = node.members[key.value] = _node(text, _skip(text, colon + 1))
-            item.key_start, item.comma_before, node.value[key.value] = at, comma, item.value
+            node.value[key.value] = item.value
+        item.key_start, item.comma_before = at, comma
         if text.startswith(",", at := _skip(text, item.end)):
             item.comma_after = comma = at
             at = _skip(text, at + 1)
@@ -82,29 +87,75 @@ def _parse(text: str) -> _Node | None:
     return root
 
 
-def _set(text: str, path: tuple[str, ...], value: object) -> str:
-    newline, unit = newline_of(text), found[1] if (found := _INDENT.search(text)) else "  "
+def settings_in(text: str) -> dict[str, Any]:
+    return dict(root.value) if (root := _parse(text)) else {}
 
-    def render(value: object, depth: int) -> str:
-        return json.dumps(value, indent=unit, ensure_ascii=False).replace("\n", newline + unit * depth)
 
-    node, depth = _parse(text), 0
-    while node and depth < len(path) and path[depth] in node.members:
-        node, depth = node.members[path[depth]], depth + 1
-    if node and depth == len(path):
-        return text if node.value == value else text[: node.start] + render(value, depth) + text[node.end :]
-    for key in reversed(path[depth + bool(node) :]):
-        value = {key: value}
-    if node is None:
-        return with_block(text, render(value, 0).replace(newline, "\n") + "\n")
-    at, name = node.start + 1, json.dumps(path[depth])
+def _along(text: str, path: tuple[str, ...]) -> list[_Node]:
+    """The root, and the node for each key of `path` as far as they exist."""
+    nodes = [root] if (root := _parse(text)) else []
+    for key in path:
+        if not (nodes and key in nodes[-1].members):
+            break
+        nodes.append(nodes[-1].members[key])
+    return nodes
+
+
+def _indent_of(text: str) -> str:
+    """One level of indentation. Only a member of the root shows it, since any other lies deeper."""
+    members = root.members.values() if (root := _parse(text)) else ()
+    leads = (text[: member.key_start].rpartition("\n")[2] for member in members)
+    return next((lead for lead in leads if lead.isspace()), "  ")
+
+
+def _rendered(text: str, value: object, depth: int) -> str:
+    """`value` in the style of `text`."""
+    unit = _indent_of(text)
+    return json.dumps(value, indent=unit, ensure_ascii=False).replace("\n", newline_of(text) + unit * depth)
+
+
+def with_item(text: str, path: tuple[str, ...], value: object) -> str:
+    """Appends `value` to the list at `path`, which is made if it is missing."""
+    if len(nodes := _along(text, path)) <= len(path):
+        return with_value(text, path, [value])
+    if not (items := list(nodes[-1].members.values())):
+        at = nodes[-1].start + 1
+        return text[:at] + _rendered(text, value, len(path)) + text[at:]
+    at, depth = items[-1].end, len(path) + 1
+    return (
+        f"{text[:at]},{newline_of(text)}{_indent_of(text) * depth}{_rendered(text, value, depth)}{text[at:]}"
+    )
+
+
+def with_value(text: str, path: tuple[str, ...], value: object) -> str:
+    """Sets the value at `path`, and creates the objects on the way that are missing."""
+    newline = newline_of(text)
+    nodes = _along(text, path)
+    if not nodes:  # the file has no JSON yet
+        return with_block(text, _rendered(text, _nested(path, value), 0).replace(newline, "\n") + "\n")
+    node, depth = nodes[-1], len(nodes) - 1
+    if depth == len(path):  # the value exists
+        if node.value == value:
+            return text
+        return text[: node.start] + _rendered(text, value, depth) + text[node.end :]
+    name, value = json.dumps(path[depth]), _nested(path[depth + 1 :], value)
+    at = node.start + 1
     if not node.members:
-        return f"{text[:at]}{name}: {render(value, depth)}{text[at:]}"
-    at = rest.end() if (rest := _REST_OF_LINE.match(text, at)) else at
-    return f"{text[:at]}{newline}{unit * (depth + 1)}{name}: {render(value, depth + 1)},{text[at:]}"
+        return f"{text[:at]}{name}: {_rendered(text, value, depth)}{text[at:]}"
+    if rest := _REST_OF_LINE.match(text, at):  # a comment after the brace stays on that line
+        at = rest.end()
+    indent = _indent_of(text) * (depth + 1)
+    return f"{text[:at]}{newline}{indent}{name}: {_rendered(text, value, depth + 1)},{text[at:]}"
+
+
+def _nested(path: tuple[str, ...], value: object) -> object:
+    for key in reversed(path):
+        value = {key: value}
+    return value
 
 
 def _cut(text: str, holder: _Node, name: str) -> str:
+    """Removes one member with its comma, and with the line break before it unless that ends a comment."""
     member = holder.members[name]
     before, after = text[: member.key_start], text[member.end :]
     if member.comma_after is not None:
@@ -118,8 +169,20 @@ def _cut(text: str, holder: _Node, name: str) -> str:
 
 
 def _made_for(text: str, holder: _Node, member: _Node) -> bool:
+    """Whether we created `holder` just for `member`. The module's docstring gives the rule."""
     lead, tail = text[holder.start + 1 : member.key_start], text[member.end : holder.end - 1]
     return "\n" in lead and not (lead + tail).strip()
+
+
+def without(text: str, path: tuple[str, ...]) -> str:
+    """Removes the value at `path`, and each object or list around it that we made for it."""
+    nodes = _along(text, path)
+    for holder, key in reversed(list(zip(nodes, path, strict=False))):
+        if not _made_for(text, holder, holder.members[key]):
+            return _cut(text, holder, key)
+    root, newline = nodes[0], newline_of(text)
+    end = root.end + len(newline) if text.startswith(newline, root.end) else root.end
+    return without_lines(text, root.start, end)
 
 
 @dataclass
@@ -129,26 +192,17 @@ class Jsonc:
     empty = "{}\n"
 
     def read(self, text: str) -> ServerEntry | None:
-        root = _parse(text)
-        servers = as_entry(root.value.get(self.section, {}) if root else {}, f"`{self.section}`")
+        servers = as_entry(settings_in(text).get(self.section, {}), f"`{self.section}`")
         if servers is None:
             raise Unsafe(f"`{self.section}` is null")
         return as_entry(servers.get(self.name), f"`{self.name}`")
 
     def put(self, text: str, entry: ServerEntry) -> str:
         if self.read(text) is None:
-            return _set(text, (self.section, self.name), entry)
+            return with_value(text, (self.section, self.name), entry)
         for key, value in entry.items():
-            text = _set(text, (self.section, self.name, key), value)
+            text = with_value(text, (self.section, self.name, key), value)
         return text
 
     def remove(self, text: str) -> str:
-        root = _parse(text)
-        assert root
-        servers = root.members[self.section]
-        if not _made_for(text, servers, servers.members[self.name]):
-            return _cut(text, servers, self.name)
-        if not _made_for(text, root, servers):
-            return _cut(text, root, self.section)
-        newline = newline_of(text)
-        return without_lines(text, root.start, root.end + len(newline) * text.startswith(newline, root.end))
+        return without(text, (self.section, self.name))

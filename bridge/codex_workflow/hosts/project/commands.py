@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from codex_workflow.hosts.peeking import text_of
 from codex_workflow.hosts.project.harmless import is_harmless
 from codex_workflow.system.executables import find_program
 
@@ -32,7 +33,10 @@ _NODE_PROGRAMS = {
 
 
 def candidates(root: Path, declared: Mapping[str, str]) -> Found:
-    """By the name that each check would get, less those that are `declared` already."""
+    """The commands to try, by the name that each check would get. Checks in `declared` are left out.
+
+    If several toolchains have one kind of check, each gets its own, as in `python-tests` and `node-tests`.
+    """
     toolchains = {"python": _python(root), "node": _node(root), "go": _go(root), "rust": _rust(root)}
     targets = _make(root)
     found: Found = {}
@@ -50,10 +54,7 @@ def candidates(root: Path, declared: Mapping[str, str]) -> Found:
 
 
 def _text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
-    except OSError:
-        return ""
+    return text_of(path).removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def _python(root: Path) -> Found:
@@ -64,8 +65,7 @@ def _python(root: Path) -> Found:
     config = "\n".join([*files, *(_text(root / name) for name in files)])
     venvs = [path.parent for path in (*root.glob(".venv/pyvenv.cfg"), *root.glob("venv/pyvenv.cfg"))]
     programs = [str(venv / folder) for venv in venvs for folder in ("bin", "Scripts")]
-    runners = (("uv.lock", "uv run --locked "), ("poetry.lock", "poetry run "))
-    runner = "" if venvs else next((words for lock, words in runners if (root / lock).exists()), "")
+    runner = "" if venvs else _python_runner(root)
     python = "python" if venvs or runner or find_program("python") else "python3"
 
     def uses(tool: str) -> bool:
@@ -77,12 +77,23 @@ def _python(root: Path) -> Found:
         tests = [f"{python} manage.py test"]
     else:
         tests = [f"{python} -m {each}" for each in _python_test_runners(root)]
-    mypy = "mypy" if re.search(r"mypy\][^\0]*?^(files|packages|modules) *=", config, re.M) else "mypy ."
-    tools = {"lint": ("ruff check --no-fix .", "flake8"), "types": (mypy, "pyright")}
-    found = {kind: [each for each in usual if uses(each.split()[0])] for kind, usual in tools.items()}
-    return {
-        kind: [runner + each for each in commands] for kind, commands in (found | {"tests": tests}).items()
+    mypy_has_targets = re.search(r"mypy\][^\0]*?^(files|packages|modules) *=", config, re.M)
+    tools = {
+        "lint": ("ruff check --no-fix .", "flake8"),
+        "types": ("mypy" if mypy_has_targets else "mypy .", "pyright"),
     }
+    found = {kind: [each for each in usual if uses(each.split()[0])] for kind, usual in tools.items()}
+    found["tests"] = tests
+    return {kind: [runner + each for each in commands] for kind, commands in found.items()}
+
+
+def _python_runner(root: Path) -> str:
+    """What to put before a command to run it in the project's environment."""
+    if (root / "uv.lock").exists():
+        return "uv run --locked "
+    if (root / "poetry.lock").exists():
+        return "poetry run "
+    return ""
 
 
 def _python_test_runners(root: Path) -> Iterator[str]:
@@ -105,7 +116,7 @@ def _node(root: Path) -> Found:
     # npm can run any project's scripts, and needs no download of the version that `packageManager` names.
     managers = [*(name for lock, name in locks if (root / lock).exists() and find_program(name)), "npm"]
 
-    def parts_of(name: str) -> Iterator[str]:
+    def called_by(name: str) -> Iterator[str]:
         yield from (f"pre{name}", f"post{name}")
         for call in re.findall(
             r"\b(?:p?npm|yarn|bun|run-[sp]|npm-run-all|concurrently)\b[^&|;]*", scripts[name]
@@ -116,13 +127,12 @@ def _node(root: Path) -> Found:
     found: Found = {}
     for kind, names in _NAMES.items():
         usable = (name for name in names if name in scripts and "no test specified" not in scripts[name])
-        script = next((name for name in usable if is_harmless(name, scripts, parts_of)), None)
-        found[kind] = [f"{manager} run {script}" for manager in managers if script] + [
-            f"npx {command}"
-            for command in _NODE_PROGRAMS[kind]
-            if (root / "node_modules" / ".bin" / command.split()[0]).exists()
-            and (kind != "types" or (root / "tsconfig.json").exists())
-        ]
+        script = next((name for name in usable if is_harmless(name, scripts, called_by)), None)
+        found[kind] = [f"{manager} run {script}" for manager in managers] if script else []
+        if kind != "types" or (root / "tsconfig.json").exists():
+            for command in _NODE_PROGRAMS[kind]:
+                if (root / "node_modules" / ".bin" / command.split()[0]).exists():
+                    found[kind].append(f"npx {command}")
     return found
 
 
@@ -138,7 +148,22 @@ def _rust(root: Path) -> Found:
 
 
 def _make(root: Path) -> Found:
-    text = next(filter(None, (_text(root / name) for name in ("GNUmakefile", "makefile", "Makefile"))), "")
+    makefiles = (_text(root / name) for name in ("GNUmakefile", "makefile", "Makefile"))
+    targets = _make_targets(next((text for text in makefiles if text), ""))
+
+    def called_by(name: str) -> list[str]:
+        needs, _, recipe = targets[name].partition("\n")
+        return " ".join([needs, *re.findall(r"(?i)\bmake\b.*", recipe)]).split()
+
+    found: Found = {}
+    for kind, names in _NAMES.items():
+        usable = [name for name in names if name in targets and is_harmless(name, targets, called_by)]
+        found[kind] = [f"make {usable[0]}"] if usable else []
+    return found
+
+
+def _make_targets(text: str) -> dict[str, str]:
+    """For each target, a line of its prerequisites and then its recipe, with simple variables expanded."""
     text = text.replace("\\\n", " ")
     targets: dict[str, str] = {}
     for names, body in re.findall(r"^([\w./ -]+?) *::?(?![:=])(.*(?:\n(?:[\t#].*|$))*)", text, re.M):
@@ -151,15 +176,4 @@ def _make(root: Path) -> Found:
             body = re.sub(r"\$[({](\w+)[)}]", lambda found: variables.get(found[1], found[0]), body)
         return body
 
-    targets = {name: expanded(body) for name, body in targets.items()}
-
-    def parts_of(name: str) -> list[str]:
-        needs, _, recipe = targets[name].partition("\n")
-        return " ".join([needs, *re.findall(r"(?i)\bmake\b.*", recipe)]).split()
-
-    return {
-        kind: [f"make {name}" for name in names if name in targets and is_harmless(name, targets, parts_of)][
-            :1
-        ]
-        for kind, names in _NAMES.items()
-    }
+    return {name: expanded(body) for name, body in targets.items()}

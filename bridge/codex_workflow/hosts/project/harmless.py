@@ -1,7 +1,7 @@
-"""Whether a project's script, by its text, only looks: it edits no file, installs nothing, and ends.
+"""Guesses from a script's text whether it is fit to be a check: it edits no file, installs nothing, and ends.
 
-Text cannot prove that. The trial in the sandbox fails a command that does edit a file. This is for the one
-that happens to have nothing to fix today, and for the watcher that would keep a person waiting.
+`init` also tries each command in the sandbox, and rejects one that edits a file. But that would miss
+`eslint --fix` on a day when there is nothing to fix, and a watcher would keep the person waiting.
 """
 
 import re
@@ -25,11 +25,14 @@ _BY_DEFAULT = re.compile(
 _TOLD_NOT_TO = re.compile(r"--check|--diff|\brun\b|--no-watch|--watch(?:All)?=false")
 
 
-def is_harmless(name: str, scripts: Mapping[str, str], parts_of: Callable[[str], Iterable[str]]) -> bool:
-    """`parts_of` gives words that may name the other scripts that one runs."""
+def is_harmless(name: str, scripts: Mapping[str, str], called_by: Callable[[str], Iterable[str]]) -> bool:
+    """Whether this script, and every script that it runs, looks harmless.
+
+    `called_by` gives the words of a script that may be the names of other scripts.
+    """
     reached = [name]
-    for each in reached:
-        reached += [part for part in {*parts_of(each)} if part in scripts and part not in reached]
+    for each in reached:  # the list grows as we go
+        reached += [other for other in {*called_by(each)} if other in scripts and other not in reached]
     commands = (command for each in reached for command in re.split(r"[&|;\n]", scripts[each]))
     return not any(map(_edits_or_watches, commands))
 

@@ -44,7 +44,9 @@ def _rows(hunk: str) -> list[Row]:
 
 def written(hunks: Iterable[Sequence[Row]]) -> str:
     """The hunks as text. Each line that is in the new file has its line number in front."""
-    return "@@\n".join(
-        "".join(f"{row.line} " * (row.sign in "+ ") + f"{row.sign}{row.text}\n" for row in hunk)
-        for hunk in hunks
-    )
+    return "@@\n".join("".join(map(_written_row, hunk)) for hunk in hunks)
+
+
+def _written_row(row: Row) -> str:
+    number = f"{row.line} " if row.sign in "+ " else ""
+    return f"{number}{row.sign}{row.text}\n"

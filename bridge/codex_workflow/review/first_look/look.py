@@ -9,7 +9,7 @@ from codex_workflow.review.first_look.hunks import Piece, written
 from codex_workflow.review.first_look.outline import Parsed, parse
 from codex_workflow.review.first_look.repeats import fold_repeats
 from codex_workflow.review.first_look.surroundings import Source, is_test, widen
-from codex_workflow.workflow.changes import FileChange, Part
+from codex_workflow.workflow.changes import DiffPart, FileChange
 from codex_workflow.workspace.copy.slot import Copy
 
 FIRST_LOOK_GROWTH = 1.15  # line numbers and context may grow a full part by this factor
@@ -26,25 +26,27 @@ class Look(NamedTuple):
     called: str = ""
 
 
-def first_look(copy: Copy, part: Part, changes: Sequence[FileChange], room: int) -> Look:
+def first_look(copy: Copy, part: DiffPart, changes: Sequence[FileChange], room: int) -> Look:
     """The part's diff with line numbers and the code around it, in at most `room` bytes."""
     patches = {change.path: change.patch for change in changes if change.hunks}
     parsed = {index: Piece.parse(*piece) for index, piece in enumerate(part.pieces) if piece[0] in patches}
-    whole = {index for index, piece in parsed.items() if piece.hunks}
+    had_hunks = {index for index, piece in parsed.items() if piece.hunks}
     repeats = fold_repeats(list(parsed.values()))
 
     def diff() -> str:
-        texts = (
-            patch if (piece := parsed.get(index)) is None else piece.header + written(piece.hunks)
-            for index, (_, patch) in enumerate(part.pieces)
-            if index not in whole or parsed[index].hunks
-        )
+        texts = []
+        for index, (_, patch) in enumerate(part.pieces):
+            piece = parsed.get(index)
+            if piece is None:
+                texts.append(patch)
+            elif piece.hunks or index not in had_hunks:  # otherwise `repeats` stands for all of its hunks
+                texts.append(piece.header + written(piece.hunks))
         return "".join(texts) + repeats
 
     if (room := room - len(diff().encode())) < 0:  # with very short lines, numbers outweigh the code
         return Look(part.patch)
-    # A file that is split across parts gets no more context, since lines that another part changes would look
-    # unchanged.
+    # A file that is split across parts of the diff gets no more context, since the lines that are changed in
+    # its other pieces would look unchanged.
     entire = [
         p for i, p in parsed.items() if p.hunks and not p.is_example and part.pieces[i][1] == patches[p.path]
     ]

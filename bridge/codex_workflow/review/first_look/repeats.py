@@ -82,12 +82,12 @@ def _same_lines(places: Places) -> str:
 
 
 def _same_words(edit: Edit, places: Places) -> str:
-    text, last = (
-        f"[In each of these lines, {edit[0][0]!r} became {edit[1][0]!r}, and nothing else changed:]\n",
-        "",
-    )
+    (old,), (new,) = edit
+    text = f"[In each of these lines, {old!r} became {new!r}, and nothing else changed:]\n"
+    last = ""
     for piece, hunk in places[1:]:
-        text += f"+++ b/{piece.path}\n" * (piece.path != last)
+        if piece.path != last:
+            text += f"+++ b/{piece.path}\n"
         text += "".join(f"{row.line} +{row.text}\n" for row in hunk if row.sign == "+")
         last = piece.path
     return text

@@ -66,9 +66,14 @@ class Source:
         for around in self._around.values():
             # Other code calls the outermost function, and calls a constructor by the name of its type.
             named = [each for each in around if each.name and not _CONSTRUCTOR.fullmatch(each.name)]
-            yield from [each.name for each in named if each.is_function][:1] or [e.name for e in named[-1:]]
+            functions = [each for each in named if each.is_function]
+            if functions:
+                yield functions[0].name
+            elif named:
+                yield named[-1].name
         for row in self.piece.changed:
-            yield from _REMOVED.findall(row.text[:300]) if row.sign == "-" else ()
+            if row.sign == "-":
+                yield from _REMOVED.findall(row.text[:300])
 
     def calls(self) -> Iterator[str]:
         """The names that the new lines call.

@@ -1,6 +1,6 @@
-"""What uses the changed names, and what the changed lines call, by `git grep` in the copy.
+"""Finds what uses the changed names, and what the changed lines call, by `git grep` in the copy.
 
-A name alone proves little, so a place that may well mean a namesake is left out.
+A match by name proves little, so it is left out if it may well be something else of the same name.
 """
 
 import posixpath
@@ -50,7 +50,7 @@ class Project:
         """The lines that use the names, in at most `room` characters. Rare names come first."""
         places, told = self._places([*names], lambda name: f"(^|{_EDGE}){name}({_EDGE}|$)"), ""
         for name in sorted(places, key=lambda name: len(places[name])):
-            if len(told) + len(name) < room:  # or files would be parsed for nothing
+            if len(told) + len(name) < room:  # do not parse files for an entry that cannot fit
                 entry = self._uses_of(name, names[name], places[name])
                 told += entry if len(told) + len(entry) <= room else ""
         return told
@@ -67,19 +67,27 @@ class Project:
         return told
 
     def _uses_of(self, name: str, home: str, places: Sequence[Place]) -> str:
+        """The entry for one name: a heading that counts what is not listed, and a line for each use."""
         code = [place for place in places if not is_test(place.path)]
-        tests, rows, looked_at = len(places) - len(code), list[Place](), 0
-        for place in _one_of_each_file_first(code, home) if len(code) < _COMMON else ():
-            if len(rows) < _MAX_PLACES and looked_at < 2 * _MAX_PLACES:
+        rows, looked_at = list[Place](), 0
+        if len(code) < _COMMON:
+            for place in islice(_one_of_each_file_first(code, home), 2 * _MAX_PLACES):
+                if len(rows) == _MAX_PLACES:
+                    break
                 looked_at += 1
-                rows += [place] if self._is_use(place, name, home) else []
-        counts = (
-            f"{len(code) - looked_at} more" * (len(code) > looked_at),
-            f"{tests} in tests" * bool(tests),
-        )
-        rest = ", ".join(filter(None, counts))
-        head = f"{name}{f' ({rest})' if rest else ''}{':' if rows else '' if rest else ': none'}\n"
-        return head + "".join(f"  {path}:{line}: {text}\n" for path, line, text in sorted(rows))
+                if self._is_use(place, name, home):
+                    rows.append(place)
+        unlisted = []
+        if len(code) > looked_at:
+            unlisted.append(f"{len(code) - looked_at} more")
+        if len(places) > len(code):
+            unlisted.append(f"{len(places) - len(code)} in tests")
+        head = f"{name} ({', '.join(unlisted)})" if unlisted else name
+        if rows:
+            head += ":"
+        elif not unlisted:
+            head += ": none"
+        return f"{head}\n" + "".join(f"  {path}:{line}: {text}\n" for path, line, text in sorted(rows))
 
     def _is_use(self, place: Place, name: str, home: str) -> bool:
         file = self._parsed(place.path)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from codex_workflow.server.lsp.items import can_be_disputed, title_of
 from codex_workflow.server.lsp.messages import PREFIX, Command
 from codex_workflow.server.lsp.placing import Mark
-from codex_workflow.workflow.record import Entry, Workflow
+from codex_workflow.server.lsp.window import without_links
+from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.sessions import ANONYMOUS
 from codex_workflow.workflow.standing import standing_of
-from codex_workflow.workflow.text import counted, one_line
+from codex_workflow.workflow.text import counted
 from codex_workflow_protocol.envelope import Json
 
 _MAX_MARKS = 30  # more would not be usable in a menu
@@ -31,14 +33,14 @@ def actions_for(marks: Sequence[Mark], literals: bool) -> list[Json]:
 
 
 def _responses(mark: Mark) -> Iterator[Json]:
+    """Waiving comes last, because a menu's first entry is one key press away."""
     record, item = mark.record, mark.item
-    title = one_line(item.title if isinstance(item, Entry) else item.text, 60)
+    title = without_links(title_of(item))  # VS Code may repeat it in a notification
+    yield _command(f"Ask about {item.id}: {title}", "ask", record, id=item.id)
+    if record.active and can_be_disputed(item):  # a dispute needs a round
+        yield _command(f"Dispute {item.id}: {title}", "dispute", record, id=item.id)
     if record.phase != "passed":  # a clean report has only notes, and is finished
         yield _command(f"Waive {item.id}: {title}", "waive", record, ids=[item.id])
-    yield _command(f"Ask about {item.id}: {title}", "ask", record, id=item.id)
-    # No argument settles a failed check or a file that no model can read, and a dispute needs a round.
-    if record.active and not (isinstance(item, Entry) and item.kind in ("check", "unread")):
-        yield _command(f"Dispute {item.id}: {title}", "dispute", record, id=item.id)
 
 
 def _rulings(record: Workflow) -> Iterator[Json]:
@@ -52,7 +54,7 @@ def _rulings(record: Workflow) -> Iterator[Json]:
         yield _command(f"Accept the work with {counted(len(record.ledger.open), 'note')}", "accept", record)
     # The agent of a named session, or of a dispatched plan, asks for its own reviews.
     if record.session_id.startswith(ANONYMOUS) and not record.dispatch:
-        yield _command("Review again", "review", record)
+        yield _command("Review again", "reviewPart" if record.verdict.partial else "review", record)
     yield _command(f"Cancel workflow {record.id}", "cancel", record)
 
 

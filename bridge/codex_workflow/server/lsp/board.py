@@ -1,6 +1,6 @@
-"""Keeps the editor's diagnostics, and its view of other processes' runs, in step with the store.
+"""Keeps the editor's diagnostics, and its progress bars for other processes' runs, in step with the store.
 
-It sends how things are now, not each step on the way, so a slow editor costs no memory.
+It sends only the current state, not each change. So nothing piles up in memory if the editor is slow.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -27,10 +27,11 @@ _DISK_SECONDS, _DISK_SECONDS_PER_MARK = 3, 0.1
 
 
 class Board:
-    def __init__(self, server: Server, editor: Editor, window: Window) -> None:
+    def __init__(self, server: Server, editor: Editor, window: Window, on_look: Callable[[], None]) -> None:
         self._server = server
         self._editor = editor
         self._window = window
+        self._on_look = on_look  # called whenever the store or the editor's folders may have changed
         self._standing: Sequence[Workflow] = ()
         self._sheets: dict[Path, Sheet] = {}
         self._published: dict[str, list[Json]] = {}
@@ -57,7 +58,10 @@ class Board:
             nursery.start_soon(self._persist, self._publish)
 
     async def _persist(self, loop: Callable[[], Awaitable[NoReturn]]) -> None:
-        """Bad settings or a locked store are reported once, and can be repaired with the editor open."""
+        """Run `loop` again whenever it fails, and report each new failure once.
+
+        The person can then repair bad settings or a locked store without restarting the editor.
+        """
         while True:
             try:
                 await loop()
@@ -76,6 +80,7 @@ class Board:
                 self._standing = scene.standing
                 self._place_again.set()
             self._show_runs(nursery, scene.elsewhere)
+            self._on_look()
             self._complaint = None
             await follower.wait(self._look_again)
 
@@ -91,9 +96,10 @@ class Board:
             self._runs[run.workflow_id].send_nowait(run.text)
 
     async def _show_run(self, workflow_id: str, news: trio.MemoryReceiveChannel[str]) -> None:
-        """The bar cannot cancel the run.
+        """Show another process's run as a progress bar.
 
-        An editor may drop a bar for any reason, and another process owns the run.
+        The bar has no cancel button. The run is not ours, and an editor may cancel a bar without being asked
+        to.
         """
         shown = None
         async with self._window.progress(f"Codex workflow {workflow_id}") as report:
@@ -106,9 +112,8 @@ class Board:
 
         while True:
             marks = sum(len(sheet.marks) for sheet in self._sheets.values())
-            with trio.move_on_after(
-                _DISK_SECONDS + marks * _DISK_SECONDS_PER_MARK if marks else float("inf")
-            ):
+            until_disk_is_read = _DISK_SECONDS + marks * _DISK_SECONDS_PER_MARK if marks else float("inf")
+            with trio.move_on_after(until_disk_is_read):
                 await self._place_again.wait()
                 await trio.sleep(_TYPING_SECONDS)
             self._place_again = trio.Event()

@@ -1,10 +1,12 @@
 """The editor's folders and open documents. Workflows name real paths; an editor may spell them otherwise."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from codex_workflow.engine import instant
+from codex_workflow.system.disk import MAX_FILE_BYTES
 from codex_workflow.system.uris import local_path, uri_below
 from codex_workflow_protocol.errors import WorkflowError
 
@@ -18,6 +20,20 @@ class Document:
     uri: str
     path: Path
     text: str
+    saved: str  # its text when it was opened, or last saved
+
+    def is_unsaved(self) -> bool:
+        """Whether the person has made edits that are not on disk.
+
+        The text must differ both from `saved` and from the file. If it equals `saved`, another program
+        changed the file. If it equals the file, the editor has reloaded that change.
+        """
+        if self.text == self.saved:
+            return False
+        with suppress(OSError, UnicodeDecodeError):
+            if self.path.stat().st_size <= MAX_FILE_BYTES:
+                return self.path.read_bytes().decode("utf-8-sig").splitlines() != self.text.splitlines()
+        return True
 
 
 @dataclass
@@ -47,6 +63,21 @@ class Editor:
             return uri_below(self.folders[folder], path.relative_to(folder))
         return path.as_uri()
 
+    def unsaved_in(self, root: str) -> list[str]:
+        """The files below `root` that have unsaved edits, relative to it."""
+        inside = (document for document in self.documents.values() if document.path.is_relative_to(root))
+        return sorted({each.path.relative_to(root).as_posix() for each in inside if each.is_unsaved()})
+
+    def projects(self) -> list[Path]:
+        """For each folder: its repository, or else the repositories in it, or else the folder itself."""
+        found: list[Path] = []
+        for folder in self.folders:
+            if repository := _repository_of(folder):
+                found.append(repository)
+            else:
+                found += _repositories_in(folder) or [folder]
+        return [*dict.fromkeys(found)]
+
     def cwd_for(self, uri: str | None) -> str:
         """The folder that a command is about."""
         if uri is None:
@@ -56,13 +87,18 @@ class Editor:
             raise WorkflowError("invalid_params", "`uri` must be the file: URI of a saved file or a folder.")
         if path and (repository := _repository_of(path)):
             return str(repository)
-        # A folder without git is reviewed whole, which nobody wants of a folder of repositories.
+        # A folder without git is reviewed as one project. That would be wrong for a folder such as ~/src,
+        # which holds several repositories.
         folder = path and (self.folder_of(path) or (path if path.is_dir() else None))
-        if folder is None or any(_repository_of(marker.parent) for marker in folder.glob("*/.git")):
+        if folder is None or _repositories_in(folder):
             raise WorkflowError(
                 "invalid_params", "It is not clear which project is meant. Give the `uri` of a file in it."
             )
         return str(folder)
+
+
+def _repositories_in(folder: Path) -> list[Path]:
+    return sorted(marker.parent for marker in folder.glob("*/.git") if _repository_of(marker.parent))
 
 
 def _repository_of(path: Path) -> Path | None:

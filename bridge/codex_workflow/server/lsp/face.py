@@ -13,6 +13,7 @@ from codex_workflow.server.lsp import messages
 from codex_workflow.server.lsp.board import Board
 from codex_workflow.server.lsp.commands import Commands
 from codex_workflow.server.lsp.editor import Document, Editor, real_path
+from codex_workflow.server.lsp.overview import Overview
 from codex_workflow.server.lsp.window import Window
 from codex_workflow.server.native import native_methods
 from codex_workflow.server.transport.lifecycle import Server, run_server
@@ -25,7 +26,7 @@ _NOT_INITIALIZED = -32002
 _WHOLE_TEXT = 1
 _CAPABILITIES = {
     "positionEncoding": "utf-16",
-    "textDocumentSync": {"openClose": True, "change": _WHOLE_TEXT},
+    "textDocumentSync": {"openClose": True, "change": _WHOLE_TEXT, "save": {"includeText": True}},
     "executeCommandProvider": {
         "commands": [messages.PREFIX + name for name in get_args(messages.Command)],
         "workDoneProgress": True,
@@ -47,10 +48,12 @@ class LspFace:
         self._exit_with = exit_with
         self._editor = Editor()
         self._window = Window(server.outlet, server.nursery)
-        self._board = Board(server, self._editor, self._window)
+        self._overview = Overview(server, self._editor)
+        self._board = Board(server, self._editor, self._window, self._overview.refresh)
         self._commands = Commands(server, self._editor, self._window)
         self._initialized = False
         self._literals = False
+        self._wants_overview = False
         self._following: trio.CancelScope | None = None
         self._shut_down = False
 
@@ -58,9 +61,11 @@ class LspFace:
         lsp: dict[str, Handler] = {
             "initialized": self._begin,
             "workspace/didChangeWorkspaceFolders": self._folders_changed,
+            "workspace/didChangeWatchedFiles": self._files_changed,
             "workspace/executeCommand": self._execute,
             "textDocument/didOpen": self._opened,
             "textDocument/didChange": self._changed,
+            "textDocument/didSave": self._saved,
             "textDocument/didClose": self._closed,
             "textDocument/codeAction": self._actions,
             "window/workDoneProgress/cancel": self._cancel_progress,
@@ -92,6 +97,9 @@ class LspFace:
         self._window.creates_progress = client.supports("window", "workDoneProgress")
         self._window.shows_documents = client.supports("window", "showDocument", "support")
         self._literals = client.supports("textDocument", "codeAction", "codeActionLiteralSupport")
+        self._window.takes_input = client.supports("experimental", "codexWorkflow", "input")
+        self._window.saves = client.supports("experimental", "codexWorkflow", "save")
+        self._wants_overview = client.supports("experimental", "codexWorkflow", "overview")
         self._initialized = True
         actions = {"codeActionKinds": ["quickfix"]} if self._literals else True
         return {
@@ -102,14 +110,17 @@ class LspFace:
     async def _begin(self, params: Json) -> None:
         async def follow(scope: trio.CancelScope) -> None:
             with scope:
-                await self._board.run()
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._board.run)
+                    if self._wants_overview:
+                        nursery.start_soon(self._overview.run)
 
         if self._following is None:
             self._following = trio.CancelScope()
             self._server.nursery.start_soon(follow, self._following)
 
     async def _shutdown(self, params: Json) -> None:
-        """Runs park now, because some editors kill the process as soon as they have the answer."""
+        """Park the runs now, not at `exit`: some editors kill the process as soon as they have the answer."""
         self._shut_down = True
         if self._following:
             self._following.cancel()
@@ -131,7 +142,7 @@ class LspFace:
     async def _opened(self, params: Json) -> None:
         document = validated(messages.Opened, params).text_document
         if path := real_path(document.uri):
-            self._editor.documents[document.uri] = Document(document.uri, path, document.text)
+            self._editor.documents[document.uri] = Document(document.uri, path, document.text, document.text)
             self._board.refresh()
 
     async def _changed(self, params: Json) -> None:
@@ -139,9 +150,23 @@ class LspFace:
         if document := self._editor.documents.get(change.text_document.uri):
             self._editor.documents[document.uri] = replace(document, text=change.content_changes[-1].text)
             self._board.edited(document.path)
+            self._overview.text_changed()
+
+    async def _saved(self, params: Json) -> None:
+        saved = validated(messages.Saved, params)
+        if document := self._editor.documents.get(saved.text_document.uri):
+            text = document.text if saved.text is None else saved.text
+            self._editor.documents[document.uri] = replace(document, saved=text)
+        self._overview.files_changed()
+
+    async def _files_changed(self, params: Json) -> None:
+        self._overview.files_changed()
+        if any(each.uri.endswith("/.git/HEAD") for each in validated(messages.FilesChanged, params).changes):
+            self._board.refresh()  # the branch may be another one now
 
     async def _closed(self, params: Json) -> None:
         if self._editor.documents.pop(validated(messages.Closed, params).text_document.uri, None):
+            self._overview.text_changed()
             self._board.refresh()
 
     async def _actions(self, params: Json) -> list[Json]:

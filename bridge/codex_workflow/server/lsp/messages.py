@@ -9,6 +9,7 @@ from codex_workflow_protocol.params import Name, Params, Text, Words
 from codex_workflow_protocol.views import Role
 
 Token = int | str
+_AUTOMATIC = 2  # the `triggerKind` of a request that no person made
 
 
 class _Message(Params):
@@ -46,6 +47,10 @@ class FoldersChanged(_Message):
     event: _FolderEvent
 
 
+class FilesChanged(_Message):
+    changes: list[Resource]
+
+
 class _Content(_Message):
     text: str
 
@@ -60,6 +65,10 @@ class Opened(_Message):
 
 class Closed(_Message):
     text_document: Resource
+
+
+class Saved(Closed):
+    text: str | None = None
 
 
 class Changed(Closed):
@@ -77,6 +86,7 @@ class _Range(_Message):
 
 class _ActionContext(_Message):
     only: list[str] | None = None
+    trigger_kind: int | None = None
 
 
 class ActionsWanted(_Message):
@@ -86,8 +96,14 @@ class ActionsWanted(_Message):
 
     @property
     def wants_quick_fixes(self) -> bool:
-        only = self.context.only if self.context else None
-        return not only or "quickfix" in only or "" in only
+        """Whether to offer our actions in reply to this request.
+
+        An automatic request for one kind of action means that the editor will apply them all, as with "fix on
+        save". It gets none of ours, because they waive findings and cancel workflows.
+        """
+        if not (self.context and self.context.only):
+            return True
+        return self.context.trigger_kind != _AUTOMATIC and not {"quickfix", ""}.isdisjoint(self.context.only)
 
 
 class Execute(_Message):
@@ -113,6 +129,7 @@ class ReviewArguments(Target):
     paths: list[Name] = Field([], max_length=20_000)
     new_review_round: bool = False
     quick: bool = False
+    partial: bool = False
     thorough: bool = False
     focus: Text | None = None
     report_only: bool = False
@@ -120,18 +137,27 @@ class ReviewArguments(Target):
 
 class Question(Target):
     id: Name | None = None  # the finding or criterion that it is about
-    question: Text = ""
+    question: Text | None = None
     role: Role | None = None
 
 
-class Objection(Params):
-    workflow_id: Name
-    id: Name
-    reason: Text = ""
+class Objection(Target):
+    id: Name | None = None
+    reason: Text | None = None
 
 
 class Amendment(Target):
-    instruction: Words
+    instruction: Words | None = None
+
+
+class PlanArguments(Params):
+    uri: Name | None = None
+    task: Words | None = None
+    new: bool = False
+
+
+class Resumption(Target):
+    answers: dict[Name, Text] | None = None  # to the Planner's questions, by their ids
 
 
 class Ruling(Params):
@@ -139,5 +165,19 @@ class Ruling(Params):
     note: Text | None = None
 
 
-Command = Literal["review", "cancel", "waive", "accept", "reopen", "ask", "dispute", "amend"]
+Command = Literal[
+    "review",
+    "reviewSince",
+    "reviewPart",
+    "cancel",
+    "waive",
+    "accept",
+    "reopen",
+    "ask",
+    "dispute",
+    "amend",
+    "plan",
+    "resume",
+    "show",
+]
 PREFIX = "codex-workflow."

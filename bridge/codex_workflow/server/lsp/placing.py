@@ -24,6 +24,8 @@ _MAX_MESSAGE = 8000
 
 @dataclass(frozen=True)
 class Mark:
+    """An open finding or an unmet criterion, placed on a line."""
+
     record: Workflow
     item: Entry | Criterion
     line: int  # from 0
@@ -36,7 +38,7 @@ class Sheet:
 
     uri: str
     marks: tuple[Mark, ...]
-    inputs: object  # equal inputs give equal marks
+    inputs: object  # what the marks were made from; while it stays equal, they are reused
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def _items(record: Workflow, editor: Editor) -> Iterator[tuple[Path, _Item]]:
 
 
 def _locate(root: Path, name: str) -> Path | None:
-    """A model wrote `name`, so it may lead anywhere."""
+    """The file in `root` that a finding names, or None. A model wrote `name`, so it may lead outside."""
     if (relative := named_path(name)) is None:
         return None
     path = Path(os.path.realpath(root / os.fsdecode(relative)))

@@ -11,14 +11,20 @@ from codex_workflow.engine.caller import Caller
 from codex_workflow.server.mcp.tasks import Report, Work
 from codex_workflow.server.transport.lifecycle import Server
 from codex_workflow.server.transport.methods import refusal_for
+from codex_workflow.workflow.sessions import ANONYMOUS
 from codex_workflow_protocol.base import Model
 from codex_workflow_protocol.brief import Detail
 from codex_workflow_protocol.envelope import Json, encode
 from codex_workflow_protocol.errors import NeedsPerson, WorkflowError
 from codex_workflow_protocol.operations import OPERATIONS, Operation
 from codex_workflow_protocol.paging import page
-from codex_workflow_protocol.params import MAX_WAIT_SECONDS, Params
-from codex_workflow_protocol.views import ChildEvent, View
+from codex_workflow_protocol.params import MAX_WAIT_SECONDS, Params, StatusParams
+from codex_workflow_protocol.views import PASSES, ChildEvent, View
+
+WILL_BE_WOKEN = (
+    "The review is running in the background. An edit now needs another round. End your turn: you will be "
+    "woken with the verdict."
+)
 
 
 @dataclass
@@ -36,10 +42,11 @@ class Call:
 
     @property
     def detail(self) -> Detail:
-        if getattr(self.params, "detail", None) == "full" or getattr(
-            self.params, "include_usage_sources", False
-        ):
+        wants_sources = getattr(self.params, "include_usage_sources", False)
+        if wants_sources or getattr(self.params, "detail", None) == "full":
             return "full"
+        if isinstance(self.params, StatusParams) and not self.params.workflow_id:
+            return "recap"
         return "answer" if self.operation.method == "workflow/ask" else "brief"
 
 
@@ -55,8 +62,9 @@ class Outcome:
     value: Model | WorkflowError
 
     @property
-    def petition(self) -> tuple[str, str] | None:
-        return (self.value.question, self.value.terms) if isinstance(self.value, NeedsPerson) else None
+    def question_for_user(self) -> NeedsPerson | None:
+        """What to ask the user, if the call needs a person's consent."""
+        return self.value if isinstance(self.value, NeedsPerson) else None
 
     async def __call__(self, late: bool) -> Json:
         if isinstance(self.value, WorkflowError):
@@ -65,6 +73,7 @@ class Outcome:
             return tool_result(self.value.model_dump(mode="json"))
         try:
             view = await self.calls.rechecked(self.value) if late else self.value
+            view = view.but(next=WILL_BE_WOKEN) if self.calls.will_wake(self.call, view) else view
             cursor = getattr(self.call.params, "cursor", None)
             return tool_result(page(view, cursor, str(self.calls.reader.tool), self.call.detail))
         except Exception as error:
@@ -72,8 +81,9 @@ class Outcome:
 
 
 class Calls:
-    def __init__(self, server: Server, dispatcher: bool) -> None:
+    def __init__(self, server: Server, dispatcher: bool, wakes: bool) -> None:
         self._server = server
+        self._wakes = wakes
         self.reader = OPERATIONS["workflow/outcome" if dispatcher else "workflow/status"]
 
     async def make(self, call: Call, wait_seconds: float, report: Report) -> Outcome:
@@ -89,9 +99,22 @@ class Calls:
         except Exception as error:
             return Outcome(self, call, refusal_for(error))
 
+    def will_wake(self, call: Call, view: View) -> bool:
+        """Whether the caller may end its turn, because its host will start another with the verdict.
+
+        A subagent is never woken. Nor is an anonymous session, whose host has not run our hooks.
+        """
+        is_submitted = view.outcome == "running" and view.submission_state in (
+            "queued",
+            "sending",
+            "retrying",
+        )
+        is_reachable = not (getattr(call.params, "agent_id", None) or view.session_id.startswith(ANONYMOUS))
+        return self._wakes and is_submitted and is_reachable
+
     async def rechecked(self, view: View) -> View:
         """A pass is compared with the files again when it is delivered."""
-        if view.outcome not in ("passed", "stale"):
+        if view.outcome not in (*PASSES, "stale"):
             return view
         fields = {"workflow_id": view.id, "session_id": view.session_id, "wait_seconds": 0}
         latest: View = await self._server.call(
@@ -100,9 +123,9 @@ class Calls:
         return latest
 
     def revived(self, trace: str) -> Work | None:
-        """The work for a task that an earlier process began.
+        """The work for an MCP task that an earlier process began, or None if `trace` is not one of ours.
 
-        It reports how that task's workflow now stands.
+        The original call is not repeated. The work only reports how that call's workflow stands now.
         """
         workflow_id, is_ours, session_id = trace.partition(".")
         fields = {"workflow_id": workflow_id, "wait_seconds": MAX_WAIT_SECONDS} if workflow_id else {}

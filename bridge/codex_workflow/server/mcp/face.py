@@ -1,7 +1,7 @@
 """The MCP face. Older clients send `initialize`; newer ones put the version in each request's `_meta`."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from math import inf
@@ -10,9 +10,10 @@ import trio
 
 from codex_workflow import __version__
 from codex_workflow.engine import instant
-from codex_workflow.server.mcp.arguments import tool_arguments
+from codex_workflow.server.mcp.arguments import tool_arguments, with_codex_subagent
 from codex_workflow.server.mcp.calls import Call, Calls, refused
 from codex_workflow.server.mcp.elicitation import Elicitation, can_ask
+from codex_workflow.server.mcp.prompts import get_prompt, listed_prompts
 from codex_workflow.server.mcp.tasks import (
     EXTENSION,
     MISSING_CAPABILITY,
@@ -40,18 +41,31 @@ WAIT_SECONDS = 50  # many hosts give up on a call at 60
 _KEEPALIVE_SECONDS = 10
 
 
+@dataclass(frozen=True)
+class McpOptions:
+    dispatcher: bool
+    wait_seconds: float  # for a call that names no `waitSeconds`
+    has_prompts: bool
+    wakes: bool = False  # the host starts a turn for an idle agent when a verdict comes
+
+
 class McpFace:
-    def __init__(self, server: Server, dispatcher: bool) -> None:
+    def __init__(self, server: Server, options: McpOptions) -> None:
         self._server = server
-        self._dispatcher = dispatcher
-        audience = "host" if dispatcher else "agent"
+        self._options = options
+        audience = "host" if options.dispatcher else "agent"
         self._tools = {op.tool: op for op in OPERATIONS.values() if op.tool and op.audience == audience}
         self._declared: object = None  # the client's capabilities, if it has sent `initialize`
-        self._calls = Calls(server, dispatcher)
+        self._calls = Calls(server, options.dispatcher, options.wakes)
         self._tasks = Tasks(server.nursery, self._calls.revived)
         self._elicitation = Elicitation(server.outlet)
 
     def methods(self) -> dict[str, Handler]:
+        prompts = (
+            {"prompts/list": self._list_prompts, "prompts/get": get_prompt}
+            if self._options.has_prompts
+            else {}
+        )
         return {
             "initialize": self._initialize,
             "notifications/initialized": self._acknowledge,
@@ -59,6 +73,7 @@ class McpFace:
             "server/discover": self._discover,
             "tools/list": partial(self._in_either_era, self._list_tools),
             "tools/call": partial(self._in_either_era, self._call_tool),
+            **{name: partial(self._in_either_era, handler) for name, handler in prompts.items()},
             **{name: partial(_with_tasks, handler) for name, handler in self._tasks.methods().items()},
         }
 
@@ -72,12 +87,14 @@ class McpFace:
         return {"protocolVersion": version, "serverInfo": _SERVER_INFO, **self._introduction()}
 
     async def _discover(self, params: Json) -> Json:
-        _is_modern(_meta_of(params))
+        _is_modern(_meta_of(params))  # called only to refuse a version that we do not support
         introduction = self._introduction(extensions={EXTENSION: {}})
         return _modern({"supportedVersions": [MODERN], **introduction, **_CACHEABLE})
 
     def _introduction(self, **capabilities: Json) -> Json:
-        text = instant.instructions(self._dispatcher)
+        text = instant.instructions(self._options.dispatcher)
+        if self._options.has_prompts:
+            capabilities["prompts"] = {}
         return {"capabilities": {"tools": {}, **capabilities}, "instructions": text}
 
     async def _in_either_era(self, handler: Callable[[Json], Awaitable[Json]], params: Json) -> Json:
@@ -90,6 +107,9 @@ class McpFace:
     async def _list_tools(self, params: Json) -> Json:
         return {"tools": [_listed(operation) for operation in self._tools.values()], **_CACHEABLE}
 
+    async def _list_prompts(self, params: Json) -> Json:
+        return {"prompts": listed_prompts(), **_CACHEABLE}
+
     async def _call_tool(self, params: Json) -> Json:
         name = params.get("name")
         if not isinstance(name, str) or name not in self._tools:
@@ -97,6 +117,7 @@ class McpFace:
         operation, meta = self._tools[name], _meta_of(params)
         try:
             arguments = tool_arguments(operation.params, params.get("arguments"))
+            arguments = with_codex_subagent(arguments, meta)
             consent = self._elicitation.consent_in(params) if _is_modern(meta) else None
         except Exception as error:
             return refused(error)
@@ -122,27 +143,31 @@ class McpFace:
         return result
 
     async def _with_consent(self, call: Call, meta: Json, report: Report) -> Json:
-        """If the workflow moves while the user is being asked, they are asked about it as it is then."""
+        """Make the call. If it needs a person's consent, ask for that and make it again.
+
+        A yes covers only the terms that were shown. If the workflow changed meanwhile, the user is asked
+        again.
+        """
         while True:
-            outcome = await self._calls.make(call, WAIT_SECONDS, report)
+            outcome = await self._calls.make(call, self._options.wait_seconds, report)
             declared = meta[f"{_META}clientCapabilities"] if _is_modern(meta) else self._declared
-            if not (outcome.petition and can_ask(declared)):
+            if not ((needed := outcome.question_for_user) and can_ask(declared)):
                 return await outcome(False)
-            question, terms = outcome.petition
             if _is_modern(meta):
-                return self._elicitation.input_required(question, terms)
+                return self._elicitation.input_required(needed)
             try:
-                if not await self._elicitation.ask(question):
+                if not await self._elicitation.ask(needed):
                     return await outcome(False)
             except WorkflowError as no:
                 return refused(no)
-            call = replace(call, consent=terms)
+            call = replace(call, consent=needed.terms)
 
 
 def _listed(operation: Operation) -> Json:
     assert operation.tool
     hints = {"readOnlyHint": True} if operation.read_only else {"destructiveHint": False}
-    # Hosts cut a long name off, and ours all begin alike. Claude Code reads only the annotation.
+    # Hosts cut a long name off, and ours all begin alike, so each tool gets a short title. It goes in the
+    # annotations, because Claude Code looks for it only there.
     title = operation.tool.removeprefix("codex_workflow_").replace("_", " ").capitalize()
     return {
         "name": operation.tool,
@@ -178,6 +203,7 @@ def _meta_of(params: Json) -> Json:
 
 
 def _is_modern(meta: Json) -> bool:
+    """Whether the request uses the MCP revision that has no handshake. Raises if it names another."""
     if (version := meta.get(f"{_META}protocolVersion")) is None:
         return False
     if version != MODERN:

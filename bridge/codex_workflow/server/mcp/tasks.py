@@ -1,8 +1,8 @@
 """MCP's tasks extension: a slow call answers with a handle, and the host fetches the result when it is ready.
 
-A task is the same call, handed to the server's nursery. Cancelling it is therefore a caller abort, and it
-lasts as long as this process. Its id also says which workflow it is about, so that a later process can tell
-the host how that stands.
+A task is the same call, run in the server's nursery so that it outlives the request. Cancelling the task has
+the same effect as cancelling the call. A task ends with this process, but its id names its workflow, so a
+later process can still tell the host how that workflow stands.
 """
 
 import time
@@ -25,8 +25,8 @@ _KEEP_SECONDS = 3600
 _MAX_TASKS = 256
 
 Report = Callable[[str], None]
-# Work returns a function that gives its result. That function's argument says whether time has passed since,
-# in which a pass can go stale.
+# Work returns a function that makes its result. The argument is True if the host fetches the result later,
+# since the files may have changed by then and made a pass stale.
 Result = Callable[[bool], Awaitable[Json]]
 Work = Callable[[Report], Awaitable[Result]]
 
@@ -54,9 +54,10 @@ class _Task:
 
     def describe(self) -> Json:
         working = not self.ended.is_set()
+        final_status = "completed" if self.result else "cancelled"
         return {
             "taskId": f"{self.id}.{self.trace}",
-            "status": "working" if working else "completed" if self.result else "cancelled",
+            "status": "working" if working else final_status,
             "statusMessage": self.message,
             "createdAt": timestamp(self.created_at),
             "lastUpdatedAt": timestamp(self.updated_at),
@@ -138,5 +139,7 @@ class Tasks:
         if key in self._tasks:
             return self._tasks[key]
         raise ProtocolError(
-            INVALID_PARAMS, "No such task. codex_workflow_status has the workflow.", kind="not_found"
+            INVALID_PARAMS,
+            "No such task. Call codex_workflow_status to see how the workflow stands.",
+            kind="not_found",
         )

@@ -88,11 +88,10 @@ class Connection:
             self._in_flight -= 1
 
     async def _answer(self, call: Call) -> Json | None:
-        if self._in_flight > MAX_IN_FLIGHT and call.method not in (
-            "$/cancelRequest",
-            "notifications/cancelled",
-        ):
-            return error_response(call.id, REFUSED, f"Over {MAX_IN_FLIGHT} requests are in flight.", "busy")
+        is_cancellation = call.method in ("$/cancelRequest", "notifications/cancelled")
+        if self._in_flight > MAX_IN_FLIGHT and not is_cancellation:
+            message = f"Over {MAX_IN_FLIGHT} requests are in flight. Wait for some to finish, and try again."
+            return error_response(call.id, REFUSED, message, "busy")
         request = _Request()
         if not call.is_notification:
             self._requests[call.id] = request

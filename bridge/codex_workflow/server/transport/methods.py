@@ -44,7 +44,7 @@ def validated(model: type[P], arguments: object, strict: bool | None = None) -> 
 def refusal_for(error: Exception) -> WorkflowError:
     """The error to send to the caller.
 
-    A bug is logged, and since its text may quote anything, the caller gets fixed words.
+    An unexpected exception is logged. The caller gets fixed words, since the exception may quote a secret.
     """
     if isinstance(cause := sole_cause(error), WorkflowError):
         return cause

@@ -34,7 +34,11 @@ class Outlet:
             self._progress.unpark_all()
 
     async def wait_for_room(self, backlog: int = _BACKLOG_BYTES) -> None:
-        """Does not yield if there is room, so a reply goes out before what its call set in motion."""
+        """Wait until at most `backlog` bytes are unsent.
+
+        If there is room, no other task runs first. So a call's reply goes out before the notifications of any
+        work that the call started.
+        """
         while self._backlog > backlog:
             await self._progress.park()
 
@@ -43,7 +47,7 @@ class Outlet:
         self.send_nowait(message)
 
     def send_nowait(self, message: Json | list[Json], *, droppable: bool = False) -> None:
-        """What is not `droppable` must be rare, since nothing bounds it."""
+        """Queue a message at once. Nothing limits those that are not `droppable`, so they must be rare."""
         if not (droppable and self._backlog > _BACKLOG_BYTES):
             self._queue.append(frame := self._framer.wrap(encode(message)))
             self._backlog += len(frame)

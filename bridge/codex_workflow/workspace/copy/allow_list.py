@@ -1,7 +1,7 @@
 """The paths that commands may read, with the rules that every one of them has to pass.
 
 Invariants:
-- No entry holds a private folder.
+- No entry contains a private folder: the project, the home folder or our state.
 - The change under review decides where the project's links lead, so none of them is followed.
 - Codex mounts an entry at the path that names it. So a path that leads through a link is listed as it is
   spelled, for the programs that name it so, and also as it really is.
@@ -29,7 +29,7 @@ def make_link(path: str, target: str) -> None:
 
 class AllowList:
     def __init__(self, root: str, private: Sequence[str], aliases: str) -> None:
-        """`aliases` is a folder that no command can write to, for links that stand in for the project's."""
+        """`aliases` is a folder that no command can write to. See `seen` for its use."""
         self._root, self._private = root, private
         self._seen_root = aliases if GLOB.search(root) else root
         self._paths: set[str] = set()
@@ -57,7 +57,7 @@ class AllowList:
         return True
 
     def add_parts(self, folder: str, parts: Iterable[str]) -> None:
-        """Allow reading these parts of a folder outside the project, except those that lead out of it."""
+        """Allows reading these entries of a folder outside the project, except links that lead out of it."""
         for path in (os.path.join(folder, part) for part in parts):
             if is_inside(self.locate(path), self.locate(folder)):
                 self.add(path)
@@ -76,7 +76,11 @@ class AllowList:
         return True
 
     def seen(self, name: str) -> str:
-        """Where commands find a path of the project. One that Codex cannot name is mounted through a link."""
+        """The path at which commands find `name`, a path in the project.
+
+        Usually that is its real path. If the project's path has a character such as `[`, which Codex would
+        read as a pattern, it is a link in the `aliases` folder.
+        """
         return os.path.normpath(os.path.join(self._seen_root, name))
 
     def covers(self, path: str) -> bool:

@@ -2,9 +2,10 @@
 
 Invariants:
 - No model's sandbox can read it.
-- A file with a secret is there only while the check runs. Meanwhile the folder has no manifest, so after a
-  crash the next run that ends removes all of it.
-- Of what a check writes, only its caches last, and only for the same check of the user's own content.
+- A file with a secret is there only while the check runs. During that time the folder has no manifest. So if
+  this process crashes, the next run to finish finds a folder that is not whole, and removes it.
+- Of what a check writes, only its caches are kept. They are reused only by the same check, and never when the
+  content is someone else's commits.
 """
 
 import json
@@ -18,7 +19,7 @@ from pathlib import Path
 from codex_workflow.system.disk import can_check_out, is_link
 from codex_workflow.system.paths import remove_tree
 from codex_workflow.workflow.spelling import named_path, path_name
-from codex_workflow.workspace.copy.dependencies import CACHE, find_dependencies
+from codex_workflow.workspace.copy.dependencies import CACHE, Dependencies, find_dependencies
 from codex_workflow.workspace.copy.mirror import Mirror, Written
 from codex_workflow.workspace.copy.numbered import NumberedFolder
 from codex_workflow.workspace.copy.real_files import RealFiles
@@ -30,12 +31,13 @@ from codex_workflow.workspace.workspaces import Workspaces
 
 _ODD_STEP = re.compile(rb"(?i)(?:^|/)(?:\.git|\.\.?|)(?:$|/)")  # git checks out no such path
 _NO_BYTECODE = "PYTHONDONTWRITEBYTECODE"  # set for the models' copy, which is read-only
-_MEASURED_EVERY = 16  # uses; adding up a large cache takes a while
+# The folder's size is measured once in this many uses, since adding up a large cache is slow.
+_MEASURED_EVERY = 16
 
 
 @dataclass(frozen=True)
 class Order:
-    """What a check's folder is to hold."""
+    """What to put in a check's folder."""
 
     source: Copy  # the models' copy of `content`, whose git objects are borrowed
     content: str
@@ -44,7 +46,7 @@ class Order:
     readable: Sequence[str]
     check: str | None  # names the caches that it may use and leave. None for someone else's commits
     closed: Sequence[str] = ()  # patterns of the files that the user's own Codex may not read
-    trusted: bool = False  # it gets the user's own secret files too
+    trusted: bool = False  # whether the check also gets the user's untracked and ignored secret files
 
     @property
     def purpose(self) -> str:
@@ -56,47 +58,50 @@ class CheckFolder(NumberedFolder):
         super().__init__(pool, number)
         self._project = self._scratch / "project"
         self._files: dict[bytes, TreeEntry] = {}  # those that are there
-        self._fleeting: set[bytes] | None = None  # those that go after the check. None if all must
+        # The files to remove after the check. None means the whole folder.
+        self._fleeting: set[bytes] | None = None
         self._uses = 0
 
     def fill(self, workspaces: Workspaces, order: Order) -> Copy:
-        """The result's `absent` are files with a secret, which were never stored and are since edited."""
+        """Writes the files of `order.tree` and links the dependencies.
+
+        The result's `absent` lists the files that could not be written: they have a secret, so their real
+        content was never stored, and the working file has been edited since.
+        """
         source, root = order.source, order.source.root
         self._note_use(order.purpose, self.last_use().size)
-        self._real = RealFiles(workspaces, root, is_secret := secret_paths(order.secrets))
-        is_closed = secret_paths(order.closed)
+        is_secret, is_closed = secret_paths(order.secrets), secret_paths(order.closed)
+        self._real = RealFiles(workspaces, root, is_secret)
+        tree, content = bytes.fromhex(order.tree), bytes.fromhex(order.content)
         with workspaces.archive(root, order.tree) as archive:
-            self._mirror = mirror = Mirror(self._project, self._reopen(), archive.repos.checkpoint)
+            trees = archive.trees
+            self._mirror = Mirror(self._project, self._reopen(), archive.repos.checkpoint)
             with archive.store.reading():
-                tree, content, trees = bytes.fromhex(order.tree), bytes.fromhex(order.content), archive.trees
-                entries = ((path, entry) for path, _, entry in trees.compare(trees.empty, tree) if entry)
                 files = {
-                    path: entry for path, entry in entries if _can_hold(path, entry) and not is_closed(path)
+                    path: entry
+                    for path, _, entry in trees.compare(trees.empty, tree)
+                    if entry and _can_write(path, entry) and not is_closed(path)
                 }
+                # Only the content was searched for credentials, so a file that differs from it may have one.
                 unscanned = {path for path, _, _ in trees.compare(content, tree)}
                 ignored = archive.store.ignored(content)[0]
-            missing = mirror.clear_for(files)
+            missing = self._mirror.clear_for(files)
             hidden = {path for path in missing if archive.hides(path, files[path][1], is_secret)}
-            mirror.write(files, self._real.read(archive, {path: files[path][1] for path in missing}))
+            self._mirror.write(files, self._real.read(archive, {path: files[path][1] for path in missing}))
             absent = {path for path in missing if not os.path.lexists(self._project / os.fsdecode(path))}
             self._files = {path: entry for path, entry in files.items() if path not in absent}
             self._borrow_repository(source)
             if order.tree != order.content:
                 archive.repos.isolated(self._project).run("read-tree", "HEAD")
-        folders = str(self._project), str(self._scratch)
-        found = find_dependencies(
-            root, [*map(os.fsdecode, ignored)], *folders, source.private, order.readable
-        )
-        own = map(os.fsdecode, (*filter(is_secret, ignored), *(absent & hidden))) if order.trusted else ()
-        links = {**found.links, **{name.rstrip("/"): os.path.join(root, name) for name in own}}
-        add_ignored_files(workspaces, root, ignored, order.secrets, self._project, links)
-        masked = {*filter(None, map(named_path, source.masked))}
+
+        absent_secrets = absent & hidden
+        own_secrets = [*filter(is_secret, ignored), *absent_secrets] if order.trusted else []
+        dependencies = self._add_dependencies(workspaces, order, ignored, own_secrets)
+        masked = _paths_named(source.masked)
         if order.check is not None:
-            unscanned |= {*filter(None, map(named_path, source.absent))}
-            self._fleeting = (hidden | masked | unscanned) & self._files.keys()
-        lost = (absent & masked) | {*filter(self._real.is_tracked, absent & hidden)}
-        variables = {name: value for name, value in found.environment.items() if name != _NO_BYTECODE}
-        dependencies = replace(found, readable=(*found.readable, _objects_of(source)), environment=variables)
+            may_have_secrets = hidden | masked | unscanned | _paths_named(source.absent)
+            self._fleeting = may_have_secrets & self._files.keys()
+        lost = (absent & masked) | {path for path in absent_secrets if self._real.is_tracked(path)}
         return replace(
             source,
             folder=str(self._project),
@@ -107,7 +112,7 @@ class CheckFolder(NumberedFolder):
         )
 
     def edited(self) -> list[str]:
-        """An inert file that git does not track, such as `.coverage`, is no part of what is checked."""
+        """The files that the check changed or removed, except untracked inert ones such as `.coverage`."""
         changed = self._mirror.edited(self._files)
         return sorted(
             path_name(path) for path in changed if self._real.is_tracked(path) or not self._is_inert(path)
@@ -123,6 +128,22 @@ class CheckFolder(NumberedFolder):
             self._note_use(self.last_use().purpose or "", _size_of(self._scratch))
         written = {path.hex(): self._mirror.written[path] for path in self._files}
         self._manifest.write_text(json.dumps([self._uses + 1, written]))
+
+    def _add_dependencies(
+        self, workspaces: Workspaces, order: Order, ignored: Sequence[bytes], own_secrets: Sequence[bytes]
+    ) -> Dependencies:
+        """Links the project's installed packages, and the user's `own_secrets`, into the folder."""
+        source, root = order.source, order.source.root
+        folders = str(self._project), str(self._scratch)
+        found = find_dependencies(
+            root, [*map(os.fsdecode, ignored)], *folders, source.private, order.readable
+        )
+        links = dict(found.links)
+        for name in map(os.fsdecode, own_secrets):
+            links[name.rstrip("/")] = os.path.join(root, name)
+        add_ignored_files(workspaces, root, ignored, order.secrets, self._project, links)
+        variables = {name: value for name, value in found.environment.items() if name != _NO_BYTECODE}
+        return replace(found, readable=(*found.readable, _objects_of(source)), environment=variables)
 
     def _reopen(self) -> dict[bytes, Written]:
         """What the manifest says of the files. Without one, the folder starts from nothing."""
@@ -156,7 +177,11 @@ class CheckFolder(NumberedFolder):
         return kind_of(path, self._files[path][0], len(data), data).treatment == "inert"
 
 
-def _can_hold(path: bytes, entry: TreeEntry) -> bool:
+def _paths_named(names: Sequence[str]) -> set[bytes]:
+    return {path for name in names if (path := named_path(name))}
+
+
+def _can_write(path: bytes, entry: TreeEntry) -> bool:
     return entry[0] != SUBMODULE and can_check_out(path) and not _ODD_STEP.search(path)
 
 

@@ -34,9 +34,7 @@ class Dependencies:
     installed: tuple[str, ...] = ()  # those of `readable` that hold the project's packages
     programs: tuple[str, ...] = ()  # the project's own folders on the PATH
     hides_sockets: bool = False  # no Unix socket of the machine's services can be seen from the sandbox
-    packages: tuple[
-        str, ...
-    ] = ()  # the ecosystems whose packages the project has installed, such as "Python"
+    packages: tuple[str, ...] = ()  # the ecosystems that the project has packages of, such as "Python"
     toolchains: tuple[str, ...] = ()  # those of the usual programs that commands will find
 
 
@@ -75,7 +73,8 @@ def find_dependencies(
     links = {name: target for name, target in project.links.items() if name.isprintable()}
     variables = toolchain_variables(cache) | project.variables | environment
     folders = tuple(path for path in installed if project.has_packages(path))
-    hides_sockets = SANDBOX_HIDES_SOCKETS and not readable  # a folder of the user's choice may hold one
+    # A folder in the `readable` setting may contain a socket.
+    hides_sockets = SANDBOX_HIDES_SOCKETS and not readable
     # The copy's links to the project's own programs have not been made yet.
     searched = [*environment["PATH"].split(os.pathsep), *own_programs(root, ignored)]
     return Dependencies(
@@ -110,7 +109,7 @@ class _Project:
         self.variables: dict[str, str] = {}
 
     def add_python_environments(self) -> None:
-        """The project's own come first, since an active one elsewhere may be meant for other work."""
+        """Adds the project's own environments, then an active one elsewhere, which may be for other work."""
         named = (os.environ.get(variable, "") for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"))
         active = [folder for folder in named if os.path.isabs(folder) and is_environment(folder)]
         inside = [name for name in map(self._name_of, active) if name is not None]
@@ -146,7 +145,7 @@ class _Project:
             if self._allowed.add_from_project(name):
                 self.packages.append(f"{ecosystem} (in `vendor`)")
                 self.links[name] = self._allowed.seen(name)
-                if name == "vendor/bundle":  # Bundler keeps this path in a file that can hold credentials
+                if name == "vendor/bundle":  # Bundler's own config has this path, but may have credentials
                     self.variables["BUNDLE_PATH"] = self.links[name]
                 elif (name, ecosystem) == ("vendor", "Go"):  # or an older module would download its packages
                     self.variables["GOFLAGS"] = "-mod=vendor"
@@ -190,9 +189,10 @@ class _Project:
         return os.pathsep.join(folder for folder in dict.fromkeys(folders) if folder.isprintable())
 
     def _add_environment(self, name: str) -> bool:
-        """Allows only the parts that git ignores.
+        """Lets commands read a Python environment of the project, and returns whether any of it was allowed.
 
-        Otherwise a stray pyvenv.cfg would expose source, or other ignored files.
+        Only subfolders that git ignores are allowed. Otherwise a pyvenv.cfg put in any folder would expose
+        the source or the ignored files beside it.
         """
         # pip clones an editable dependency from another repository into the environment's `src`.
         wanted = (posixpath.join(name, part) for part in (*ENVIRONMENT_PARTS, "src"))

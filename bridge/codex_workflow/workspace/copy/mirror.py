@@ -1,4 +1,4 @@
-"""Keeps a folder equal to a tree, although a program that nobody has read may have written in it.
+"""Keeps a folder equal to a tree, although an untrusted program may have written in it.
 
 No link in the folder is ever followed, and git is never run on what a program has left. A file that is still
 right keeps its times, so that compilers and linters find their caches valid.
@@ -39,7 +39,7 @@ class Mirror:
         self._folder, self.written, self._checkpoint = str(folder), written, checkpoint
 
     def clear_for(self, files: Mapping[bytes, TreeEntry]) -> set[bytes]:
-        """Removes whatever is not one of `files`, as we wrote it. Returns the paths that are now missing."""
+        """Removes all but those of `files` that are just as we wrote them. Returns the paths now missing."""
         missing, folders, pending = {*files}, {*all_folders_above(files)}, [b""]
         while pending:
             self._checkpoint()
@@ -55,11 +55,15 @@ class Mirror:
                 elif not (is_folder and entry.name == _BYTECODE):
                     doomed.append(path)
             self.remove(doomed)
-        self.remove(missing)  # for the bytecode of one that a program has deleted
+        self.remove(missing)  # this removes the bytecode of source files that a program has deleted
         return missing
 
     def write(self, files: Mapping[bytes, TreeEntry], contents: Iterable[tuple[bytes, bytes]]) -> None:
-        """Some tools compare whole seconds, so a new version is dated a second later than any before it."""
+        """Writes each path of `contents` with its data.
+
+        Some tools compare times in whole seconds, so a new version is dated in a later second than any
+        earlier file. A version that was here before gets its old time back.
+        """
         latest = max((each.modified for each in self.written.values()), default=0)
         now, make_folder = max(time.time_ns(), (latest // _SECOND + 1) * _SECOND), cache(self._make_folder)
         for path, data in contents:
@@ -73,7 +77,10 @@ class Mirror:
                     self.written[path] = _written(entry, os.lstat(location))
 
     def remove(self, paths: Iterable[bytes]) -> None:
-        """Python's bytecode is all that a check may leave among the files. It goes with its source."""
+        """Removes the paths, and the Python bytecode that was compiled from them.
+
+        Bytecode is the only thing that a check may leave among the files for its next run.
+        """
         is_real, stems = cache(self._is_real_folder), dict[bytes, set[bytes]]()
         for path in paths:
             folder, _, name = path.rpartition(b"/")
@@ -87,9 +94,9 @@ class Mirror:
 
     def edited(self, files: Mapping[bytes, TreeEntry]) -> list[bytes]:
         """Those of `files`, all of which were written, that no longer have their content."""
-        return [path for path, entry in files.items() if not self._holds(path, entry)]
+        return [path for path, entry in files.items() if not self._is_intact(path, entry)]
 
-    def _holds(self, path: bytes, entry: TreeEntry) -> bool:
+    def _is_intact(self, path: bytes, entry: TreeEntry) -> bool:
         location = self._at(path)
         with suppress(OSError):
             if self.written[path] == _written(entry, os.lstat(location)):

@@ -1,7 +1,8 @@
 """The links that stand for one `node_modules` in a copy.
 
-One link is enough for most. A workspace's packages are links back into the project, and Vite writes into
-`node_modules` before it starts. Such a folder becomes a *farm*: a real folder with a link for each package.
+Usually one link to the project's folder is enough. It is not if the project is a monorepo, whose own packages
+are links back into the project, or if it uses Vite, which writes into `node_modules` as it starts. Then the
+copy gets a real folder, with a link for each package.
 """
 
 import os

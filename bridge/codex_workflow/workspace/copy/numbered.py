@@ -11,7 +11,7 @@ from filelock import FileLock
 from codex_workflow.system.paths import remove_tree
 
 
-class HeldOpen(OSError):
+class FolderInUse(OSError):
     """A folder cannot be cleared. Windows moves and removes nothing that another program has open."""
 
 
@@ -22,7 +22,7 @@ class Use(NamedTuple):
 
 
 class NumberedFolder:
-    """Its manifest is removed before anything changes, and written once all is whole again."""
+    """A folder is *whole* while it has a manifest, which is removed before any change and written after."""
 
     def __init__(self, pool: Path, number: int) -> None:
         self._path = pool / str(number)
@@ -59,10 +59,14 @@ class NumberedFolder:
         self._use.write_text(json.dumps([purpose, size]))
 
     def _keep_only(self, *kept: Path) -> None:
-        """The rest is renamed first, because a program of a killed bridge may still be writing in it."""
+        """Removes everything else.
+
+        Each entry is renamed first, because a program that a killed bridge started may still be writing in
+        it.
+        """
         for path in {*self._path.iterdir()} - {self._use, *kept}:
             try:
                 with suppress(FileNotFoundError):
                     remove_tree(path.rename(self._path / f"discarded-{uuid.uuid4().hex}"))
             except PermissionError as error:
-                raise HeldOpen(error) from error
+                raise FolderInUse(error) from error

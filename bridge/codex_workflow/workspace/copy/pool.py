@@ -12,7 +12,7 @@ from filelock import Timeout
 
 from codex_workflow.system.paths import plain_folder, private_dir
 from codex_workflow.workspace.copy.check_folder import CheckFolder, Order
-from codex_workflow.workspace.copy.numbered import HeldOpen, NumberedFolder, Use
+from codex_workflow.workspace.copy.numbered import FolderInUse, NumberedFolder, Use
 from codex_workflow.workspace.copy.slot import Copy, Slot
 from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
@@ -27,7 +27,10 @@ F = TypeVar("F", bound=NumberedFolder)
 
 
 class CopyFailed(WorkflowError):
-    """The copy could not be written. The store may still be able to record that."""
+    """The copy could not be written.
+
+    Unlike other `store_unavailable` errors, the store itself may still work.
+    """
 
 
 class Bounds(NamedTuple):
@@ -42,7 +45,7 @@ class Pool(Generic[F]):
         self.folder, self._kind, self.bounds = folder, kind, bounds
 
     def free(self, purpose: str) -> Iterator[F]:
-        """Those that were last used for `purpose`, then an empty one. Each is locked as it is yielded."""
+        """Yields the free folders that were last used for `purpose`, then an empty one. Each comes locked."""
         private_dir(self.folder.parent)
         self.folder.mkdir(exist_ok=True)
         uses = self._uses()
@@ -50,21 +53,27 @@ class Pool(Generic[F]):
         yield next(self._locked(number for number in count() if number not in uses))
 
     def trim(self, keep: int | None = None) -> None:
-        """Remove the idle folders that are past the bounds, the longest unused first, and any not whole."""
-        uses, most = self._uses(), self.bounds.folders if keep is None else keep
+        """Removes idle folders that are not whole, or are past the bounds. The longest unused go first."""
+        uses = self._uses()
+        most = self.bounds.folders if keep is None else keep
         size = 0
         for rank, number in enumerate(sorted(uses, key=lambda number: -uses[number].at)):
             size += uses[number].size
             is_old = time.time() - uses[number].at > MAX_IDLE_SECONDS
-            is_over = rank >= most or is_old or (rank and size > self.bounds.size)
+            is_too_large = rank > 0 and size > self.bounds.size
+            is_over = rank >= most or is_old or is_too_large
             if is_over or not self._kind(self.folder, number).is_whole():
-                for slot in self._locked(iter([number])):
-                    try:
-                        if is_over or not slot.is_whole():  # it may have been in use a moment ago
-                            with suppress(PermissionError):  # held open, so it is left for the next time
-                                slot.remove()
-                    finally:
-                        slot.unlock()
+                self._remove_if_idle(number, even_if_whole=is_over)
+
+    def _remove_if_idle(self, number: int, even_if_whole: bool) -> None:
+        for slot in self._locked(iter([number])):
+            try:
+                # Ask again under the lock: a run may have made the folder whole a moment ago.
+                if even_if_whole or not slot.is_whole():
+                    with suppress(PermissionError):  # a program has it open, so it is left for the next time
+                        slot.remove()
+            finally:
+                slot.unlock()
 
     def _uses(self) -> dict[int, Use]:
         names = os.listdir(self.folder) if self.folder.exists() else []
@@ -100,7 +109,7 @@ class Copies:
 
 
 class Loan(Generic[F]):
-    """One run's hold on a folder. Call `give_back` even if `fill` raised or its caller was cancelled."""
+    """One run's use of a folder. Call `give_back` even if `fill` raised or its caller was cancelled."""
 
     def __init__(self, copies: Copies, pool: Pool[F]) -> None:
         self._copies, self._pool = copies, pool
@@ -130,15 +139,15 @@ class Loan(Generic[F]):
             ) from error
 
     def _in_a_free_slot(self, purpose: str, fill: Callable[[F], Copy]) -> Copy:
-        self.give_back()  # a loan holds one slot at a time
+        self.give_back()  # a loan has one folder at a time
         for slot in self._pool.free(purpose):
             self._slot = slot
             try:
                 return fill(slot)
-            except HeldOpen as error:
-                self._slot, held = None, error
+            except FolderInUse as error:
+                self._slot, last_error = None, error
                 slot.unlock()
-        raise held
+        raise last_error
 
 
 class CopyLoan(Loan[Slot]):
@@ -154,7 +163,7 @@ class CopyLoan(Loan[Slot]):
                 if error.kind != "snapshot_lost":
                     raise
             # This stores again what is damaged, if the working files still hold it.
-            workspaces.snapshot(root, secrets)
+            workspaces.snapshot(root, secrets, baseline)
             return slot.fill(workspaces, root, baseline, content, secrets, readable, state_dir)
 
         return self._filled(root, fill_slot)

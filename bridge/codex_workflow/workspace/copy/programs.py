@@ -20,7 +20,8 @@ def open_toolchains(allowed: AllowList, home: str) -> None:
     folders = search_path()
     prefixes = {os.environ.get("JAVA_HOME", "")}
     for folder in folders:
-        # Any other folder on PATH is there for a script or two, among someone's own files.
+        # Other folders on PATH, such as ~/scripts, usually have the user's own files too, so they are not
+        # allowed.
         if os.path.basename(allowed.locate(folder)) in toolchains.PROGRAM_FOLDERS:
             allowed.add(folder)
             prefixes.add(os.path.dirname(folder))

@@ -75,9 +75,10 @@ class _Redirection:
                     sys.path.append(path)
 
     def _add_source(self, site: str, record: str) -> None:
-        """A plain `pip install .` left a duplicate of the code as it was then, which must not be tested.
+        """Puts the copy's source ahead of `site`, for a package that was installed from the project.
 
-        An editable install that led nowhere in the copy, such as one through `build/`, is treated alike.
+        A plain `pip install .` leaves a duplicate of the code as it was then, which must not be tested. The
+        same is done for an editable install that leads nowhere in the copy, such as one through `build/`.
         """
         text = _read(record)
         if '"dir_info"' not in text:

@@ -26,7 +26,7 @@ MAX_RESULT = 24_000  # bytes; Codex cuts the middle out of a tool result of 40 k
 _MAX_READ_LINE = 1500  # characters; a paragraph of prose fits, and a line of escapes still fits a result
 _MAX_FOUND_LINE = 300
 _MAX_LISTED = 300
-_MAX_LOOKED_UP = 500_000  # bytes of matches that one search of the first look may fetch
+_MAX_LOOKED_UP = 500_000  # bytes of matches that one call of `lines_with` may fetch
 _MAX_GREP_OUTPUT = 100 * MAX_RESULT
 _NO_SUCH_FILE = (
     "The project has no such file, or it is secret. `list_files` shows what there is, "
@@ -76,7 +76,9 @@ def search(
         raise BadRequest("A pattern matches within one line. Search for one of its lines, with `context`.")
     # In the C locale, git compares bytes.
     git = copy.git if pattern.isascii() else copy.git.using({"LC_ALL": "C.UTF-8"})
-    options = ["-n", "--column", "-z", f"-C{context}", *["-i"] * ignore_case, "-e", pattern]
+    options = ["-n", "--column", "-z", f"-C{context}", "-e", pattern]
+    if ignore_case:
+        options.append("-i")
     # With the index, git would look for a removed folder's files through a link that has taken its name.
     options += ["HEAD" if baseline else "--no-index", "--", *_pathspecs(copy, name)]
     try:
@@ -84,7 +86,7 @@ def search(
     except GitRefused as refusal:
         raise BadRequest(f"{refusal.said}. To search for plain text, give literal=true.") from None
     if not output and name and not baseline:
-        _names(copy, name)  # "No match" for a mistyped path would pass for a fact about the code
+        _names(copy, name)  # raises for a mistyped path, where "No match" would mislead the model
     found = list(_found(output, b"HEAD:" if baseline else b"", context > 0))
     shown = list(_fitting(row.shown for row in found))
     if len(shown) < len(found) or len(output) > _MAX_GREP_OUTPUT:
@@ -172,7 +174,12 @@ def _found(output: bytes, prefix: bytes, has_context: bool) -> Iterator[_Found]:
             yield _Found(name, True, f"\n{name}: matches, but is binary")
             continue
         number, is_match = int(row["number"]), bool(row["column"])
-        above = f"\n{name}:\n" if name != current else "--\n" if has_context and number > previous + 1 else ""
+        if name != current:
+            above = f"\n{name}:\n"
+        elif has_context and number > previous + 1:
+            above = "--\n"
+        else:
+            above = ""
         text = _found_line(row["text"], int(row["column"] or 0))
         yield _Found(name, is_match, f"{above}{number}{':' if is_match else '-'}{text}")
         current, previous = name, number
@@ -180,7 +187,7 @@ def _found(output: bytes, prefix: bytes, has_context: bool) -> Iterator[_Found]:
 
 def _inside(copy: Copy, name: str) -> bytes:
     """The path as git spells it; empty for the root."""
-    # This raises if the copy is gone, which must not pass for a project without the file.
+    # This raises if the copy is gone. Otherwise the model would be told that the project has no such file.
     os.stat(os.path.join(copy.folder, ".git"))
     for root in (copy.folder, copy.root):
         if Path(name).is_relative_to(root):
@@ -257,11 +264,10 @@ def _characters(line: bytes) -> str:
 
 
 def _window(text: str, start: int, end: int) -> str:
-    return (
-        "…" * (start > 0)
-        + visible(text[start:end].encode(errors="surrogateescape"))
-        + "…" * (end < len(text))
-    )
+    shown = visible(text[start:end].encode(errors="surrogateescape"))
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(text) else ""
+    return before + shown + after
 
 
 def _fitting(rows: Iterable[str]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from codex_workflow.workspace.workspaces import Workspaces
 
 
 class RealFiles:
-    """Our store has no secret, so those come from git, or from a working file that still has that content."""
+    """Our store has no secrets, so their content comes from git, or from a working file that still has it."""
 
     def __init__(self, workspaces: Workspaces, root: str, is_secret: Ignored) -> None:
         self._is_secret = is_secret

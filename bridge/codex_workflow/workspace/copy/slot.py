@@ -5,7 +5,7 @@ Invariants:
   a full disk interrupted has none, and is built again from nothing.
 - Even with a manifest, git compares every file with the content that is wanted before a model sees it.
 - A check never gets the copy, but a folder of its own: see check_folder.py.
-- A manifest counts only while nothing in the copy's `.git` has been touched, since git does not check that.
+- A manifest is trusted only while nothing in the copy's `.git` has been touched, since git would not notice.
 """
 
 import json
@@ -28,7 +28,7 @@ from codex_workflow.workspace.workspaces import Workspaces
 from codex_workflow_protocol.errors import WorkflowError
 
 _FORMAT = 2  # of a copy and its manifest; one of another format is built again
-_MAX_PACKS = 16  # each new baseline adds one, and leaves the objects of the last behind
+_MAX_PACKS = 16  # each new baseline adds a pack and removes none, so at this many the copy is built again
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,11 @@ class Slot(NumberedFolder):
         self._note_use(root, self.last_use().size)
         self.put_away()
         trees = bytes.fromhex(baseline), bytes.fromhex(content)
-        with workspaces.archive(root, content, secrets) as archive:
+        with workspaces.archive(root, content, secrets, baseline) as archive:
             is_secret = secret_paths(secrets)
             archive.secret_ids |= secret_content(archive, is_secret, *trees)
-            # What is secret decides what the repository may hold, so under other rules it starts afresh.
+            # The secret rules decide what the copy's repository may contain. If they change, it is built
+            # again.
             hidden = tuple(secrets), sorted(archive.secret_ids), archive.masker().key
             rules = sha256(repr((root, hidden)).encode()).hexdigest()
             filler = Filler(archive, is_secret, self._project)
@@ -103,7 +104,7 @@ class Slot(NumberedFolder):
         """None if the copy cannot be brought up to date, and has to be built."""
         committed = self._read_manifest(rules)
         self._manifest.unlink(missing_ok=True)
-        with suppress(OSError, WorkflowError):  # if the cause is not in this copy, building meets it again
+        with suppress(OSError, WorkflowError):  # if the cause is not in this copy, the rebuild reports it
             if committed and len(list(self._project.glob(".git/objects/pack/*.pack"))) < _MAX_PACKS:
                 return filler.fill(committed, baseline, content)
         return None
@@ -114,6 +115,7 @@ class Slot(NumberedFolder):
         return filler.fill(filler.nothing(), baseline, content)
 
     def _seal(self, rules: str) -> str:
+        """A hash of the rules and of the size and time of every file in the copy's `.git`."""
         files = (Path(folder, name) for folder, _, names in os.walk(self._project / ".git") for name in names)
         stamps = sorted((str(file), (info := file.lstat()).st_size, info.st_mtime_ns) for file in files)
         return sha256(repr((_FORMAT, rules, stamps)).encode()).hexdigest()
@@ -125,9 +127,14 @@ class Slot(NumberedFolder):
             return None
         if theirs != self._seal(rules):
             return None
-        paths = (frozenset(map(bytes.fromhex, names)) for names in (secret, absent))
-        ids = {bytes.fromhex(name): bytes.fromhex(oid) for name, oid in masked.items()}
-        return Shown(bytes.fromhex(source), bytes.fromhex(tree), next(paths), next(paths), ids, size)
+        return Shown(
+            source=bytes.fromhex(source),
+            tree=bytes.fromhex(tree),
+            secret=frozenset(map(bytes.fromhex, secret)),
+            absent=frozenset(map(bytes.fromhex, absent)),
+            masked={bytes.fromhex(name): bytes.fromhex(oid) for name, oid in masked.items()},
+            size=size,
+        )
 
     def _write_manifest(self, rules: str, shown: Shown) -> None:
         """The write need not be atomic: half a manifest is not JSON, and so counts as none."""
@@ -153,7 +160,7 @@ def add_ignored_files(
 def _link(copy: Path, links: Mapping[str, str]) -> Iterator[str]:
     """Makes the links and yields their names.
 
-    None replaces a file of the content, or is made through a link.
+    A link never replaces a file of the content, and is never made in a folder that a link leads to.
     """
     usable = dict[Path, bool]()
     for name, target in links.items():

@@ -23,7 +23,9 @@ def add_version_files(
     for name in (name for name in ignored if name.rpartition(b"/")[2] in _NAMES):
         path = copy / os.fsdecode(name)
         has_room = path.parent.is_dir() and path.parent.resolve() == path.parent and not os.path.lexists(path)
-        for data in workspaces.read(root, None, [path_name(name)], secrets).values() if has_room else ():
+        if not has_room:
+            continue
+        for data in workspaces.read(root, None, [path_name(name)], secrets).values():
             if len(data) <= _MAX_BYTES and _SETS_A_VERSION.search(data) and os.fsdecode(name).isprintable():
                 path.write_bytes(data)
                 yield os.fsdecode(name)

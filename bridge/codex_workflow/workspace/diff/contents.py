@@ -64,9 +64,8 @@ def load(
                 kind = kind_of(path, entry[0], blob.size, blob.data)
                 content = Content(path, entry, blob.size, kind, marks=marks_in(blob.data))
                 # A small edit to a table is cheap to show, so it is compared if the table is not huge.
-                if content.kind.treatment == "read" or (
-                    content.kind.reason == DATA and blob.size <= SMALL_BYTES
-                ):
+                is_small_table = kind.reason == DATA and blob.size <= SMALL_BYTES
+                if kind.treatment == "read" or is_small_table:
                     room -= blob.size
                     if blob.size > MAX_FILE_BYTES or room < 0:
                         content = content._replace(kind=Kind("unreadable", TOO_LARGE))

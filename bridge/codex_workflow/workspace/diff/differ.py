@@ -1,10 +1,11 @@
-"""Turns two trees into evidence. Every path that differs ends up with a patch or a reason for having none."""
+"""Compares two trees. Every path that differs gets either a patch or a reason for having none."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from codex_workflow.workflow.changes import EXCLUDED, OUTSIDE_PATHS, SECRET, THE_REST, FileChange
+from codex_workflow.workflow.changes import FileChange
+from codex_workflow.workflow.omissions import EXCLUDED, OUTSIDE_PATHS, SECRET, THE_REST
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.diff.compare import Comparison, OverLimit, Pair, open_comparison
 from codex_workflow.workspace.diff.contents import Content, Contents, load
@@ -13,7 +14,7 @@ from codex_workflow.workspace.diff.scope import Scope
 from codex_workflow.workspace.forms.certificates import is_public, may_be_public
 from codex_workflow.workspace.git.patterns import Attributes, FolderRules, Ignored, ignore_rules
 from codex_workflow.workspace.git.trees import FILE, Difference
-from codex_workflow.workspace.kinds import BINARY, CERTIFICATE, DROPPING, NEWLY_IGNORED, is_dropping
+from codex_workflow.workspace.kinds import BINARY, CERTIFICATE, NEWLY_IGNORED, TOOL_LEFTOVER, is_tool_leftover
 from codex_workflow.workspace.recent import Recent
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE
@@ -81,9 +82,9 @@ def _secrets(
         if is_secret(path):
             reason = CERTIFICATE if _is_certificate(archive, (path, before, after)) else SECRET
             yield path, omitted_change(path, before, after, reason)
-        elif any(entry and entry[1] in secret_ids for entry in (before, after)) and not is_secret.exempts(
-            path
-        ):
+        elif any(entry and entry[1] in secret_ids for entry in (before, after)):
+            if is_secret.exempts(path):
+                continue
             yield path, omitted_change(path, before, after, f"{SECRET}: copy of a secret file")
 
 
@@ -110,7 +111,8 @@ def _declared(
 def _unshown(was: Content | None, now: Content | None) -> FileChange | None:
     """The change of a file whose content cannot be shown, or None if it is to be compared.
 
-    A deleted program is compared with nothing, since its name says all that there is to read.
+    A deleted unreadable file, such as a program, is compared too. Its patch then has only its name, which is
+    all that there is to review.
     """
     latest = now or was
     assert latest
@@ -147,10 +149,11 @@ def _patches(
                 growth += sign * content.size if as_it_is else 0
                 sizes[path] = max(sizes.get(path, 0), content.size)
     try:
-        if oversize or abs(growth) > MAX_DIFF_BYTES:
+        if oversize or abs(growth) > MAX_DIFF_BYTES:  # a patch is at least as large as the growth
             raise OverLimit
         empty = comparison.add(b"")
-        old_texts, new_texts = ({n: file.text or empty for n, file in side.items()} for side in (old, new))
+        old_texts = {number: file.text or empty for number, file in old.items()}
+        new_texts = {number: file.text or empty for number, file in new.items()}
         pairs = comparison.run(old_texts, new_texts, MAX_DIFF_BYTES)
     except OverLimit:
         largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:5]
@@ -188,8 +191,8 @@ def newly_ignored(archive: Archive, new: bytes, baseline: bytes) -> list[FileCha
     hidden = sorted({*closed, *(path for path in hidden if not path.startswith(closed))})
     hidden = [path for path in hidden if not _MADE_BY_A_TOOL.search(path)]
     by_reason = {
-        DROPPING: [path for path in hidden if is_dropping(path)],
-        NEWLY_IGNORED: [path for path in hidden if not is_dropping(path)],
+        TOOL_LEFTOVER: [path for path in hidden if is_tool_leftover(path)],
+        NEWLY_IGNORED: [path for path in hidden if not is_tool_leftover(path)],
     }
     return [
         change
@@ -199,5 +202,8 @@ def newly_ignored(archive: Archive, new: bytes, baseline: bytes) -> list[FileCha
 
 
 def _too_large(what: str, largest: str) -> WorkflowError:
-    remedy = "Review some paths at a time or use a nearer base, or ignore or `exclude` what is not source."
+    remedy = (
+        "Review a few paths at a time, or use a more recent base. "
+        "Leave out files that are not source with .gitignore or the `exclude` setting."
+    )
     return WorkflowError("too_large", f"{what}. Largest: {largest}. {remedy}")

@@ -1,7 +1,8 @@
 """Three-way merges of lines, in memory, because `verify` may write no file for git to merge.
 
 A merge never invents or drops a line: it has each line that a side added, and lacks each that a side removed.
-That holds in a conflict too, so a diff from a merge shows exactly what neither side accounts for.
+That is true in a marked conflict too. So a diff from a merge to the author's files shows exactly the lines
+that neither side explains.
 """
 
 from collections.abc import Iterator, Sequence
@@ -75,15 +76,15 @@ def _touching(hunks: Sequence[_Hunk]) -> list[list[_Hunk]]:
     return groups
 
 
-def _includes(whole: Sequence[_Hunk], part: Sequence[_Hunk]) -> bool:
+def _includes(larger: Sequence[_Hunk], smaller: Sequence[_Hunk]) -> bool:
     """Whether one side has done all that the other did, as when half of a change is committed.
 
-    To rewrite a line does not include deleting it.
+    A side that rewrites a line does not include a side that deletes it: those two conflict.
     """
-    if part and _added(whole) and not _added(part):
+    if smaller and _added(larger) and not _added(smaller):
         return False
-    remaining = iter(_added(whole))
-    return _removed(part) <= _removed(whole) and all(line in remaining for line in _added(part))
+    remaining = iter(_added(larger))
+    return _removed(smaller) <= _removed(larger) and all(line in remaining for line in _added(smaller))
 
 
 def _added(hunks: Sequence[_Hunk]) -> list[bytes]:

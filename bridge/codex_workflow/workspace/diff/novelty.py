@@ -1,4 +1,4 @@
-"""Which masked values block a change: those that can, and that are new to the repository."""
+"""Decides which masked values block a change: those that can block and are new to the repository."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -29,7 +29,7 @@ def with_credentials(archive: Archive, changes: Sequence[FileChange], baseline: 
 
 
 def new_among(archive: Archive, marks: Iterable[str], baseline: bytes) -> Collection[str]:
-    """Those that can block, and that no file of `baseline` has. Only if there are any is that tree read."""
+    """The marks that can block and that no file of `baseline` has. The baseline is read only if needed."""
     if not (blocking := set(filter(can_block, marks))):
         return blocking
 

@@ -20,7 +20,9 @@ _MAX_GENERATED = 32_000  # bytes of a patch to generated code
 
 
 def _status(before: object, after: object) -> Literal["added", "modified", "deleted"]:
-    return "modified" if before and after else "added" if after else "deleted"
+    if before and after:
+        return "modified"
+    return "added" if after else "deleted"
 
 
 def omitted_change(path: bytes, before: TreeEntry | None, after: TreeEntry | None, reason: str) -> FileChange:
@@ -39,7 +41,8 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
     """`generated` is what the baseline's .gitattributes says."""
     latest = new or old
     assert latest
-    notes, body, numbered = _notes(old, new), visible(hunks), bool(new and not new.is_listing)
+    notes, body = _notes(old, new), visible(hunks)
+    numbered = bool(new and not new.is_listing)  # whether the hunks' line numbers are those of the file
     if old is None or new is None or (old.path, old.entry[0]) == (new.path, new.entry[0]):
         if latest.kind.reason == DATA and len(hunks) > _SHOWN_WHOLE:
             return unshown_change(old, new, DATA)
@@ -57,8 +60,9 @@ def file_change(old: Content | None, new: Content | None, hunks: bytes, generate
         if not new:
             notes, body = ["the old version is not shown (generated)"], ""
     old_name, new_name = (path_name(side.path) if side else "" for side in (old, new))
-    header = f"--- {f'a/{old_name}' if old else '/dev/null'}\n+++ {f'b/{new_name}' if new else '/dev/null'}\n"
-    patch = header + "".join(f"[{note}]\n" for note in notes) + body
+    old_label = f"a/{old_name}" if old else "/dev/null"
+    new_label = f"b/{new_name}" if new else "/dev/null"
+    patch = f"--- {old_label}\n+++ {new_label}\n" + "".join(f"[{note}]\n" for note in notes) + body
     renamed = old and new and old_name != new_name
     before, after = (version_of(side and side.entry) for side in (old, new))
     return FileChange(
@@ -85,6 +89,7 @@ def _new_lines(hunks: bytes) -> tuple[tuple[int, int], ...]:
 
 
 def _brought_in(old: Content | None, new: Content | None) -> tuple[Credential, ...]:
+    """The masked values that the new version has and the old one lacks."""
     marks = new.marks.items() if new else ()
     return tuple(Credential(mark, line) for mark, line in marks if not (old and mark in old.marks))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from codex_workflow.workflow.changes import EXCLUDED, OUTSIDE_PATHS
+from codex_workflow.workflow.omissions import EXCLUDED, OUTSIDE_PATHS
 from codex_workflow.workflow.spelling import named_path
 from codex_workflow.workspace.git.patterns import Ignored, ignore_rules
 from codex_workflow.workspace.git.trees import folders_above

@@ -1,1 +1,1 @@
-"""Short or readable forms of files. A name alone hides nothing: what does not fit its form is shown."""
+"""Short or readable forms of files. A file whose content does not fit its name's form is shown in full."""

@@ -19,7 +19,7 @@ _WHOLE = {
     b"svg": documents.drawing,
     b"map": documents.source_map,
 }
-# These decide what gets installed or run, however much padding they have.
+# These files decide what gets installed or run, so they are read however large they are.
 _BUILD_INPUT = (
     rb"(?:requirements|constraints)[^/]*+(?:/[^/]++)?(?<=\.txt)$|(?:cmakelists|conanfile)\.txt$"
     rb"|(?:package|composer|deno|manifest|config|\.tf)\.json$|(?:^|/)\.[^/]++(?:/[^/]++)?(?<=\.json)$"
@@ -38,7 +38,7 @@ def sample_of(path: bytes, size: int, data: bytes) -> bytes | None:
     if re.search(_BUILD_INPUT, path.lower()) or b"\0" in data or data.startswith(b"#!") or b"\n#!" in data:
         return None
     if suffix in _WHOLE:
-        # The part that was not seen could hold anything, such as a script in a drawing.
+        # The rest of the file could have anything in it, such as a script in a drawing.
         return _WHOLE[suffix](data, SAMPLE_BYTES) if is_whole else None
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")  # Excel for the Mac ends its lines so.

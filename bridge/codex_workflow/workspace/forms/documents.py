@@ -22,9 +22,10 @@ def json_data(data: bytes, room: int) -> bytes | None:
 
 
 def json_table(data: bytes, room: int) -> bytes | None:
-    """JSON under no name of a data format. Templates, flows and specifications are long lists and maps too.
+    """A sample of a plain `.json` file, if it is data.
 
-    So its bulk must be what a CSV file could hold, or numbers, or the features of a map.
+    Templates, workflows and API specifications are long lists and maps too, and must be read. So the file
+    counts as data only if nearly all of it is flat rows, numbers or a map's geographic features.
     """
     value = _parsed(data)
     is_map = isinstance(value, dict) and value.get("type") in ("FeatureCollection", "Topology")
@@ -128,7 +129,7 @@ def _cut_to_fit(value: object, room: int) -> bytes | None:
 
 
 def _cut(value: object, room: int, depth: int) -> object:
-    """Everything is kept but for long lists and maps, of which examples are kept to the given depth."""
+    """Shortens long lists and maps to a few examples, of the given depth. Everything else is kept."""
     if isinstance(value, list):
         if len(value) > _FEW and len(json.dumps(value[:room])) > room // 2:
             examples = [_example(item, depth) for item in _novel(value)]
@@ -166,7 +167,8 @@ def _have_one_shape(values: Iterable[object]) -> bool:
 
 def _example(value: object, depth: int) -> Any:
     if isinstance(value, list) and depth:
-        return [_example(item, depth - 1) for item in value[:2]] + ["…"] * (len(value) > 2)
+        examples = [_example(item, depth - 1) for item in value[:2]]
+        return [*examples, "…"] if len(value) > 2 else examples
     if isinstance(value, dict) and depth:
         shown = {key: _example(item, depth - 1) for key, item in islice(value.items(), 2 * _FEW)}
         return shown | {"…": "…"} if len(value) > len(shown) else shown

@@ -26,7 +26,8 @@ def decoded(data: bytes, declared: str | None = None) -> tuple[bytes, str] | Non
         text = _decode(data, codec) if codec else None
         if not codec or text is None or "\0" in text or text.count("\n") != data.count(b"\n"):
             continue
-        # A codec that garbles ASCII would hide a script. No declaration that we could read is written in one.
+        # A script could hide by declaring a codec that garbles ASCII, such as EBCDIC. A declaration inside
+        # the file was itself read as ASCII, so it cannot truly name one. Only .gitattributes may.
         if _decode(b"ascii?", codec) == "ascii?" or (not is_inside and "\n" in text):
             return text.encode(), codec
     return None
@@ -43,7 +44,8 @@ def _from_utf16(data: bytes) -> bytes | None:
         return None
     if (text := _decode(data, "utf-16")) is None:
         return None
-    # A script with a mark put in front decodes too, as nonsense that has lost the script's line ends.
+    # An ASCII script with a byte order mark put in front also decodes as UTF-16, into nonsense that would
+    # hide it. That shows in how many of its line ends are lost.
     lost_line_ends = data.count(b"\n") - text.count("\n")
     return None if "\0" in text or lost_line_ends > text.count("\n") + len(text) // 50 else text.encode()
 

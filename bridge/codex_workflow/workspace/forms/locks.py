@@ -1,7 +1,9 @@
 """A lock file's diff, reduced to what changed in names, versions and sources.
 
-One line filter serves every format. It drops only lines that it recognises, so a strange format costs bytes
-and hides nothing. A checksum is routine only for a release that the other side of the diff does not have.
+One line filter serves every format. It drops *routine* lines, such as licences and descriptions. It drops
+only lines that it recognises, so an unknown format makes a longer diff but hides nothing. The checksum of a
+release that is added or removed is routine. A changed checksum of the same release is shown, since that may
+be an attack.
 """
 
 import re
@@ -19,7 +21,7 @@ _LOCK_FILES = frozenset(
 )
 _LOCK_NAME = rb"pylock\.(?:[^.]+\.)?toml|.+\.lockfile|.+\.(?:py|gemfile)\.lock"
 
-_LONGEST_LINE = 600  # No longer line is routine, which also bounds the work of every expression below.
+_LONGEST_LINE = 600  # A longer line is never routine. This also bounds the work of every expression below
 _NAME = r"(?:@[\w.-]++/)?[\w.-]++"
 _NUMBER = r"v?\d[\w.+!-]*+"
 _SUM = r"(?:(?:sha\d+|md5|h1)[-:]|\w{1,4}/)?[\w+/]{27,}+={0,2}"
@@ -73,7 +75,7 @@ class _Line:
     names_package: bool = False
     release: str = ""  # The release that the line belongs to, if that is known.
     brief: str | None = None  # What is left of the line if only its side of the diff has that release.
-    pin: str = ""  # What the line fixes for the release: a checksum, an address or both.
+    download: str = ""  # What the line says to download for the release: a checksum, an address or both.
 
 
 class _Side:
@@ -119,7 +121,7 @@ class _Side:
 
     @staticmethod
     def _after_punctuation(within: str, text: str) -> str:
-        """A list of metadata is tracked by its open brackets, because indentation can lie."""
+        """The list that is open after this bracket. Brackets decide, because indentation can be forged."""
         if text == "{" and within == "[":
             return "[{"
         return "[" if text == "}" and within == "[{" else ""
@@ -147,10 +149,10 @@ class _Side:
             self._name = self._list = ""
             return _Line(sign, re.sub(_PEERS, "", text), release=self._release)
         if re.fullmatch(_CHECKSUM, f"{key} {value}"):
-            return _Line(sign, text, release=self._release, brief="", pin=text)
+            return _Line(sign, text, release=self._release, brief="", download=text)
         if key == "resolved" and (url := re.fullmatch(_TARBALL, bare)):
             brief = f"resolved {url[1]}…" if f"{url[2]} {url[4]}" == self._release else None
-            return _Line(sign, text, release=self._release, brief=brief, pin=text)
+            return _Line(sign, text, release=self._release, brief=brief, download=text)
         routine = re.fullmatch(_METADATA, f"{key} {value}") or re.fullmatch(_DEPENDENCY, value)
         return _Line(sign, "" if routine else text)
 
@@ -158,26 +160,29 @@ class _Side:
 def _download(sign: str, text: str) -> _Line | None:
     """A line that holds both a release and the checksum of one of its files."""
     if module := re.fullmatch(_MODULE_SUM, text):
-        return _Line(sign, text, starts_entry=True, release=module[1], brief=module[1], pin=text)
+        return _Line(sign, text, starts_entry=True, release=module[1], brief=module[1], download=text)
     if file := re.fullmatch(_FILE, text):
         folder = file["folder"] or ""
         release = file["release"].lower().replace("_", "-")
         brief = re.sub(r"/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/$", "/…/", folder) + release
-        return _Line(sign, text, release=release, brief=brief, pin=folder + file["file"] + file["sum"])
+        return _Line(sign, text, release=release, brief=brief, download=folder + file["file"] + file["sum"])
     return None
 
 
 def reduced(hunks: str) -> str:
-    """Hunks keep their headers, whose counts are those of the whole hunk. All-routine hunks are left out."""
+    """The hunks without their routine lines. A hunk with nothing else is left out.
+
+    The headers are unchanged, so they still count the lines that were dropped.
+    """
     parsed = list(_parse(hunks))
     lines = [line for _, hunk in parsed for line in hunk]
-    known = {(line.sign, line.release, pin) for line in lines if line.release for pin in ("", line.pin)}
+    known = {(line.sign, line.release, key) for line in lines if line.release for key in ("", line.download)}
     for line in lines:
         if line.sign == " " and line.brief is not None:
             line.text = line.brief
         elif line.sign != " " and line.release:
             other = "-" if line.sign == "+" else "+"
-            if line.pin and (other, line.release, line.pin) in known:
+            if line.download and (other, line.release, line.download) in known:
                 line.text = ""  # The line has only moved, or its file's size or date has been added.
             elif line.brief is not None and not {(other, line.release, ""), (" ", line.release, "")} & known:
                 line.text = line.brief
@@ -192,7 +197,7 @@ def _parse(hunks: str) -> Iterator[tuple[str, list[_Line]]]:
         for raw in body.removesuffix("\n").split("\n"):
             sign, text = raw[:1] or " ", raw[1:]
             if sign == " ":
-                # If the sides disagree on whose line this is, it vouches for neither release.
+                # If the old and the new side put this line under different releases, it counts for neither.
                 before, line = old.read(sign, text), new.read(sign, text)
                 if before.release != line.release:
                     line.release = ""
@@ -203,7 +208,10 @@ def _parse(hunks: str) -> Iterator[tuple[str, list[_Line]]]:
 
 
 def _shown(hunk: list[_Line]) -> Iterator[str]:
-    """The changed lines, with the context that says whose they are or what a new name has taken over."""
+    """The changed lines, with up to three lines of context that say which package they belong to.
+
+    After a package's new name, the unchanged lines of its entry are shown too, since they now apply to it.
+    """
     context: list[str] = []
     last, new_name = "", False
     for line in _without_echoes(hunk):
@@ -225,7 +233,7 @@ def _shown(hunk: list[_Line]) -> Iterator[str]:
 
 
 def _without_echoes(hunk: list[_Line]) -> Iterator[_Line]:
-    """Lines that the filter has made equal, at the end of a run of changes, become context."""
+    """Where a run of changes ends in removed and added lines that are now equal, makes those context."""
     for unchanged, group in groupby(hunk, lambda line: line.sign == " "):
         run = list(group)
         if unchanged:

@@ -13,7 +13,8 @@ _FIRST_ROWS = 5
 _MAX_MISFITS = 20
 _HEAD_BYTES = 1 << 16
 _QUOTED = rb'(?:"[^"]*+")++'
-# Any line of code is a row of one column, so there a value must be one word, plain words or quoted.
+# Any line of code would fit a table of one column. So in such a table a value must be one word, plain words
+# or a quoted string.
 _LONE_VALUE = rb"""[^\s"'`$;|&<>(){}=]++(?: [\w\x80-\xff][\w\x80-\xff.:+-]*+)*+|"[^"`$]*+\""""
 _TIME = rb"[^#\n]{0,80}?(?:\d\d:\d\d:\d\d|\d{4}-\d\d-\d\d[ T]\d\d:\d\d)|\[ *+\d++\.\d++\]|\d{10,13}\b"
 _NUMBERS = rb"(?:[-+\d.,;: \t]++|(?<=[\d.])[eEdD]|(?i:nan|inf))++\r?$"
@@ -46,9 +47,8 @@ def _likely_rows(data: bytes) -> Iterator[bytes]:
     lines = re.sub(_QUOTED, b"", data[:_HEAD_BYTES]).split(b"\n")[:200]
     guesses = []
     for mark in (b",", b";", b"\t", b"|"):
-        [(marks, votes)] = Counter(line.count(mark) for line in lines if line.strip()).most_common(1) or [
-            (0, 0)
-        ]
+        counts = Counter(line.count(mark) for line in lines if line.strip())
+        marks, votes = counts.most_common(1)[0] if counts else (0, 0)
         if 0 < marks < _HEAD_BYTES // 4:
             guesses.append((votes, marks, re.escape(mark)))
     for _, marks, mark in sorted(guesses, reverse=True):

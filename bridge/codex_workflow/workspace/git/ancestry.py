@@ -1,8 +1,8 @@
 """Tells the author's commits from the base's, and answers other questions about a repository's history.
 
-Commits' names and e-mail addresses do not help, since one person is often both author and merger. A commit is
-the author's if their branch's reflog shows it being made there, or if this clone pushed it to the base.
-Otherwise it is the base's, if a base branch has it.
+A commit's author name and e-mail address do not help, since one person often both writes a change and merges
+other work. A commit is the author's if their branch's reflog shows it being made there, or if this clone
+pushed it before any base branch had it. Otherwise it is the base's, if a base branch has it.
 """
 
 import os
@@ -18,6 +18,7 @@ from codex_workflow.workspace.git.repository import Repository
 from codex_workflow.workspace.git.trees import TreeEntry
 
 TRUNKS = ("main", "master", "trunk", "develop")
+_REMOTE_TRUNKS = tuple(f"refs/remotes/*/{name}" for name in ("HEAD", *TRUNKS))
 _MADE_HERE = re.compile(r"(commit|cherry-pick|revert|am)\b|.*: Merge made by")
 _MERGED = re.compile(r"merge (\S+): ")
 _REBASED = re.compile(r".*\(finish\): \S+ onto ([0-9a-f]+)$")
@@ -36,7 +37,7 @@ class Move(NamedTuple):
 
 
 class Arrival(NamedTuple):
-    """The commits after `since`, up to `until`, have come from a base branch; but for those in `own`."""
+    """The commits after `since`, up to `until`, came from a base branch, except for those in `own`."""
 
     since: str
     until: str
@@ -65,6 +66,7 @@ def _reflog(repo: Repository, ref: str) -> list[Move]:
 
 
 def made_on(repo: Repository, moves: Sequence[Move]) -> set[str]:
+    """The commits that a branch's reflog shows being made on it, including those that its rebases rewrote."""
     own = {move.commit for move in moves if _MADE_HERE.match(move.how)}
     rebases = [(onto[1], move.commit) for move in moves if (onto := _REBASED.match(move.how))]
     return own.union(*(commits_between(repo, onto, tip) for onto, tip in rebases[:_MAX_FOLLOWED]))
@@ -73,48 +75,89 @@ def made_on(repo: Repository, moves: Sequence[Move]) -> set[str]:
 def arrivals(
     repo: Repository, start: str, place: Place, base: str | None, own: Collection[str], began: float
 ) -> Iterator[Arrival]:
-    """What has come in since the commit `start`. `own` are the author's commits from earlier branches."""
-    tips, reached = _base_tips(repo, place.branch, base), [start]
-    heads = filter(None, (place.commit, place.merging)) if tips else ()
+    """Yields the commits that have come in from base branches since `start`, as by a pull or a rebase.
+
+    `own` are the author's commits from earlier branches. `began` is when the work began, as a Unix time.
+    """
+    tips = _base_tips(repo, place.branch, base)
+    if not tips:
+        return
+    heads = [head for head in (place.commit, place.merging) if head]
     forks = [
         fork for head in heads for fork in _lines(repo, "merge-base", "--all", head, *tips) if fork != start
     ]
-    # Without a log, any commit may be the author's.
-    if not (forks and (moves := moves_of(repo, place.branch))):
+    if not forks:
         return
+    moves = moves_of(repo, place.branch)
+    if not moves:  # without a reflog, any commit may be the author's
+        return
+
     merged = dict.fromkeys(name[1] for move in moves if (name := _MERGED.match(move.how)))
-    sides = [name for name in merged if name not in tips][:_MAX_FOLLOWED]
-    made = made_on(repo, moves).union(own, *(made_on(repo, moves_of(repo, side)) for side in sides))
-    made |= set() if base else _pushed_to(repo, tips, start, began)
-    for fork in forks:
-        since = next(iter(_lines(repo, "merge-base", fork, *reached)), None)
-        if since and (commits := commits_between(repo, since, fork)) - made:
-            yield Arrival(since, fork, frozenset(commits & made))
-            reached.append(fork)
+    side_branches = [name for name in merged if name not in tips][:_MAX_FOLLOWED]
+    authored = made_on(repo, moves).union(own)
+    for side in side_branches:
+        authored |= made_on(repo, moves_of(repo, side))
+    if not base:
+        authored |= _pushed_to(repo, tips, start, began)
+
+    # An arrival ends at a commit of the base's, and not at a fork, which is the author's own commit once they
+    # have pushed it. So what the author did on top, even in a merge, never enters the baseline.
+    reached, arrived = [start], set[str]()
+    for commit in _lines(repo, "rev-list", "--topo-order", *forks, f"^{start}", "--"):
+        if commit in authored or commit in arrived:
+            continue
+        arrived |= commits_between(repo, start, commit)
+        if since := fork_point(repo, commit, *reached):
+            yield Arrival(since, commit, frozenset(commits_between(repo, since, commit) & authored))
+            reached.append(commit)
 
 
 def _pushed_to(repo: Repository, tips: Sequence[str], start: str, began: float) -> set[str]:
-    """The commits after `start` that pushes from this clone have brought to those branches since `began`."""
+    """The commits after `start` that this clone has pushed to those branches since `began`.
+
+    A push does not count for what one of the branches already had. For example, after a rebase on `main`, a
+    push of `feature` sends commits of `main` too.
+    """
+    refs = {ref for ref in _lines(repo, "rev-parse", "--symbolic-full-name", *tips) if "/remotes/" in ref}
+    logs = {ref: _whole_reflog(repo, ref) for ref in refs}
     pushed = set[str]()
-    for ref in {
-        ref for ref in _lines(repo, "rev-parse", "--symbolic-full-name", *tips) if "/remotes/" in ref
-    }:
-        moves = _reflog(repo, ref)
-        pairs = zip(moves, [*moves[1:], None], strict=False)
-        pushes = [
-            (move, previous) for move, previous in pairs if move.how == _PUSHED and move.at >= int(began)
-        ]
-        for move, previous in pushes[:_MAX_FOLLOWED]:
-            known = [f"^{previous.commit}"] if previous else []
-            pushed.update(_lines(repo, "rev-list", move.commit, f"^{start}", *known, "--"))
+    for ref, moves in logs.items():
+        pushes = [n for n, move in enumerate(moves) if move.how == _PUSHED and move.at >= int(began)]
+        for n in pushes[:_MAX_FOLLOWED]:
+            push, previous = moves[n], [move.commit for move in moves[n + 1 : n + 2]]
+            elsewhere = (_tip_before(repo, logs[other], push) for other in refs - {ref})
+            known = (f"^{commit}" for commit in (start, *previous, *elsewhere) if commit)
+            pushed.update(_lines(repo, "rev-list", push.commit, *known, "--"))
     return pushed
 
 
-def subjects_of(repo: Repository, arrival: Arrival) -> list[str]:
+def _whole_reflog(repo: Repository, ref: str) -> list[Move]:
+    """A remote branch's reflog, and last the commit that it was cloned at, for which git writes no entry."""
+    moves = _reflog(repo, ref)
+    first = repo.resolve(f"{ref}@{{{len(moves)}}}" if moves else ref)
+    if not first or (moves and moves[-1].commit == first):
+        return moves
+    return [*moves, Move(first, 0, "clone")]
+
+
+def _tip_before(repo: Repository, moves: Sequence[Move], push: Move) -> str | None:
+    """Where a branch stood before a push to another.
+
+    Reflogs count whole seconds. A move in the push's own second came first if the push builds on it.
+    """
+    for move in moves:
+        if move.at < push.at:
+            return move.commit
+        if move.at == push.at and push.commit != move.commit == fork_point(repo, move.commit, push.commit):
+            return move.commit
+    return None
+
+
+def subjects_of(repo: Repository, arrival: Arrival) -> list[tuple[str, str]]:
     """The id and subject line of each commit that is the base's, latest first."""
     rows = _lines(repo, *_log("--no-merges", "--format=%H %s"), arrival.until, f"^{arrival.since}", "--")
     commits = (row.partition(" ") for row in rows)
-    return [f"{key[:7]} {visible(os.fsencode(text))}" for key, _, text in commits if key not in arrival.own]
+    return [(key, visible(os.fsencode(text))) for key, _, text in commits if key not in arrival.own]
 
 
 def commits_to(repo: Repository, since: str, paths: Collection[str]) -> list[tuple[str, str]]:
@@ -138,7 +181,10 @@ def commits_between(repo: Repository, since: str, until: str) -> set[str]:
 
 
 def edits_in(repo: Repository, *revisions: str) -> list[FileEdit]:
-    """Oldest first. Of a merge, only the files in which it differs from every parent."""
+    """The edits to files in these commits, oldest first.
+
+    For a merge, only the files in which it differs from every parent are listed.
+    """
     options = (
         "--raw",
         "-c",
@@ -155,7 +201,10 @@ def edits_in(repo: Repository, *revisions: str) -> list[FileEdit]:
         if name:
             commit = name.decode()
             continue
-        modes, oids = fields.split()[: len(colons) + 1], fields.split()[len(colons) + 1 : -1]
+        # There is a colon for each parent. The fields are a mode for each parent and for the commit, then an
+        # id for each, then a status. A mode of zero means that the file is absent.
+        words, sides = fields.split(), len(colons) + 1
+        modes, oids = words[:sides], words[sides:-1]
         old, new = ((modes[n], bytes.fromhex(oids[n].decode())) if int(modes[n]) else None for n in (0, -1))
         edits.append(FileEdit(commit, path, old, new, in_merge=len(colons) > 1))
     return edits
@@ -175,11 +224,21 @@ def stashed_since(repo: Repository, branch: str, moment: float) -> bool:
 
 
 def unpushed(repo: Repository, commit: str, known: Sequence[str]) -> list[str] | None:
-    """The latest ancestors of `commit` that some remote has, or that are `known`.
+    """The latest ancestors of `commit` that a remote has or that are `known`. What follows is unpushed.
 
-    None if that is true of `commit` itself, so that nothing is unpushed.
+    Returns None if a remote has `commit` itself, or it is known, so that nothing is unpushed.
     """
-    rows = _lines(repo, "rev-list", "--boundary", commit, "--not", "--remotes", *known, "--")
+    return _starts_after(repo, commit, ["--remotes", *known])
+
+
+def unmerged(repo: Repository, commit: str, known: Sequence[str]) -> list[str] | None:
+    """Like `unpushed`, but of a remote's branches only the main ones count."""
+    trunks = _lines(repo, "for-each-ref", "--format=%(objectname)", *_REMOTE_TRUNKS)
+    return _starts_after(repo, commit, [*trunks, *known])
+
+
+def _starts_after(repo: Repository, commit: str, others: Sequence[str]) -> list[str] | None:
+    rows = _lines(repo, "rev-list", "--boundary", commit, "--not", *others, "--")
     boundary = [row[1:] for row in rows if row.startswith("-")]
     if len(boundary) > 1:
         boundary = _lines(repo, "merge-base", "--independent", *boundary)
@@ -205,12 +264,15 @@ def last_change(repo: Repository) -> str | None:
 
 
 def _base_tips(repo: Repository, branch: str, base: str | None) -> list[str]:
-    """The base that was named, or else the usual ones and the branch itself; and what each pulls from."""
+    """The branches that others' commits can come from.
+
+    These are `base` if it is a branch, and otherwise the usual main branches. Their upstreams count too, and
+    without such a `base` so does the upstream of `branch`.
+    """
     if base and is_branch(repo, base):
         names = [base]
     else:
-        remote = (f"refs/remotes/*/{name}" for name in ("HEAD", *TRUNKS))
-        usual = (*(f"refs/heads/{name}" for name in TRUNKS), *remote)
+        usual = (*(f"refs/heads/{name}" for name in TRUNKS), *_REMOTE_TRUNKS)
         names = [branch, *_lines(repo, "for-each-ref", "--format=%(refname:short)", *usual)]
     upstreams = (f"{name}@{{upstream}}" for name in set(names) if f"branch.{name}.merge" in repo.config)
     return [*(name for name in names if name != branch), *filter(repo.resolve, upstreams)]
@@ -230,7 +292,7 @@ def _log(*options: str) -> tuple[str, ...]:
 
 
 def _lines(repo: Repository, *arguments: str) -> list[str]:
-    """Git refuses when there is no such commit or log, which here is simply no answer."""
+    """The lines that git prints. There are none if it fails, as it does for a missing commit or reflog."""
     with suppress(GitRefused):
         return os.fsdecode(repo.git.run(*arguments)).split("\n")[:-1]
     return []

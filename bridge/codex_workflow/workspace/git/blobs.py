@@ -48,19 +48,20 @@ def read_blobs(
 
     Our own repository borrows the folders, so nothing is fetched.
     """
-    unread = []
+    uncached = []
     for oid in oids:
         if (data := repos.small_blobs.peek(oid)) is None:
-            unread.append(oid)
+            uncached.append(oid)
         else:
             yield Blob(oid, len(data), data)
-    if not unread or not object_dirs:
+    if not uncached or not object_dirs:
         return
-    algorithm = algorithm_of(unread[0])
+    algorithm = algorithm_of(uncached[0])
     git = borrowing(repos.reader(algorithm, next(iter(object_dirs))), object_dirs)
-    request = "".join(oid.hex() + "\n" for oid in unread).encode()
+    request = "".join(oid.hex() + "\n" for oid in uncached).encode()
     with closing(git.stream(("cat-file", "--batch", "--buffer"), request)) as chunks:
-        for blob in parse_batch(chunks, unread):  # git does not check that an object's file matches its name
+        for blob in parse_batch(chunks, uncached):
+            # Git does not check that an object's content matches its id, so that is done here.
             if blob.size > MAX_FILE_BYTES or object_id(algorithm, b"blob", blob.data) == blob.oid:
                 if blob.size <= _CACHED_BYTES:
                     repos.small_blobs.put(blob.oid, blob.data)
@@ -86,10 +87,10 @@ def parse_batch(chunks: Iterator[bytes], oids: Iterable[bytes]) -> Iterator[Blob
         if name != oid.hex().encode() or len(fields) != 2 or not fields[1].isdigit():
             raise unexpected("object")
         size = int(fields[1])
-        held = size if size <= MAX_FILE_BYTES else HEAD_BYTES
-        while len(buffer) < held:
+        wanted = size if size <= MAX_FILE_BYTES else HEAD_BYTES
+        while len(buffer) < wanted:
             buffer += more()
-        data, rest = bytes(memoryview(buffer)[:held]), size
+        data, rest = bytes(memoryview(buffer)[:wanted]), size
         while len(buffer) <= rest:
             rest -= len(buffer)
             buffer = bytearray(more())

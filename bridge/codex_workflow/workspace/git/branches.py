@@ -17,10 +17,11 @@ class Ahead(NamedTuple):
 
 
 def ahead_of_base(repo: Repository, branch: str) -> Ahead | None:
-    """The base is the nearest of the main branches. That of a main branch is its own upstream.
+    """Finds the base of `branch`, and counts the commits since.
 
-    A topic's upstream is the last resort, as in a clone of that one branch, since pushing a commit does not
-    make it someone else's.
+    The base is the nearest of the main branches. For a main branch it is the remote's branch of that name:
+    `origin/main` for `main`. A topic branch is compared with its own remote branch only as a last resort, as
+    in a clone of that one branch, since pushing a commit does not make it someone else's.
     """
     return _nearest(repo, _candidates(repo, branch)) or _nearest(
         repo, filter(None, [remote_twin(repo, branch)])
@@ -40,12 +41,15 @@ def _nearest(repo: Repository, names: Iterable[str]) -> Ahead | None:
 
 
 def remote_twin(repo: Repository, name: str) -> str | None:
-    """Such as `origin/main` for `main`."""
+    """The remote branch of the same name, such as `origin/main` for `main`."""
     return next((each for each, _ in _refs(repo, "refs/remotes") if each.partition("/")[2] == name), None)
 
 
 def _candidates(repo: Repository, branch: str) -> list[str]:
-    """A remote's branches if there are any, since what only a local one has is not yet pushed."""
+    """The main branches that could be the base.
+
+    A remote's are preferred, since commits that only a local `main` has are not pushed yet.
+    """
     defaults = _refs(repo, "refs/remotes/*/HEAD")
     trunks = dict.fromkeys([*TRUNKS, *(target.partition("/")[2] for _, target in defaults if target)])
     # A pattern also matches the branches below it, such as `develop/topic`.

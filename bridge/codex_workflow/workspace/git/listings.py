@@ -15,7 +15,9 @@ _RECORD = rb"(?:([A-Za-z]) )?([0-7]{6}) (?:blob |commit )?([0-9a-f]{%d})(?: [0-3
 
 def unexpected(what: str) -> WorkflowError:
     return WorkflowError(
-        "git_failed", f"git gave an unreadable {what}. Check that `git` is git 2.31 or later."
+        "git_failed",
+        f"git printed an unreadable {what}. Check that the `git` on PATH is git 2.31 or later, "
+        "and not a wrapper that changes its output.",
     )
 
 
@@ -37,9 +39,9 @@ class Listing:
         self._secret_ids: dict[tuple[bytes, Ignored], dict[bytes, bytes]] = {}
 
     def _read(self) -> Iterator[tuple[bytes, TreeEntry]]:
-        unread = self._output.count(b"\0")
+        unparsed = self._output.count(b"\0")
         for tag, mode, oid, path in map(re.Match.groups, self._record.finditer(self._output)):
-            unread -= 1
+            unparsed -= 1
             if mode == SUBMODULE:
                 self.submodules[path] = unhexlify(oid)
             elif mode == LINK:
@@ -49,7 +51,7 @@ class Listing:
             if path.endswith(b".gitattributes"):
                 self.attribute_files.append(path)
             yield path, (mode, unhexlify(oid))
-        if unread or self._output[-1:] not in (b"", b"\0"):
+        if unparsed or self._output[-1:] not in (b"", b"\0"):
             raise unexpected("list of files")
 
     def files(self) -> Iterator[tuple[bytes, TreeEntry]]:

@@ -73,7 +73,7 @@ def temporary_pack(algorithm: str, parent: str) -> Iterator[Pack]:
 def borrow_folder(pool: Path) -> Iterator[str]:
     """A private folder in `pool`, after removing those that killed processes have left there.
 
-    A folder is in use for as long as its lock is held, and the system frees the lock of a process that dies.
+    A folder is in use while its lock is taken, and the system frees the lock of a process that dies.
     """
     for folder in filter(Path.is_dir, list(private_dir(pool).iterdir())):
         with suppress(OSError), _lock_of(folder):  # it is in use, or Windows has a file in it open
@@ -81,10 +81,10 @@ def borrow_folder(pool: Path) -> Iterator[str]:
     for number in count():
         folder = pool / str(number)
         try:
-            held = _lock_of(folder).acquire()
+            lock = _lock_of(folder).acquire()
         except Timeout:
             continue
-        with held:
+        with lock:
             yield str(private_dir(folder))
         return
 

@@ -6,8 +6,8 @@ user's secret patterns, so they are matched here.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
-from typing import Generic, TypeVar
+from functools import cached_property, lru_cache
+from typing import Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -50,9 +50,13 @@ def _step(glob: bytes) -> bytes:
 
 
 def _path(glob: bytes) -> bytes:
+    """The regular expression for a pattern that has a slash, and so is matched against the whole path."""
     steps = [b""]
     for token in re.findall(_TOKEN, glob.removeprefix(b"/")):
-        steps[-1:] = [steps[-1], b""] if token == b"/" else [steps[-1] + token]
+        if token == b"/":
+            steps.append(b"")
+        else:
+            steps[-1] += token
     *folders, last = steps
     runs = [b""]
     for folder in folders:
@@ -65,34 +69,45 @@ def _path(glob: bytes) -> bytes:
     return runs[0] + middle + (b"(?:[^/]+/)*" + runs[-1] if len(runs) > 1 else b"")
 
 
+class _Alternatives(NamedTuple):
+    """One expression for many rules: a loop over them would cost more than git's whole scan."""
+
+    pattern: re.Pattern[bytes]
+    numbers: list[int]  # of the rule that each group stands for
+
+    def last_match(self, path: bytes, start: int) -> int:
+        """The number of the last rule that matches, or -1."""
+        match = self.pattern.fullmatch(path, start)
+        return self.numbers[(match.lastindex or 1) - 1] if match else -1
+
+
 class Rules(Generic[T]):
     """Patterns with a value each. The last match wins. A folder's path ends in a slash."""
 
     def __init__(self, rules: Iterable[tuple[bytes, T]], ignore_case: bool = False) -> None:
-        self._values: list[T] = []
-        by_name, by_path = list[tuple[int, bytes]](), list[tuple[int, bytes]]()
-        for number, (glob, value) in enumerate(rules):
-            self._values.append(value)
-            glob, end = glob.removesuffix(b"/"), b"/" if glob.endswith(b"/") else b"/?"
-            if b"/" in glob:
-                by_path.insert(0, (number, _path(glob) + end))
-            else:
-                by_name.insert(0, (number, _step(glob) + end))
-        # Two expressions for all rules: a loop over them would cost more than git's whole scan.
-        flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
-        self._name, self._path = (
-            re.compile(b"|".join(source + b"()" for _, source in group) or _NEVER, flags)
-            for group in (by_name, by_path)
-        )
-        self._name_rules, self._path_rules = ([number for number, _ in group] for group in (by_name, by_path))
+        self._rules = list(rules)
+        self._flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
 
     def value(self, path: bytes) -> T | None:
-        last = -1
-        if match := self._name.fullmatch(path, path.rfind(b"/", 0, -1) + 1):
-            last = self._name_rules[(match.lastindex or 1) - 1]
-        if match := self._path.fullmatch(path):
-            last = max(last, self._path_rules[(match.lastindex or 1) - 1])
-        return self._values[last] if last >= 0 else None
+        by_name, by_path = self._compiled
+        last = max(by_name.last_match(path, path.rfind(b"/", 0, -1) + 1), by_path.last_match(path, 0))
+        return self._rules[last][1] if last >= 0 else None
+
+    @cached_property
+    def _compiled(self) -> tuple[_Alternatives, _Alternatives]:
+        """Compiling the secret patterns takes about 10 ms, and `verify` seldom asks about a path."""
+        by_name, by_path = dict[int, bytes](), dict[int, bytes]()
+        for number, (glob, _) in reversed([*enumerate(self._rules)]):
+            glob, end = glob.removesuffix(b"/"), b"/" if glob.endswith(b"/") else b"/?"
+            if b"/" in glob:
+                by_path[number] = _path(glob) + end
+            else:
+                by_name[number] = _step(glob) + end
+        return self._any_of(by_name), self._any_of(by_path)
+
+    def _any_of(self, sources: dict[int, bytes]) -> _Alternatives:
+        source = b"|".join(each + b"()" for each in sources.values())
+        return _Alternatives(re.compile(source or _NEVER, self._flags), [*sources])
 
 
 class FolderRules(Generic[T]):
@@ -150,7 +165,7 @@ def ignore_rules(text: bytes, ignore_case: bool = False) -> Rules[bool]:
 
 
 def secret_paths(patterns: Sequence[str]) -> Ignored:
-    """Case never matters: on most desktops `.ENV` opens `.env`."""
+    """Matches paths against the secret patterns. It ignores case, since `.ENV` often opens `.env`."""
     return _secret_paths("\n".join(patterns).encode(errors="replace"))
 
 

@@ -4,9 +4,9 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing, suppress
-from queue import Empty, Queue
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from queue import Empty, Queue, SimpleQueue
 from typing import IO
 
 from codex_workflow.system.executables import CREATION_FLAGS, GIT, find_program
@@ -32,12 +32,13 @@ _FORCED = {
     "GIT_OPTIONAL_LOCKS": "0",  # or `status` rewrites the user's index
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_NO_LAZY_FETCH": "1",
-    "GIT_ALLOW_PROTOCOL": "none",  # for a git too old to know the line above
+    "GIT_ALLOW_PROTOCOL": "none",  # stops a fetch in a git that is too old for GIT_NO_LAZY_FETCH
     "GIT_FLUSH": "0",
 }
 _FORCED_CONFIG = {
     "core.fsmonitor": "",
-    "core.hooksPath": os.devnull,  # as a folder, NO_FILE would be one that any user of Windows can create
+    # Not NO_FILE: on Windows any user can create a folder /dev/null and put hooks in it.
+    "core.hooksPath": os.devnull,
     "core.longpaths": "true",  # or Git for Windows passes over a path of more than 260 characters
     "core.trustctime": "true",
     "core.checkStat": "default",
@@ -81,32 +82,60 @@ class Git:
         )
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
-        output = bytearray()
         with closing(self.stream(args, stdin)) as chunks:
-            for chunk in chunks:
-                output += chunk
-                if len(output) > _MAX_LISTING_BYTES:
-                    raise WorkflowError("too_large", "The workspace has too many files. Pick a smaller one.")
-        return bytes(output)
+            return _whole(chunks)
+
+    @contextmanager
+    def running(self, *args: str) -> Iterator[Callable[[], bytes]]:
+        """Starts git, and yields a function that waits for its output. Git works meanwhile."""
+        with closing(self._started(args, None)) as chunks:
+            next(chunks)
+            yield lambda: _whole(chunks)
+
+    @contextmanager
+    def fed(self, *args: str) -> Iterator[Callable[[bytes], None]]:
+        """Yields a function that sends git some input, and never waits. Git works meanwhile.
+
+        Leaving the block waits for git to finish, unless the block has raised. Its output is dropped.
+        """
+        pieces = SimpleQueue[bytes]()
+        with closing(self._started(args, iter(pieces.get, b""))) as chunks:
+            try:
+                next(chunks)
+                yield pieces.put
+            finally:
+                pieces.put(b"")
+            for _ in chunks:
+                pass
 
     def stream(self, args: Sequence[str], stdin: bytes = b"") -> Generator[bytes, None, None]:
         """Git's output as it comes. Close the generator to stop git early."""
+        chunks = self._started(args, [stdin] if stdin else None)
+        next(chunks)
+        yield from chunks
+
+    def _started(self, args: Sequence[str], stdin: Iterable[bytes] | None) -> Generator[bytes, None, None]:
+        """An empty chunk as soon as git has started, then its output. The time limit counts from there."""
         self.checkpoint()
-        process = self._spawn(args, bool(stdin))
+        process = self._spawn(args, stdin is not None)
         chunks: Queue[bytes] = Queue(maxsize=16)
         stderr = bytearray()
         # Threads, because Windows cannot wait on pipes with a timeout.
         _start(_pump, process, chunks, _start(_collect, process.stderr, stderr))
-        if stdin:
+        if stdin is not None:
             _start(_feed, process.stdin, stdin)
-        deadline = time.monotonic() + DEADLINE_SECONDS
         ended = False
         try:
+            yield b""
+            deadline = time.monotonic() + DEADLINE_SECONDS
             while not ended:
                 self.checkpoint()
                 if time.monotonic() > deadline:
-                    message = f"`git {args[0]}` took over {DEADLINE_SECONDS:.0f} s. See that git works there."
-                    raise WorkflowError("git_failed", message)
+                    raise WorkflowError(
+                        "git_failed",
+                        f"`git {args[0]}` took over {DEADLINE_SECONDS:.0f} s and was stopped. "
+                        f"Check that git works in {visible(os.fsencode(self.folder))}, then retry.",
+                    )
                 try:
                     chunk = chunks.get(timeout=POLL_SECONDS)
                 except Empty:
@@ -145,7 +174,21 @@ class Git:
                 creationflags=CREATION_FLAGS,
             )
         except OSError as error:
-            raise WorkflowError("git_unavailable", f"git could not be started: {error}") from error
+            message = f"git could not be started: {error}. Check that `git --version` works, then retry."
+            raise WorkflowError("git_unavailable", message) from error
+
+
+def _whole(chunks: Iterable[bytes]) -> bytes:
+    output = bytearray()
+    for chunk in chunks:
+        output += chunk
+        if len(output) > _MAX_LISTING_BYTES:
+            raise WorkflowError(
+                "too_large",
+                "The project has too many files for git to list. "
+                "Add those that are not source to .gitignore, or work in a smaller repository.",
+            )
+    return bytes(output)
 
 
 def _start(target: Callable[..., None], *args: object) -> threading.Thread:
@@ -171,8 +214,9 @@ def _collect(pipe: IO[bytes], tail: bytearray) -> None:
             tail[:] = tail[-4096:] + chunk
 
 
-def _feed(pipe: IO[bytes], data: bytes) -> None:
+def _feed(pipe: IO[bytes], pieces: Iterable[bytes]) -> None:
     with suppress(OSError), pipe:  # the exit status tells why git stopped reading
-        rest = memoryview(data)
-        while rest:
-            rest = rest[pipe.write(rest) :]
+        for piece in pieces:
+            rest = memoryview(piece)
+            while rest:
+                rest = rest[pipe.write(rest) :]

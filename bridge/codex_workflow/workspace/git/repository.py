@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from codex_workflow.system.disk import ignores_case, on_disk
 from codex_workflow.system.paths import private_dir
@@ -16,7 +17,12 @@ from codex_workflow_protocol.errors import WorkflowError
 
 _LISTING_BYTES = 24 << 20  # the index and HEAD of a repository of 80,000 files
 
-# Applied to a folder without git, which seldom has a .gitignore. They are still named as omitted.
+_STATUS = (
+    *("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"),
+    *("--ignored=matching", "--ignore-submodules=all"),
+)
+# The ignore rules for a folder without git, which seldom has a .gitignore. A review still lists the paths
+# that they leave out.
 _PLAIN_EXCLUDES = "node_modules/\n__pycache__/\n.venv/\nvenv/\n.tox/\n.*_cache/\n.hg/\n.svn/\n.DS_Store\n"
 
 
@@ -61,6 +67,8 @@ class Repositories:
         self.checkpoint = checkpoint
         self._layouts = Recent[Layout](256)
         self.listings = Recent[Listing](_LISTING_BYTES, lambda listing: listing.size + 4096)
+        # Those of `listings` that list exactly the files of a tree, by the tree's id.
+        self.indexes = WeakValueDictionary[bytes, Listing]()
         self.large_file_ids = Recent[bytes](4096)
         self.small_blobs = Recent[bytes](4 << 20, len)
 
@@ -76,7 +84,7 @@ class Repositories:
         return self._layout(folder).repository if has_git(folder) else folder
 
     def open(self, folder: str, algorithm: str | None = None) -> "Repository":
-        """A repository that hashes with another `algorithm` than the one asked for counts as a folder."""
+        """Opens `folder`. A repository that does not use the hash `algorithm` is opened as a plain folder."""
         if has_git(folder):
             layout = self._layout(folder)
             if algorithm in (None, layout.algorithm):
@@ -87,25 +95,17 @@ class Repositories:
         return Repository(self, Git(folder, self.checkpoint, env), layout, versioned=False)
 
     def private(self, algorithm: str) -> Git:
-        """An empty repository of ours, where none of the user's settings apply."""
+        """An empty repository of ours, where none of the user's settings apply. It is made on first use."""
         folder = self.home / algorithm
         if not (folder / "HEAD").exists():
-            private_dir(self.home.parent)
-            for name in ("objects", "refs", "info"):
-                (folder / name).mkdir(parents=True, exist_ok=True)
-            config = f"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={algorithm}\n"
-            config += "[core]\nfilemode=false\n" if os.name == "nt" else ""
-            files = {"config": config, "info/exclude": _PLAIN_EXCLUDES, "HEAD": "ref: refs/heads/main\n"}
-            for name, text in files.items():
-                draft = folder / os.urandom(8).hex()
-                draft.write_bytes(text.encode())
-                with suppress(FileExistsError):  # on Windows, where another process may have it open by now
-                    draft.rename(folder / name)
-                draft.unlink(missing_ok=True)
+            self._create_private(folder, algorithm)
         return self._unconfigured(folder, {"GIT_DIR": str(folder)}, {"core.bare": "true"})
 
     def reader(self, algorithm: str, object_dir: str) -> Git:
-        """A repository in which to read objects: ours, or theirs if ours is yet to be made and may not be."""
+        """A repository in which to read objects.
+
+        This is ours, unless ours does not exist yet and this process may not write. Then it is the user's.
+        """
         if self._read_only and not (self.home / algorithm / "HEAD").exists():
             folder = Path(object_dir).parent
             return self._unconfigured(folder, {"GIT_DIR": str(folder)}, {})
@@ -114,6 +114,22 @@ class Repositories:
     def isolated(self, work_tree: Path) -> Git:
         """Git in a repository of ours that has working files."""
         return self._unconfigured(work_tree, {"GIT_DIR": ".git", "GIT_WORK_TREE": "."}, {})
+
+    def _create_private(self, folder: Path, algorithm: str) -> None:
+        """Several processes may do this at once, so each file is renamed into place, and HEAD comes last."""
+        private_dir(self.home.parent)
+        for name in ("objects", "refs", "info"):
+            (folder / name).mkdir(parents=True, exist_ok=True)
+        config = f"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat={algorithm}\n"
+        if os.name == "nt":
+            config += "[core]\nfilemode=false\n"
+        files = {"config": config, "info/exclude": _PLAIN_EXCLUDES, "HEAD": "ref: refs/heads/main\n"}
+        for name, text in files.items():
+            draft = folder / os.urandom(8).hex()
+            draft.write_bytes(text.encode())
+            with suppress(FileExistsError):  # on Windows, where another process may have it open by now
+                draft.rename(folder / name)
+            draft.unlink(missing_ok=True)
 
     def _unconfigured(self, folder: Path, env: dict[str, str], config: dict[str, str]) -> Git:
         env |= {"GIT_CONFIG_GLOBAL": NO_FILE, "GIT_CONFIG_NOSYSTEM": "1"}
@@ -136,8 +152,11 @@ class Repositories:
         if len(answers) != len(questions):
             raise unexpected("repository location")
         if not os.path.samefile(answers[0], folder):
-            message = f"core.worktree points away from {path_name(os.fsencode(folder))}. Unset it and retry."
-            raise WorkflowError("git_failed", message)
+            raise WorkflowError(
+                "git_failed",
+                f"The repository in {path_name(os.fsencode(folder))} sets core.worktree to another folder, "
+                "which is not supported. Run `git config --unset core.worktree` there, and retry.",
+            )
         return Layout(os.path.realpath(answers[0]), *answers[1:])
 
 
@@ -156,10 +175,11 @@ class Repository:
         self._config: dict[str, str] | None = None
 
     def temporary_index(self) -> str | None:
-        """The index that git has made for the commit in progress, as for `git commit -a`, and then drops."""
+        """The temporary index that git gives a pre-commit hook, as for `git commit -a`, if there is one."""
         named = os.path.join(self.folder, os.environ.get("GIT_INDEX_FILE", "index"))
         folder, name = os.path.split(named)
-        is_ours = os.path.realpath(folder) == os.path.realpath(self.layout.git_dir)  # not another hook's
+        # A hook of another repository may have set the variable.
+        is_ours = os.path.realpath(folder) == os.path.realpath(self.layout.git_dir)
         return named if is_ours and name != "index" else None
 
     def at(self, path: bytes) -> bytes:
@@ -183,6 +203,17 @@ class Repository:
         return bool(named) and worktrees == os.path.realpath(
             os.path.join(self.layout.common_dir, "worktrees")
         )
+
+    def other_worktrees(self) -> list[str]:
+        """The folders of the repository's other worktrees. Some of them may be gone."""
+        if not self.versioned:
+            return []
+        folders = {self.layout.repository}
+        for record in Path(self.layout.common_dir, "worktrees").glob("*/gitdir"):
+            # It names the worktree's `.git` file, by an absolute path or by one relative to the record.
+            marker = record.parent / os.fsdecode(read_optional(str(record)).strip())
+            folders.add(os.path.realpath(marker.parent))
+        return sorted(folders - {self.folder})
 
     def is_our_clone(self, path: bytes) -> bool:
         """Whether the repository at `path` was cloned from this one, or from where this one was."""
@@ -230,6 +261,7 @@ class Repository:
 
     def survey(self) -> tuple[Listing, Status]:
         """The index, and how the working files differ from that same index."""
+        # Switch off every filter, or `git status` would run the programs that the repository's settings name.
         config = {
             f"{key.rpartition('.')[0]}.{setting}": value
             for key in self.config
@@ -241,20 +273,24 @@ class Repository:
         git = self.git.using({"GIT_INDEX_FILE": self.index_file}, config)
         for _ in range(5):
             version = self._index_version()
-            status = git.run(
-                *("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"),
-                *("--ignored=matching", "--ignore-submodules=all"),
-            )
             key = (self.algorithm, version)
-            index = self.owner.listings.peek(key) or Listing(
-                self.algorithm, git.run("ls-files", "-z", "--stage", "-v") if version else b""
-            )
+            with git.running(*_STATUS) as output:
+                index = self.owner.listings.peek(key) or Listing(
+                    self.algorithm, git.run("ls-files", "-z", "--stage", "-v") if version else b""
+                )
+                status = output()
             if self._index_version() == version:
+                if not index.unwatched:
+                    self.owner.indexes[index.tree] = index
                 return self.owner.listings.put(key, index), Status.parse(status)
         raise WorkflowError("busy", "Another git command keeps rewriting the index. Retry when it is done.")
 
     def commit_listing(self, commit: str) -> Listing:
         def read() -> Listing:
+            if self.owner.indexes:  # with nothing staged, the index lists the very files of HEAD
+                tree = self.git.run("rev-parse", "--verify", "--end-of-options", commit + "^{tree}")
+                if index := self.owner.indexes.get(bytes.fromhex(tree.decode())):
+                    return index
             return Listing(self.algorithm, self.git.run("ls-tree", "-r", "-z", "--full-tree", commit))
 
         return self.owner.listings.get(commit, read)

@@ -37,7 +37,8 @@ def base_commit(repo: Repository, ref: str | None) -> str | None:
 def span_of(repo: Repository, revisions: str) -> Span:
     """One commit against its first parent, or `A..B` (also `A...B`) against their merge base.
 
-    `A B..C` starts from two commits, as what is unpushed does once the base has been merged in.
+    `A B..C` starts from two commits. The unpushed commits need this form once the base has been merged into
+    the branch: they start both at the branch's last push and at the base.
     """
     left, dots, right = revisions.replace("...", "..", 1).partition("..")
     if not dots or repo.resolve(revisions):  # a search such as `:/and so on...` has dots of its own
@@ -64,7 +65,10 @@ def commit_named(repo: Repository, name: str, what: str) -> str:
 
 
 def with_upstream(repo: Repository, base: str) -> list[str]:
-    """If `base` is a branch that lags its upstream, the upstream's commits are no part of a change either."""
+    """`base`, and its upstream if it has one.
+
+    If `main` lags `origin/main`, neither's commits are the change's.
+    """
     upstream = f"branch.{base}.merge" in repo.config and repo.resolve(f"{base}@{{upstream}}")
     return [base, upstream] if upstream else [base]
 
@@ -96,7 +100,9 @@ def place_of(repo: Repository) -> Place:
             read_optional(os.path.join(git_dir, kind, "head-name"))
             for kind in ("rebase-merge", "rebase-apply")
         )
-        ref = next((os.fsdecode(name.strip()) for name in names if name.startswith(b"refs/")), f"@{commit}")
+        # Unlike a branch, one commit can be checked out in several worktrees, each with work of its own.
+        detached = f"@{commit}" if repo.folder == repo.layout.repository else f"@{commit} {repo.folder}"
+        ref = next((os.fsdecode(name.strip()) for name in names if name.startswith(b"refs/")), detached)
     merging = read_optional(os.path.join(git_dir, "MERGE_HEAD")).split()
     branch = visible(os.fsencode(ref.removeprefix("refs/heads/")))
     return Place(
@@ -108,7 +114,10 @@ def _merge_base(repo: Repository, one: str, other: str, otherwise: str) -> str:
     try:
         return one if one == other else repo.git.run("merge-base", one, other).decode().strip()
     except GitRefused as error:
-        message = f"{otherwise}. Give another, or deepen a shallow clone."
+        message = (
+            f"{otherwise}. Name another commit or branch, or, in a shallow clone, "
+            "fetch the history with `git fetch --unshallow`."
+        )
         raise WorkflowError("invalid_params", message) from error
 
 

@@ -63,7 +63,9 @@ class Trees:
         return self.entries(self._folders[tree, folder] if slash else tree).get(name)
 
     def edit(self, tree: bytes, edits: Iterable[TreeEdit]) -> bytes:
-        """`tree` after the edits. Only the folders above them are hashed again."""
+        """Returns `tree` after the edits. Only the folders above them are hashed again."""
+        # For each folder, `own` has the edits to its entries, and `inner` has the subfolders with edits
+        # below.
         own: defaultdict[bytes, dict[bytes, TreeEntry | None]] = defaultdict(dict)
         for path, entry in edits:
             folder, _, name = path.rpartition(b"/")
@@ -101,7 +103,7 @@ class Trees:
                     yield from self.compare(self._subtree(before), self._subtree(after), prefix + name + b"/")
 
     def added(self, old: bytes, new: bytes) -> dict[bytes, bytes]:
-        """The kind of each object that `new` has at a path where `old` has another."""
+        """The objects that `new` has where `old` has something else. Each id maps to `tree` or `blob`."""
         found = {}
         pending = [(old, new)] if old != new else []
         while pending:

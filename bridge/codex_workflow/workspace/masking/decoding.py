@@ -38,7 +38,8 @@ class Unescaped:
     """A file's text with JSON's escapes undone, if it is JSON."""
 
     def __init__(self, source: bytes, path: bytes) -> None:
-        # Each edit: where it ends in `text`, how far ahead the source is from there on, and if it is a join.
+        # One entry for each escape that was undone: where it ends in `text`, how many bytes the source is
+        # ahead from there on, and whether it joined two strings of a notebook's cell.
         self._edits = [(0, 0, False)]
         name = path.lower()
         pattern = _ESCAPE + _JOIN if name.endswith(b".ipynb") else _ESCAPE
@@ -46,7 +47,7 @@ class Unescaped:
         self.text = re.sub(pattern, self._undo, source) if is_json else source
 
     def in_source(self, start: int, end: int) -> tuple[int, int]:
-        """A join at either end stays outside."""
+        """Maps a range of `text` to the source. A join of two strings at either end stays outside."""
         first = bisect_right(self._edits, start, key=lambda edit: edit[0]) - 1
         last = bisect_right(self._edits, end, key=lambda edit: edit[0]) - 1
         while self._edits[last][0] == end and self._edits[last][2]:
@@ -56,10 +57,10 @@ class Unescaped:
     def _undo(self, found: re.Match[bytes]) -> bytes:
         if is_join := found[0].startswith(b'"'):
             meaning = b""
+        elif len(found[0]) == 6:  # such as \u0041
+            meaning = bytes([int(found[0][2:], 16)])
         else:
-            meaning = (
-                bytes([int(found[0][2:], 16)]) if len(found[0]) == 6 else _MEANINGS.get(found[0], found[0])
-            )
+            meaning = _MEANINGS.get(found[0], found[0])
         ahead = self._edits[-1][1] + len(found[0]) - len(meaning)
         self._edits.append((found.end() - ahead, ahead, is_join))
         return meaning

@@ -1,5 +1,7 @@
 """Finds random-looking values near a word such as `key` or `password`, in any language or format.
 
+The scanner has no rule for a value under a name of the project's own choosing, so this fills that gap.
+
 No syntax is known here. A value is looked for on the line of such a word, and on the next few if they hold
 nothing but a value. Time is linear in the text, however long its lines are.
 """
@@ -25,7 +27,7 @@ _PLACES = [
     *map(re.compile, (rb" -[pauwP](?![a-z]{3}\b)", rb":(?!//)[^\s:@]{8,200}+@", rb"//[^\s:@/]{8,200}+@"))
 ]
 _BEFORE, _AFTER = 120, 160  # bytes between the word and the start of the value
-_REACH = 400  # the same at most, if the value is on a later line
+_REACH = 400  # the most bytes between them, also if the value is on a later line
 _NEXT_LINE = re.compile(
     rb"\n(?:[ \t]*+(?:type|description|sensitive)\b.{0,200}+\n){0,3}"
     rb"[ \t>*+-]*+(?i:[\"'<]?(?:\w{1,20}:)?(?:value|default|string)[\"']?[ \t]*+[:=>][ \t]*+)?"
@@ -54,7 +56,7 @@ _BASE64 = re.compile(rb"[A-Za-z\d+/]{24}")
 
 
 def guesses_in(text: bytes) -> Iterator[Span]:
-    """`text` ends with a line end."""
+    """Yields the values that look like secrets. `text` must end with a line end."""
     done = 0
     for at in (at for region in _regions(text) for at in _cues(text, *region)):
         line_end = text.find(b"\n", at, at + _AFTER)
@@ -76,7 +78,7 @@ def guesses_in(text: bytes) -> Iterator[Span]:
 
 
 def random_values(text: bytes, start: int, end: int) -> Iterator[Span]:
-    """The random parts of a stretch of text. Words are never among them, not even inside a value."""
+    """Yields the random-looking stretches from `start` to `end`. Words are left out, even inside a value."""
     for token in _TOKEN.finditer(text, start, end):
         if not may_hold_random(token[0]):
             continue
@@ -101,7 +103,7 @@ def _regions(text: bytes) -> list[list[int]]:
 
 
 def _cues(text: bytes, start: int, end: int) -> list[int]:
-    """Where something says that a secret may be near. Our own marks do not."""
+    """The positions of words such as `token`, and of other hints of a secret. Our own marks do not count."""
     small = re.sub(MARK.encode(), lambda mark: b"." * len(mark[0]), text[start:end]).lower()
     found = [match.start() for place in _PLACES for match in place.finditer(text, start, end)]
     for word in _WORDS:
@@ -114,7 +116,7 @@ def _cues(text: bytes, start: int, end: int) -> list[int]:
 
 
 def _is_in_noise(text: bytes, at: int) -> bool:
-    """A long run of base64 spells any short word, sooner or later."""
+    """Whether the word at `at` is inside base64, where any short word turns up by chance."""
     runs = (_BASE64.match(text, start) for start in (max(at - 21, 0), at))
     return text[at : at + 1].isalpha() and any(run and is_random(run[0]) for run in runs)
 

@@ -6,6 +6,7 @@ A secret file has harmless values too, such as `localhost` or `true`. So a value
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
@@ -59,7 +60,7 @@ def variables_as_settings(variables: Mapping[str, str]) -> Iterator[Setting]:
 def known_from(settings: Iterable[Setting]) -> Known:
     kinds: dict[bytes, str] = {}
     names: dict[bytes, bytes] = {}
-    harmless = set()  # a password that is also the user's or the database's name hides nothing
+    harmless = set()  # a password that is also the user's or the database's name is no secret
     for name, value in settings:
         if _SHORTEST <= len(value) <= _LONGEST:
             if not (kind := _kind_of(_words_of(name), value)):
@@ -68,8 +69,7 @@ def known_from(settings: Iterable[Setting]) -> Known:
                 kinds[value], names[value] = kind, name
     values = (value for value in kinds if value not in harmless or not value.isalpha())
     kept = sorted(values, key=lambda value: kinds[value] != FROM_SECRET_FILE)[:_MAX_VALUES]
-    # Even four digits of a hash would help to guess a password of ordinary words, so its name stands in.
-    marks = {value: mark_for(kinds[value], value if is_random(value) else names[value]) for value in kept}
+    marks = {value: mark_for(kinds[value], label) for value, label in _labels(kept, names)}
     return {spelling: mark for value, mark in marks.items() for spelling in _spellings(value)}
 
 
@@ -80,6 +80,23 @@ def known_in(text: bytes, known: Known) -> Iterator[Span]:
             if is_random(value) or _stands_as_a_value(text, at, value):
                 yield Span(at, at + len(value), mark)
             at = text.find(value, at + len(value))
+
+
+def _labels(values: Iterable[bytes], names: Mapping[bytes, bytes]) -> Iterator[tuple[bytes, bytes]]:
+    """Each value, with the text that is hashed to give its mark's digits.
+
+    Even four digits of a hash would help to guess a password made of ordinary words, so the setting's name is
+    hashed instead. Values with the same name are numbered, or a diff would not show that one has replaced
+    another.
+    """
+    seen = Counter[bytes]()
+    for value in values:
+        if is_random(value):
+            yield value, value
+        else:
+            name = names[value]
+            yield value, b"%s %d" % (name, seen[name]) if seen[name] else name
+            seen[name] += 1
 
 
 def _in_addresses(text: bytes) -> Iterator[Setting]:
@@ -109,7 +126,7 @@ def _spellings(value: bytes) -> set[bytes]:
 
 
 def _stands_as_a_value(text: bytes, at: int, value: bytes) -> bool:
-    """A password of ordinary words may also be a part of a longer word, or a name in the code."""
+    """Whether this occurrence is the password, and not a piece of a longer word or a name in the code."""
     before, after = text[max(at - 2, 0) : at], text[at + len(value) : at + len(value) + 2]
     is_after_option = before in (b"-p", b"\\n")
     if (before[-1:].isalnum() and not is_after_option) or after[:1].isalnum():

@@ -12,7 +12,8 @@ from codex_workflow.workflow.changes import MARK
 GUESSED = "secret-value"  # it looks like a secret, and no more is known
 FROM_SECRET_FILE = "from-secret-file"
 
-# Any other kind is named after an issuer's format, or is a private key.
+# The kinds that do not block a change. Every other kind is an issuer's format, a private key or a value from
+# a secret file, and does block.
 _LEFT_TO_THE_REVIEWER = re.compile(
     rf"MASKED-(?:{GUESSED}"
     # A place where a password goes, which is as often filled with a made-up one.

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from codex_workflow.workspace.masking.clean import LATELY_CLEAN, VERSION, CleanTexts, key_of
 from codex_workflow.workspace.masking.decoding import Unescaped, text_of
 from codex_workflow.workspace.masking.guesses import guesses_in
 from codex_workflow.workspace.masking.known import Known, known_in
@@ -17,7 +18,6 @@ from codex_workflow.workspace.masking.marks import Span, can_block
 from codex_workflow.workspace.masking.randomness import is_random, is_words, may_hold_random
 from codex_workflow.workspace.masking.scanner import formats_in
 
-VERSION = 2  # of the rules. What was masked under another is not reused
 _WITHOUT_CODE = re.compile(rb"(?:[^\r\n\"'`()\[\]{}<>;|&]|(?<!&)&(?!&))+")
 _CALLED = re.compile(rb"(?<![\w.])[A-Za-z_.][\w.]{0,23}\Z")
 _SHORTEST_REPEATED = 12  # a shorter value may well be a word of the code too
@@ -32,16 +32,18 @@ class Masker:
 
     @property
     def key(self) -> tuple[int, tuple[bytes, ...]]:
-        """Equal for two maskers of files that give the same results. It holds no value."""
+        """Two maskers with the same key mask files alike. The key contains no secret value."""
         return VERSION, self.sources
 
     def text(self, text: str) -> str:
-        return self._masked(text.encode(errors="surrogatepass"), b"").decode(errors="surrogatepass")
+        return self._masked(text.encode(errors="surrogatepass"), b"", LATELY_CLEAN).decode(
+            errors="surrogatepass"
+        )
 
-    def file(self, data: bytes, path: bytes) -> bytes:
+    def file(self, data: bytes, path: bytes, clean: CleanTexts = LATELY_CLEAN) -> bytes:
         """`data` itself if it has nothing to mask, or is binary."""
         text, encoding = text_of(data, path) or (b"", "")
-        if not text or (masked := self._masked(text, path)) is text:
+        if not text or (masked := self._masked(text, path, clean)) is text:
             return data
         return masked if encoding == "utf-8" else masked.decode().encode(encoding, "replace")
 
@@ -50,16 +52,22 @@ class Masker:
         words = _LONG_WORD.finditer(text)
         return any(value in text for value in self.known) or any(may_hold_random(word[0]) for word in words)
 
-    def _masked(self, source: bytes, path: bytes) -> bytes:
+    def _masked(self, source: bytes, path: bytes, clean: CleanTexts) -> bytes:
+        is_clean = (key := key_of(source, path)) in clean
         unescaped = Unescaped(source, path)
         # The first line end keeps the scanner from taking any bytes for a byte order mark.
         text = b"\n" + unescaped.text + b"\n"
-        found = [*formats_in(text, path), *known_in(text, self.known), *guesses_in(text)]
+        formats, guesses = ([], []) if is_clean else ([*formats_in(text, path)], [*guesses_in(text)])
+        if not (formats or guesses):
+            clean.add(key)
+        if not (found := [*formats, *known_in(text, self.known), *guesses]):
+            return source
         pieces, at = [], 0
         for span in _apart([*found, *_repeats(text, found)]):
             for first, last in _without_code(text, span):
                 start, end = unescaped.in_source(first - 1, last - 1)
-                gap = b"~" if re.match(rb"[\w-]", text[last : last + 1]) else b""  # or the mark would go on
+                # So that the mark has a clear end.
+                gap = b"~" if re.match(rb"[\w-]", text[last : last + 1]) else b""
                 pieces += [source[at:start], span.mark.encode(), gap]
                 at = end
         return b"".join([*pieces, source[at:]]) if pieces else source
@@ -71,7 +79,7 @@ def masked_text(text: str) -> str:
 
 
 def _repeats(text: bytes, spans: Iterable[Span]) -> Iterator[Span]:
-    """Where a value occurs again without the words by which it was known."""
+    """Finds other occurrences of the values in `spans`, which may have no word such as `token` near them."""
     marks = {text[start:end]: mark for start, end, mark in sorted(spans, key=_blocks)}
     for word in _WORD.finditer(text) if marks else ():
         if mark := marks.get(word[0]):
@@ -94,7 +102,11 @@ def _apart(spans: Iterable[Span]) -> list[Span]:
 
 
 def _without_code(text: bytes, span: Span) -> Iterator[tuple[int, int]]:
-    """If a value has punctuation that code has, that stays. So do words, scraps and a name that is called."""
+    """The stretches of a span to mask, chosen so that masking cannot hide code.
+
+    Quotes, brackets and a shell's separators stay visible. If they cut the value into pieces, so do the
+    pieces that are words or under four bytes long. So does the name of a function that is called.
+    """
     for part in _WITHOUT_CODE.finditer(text, span.start, span.end):
         start, end = part.span()
         called = text[end] == ord("(") and _CALLED.search(part[0][-25:])

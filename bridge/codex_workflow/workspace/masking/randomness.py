@@ -29,12 +29,12 @@ _PAIR = re.compile(rb"[A-Za-z\d!#$%^&*@~?](?=[A-Za-z\d])|[./]")  # dots and slas
 _HEX = re.compile(rb"(?i)(?=[\d-]*+[a-f])(?=[a-f-]*+\d)(?:[\da-f]{16}|[\da-f]{8}(?:-[\da-f]{4}){3})")
 _HEX_RUN = re.compile(rb"[\da-fA-F-]{16,}")
 _UNBROKEN = re.compile(rb"[A-Za-z\d!#$%^&*@~?+]{10}|[A-Za-z\d][!#$%^*][A-Za-z\d]")
-# The digits of an encoding, such as base64's. Code that has lost them cannot run.
+# An encoding's alphabet, such as base64's, looks random but is no secret, and code breaks if it is masked.
 _ALPHABET = re.compile(
     f"(?:{ascii_uppercase}|{ascii_lowercase}|{digits}|234567){{2,3}}[-+/_=.]{{0,3}}".encode()
 )
 _FEWEST_ODD = 4
-_JUDGED = 200  # bytes; the start of a longer value speaks for the rest
+_JUDGED = 200  # bytes; a longer value is judged by its start
 _STANDS_FOR_A_VALUE = re.compile(
     rb"(?i)\A(?:\$\{?[a-z_]+\}?\Z|\$[({]|[<{%\[].*[>}%\]s]\Z)|\A(.)\1*\Z|xxxx|\*\*\*|\.\.\."
     rb"|change.?(?:me|this|it)|replace.?(?:me|this|with)|example|placeholder|your[_ -]|dummy"
@@ -86,10 +86,11 @@ def _has_odd_pairs(text: bytes) -> bool:
 
 
 def is_words(value: bytes) -> bool:
-    """Whether it reads as a name or as words. Much is neither that nor random, such as `x1` or `s3cr3t`."""
+    """Whether it reads as a name or as words. A value such as `x1` or `s3cr3t` is neither this nor random."""
     value = value[:_JUDGED]
     letters = len(re.findall(rb"[A-Za-z]", value))
-    tolerated = max(letters // 10, letters >= 5 and value.isalpha() and value.islower())
+    is_one_small_word = letters >= 5 and value.isalpha() and value.islower()
+    tolerated = max(letters // 10, 1 if is_one_small_word else 0)
     return letters >= 4 and 2 * letters > len(value) and len(_ODD_PAIR.findall(value)) <= tolerated
 
 

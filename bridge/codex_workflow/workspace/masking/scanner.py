@@ -2,6 +2,9 @@
 
 Only its scanner is used, never its validator, so no service is contacted. Loading it takes 0.35 s and 45 MB,
 during which other threads run.
+
+A comment that tells a scanner to pass over a line, such as `gitleaks:allow`, has no effect here, because the
+change under review could write one.
 """
 
 import os
@@ -34,11 +37,18 @@ def is_loaded() -> bool:
     return _scanner is not None
 
 
+def version() -> str:
+    """The version of Kingfisher, which decides the rules."""
+    from kingfisher_sdk import __version__
+
+    return __version__
+
+
 def load_in_background() -> None:
     """For a caller that will soon mask something, and must wait for something else first."""
 
     def load() -> None:
-        with suppress(Exception):  # whoever needs the scanner meets the same fault
+        with suppress(Exception):  # the caller that needs the scanner loads it again, and reports the error
             _loaded()
 
     if not is_loaded():
@@ -46,10 +56,11 @@ def load_in_background() -> None:
 
 
 def formats_in(text: bytes, path: bytes) -> Iterator[Span]:
-    """Some rules apply only to some file names."""
+    """Yields the credentials that the scanner finds. Some of its rules apply only to some file names."""
     from kingfisher_sdk import ScanInput
 
-    # Under its own name, the scanner would pass over a lock file or a vendored one.
+    # The scanner skips lock files and vendored files by name, so it is told only the ending that its rules
+    # use.
     name = re.search(rb"(?i)nuget\.config\Z|\.(?:php|tf|hcl|ya?ml)\Z|\Z", path)
     assert name
     for finding in filter(
@@ -69,9 +80,8 @@ def _loaded() -> "Scanner":
         if _scanner is None:
             from kingfisher_sdk import Rules, Scanner
 
-            cache = Path(
-                os.environ.get("KF_RULE_CACHE_DIR") or state_dir() / "scanner"
-            )  # compiling takes 4 s
+            # Compiling the rules takes 4 s, so the result is kept on disk.
+            cache = Path(os.environ.get("KF_RULE_CACHE_DIR") or state_dir() / "scanner")
             _scanner = Scanner(Rules(cache_dir=cache))
         return _scanner
 
@@ -82,14 +92,21 @@ def _counts(finding: "Finding") -> bool:
 
 
 def _kind(finding: "Finding") -> str:
-    """A rule of medium confidence knows a value only by the words before it. Veles's rules all say medium."""
+    """The kind to name in the mark: the rule's name, or GUESSED if the rule is not sure.
+
+    A rule of medium confidence knows a value only by the words before it. The rules from Veles are an
+    exception: they know a format, yet all report medium.
+    """
     if finding.confidence != "high" and not finding.rule_id.startswith("veles."):
         return GUESSED
     return re.sub(r"[^a-z0-9]+", "-", re.sub(r"^\w[\w-]*\.(?:secrets/)?|\.\d+$", "", finding.rule_id.lower()))
 
 
 def _in_block(text: bytes, start: int, end: int, mark: str) -> Iterator[Span]:
-    """A line such as `/sbin/reboot` is base64 too, and stays."""
+    """The stretches to mask in a block such as a private key.
+
+    A short line of words, such as `/sbin/reboot`, is valid base64 too, but stays visible.
+    """
     lines = _ENCODED.finditer(text, start, end)
     yield from (Span(*line.span(), mark) for line in lines if len(line[0]) >= 40 or not is_words(line[0]))
     yield from random_values(text, start, end)

@@ -24,7 +24,10 @@ def spots_in(text: bytes) -> list[int]:
 
 
 def _spots(plain: bytes, shapes: bytes, shift: int) -> Iterator[int]:
-    """Each search begins where the other has ended, so the rarer of the two sets the cost."""
+    """Searches in turn for a long run and for a cluster of odd pairs.
+
+    Each search begins where the other has ended, so whichever is rarer in the text sets the cost.
+    """
     pairs, at = plain[shift : len(plain) - (len(plain) - shift) % 2].decode("utf-16-le"), 0
     while (run := shapes.find(_LONG, at)) >= 0:
         if not (cluster := _cluster().search(pairs, max(run - len(_LONG), at) // 2)):

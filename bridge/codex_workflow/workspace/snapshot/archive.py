@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from codex_workflow.workflow.changes import SECRET
+from codex_workflow.workflow.omissions import SECRET
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.blobs import Blob, read_blobs
 from codex_workflow.workspace.git.patterns import Ignored
@@ -28,7 +28,7 @@ def _by_rules_alone(archive: "Archive") -> "Masker":
 
 
 class Archive:
-    """Content comes from our store, else from the user's repositories."""
+    """Reads content from our snapshot file, or else from the user's repositories."""
 
     def __init__(
         self,
@@ -38,9 +38,8 @@ class Archive:
         masker: Callable[["Archive"], "Masker"] = _by_rules_alone,
     ) -> None:
         self.store = store
-        self.masker = cache(
-            partial(masker, self)
-        )  # making one reads the secret files, which few callers need
+        # Making a masker reads the secret files, so that waits until a caller needs one.
+        self.masker = cache(partial(masker, self))
         self.repos = repos
         self.trees = store.trees(algorithm)
         self.unsaved: Mapping[bytes, bytes] = {}  # blobs that a read-only process has merged

@@ -22,7 +22,9 @@ from codex_workflow.workspace.kinds import HEAD_BYTES, IN_LFS, SMALL_BYTES, is_b
 TOO_LARGE = "too large"
 
 _CONVERSIONS = (b"filter", b"ident", b"working-tree-encoding")
-_SETTLED_NS = 3 * 10**9  # longer than the coarsest file clock, so a later edit must change the times
+# A large file's id is cached only if the file is at least this old. That is longer than a tick of the
+# coarsest file clock, so any later edit must change the file's times.
+_SETTLED_NS = 3 * 10**9
 _NONPRINTABLE = bytes({*range(0x20), 0x7F} - {*b"\b\t\n\f\r\x1b"})
 
 
@@ -82,7 +84,7 @@ class Hasher:
         return {path for path in found if not self._in_lfs(path)}
 
     def is_encrypted(self, path: bytes) -> bool:
-        """Whether git-crypt or a tool like it keeps this file out of the repository's readers' sight."""
+        """Whether git-crypt or a similar tool encrypts this file when it is committed."""
         return self._encrypts and b"crypt" in self._attributes.get(path, b"filter")
 
     def hash(self, path: bytes, indexed: TreeEntry | None) -> WorkingFile | None:
@@ -100,7 +102,7 @@ class Hasher:
         version = (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
         try:
             with open(location, "rb", buffering=0, opener=open_in_place) as file:
-                if info.st_size > SMALL_BYTES and (why := self._why_not_held(path, mode, info.st_size, file)):
+                if info.st_size > SMALL_BYTES and (why := self._why_withheld(path, mode, info.st_size, file)):
                     lfs = self._in_lfs(path)
                     stream = partial(self._streamed, file, info.st_size, lfs)
                     changed = change_time_ns(file.fileno())
@@ -112,9 +114,9 @@ class Hasher:
         except FileNotFoundError:
             return None
         except PermissionError:
-            # Its times stand in for the content, so that an edit still moves the fingerprint.
-            stand_in = self._whole(mode, b"%s %r" % (path, version))
-            return stand_in._replace(data=None, withheld="unreadable: no permission")
+            # Hash the file's size and times in place of its content, so that an edit changes the fingerprint.
+            by_times = self._whole(mode, b"%s %r" % (path, version))
+            return by_times._replace(data=None, withheld="unreadable: no permission")
         if b"\r\n" in data and mode != LINK and self._normalises(path, data, indexed):
             return self._whole(mode, data.replace(b"\r\n", b"\n"))._replace(normalised=True)
         return self._whole(mode, data)
@@ -129,7 +131,8 @@ class Hasher:
         executable = info.st_mode & stat.S_IXUSR if self._trusts_modes else known == EXECUTABLE
         return EXECUTABLE if executable else FILE
 
-    def _why_not_held(self, path: bytes, mode: bytes, size: int, file: IO[bytes]) -> str | None:
+    def _why_withheld(self, path: bytes, mode: bytes, size: int, file: IO[bytes]) -> str | None:
+        """Why the content of a large file will not be stored, or None if it may be."""
         head = file.read(HEAD_BYTES)
         file.seek(0)
         if self._in_lfs(path):

@@ -3,75 +3,90 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from codex_workflow.workflow.changes import SECRET
+from codex_workflow.workflow.omissions import SECRET
 from codex_workflow.workspace.forms.certificates import is_public, may_be_public
 from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.kinds import DATA, SMALL_BYTES
 from codex_workflow.workspace.masking.masker import Masker
-from codex_workflow.workspace.secret_files import masker_for
 from codex_workflow.workspace.snapshot.hashing import TOO_LARGE, WorkingFile
 from codex_workflow.workspace.snapshot.recorded import RecordedTrees
 from codex_workflow.workspace.snapshot.scan import Scan
 from codex_workflow.workspace.snapshot.secrecy import secret_ids
-from codex_workflow.workspace.snapshot.shelf import Shelf
 from codex_workflow.workspace.snapshot.snapshot_file import SnapshotFile
+from codex_workflow.workspace.snapshot.snapshot_files import SnapshotFiles
 from codex_workflow_protocol.errors import WorkflowError
 
-MAX_KEPT_BYTES = 256 << 20  # smallest first, so a data set lying around cannot crowd out the source
+# For one snapshot. The smallest files are stored first, so that a data set cannot crowd out the source.
+MAX_KEPT_BYTES = 256 << 20
 
 
 class FileMoved(Exception):
     """A file changed between being hashed and being stored."""
 
 
-def once_still(shelf: Shelf, root: str, take: Callable[[SnapshotFile], bytes]) -> bytes:
-    """Calls `take`, which scans and keeps, again if a file changes under it."""
+def retry_if_files_change(files: SnapshotFiles, root: str, take: Callable[[SnapshotFile], bytes]) -> bytes:
+    """Calls `take`, which scans and stores the files. It tries three times if a file changes meanwhile."""
     for _ in range(3):
-        with suppress(FileMoved), shelf.open(root) as store:
+        with suppress(FileMoved), files.open(root) as store:
             return take(store)
-    raise WorkflowError("busy", "Files keep changing. Stop or ignore whatever writes them, and retry.")
+    raise WorkflowError(
+        "busy",
+        "Files keep changing while they are being read. "
+        "Stop the program that writes them, or add them to .gitignore, and retry.",
+    )
 
 
-def keep(store: SnapshotFile, scan: Scan, is_secret: Ignored) -> None:
+def keep(store: SnapshotFile, scan: Scan, is_secret: Ignored, masker: Masker) -> None:
     """Store the working files."""
     repos = (survey.repo for survey in scan.surveys.values())
     with store.writing():
-        _keep_content(store, scan, scan.files, is_secret, secret_ids(scan, is_secret, scan.trees, scan.tree))
+        secrets = secret_ids(scan, is_secret, scan.trees, scan.tree)
+        _keep_content(store, scan, scan.files, is_secret, secrets, masker)
         store.save(scan.trees, scan.tree, [repo.objects_dir for repo in repos if repo.versioned])
         _note_ignored(store, scan, scan.tree)
 
 
 def keep_recorded(
-    store: SnapshotFile, recorded: RecordedTrees, tree: bytes, scan: Scan, is_secret: Ignored
+    store: SnapshotFile, recorded: RecordedTrees, tree: bytes, scan: Scan, is_secret: Ignored, masker: Masker
 ) -> None:
-    """Store a commit or the index. The working files say what else is secret, and what filters hid."""
+    """Stores a commit or the index.
+
+    The scan of the working files tells which other content is secret, and has the real bytes of the files
+    that a git filter converts.
+    """
     secrets = secret_ids(scan, is_secret, recorded.trees, tree).union(
         *(listing.secret_ids(prefix, is_secret).values() for prefix, listing in recorded.listings)
     )
     filtered = {prefix + path for prefix, survey in scan.surveys.items() for path in survey.converted}
     with store.writing():
-        _keep_content(store, scan, filtered & scan.files.keys(), is_secret, secrets)
+        _keep_content(store, scan, filtered & scan.files.keys(), is_secret, secrets, masker)
         store.save(recorded.trees, tree, recorded.object_dirs)
         _note_ignored(store, scan, tree)
 
 
 def _keep_content(
-    store: SnapshotFile, scan: Scan, paths: Iterable[bytes], is_secret: Ignored, secrets: set[bytes]
+    store: SnapshotFile,
+    scan: Scan,
+    paths: Iterable[bytes],
+    is_secret: Ignored,
+    secrets: set[bytes],
+    masker: Masker,
 ) -> None:
-    files, withheld = {path: scan.files[path] for path in paths}, store.withheld()
-    known = {oid for oid, (reason, _) in withheld.items() if reason == SECRET}
+    """Stores the content of `paths`, masked. `secrets` are the ids of content that must not be stored."""
+    files = {path: scan.files[path] for path in paths}
+    known = {oid for oid, (reason, _) in store.withheld().items() if reason == SECRET}
     public = {
         f.oid for path, f in files.items() if may_be_public(path) and is_public(path, scan.head_of(path))
     }
     secrets = secrets - {scan.trees.empty_blob} - public
     store.conceal(secrets - known)
     secrets |= known
-    masker = masker_for(scan.surveys, is_secret, {})
     missing = store.missing((file.oid for file in files.values()), b"blob")
     room = MAX_KEPT_BYTES
     for path, file in sorted(files.items(), key=lambda item: item[1].size):
         scan.checkpoint()
-        # `.env.example` is often the very file that `.env` was copied from.
+        # A copy of a secret file is secret too, unless a `!` pattern exempts it. `.env.example`, for example,
+        # is often the very file that `.env` was copied from.
         is_hidden = is_secret(path) or (file.oid in secrets and not is_secret.exempts(path))
         if is_hidden and file.oid not in public:
             continue
@@ -87,7 +102,8 @@ def _keep_content(
 
 
 def _content(file: WorkingFile, location: bytes) -> bytes:
-    if (data := file.reread(location) if file.data is None else file.data) is None:
+    data = file.data if file.data is not None else file.reread(location)
+    if data is None:
         raise FileMoved
     return data
 

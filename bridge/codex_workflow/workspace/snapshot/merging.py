@@ -11,7 +11,8 @@ from codex_workflow.workspace.git.patterns import Ignored
 from codex_workflow.workspace.snapshot.versions import Versions, entry_of
 from codex_workflow_protocol.errors import WorkflowError
 
-Files = Mapping[str, Version]  # a tree, given by the files in which it may differ from the merger's base
+# A tree, written as only the files in which it may differ from the merger's base.
+Files = Mapping[str, Version]
 
 
 class Unmergeable(Exception):
@@ -19,7 +20,10 @@ class Unmergeable(Exception):
 
 
 class Merger:
-    """A conflict is left in the text between markers, unless `marks_conflicts` is off: then the base wins."""
+    """Merges edits into the tree `base`.
+
+    A conflict is left in the text between markers. If `marks_conflicts` is off, the base's side wins instead.
+    """
 
     def __init__(self, versions: Versions, base: str, is_secret: Ignored, marks_conflicts: bool = True):
         self.versions, self.base = versions, base
@@ -79,7 +83,8 @@ class Merger:
         path, before, after, source = edit
         ours = self.version(files, path)
         moved = self.version(files, source) if source else None
-        # Only what differs from the source was shown, so the source must be what is renamed.
+        # A review of a rename saw only how the file differs from its source. So exactly one of the two names
+        # must exist here, or the edit would be applied to some other file.
         if source and bool(moved) == bool(ours):
             raise Unmergeable
         if before and after and not (ours or source):
@@ -93,14 +98,17 @@ class Merger:
             files[source] = None
 
     def _as_conflict(self, files: Files, edit: Edit) -> Files:
-        """A marker in the file's place, so that the version kept shows as a change. Not for images."""
+        """Replaces a file that cannot be merged by a conflict marker.
+
+        Whichever version the author keeps then shows as a change. An inert file, such as an image, is left.
+        """
         sides = filter(None, (self.version(files, edit.path), edit.after))
         if all(self.versions.kind(edit.path, side).treatment == "inert" for side in sides):
             return {}
-        version = self._made_of("100644", [CONFLICT, b""])
-        return {
-            edit.path.replace("/", "-") + "~" if self._is_in_the_way(files, edit.path) else edit.path: version
-        }
+        marker = self._made_of("100644", [CONFLICT, b""])
+        if self._is_in_the_way(files, edit.path):
+            return {edit.path.replace("/", "-") + "~": marker}
+        return {edit.path: marker}
 
     def _is_in_the_way(self, files: Files, name: str) -> bool:
         """Whether a new file would take the place of a folder, or need a folder where there is a file."""
@@ -132,6 +140,7 @@ class Merger:
         if not lines:
             return None
         old_mode, our_mode, their_mode = (side and side.split()[0] for side in sides)
+        # Their mode is taken only if our side has not changed it, as by making the file executable.
         mode = their_mode if our_mode in (old_mode, None) else our_mode
         return self._made_of(mode or our_mode or "", lines)
 

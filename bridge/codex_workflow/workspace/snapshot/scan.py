@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from stat import S_ISDIR
 
-from codex_workflow.system.disk import is_junction, open_in_place, unvouched
+from codex_workflow.system.disk import edits_git_may_miss, is_junction, open_in_place
 from codex_workflow.workflow.spelling import path_name
 from codex_workflow.workspace.git.blobs import read_blobs
 from codex_workflow.workspace.git.repository import Repository, has_git
@@ -17,8 +17,8 @@ from codex_workflow.workspace.home import home_within
 from codex_workflow.workspace.kinds import (
     HEAD_BYTES,
     Kind,
-    is_dropping,
     is_mount_point,
+    is_tool_leftover,
     kind_by_reason,
     kind_of,
 )
@@ -27,7 +27,7 @@ from codex_workflow.workspace.snapshot.hashing import TOO_LARGE, Hasher, Working
 from codex_workflow_protocol.errors import WorkflowError
 
 MAX_UNCOMMITTED_FILES = 200_000  # past this the folder is a home or a data set, not a project
-_HELD_BYTES = 8 << 20  # content kept in memory for the store; the rest is read again
+_IN_MEMORY_BYTES = 8 << 20  # content kept in memory until it is stored; the rest is read again
 _KINDS = Recent[Kind](256)  # telling a large table from code takes a pass over it
 
 
@@ -40,12 +40,13 @@ class Survey:
         self._trees = trees
         trees.objects.update(self.index.objects)
         self.hasher = Hasher(repo, self._crlf_in_index)
-        strays = (
+        unindexed_rules = (
             path for path in self.status.edited | self.status.ignored if path.endswith(b".gitattributes")
         )
         tracked = (path for path, _ in self.index.files())
-        self.converted = self.hasher.converted([*self.index.attribute_files, *strays], tracked)
-        # Staged files are read too: nothing protects their blobs from the user's `git gc`.
+        self.converted = self.hasher.converted([*self.index.attribute_files, *unindexed_rules], tracked)
+        # The suspects are the files that must be read from the disk, because the index may not have their
+        # content. Staged files are among them, since nothing protects their blobs from the user's `git gc`.
         self.suspects = {*self.status.edited, *self.status.staged, *self.index.unwatched, *self.converted}
         self._crlf: dict[bytes, bool] | None = None
         self._junctions: set[bytes] = set()
@@ -58,7 +59,7 @@ class Survey:
 
     @cached_property
     def first_worktree(self) -> "Survey | None":
-        """That of the repository's first folder, if this is another of its worktrees."""
+        """A survey of the repository's first worktree, if this folder is another of its worktrees."""
         folder = self.repo.layout.repository
         with suppress(WorkflowError, OSError):  # it is damaged, which need not stop the work here
             if self.repo.versioned and folder != self.repo.folder and has_git(folder):
@@ -88,7 +89,7 @@ class Survey:
         )
 
     def _is_real_folder(self, folder: bytes) -> bool:
-        """A link in place of a tracked folder must not lead us out of the workspace."""
+        """Whether it is a folder that no link leads to. A link could lead out of the workspace."""
         if not folder:
             return True
         if not self.is_real_folder(folder.rpartition(b"/")[0]):
@@ -104,9 +105,10 @@ class Survey:
     def _overlooked(self) -> set[bytes]:
         """Edits that git did not report. Files that were merely copied or touched need not be stored."""
         unreported = (path for path, _ in self.index.files() if path not in self.suspects)
-        if not (doubtful := unvouched(self.repo.folder, unreported)):
+        if not (doubtful := edits_git_may_miss(self.repo.folder, unreported)):
             return set()
-        # This spares reading the indexed blobs. At worst, a file with CRLF becomes a suspect for nothing.
+        # This hasher assumes that no indexed blob has CRLF, which spares reading them. At worst, an unchanged
+        # file with CRLF is taken for edited and is read again.
         hasher, found = Hasher(self.repo, lambda oid: False), set()
         for path in doubtful:
             self.repo.git.checkpoint()
@@ -133,7 +135,7 @@ class Scan:
         self._private, self._home = private, home_within(repo.folder)
         self._left_out: list[bytes] = []  # untracked files that count as ignored
         self.checkpoint, self.location_of = repo.git.checkpoint, repo.at
-        self._room = _HELD_BYTES
+        self._room = _IN_MEMORY_BYTES
         self.tree = without(self.trees, self._scan(repo, b""), private)
 
     def ignored(self) -> list[bytes]:
@@ -144,13 +146,13 @@ class Scan:
         return sorted({*ignored, *self._left_out})
 
     def is_tracked(self, path: bytes) -> bool:
-        """Whether git has the file in its index, or has only just lost it."""
+        """Whether the file is in git's index, or was deleted in a change that is not committed yet."""
         prefix = max(filter(path.startswith, self.surveys), key=len)
         survey, inner = self.surveys[prefix], path.removeprefix(prefix)
         return inner in survey.status.removed or survey.indexed(inner) is not None
 
     def head_of(self, path: bytes) -> bytes:
-        """The whole of a file that was read, unless it is too large to hold."""
+        """The content of a scanned file, or only its first HEAD_BYTES if the content is withheld."""
         file = self.files[path]
         if file.data is not None:
             return file.data
@@ -165,9 +167,9 @@ class Scan:
         return _KINDS.get((path, file[:2]), lambda: kind_of(path, file.mode, file.size, self.head_of(path)))
 
     def _settings_folder(self, path: bytes) -> bytes | None:
-        """The folder or dotfile of settings in the home folder that holds `path`, if there is one.
+        """The home folder's dotfile or folder of settings, such as `.config/`, that `path` lies in, if any.
 
-        Programs keep logins there under any name, so only tracked files count in it.
+        Programs keep logins there under any name, so untracked files there are treated as ignored.
         """
         if self._home is None or not path.startswith(self._home):
             return None
@@ -189,7 +191,7 @@ class Scan:
             file, is_new = survey.hash(name), path in survey.status.untracked
             if file and is_new and is_mount_point(name, file.size):
                 continue
-            if file and is_new and is_dropping(name, file.mode, file.data or b""):
+            if file and is_new and is_tool_leftover(name, file.mode, file.data or b""):
                 self._left_out.append(prefix + name)
             elif file:
                 self._room -= file.size if file.data else 0
@@ -221,9 +223,8 @@ def busiest_folders(paths: Iterable[bytes]) -> str:
 
 def _check_count(paths: set[bytes]) -> None:
     if len(paths) > MAX_UNCOMMITTED_FILES:
-        message = (
-            f"The workspace has {len(paths):,} uncommitted files, most of them in {busiest_folders(paths)}."
-        )
         raise WorkflowError(
-            "too_large", message + " Ignore those that are not source, or pick a smaller folder."
+            "too_large",
+            f"The workspace has {len(paths):,} uncommitted files, most of them in {busiest_folders(paths)}. "
+            "Add those that are not source to .gitignore, or pick a smaller folder.",
         )

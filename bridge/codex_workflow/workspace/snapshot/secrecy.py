@@ -40,7 +40,7 @@ def secret_ids(scan: Scan, is_secret: Ignored, trees: Trees, tree: bytes) -> set
 
 
 def touched_by(archive: Archive, differences: Sequence[Difference], is_secret: Ignored) -> set[bytes]:
-    """The ids of what a change's secret files have held, also under new names.
+    """The ids of every version of a change's secret files, and of the files that they were renamed to.
 
     This is needed because a baseline that is a commit was never scanned for secrets.
     """

@@ -16,13 +16,16 @@ from typing import Any
 import apsw
 
 from codex_workflow.system.paths import private_dir
-from codex_workflow.workflow.changes import SECRET
+from codex_workflow.workflow.omissions import SECRET
 from codex_workflow.workspace.git.process import DEADLINE_SECONDS
 from codex_workflow.workspace.git.trees import FOLDER, Trees, algorithm_of, object_id
 from codex_workflow_protocol.errors import WorkflowError
 
-_GRACE_SECONDS = 600  # from a snapshot to its workflow being stored, every deadline on the way included
-_MAX_SALVAGE_GAP = 1_000_000  # rows; a damaged number must not keep us counting
+# How long a new snapshot is kept although no workflow names it. This covers the time until its workflow is
+# stored, even if every step on the way runs to its time limit.
+_GRACE_SECONDS = 600
+# Rows to try one by one; without a limit, a damaged row number could mean endless tries.
+_MAX_SALVAGE_GAP = 1_000_000
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS objects (oid BLOB PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS withheld (oid BLOB PRIMARY KEY, reason TEXT NOT NULL, size INTEGER NOT NULL);
@@ -40,12 +43,17 @@ def snapshot_lost(what: str) -> WorkflowError:
     return WorkflowError(
         "snapshot_lost",
         f"{what} is no longer stored: it was pruned or damaged. "
-        "Cancel this workflow, and review against a commit as the base.",
+        "Cancel this workflow, and start a new review with a commit or a branch as its base.",
     )
 
 
 def snapshot_path(home: Path, root: str) -> Path:
     return home / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:32]}.db"
+
+
+def clean_texts_path(file: Path) -> Path:
+    """Where the repository's `CleanTexts` are kept."""
+    return file.with_suffix(".clean")
 
 
 def damage_note(file: Path) -> Path:
@@ -106,9 +114,8 @@ def read_snapshot_file(file: Path) -> Iterator["SnapshotFile"]:
                 db.execute("PRAGMA temp_store = MEMORY; CREATE TEMP TABLE stand_ins (oid, shown)")
             yield SnapshotFile(db, file)
     except apsw.Error as error:
-        raise WorkflowError(
-            "store_unavailable", f"The snapshots in {file} cannot be read: {error}."
-        ) from error
+        message = f"The snapshots in {file} cannot be read: {error}. Check that file's permissions."
+        raise WorkflowError("store_unavailable", message) from error
 
 
 def absorb(file: Path, other: Path, checkpoint: Callable[[], None]) -> None:
@@ -146,7 +153,8 @@ class SnapshotFile:
     def __init__(self, db: apsw.Connection, path: Path) -> None:
         self.path = path
         self.met_damage = False
-        self._wary = damage_note(path).exists()  # then what is stored already is checked, and written again
+        # After damage, objects that are already stored are checked, and written again if they are bad.
+        self._wary = damage_note(path).exists()
         self._db = db
 
     @contextmanager
@@ -260,11 +268,14 @@ class SnapshotFile:
     def retain(
         self, roots: Collection[bytes], finished: Mapping[bytes, float], outlines: Collection[bytes] = ()
     ) -> None:
-        """Keep `roots`, and any snapshot so new that its workflow may not be stored yet.
+        """Deletes everything except `roots`, `outlines` and snapshots whose workflow may not be stored yet.
 
-        `finished` gives, for some snapshots, when their finished workflows last changed. One that was saved
-        before then is waiting for no workflow, however new it is. Of `outlines` only the trees are kept,
-        which is enough for a commit's tree, and to tell what a pass has read.
+        A snapshot is normally kept for _GRACE_SECONDS after it was saved. `finished` maps snapshots to the
+        time at which their finished workflows last changed. A snapshot saved before that time is not waiting
+        for a workflow, so it gets no grace.
+
+        For `outlines`, the trees are kept but not the files' content. That is enough for a commit's tree,
+        whose content git has, and to tell which versions a pass has read.
         """
         with self.writing():
             recent = self._rows(

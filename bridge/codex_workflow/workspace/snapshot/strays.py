@@ -1,9 +1,9 @@
-"""Inert files that lie about untracked. Whatever happens to them, nothing that was reviewed has changed."""
+"""Finds strays: untracked inert files, such as a screenshot. A change to one makes no verdict stale."""
 
 from codex_workflow.workspace.forms.notebooks import cells_of
 from codex_workflow.workspace.git.blobs import Blob
 from codex_workflow.workspace.git.trees import FOLDER, TreeEntry
-from codex_workflow.workspace.kinds import is_dropping
+from codex_workflow.workspace.kinds import is_tool_leftover
 from codex_workflow.workspace.snapshot.archive import Archive
 from codex_workflow.workspace.snapshot.scan import Scan
 
@@ -23,12 +23,15 @@ class Strays:
             return any(self._has_same_cells(path, blob) for blob in archive.blobs([before[1]]))
         if now and scan.kind_of(path).treatment != "inert":
             return False
-        if before is None or before[0] == FOLDER or is_dropping(path, before[0]):
+        if before is None or before[0] == FOLDER or is_tool_leftover(path, before[0]):
             return True
         return archive.kind_of(path, before).treatment == "inert"
 
     def _has_same_cells(self, path: bytes, stored: Blob) -> bool:
-        """Masking is slow to start, so it is left for a notebook that differs and was stored masked."""
+        """Whether a notebook's cells are as they were stored, whatever has happened to its outputs.
+
+        The masker is slow to start, so it is used only if the cells differ and the stored version is masked.
+        """
         versions = [stored.data, self._scan.head_of(path)]
         then, now = (cells_of(path, data) for data in versions)
         if then != now and stored.oid in self._archive.stand_ins:

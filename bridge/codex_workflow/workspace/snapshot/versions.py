@@ -75,11 +75,17 @@ class Versions:
         return best if best and likeness(best) >= 0.5 else None
 
     def expect(self, versions: Iterable[Version]) -> None:
-        """These are read together with the next one that is needed, which saves a git process for each."""
+        """Notes versions that will be needed soon.
+
+        They join the next read, which saves a git process for each.
+        """
         self._expected.update(entry_of(version)[1] for version in versions if version)
 
     def lines(self, version: Version) -> list[bytes] | None:
-        """No file has no lines. None if it is no text, or its content is not to be had."""
+        """The lines of a version.
+
+        A missing file has none. Returns None if it is not text, or cannot be found.
+        """
         if version is None:
             return []
         mode, oid = entry_of(version)
@@ -88,7 +94,7 @@ class Versions:
         return blob.data.split(b"\n") if blob and is_text else None
 
     def counts(self, version: Version) -> Counter[bytes]:
-        """How often each line occurs, but for empty ones."""
+        """How often each line that is not empty occurs."""
         if version not in self._counts:
             self._counts[version] = Counter(filter(None, self.lines(version) or ()))
         return self._counts[version]
@@ -116,7 +122,10 @@ class Versions:
         return self._blobs[oid]
 
     def _read(self, oids: set[bytes]) -> Iterable[Blob]:
-        """What comes later is better: the store has a file that holds a credential only in masked form."""
+        """Yields the blobs. One may come twice, and then the later one is to be used.
+
+        Our store has a file with a credential only in masked form, so git's real content is yielded after it.
+        """
         archive, working = self.archive, oids & self._working.keys()
         yield from archive.blobs(oids - working)
         yield from read_blobs(archive.repos, archive.object_dirs(), oids & archive.stand_ins.keys())

@@ -1,8 +1,8 @@
 // Shows each Planner and Reviewer as a child conversation.
 //
-// dsh streams only what a model says. So each child is a subagent whose model is this relay, which says what
-// the bridge reports and calls no tools. dsh stores the model's id with the child, so that id names the role
-// and the workflow, and a child can take questions after a restart too.
+// dsh can stream only what a model says. So each child is a dsh subagent with a pretend model, `relay`, which
+// repeats what the bridge reports and calls no tools. The model's id is `ROLE/WORKFLOW`. dsh stores that id with
+// the child, so we still know whom a question is for after a restart.
 
 import { randomUUID } from 'node:crypto'
 import { PassThrough, addAbortSignal } from 'node:stream'
@@ -13,11 +13,13 @@ const TITLES = { planner: 'Codex Planner', reviewer: 'Codex Reviewer' }
 const READ_ONLY = 'This conversation only shows what Codex did. Write to the main conversation instead.'
 const ONLY_QUESTIONS = "This conversation takes only the user's written questions. Agents call codex_workflow_ask."
 
+export const isOurChild = (agent) => agent.options?.provider === PROVIDER
+
 export class Children {
   #ctx
   #ask
   #open = new Map() // by the bridge's child id
-  #unclaimed = new Map() // by dsh's session id
+  #unclaimed = new Map() // by dsh's session id: the words for a child whose model dsh has not called yet
   #asking = new Set() // workflows whose next run answers a question, in a conversation that exists
   #asked = new Set() // dsh's ids of the children that the user has written to
 
@@ -87,7 +89,10 @@ export class Children {
     for (const childId of [...this.#open.keys()]) this.end({ childId, text })
   }
 
-  /** dsh wakes a parent with whatever its child answers later. The user's question is no work for the agent. */
+  /**
+   * When the user asks a child a question, dsh also wakes the parent agent with the answer. This drops those messages,
+   * because the answer is for the user and gives the agent nothing to do.
+   */
   async #withoutEchoes({ messages, step }, next) {
     const isEcho = ({ source }) => source.kind === 'subagent-settled' && this.#asked.has(source.senderSessionId)
     if (!messages.some(isEcho)) return next()

@@ -8,13 +8,17 @@ import { fromUser } from './messages.mjs'
 
 const YES = 'Yes, do this'
 
-// In this revision of MCP a question comes back as the call's result, so it is plain whose question it is.
+// In this revision of MCP, the bridge's question comes back as the call's result. So we know which call, and which
+// agent, it belongs to.
 const declaring = (capabilities) => ({
   'io.modelcontextprotocol/protocolVersion': '2026-07-28',
   'io.modelcontextprotocol/clientCapabilities': capabilities,
 })
 
-/** With nobody to ask, the call is made as by a host that cannot ask. Its result names the command to run. */
+/**
+ * Calls a tool, and asks the user if the bridge wants that. If dsh cannot ask, the call is repeated without the
+ * capability, and its result then names the command that a person can run.
+ */
 export async function callTool(ctx, bridge, call, { agent, signal }) {
   const send = (capabilities, more) =>
     bridge.call('tools/call', { ...call, ...more, _meta: declaring(capabilities) }, signal)

@@ -1,10 +1,10 @@
 // codex-workflow for DeepSeek Harness. It only relays: every decision and every prompt is the bridge's.
 //
-// No fault of the bridge may hold a session up, so whatever dsh waits for has a deadline and cannot throw.
+// A broken bridge must not block a session, so whatever dsh waits for has a deadline and cannot throw.
 
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Bridge } from './bridge.mjs'
-import { Children } from './children.mjs'
+import { Children, isOurChild } from './children.mjs'
 import { registerCommands } from './commands.mjs'
 import { callTool } from './consent.mjs'
 import { notice } from './messages.mjs'
@@ -25,6 +25,9 @@ class Relay {
   #bridge
   #children
   #sessions = new Map() // top-level sessions, by id
+  #subagents = new Map() // by id: the top-level session that each works for
+  #turns = new Map() // by the agent's id: the turn whose start the bridge has been told of
+  #compacted = new Set() // the ids of the agents that have not had their recap yet
   #tools = null // a promise that resolves once the tools are registered
 
   constructor(ctx, config) {
@@ -47,9 +50,13 @@ class Relay {
     })
     ctx.on('agent/created', ({ agent }) => this.#adopt(agent))
     ctx.on('agent/disposed', ({ agent }) => {
+      for (const known of [this.#subagents, this.#turns, this.#compacted]) known.delete(agent.id)
       if (this.#sessions.delete(agent.id)) this.#ask('session/detach', { sessionId: agent.id })
     })
     ctx.on('agent/pre-step', (step, next) => this.#beforeStep(step, next))
+    ctx.on('session/event', ({ header }, { type }) => {
+      if (type === 'compaction/summary') this.#compacted.add(header.id)
+    })
     ctx.on('agent/turn-stopping', (event) => this.#nudge(event))
     registerCommands(ctx)
     this.#bridge.start()
@@ -81,7 +88,11 @@ class Relay {
   }
 
   async #adopt(agent) {
-    if (agent.session.header.origin === 'subagent') return
+    const { origin, parentSession } = agent.session.header
+    if (origin === 'subagent') {
+      if (!isOurChild(agent)) this.#subagents.set(agent.id, this.#subagents.get(parentSession) ?? parentSession)
+      return
+    }
     const session = { agent, cwd: null, policy: '', woken: new Set(), submission: null, submitted: false }
     this.#sessions.set(agent.id, session)
     await this.#attach(session)
@@ -101,16 +112,28 @@ class Relay {
     return session.attached
   }
 
-  /** A session's first step brings it the offer of a plan that another has left. */
-  async #beforeStep({ agent }, next) {
+  /** Gives the agent what it has yet to be told: an offered plan, its parent's plan, or its lost task. */
+  async #beforeStep({ agent, turn }, next) {
     const session = this.#sessions.get(agent.id)
     const decision = await next()
-    if (!session || decision.kind === 'reject') return decision
-    await this.#attach(session)
-    if (session.begun) return decision
-    session.begun = true
-    const offer = await this.#offerFor(agent).catch((error) => this.#warn(error))
-    return offer ? { ...decision, messages: [...decision.messages, notice(offer)] } : decision
+    if (!(session || this.#subagents.has(agent.id)) || decision.kind === 'reject') return decision
+    const texts = []
+    if (session) await this.#attach(session)
+    if (session && !session.begun) {
+      session.begun = true
+      texts.push(await this.#offerFor(agent).catch((error) => this.#warn(error)))
+    }
+    if (this.#turns.get(agent.id) !== turn) {
+      this.#turns.set(agent.id, turn)
+      texts.push((await this.#ask('session/turnStarting', { ...this.#idsOf(agent), cwd: this.#folderOf(agent) }))?.text)
+    }
+    if (this.#compacted.delete(agent.id)) texts.push((await this.#ask('session/recap', this.#idsOf(agent)))?.text)
+    return { ...decision, messages: [...decision.messages, ...texts.filter(Boolean).map(notice)] }
+  }
+
+  /** In dsh a subagent has a session of its own. For the bridge it is an agent of its parent's. */
+  #idsOf({ id }) {
+    return this.#subagents.has(id) ? { sessionId: this.#subagents.get(id), agentId: id } : { sessionId: id }
   }
 
   async #offerFor(agent) {
@@ -122,8 +145,9 @@ class Relay {
   }
 
   /**
-   * dsh has no `/clear`, and its sessions do not end: the user just begins another, perhaps after a restart.
-   * So that is when an idle one leaves its plan. Its own next step takes the plan back, if nobody else has.
+   * Detaches an idle session that has a plan, so that a new session can be offered that plan. Other hosts do this when
+   * a session ends, but dsh's never end: the user just begins another. If the user returns to the old session, its next
+   * step takes the plan back, unless another session has taken it.
    */
   async #release({ sessionId, mode, action }) {
     if (mode !== 'planned' || action === 'wait') return
@@ -150,9 +174,10 @@ class Relay {
       const polls = name === 'codex_workflow_status'
       if (polls) properties.waitSeconds = waitSeconds
       const supplied = (agent) => ({
-        sessionId: agent.id,
+        agentId: undefined,
+        ...this.#idsOf(agent),
         ...(cwd && !polls && { cwd: this.#folderOf(agent) }),
-        ...(waitSeconds && !polls && { waitSeconds: name === SUBMIT ? 0 : WAIT_SECONDS }),
+        ...(waitSeconds && !polls && { waitSeconds: name === SUBMIT && this.#sessions.has(agent.id) ? 0 : WAIT_SECONDS }),
       })
       this.#ctx.tools.register({
         name,
@@ -191,7 +216,7 @@ class Relay {
     }
   }
 
-  /** A bridge that dies before the acknowledgement sends the message again. */
+  /** Starts a turn with a message. `woken` prevents a second turn if the bridge dies and sends it again. */
   async #wake(session, { sessionId, messageId, text }) {
     if (!session.woken.has(messageId)) {
       session.agent.followup(notice(text))
@@ -203,10 +228,10 @@ class Relay {
 
   async #nudge({ agent, turn }) {
     const session = this.#sessions.get(agent.id)
-    if (!session) return
-    if (session.submitted) return void (session.submitted = false) // we ended this turn ourselves
-    const asked = this.#ask('session/turnStopping', { sessionId: agent.id, turnId: turn, cwd: this.#folderOf(agent) })
-    const [nudge] = await Promise.all([asked, this.#attach(session)])
+    if (!(session || this.#subagents.has(agent.id))) return
+    if (session?.submitted) return void (session.submitted = false) // we ended this turn ourselves
+    const asked = this.#ask('session/turnStopping', { ...this.#idsOf(agent), turnId: turn, cwd: this.#folderOf(agent) })
+    const [nudge] = await Promise.all([asked, session && this.#attach(session)])
     if (nudge?.text) agent.steer(notice(nudge.text))
   }
 
@@ -225,8 +250,9 @@ class Relay {
 }
 
 /**
- * A headless dsh exits when the session is idle and no child runs. So the turn ends only once the child is
- * `shown`, and the child only once its verdict has `answered` the session.
+ * Keeps a headless dsh from exiting during a submitted review. It exits once the session is idle and no child is
+ * running. So the agent's turn ends only after the Reviewer's child has been `shown`, and that child ends only after
+ * the verdict has `answered` the session by starting its next turn.
  */
 class Submission {
   shown = Promise.withResolvers()

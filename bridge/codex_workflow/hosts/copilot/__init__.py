@@ -1,0 +1,1 @@
+"""The server entry and the hooks for Copilot CLI."""
