@@ -62,6 +62,9 @@ _SIGNED_OUT = re.compile(r"sign in again|routing discovery unauthorized|missing 
 _UNREACHED = re.compile(
     r"routing discovery (?:failed|timed out)|(?:load|waiting for) cloud config bundle|cloud config: request"
 )
+# Codex drops a request if the login or the policy changes under it. We do not repeat the request, because the
+# new policy may deny files that are already in the prompt.
+_OVERTAKEN = "application network permission was revoked"
 # A rate limit that this one request exceeds by itself, so waiting cannot help.
 _TOO_LARGE = re.compile(r"request too large", re.IGNORECASE)
 # A bad request has no code of its own, but names what is at fault, as in "Invalid value: 'tools[0]'".
@@ -154,7 +157,10 @@ def config_failure(refusal: Refused, file: str) -> WorkflowError:
 
 
 def _account_failure(said: str) -> WorkflowError | None:
-    """The error for a failure of Codex's look-up of the ChatGPT account, or None if this is not one."""
+    """The error for a failure that comes from the account or its policy, or None if this is not one."""
+    if _OVERTAKEN in said:
+        advice = "Codex dropped the request, as it does when its login or policy changes. Try again."
+        return WorkflowError("codex_unavailable", f"{advice} {quote(said)}")
     kind: ErrorKind
     if _SIGNED_OUT.search(said):
         kind = "not_logged_in"

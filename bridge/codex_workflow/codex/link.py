@@ -19,6 +19,15 @@ from codex_workflow.system.processes import open_contained
 # These act at start-up, before any thread's settings: both would contact outside services.
 _PRIVATE = {"features.plugins": False, "analytics.enabled": False}
 _OVERRIDES = [f"{key}={json.dumps(value)}" for key, value in (_PRIVATE | NEEDED).items()]
+_VARIABLES = {
+    # Codex runs `git status` for its own metadata, outside the sandbox, and that would run the repository's
+    # clean filters. With this it finds no repository. The model's commands do not inherit the variable.
+    "GIT_DIR": os.devnull,
+    # Remote control, even when it is not set up, makes a process that is logged out look for a login every
+    # second. The process would then use that login without its workspace's policy, which Codex fetches only
+    # as it starts.
+    "CODEX_INTERNAL_APP_SERVER_REMOTE_CONTROL_DISABLED": "1",
+}
 _MARK = "codex-package.json"  # beside `bin`, in each of Codex's own packages
 _SPECIAL_TO_CMD = re.compile("[&|<>^%!]")
 _DRAIN_SECONDS = 2  # how long to read after an exit; a wrapper's child may hold the pipe open
@@ -141,11 +150,7 @@ def process_launcher(command: Sequence[str] | None) -> Launcher:
 
 def _environment() -> dict[str, str]:
     home = os.environ.get("CODEX_HOME")
-    # Codex runs `git status` for its own metadata, outside the sandbox, and that would run the repository's
-    # clean filters. With this GIT_DIR it finds no repository. The model's commands do not inherit the
-    # variable.
-    no_repository = {"GIT_DIR": os.devnull}
-    return os.environ | no_repository | ({"CODEX_HOME": os.path.abspath(home)} if home else {})
+    return os.environ | _VARIABLES | ({"CODEX_HOME": os.path.abspath(home)} if home else {})
 
 
 class _ProcessLink:

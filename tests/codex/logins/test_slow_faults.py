@@ -1,4 +1,4 @@
-"""Faults that the real Codex takes long to report, or reports in a race with its own retry, in its words."""
+"""Faults that the real Codex takes long to report, or reports only in a race, in its words."""
 
 from codex_workflow.codex.codex import open_codex
 from codex_workflow.codex.values import Limits
@@ -13,6 +13,17 @@ async def test_a_workspace_policy_that_cannot_be_fetched_is_a_network_fault():
     async with open_codex(memory.launch, Limits()) as client:
         with fails("connection_lost", "Check the network"):
             await client.choose_model(None, None, "high")
+
+
+async def test_a_policy_that_changes_during_a_request_is_not_blamed_on_the_users_settings():
+    memory = MemoryCodex(script=lambda turn: "done")
+    said = "failed to resolve feature override precedence: application network permission was revoked"
+    memory.intercept("config/read", Refuse(said, -32603))
+    async with open_codex(memory.launch, Limits()) as client:
+        with fails("codex_unavailable", "^Codex dropped the request.*Try again"):
+            await ask_once(client)
+        assert memory.turns == []
+        assert await ask_once(client) == "done"
 
 
 async def test_codex_is_stopped_from_retrying_a_request_that_is_too_large(autojump_clock):
