@@ -6,7 +6,7 @@ import pytest
 
 from codex_workflow.codex.app_server import AppServer
 from codex_workflow.codex.values import FileRules
-from tests.support.codex_calls import fails
+from tests.support.codex_calls import ask_once, fails, spec
 from tests.support.memory_codex import Pretend
 from tests.support.memory_process import MemoryProcess
 from tests.support.real_codex import write
@@ -38,6 +38,14 @@ async def test_a_codex_that_never_shows_a_policys_rules_has_timed_out(client, au
     with fails("codex_timeout", "which files its policy denies"):
         await client.file_rules("/ws")
     assert (await client.file_rules("/ws")).under_policy
+
+
+async def test_no_thread_starts_under_a_policy_that_is_newer_than_its_rules(client, autojump_clock, memory):
+    rules = await client.file_rules("/ws")
+    memory.requirements = {"allowLoginShell": False}
+    with fails("lockdown_unconfirmed", "just come into force"):
+        await ask_once(client, spec(under_policy=rules.under_policy))
+    assert not memory.threads
 
 
 async def test_a_codex_that_dies_before_it_shows_them_has_exited(client, autojump_clock, memory, monkeypatch):

@@ -27,6 +27,7 @@ from codex_workflow.codex import catalog
 from codex_workflow.codex.link import Exit, Launcher, Link, flags, output_of
 from codex_workflow.codex.rpc import Answer, Refused, Reply, Wire
 from codex_workflow.codex.values import Json, Limits, Login, Proof, Sandbox
+from codex_workflow.system.disk import stamp_of
 from codex_workflow_protocol.errors import WorkflowError, sole_cause
 
 log = logging.getLogger(__name__)
@@ -92,6 +93,7 @@ class AppServer:
         # wait for it.
         self._renewals: dict[object, float] = {}
         self._must_see_account = False
+        self._login_at_start: object = None  # what `_stored_login` gave then
         self._lifetime = trio.CancelScope(shield=True)
         self._cause = "it was ended"
         self._start_limit = self._renewals[_START] = trio.current_time() + limits.renewal_seconds
@@ -140,6 +142,7 @@ class AppServer:
 
     async def _greet(self) -> None:
         self.hello = await self.call("initialize", _HELLO, urgent=True)
+        self._login_at_start = self._stored_login()
         self.wire.send({"method": "initialized"})
         self._settled.set()
         del self._renewals[_START]
@@ -277,6 +280,14 @@ class AppServer:
     def retire(self) -> None:
         self._retired = True
         self._reschedule()
+
+    def retire_if_login_changed(self) -> None:
+        if self.hello and self._stored_login() != self._login_at_start:
+            self.retire()
+
+    def _stored_login(self) -> object:
+        """Changes with each login, logout and renewal, unless Codex is set to use the system's keyring."""
+        return stamp_of(Path(self.hello["codexHome"], "auth.json"))
 
     def stop(self, deadline: float) -> None:
         self._stop_at = min(self._stop_at, deadline)

@@ -168,7 +168,12 @@ class Codex:
             return await login.rate_limits(server)
 
     async def file_rules(self, root: str) -> FileRules:
-        """The rules for this project as they are now. A policy's rules are read afresh too."""
+        """The rules for this project as they are now. A policy's rules are read afresh too.
+
+        A policy comes with the login, so a process that has an earlier login must not work under these rules.
+        """
+        for server in self._servers:
+            server.retire_if_login_changed()
         self._managed = fresh = managed.Rules(self._own_process)
         async with self._asking(self._current()) as server:
             config, own_config = await lockdown.project_and_user_config(server, root)

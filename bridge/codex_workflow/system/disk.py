@@ -25,6 +25,15 @@ _ALIAS_ON_WINDOWS = re.compile(
 )
 
 
+def stamp_of(location: os.PathLike[str]) -> tuple[int, int] | None:
+    """A value that changes when the file is written. It is None if there is no such file."""
+    try:
+        status = os.stat(location)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
 def long_form(location: str) -> str:
     """Spells an absolute path so that Windows does not rewrite it, and accepts over 260 characters."""
     if sys.platform != "win32" or location.startswith("\\\\?\\"):

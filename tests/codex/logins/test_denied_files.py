@@ -71,18 +71,6 @@ def test_a_rule_added_while_codex_runs_counts_at_once(agent, machine, repo):
     assert_withheld(agent, agent.review(review_answer()))
 
 
-def test_a_login_made_while_codex_runs_brings_its_policy(agent, machine, model, repo):
-    local = f'model_providers.local = {{name = "Local", base_url = "{model.url}"}}'
-    machine.configure(f'{local}\nmodel_provider = "local"\nmodel = "mine"\nreview_model = "gpt-5.5"')
-    machine.env["CODEX_WORKFLOW_REVIEWER_PROVIDER"] = "openai"
-    agent.plan()
-    repo.write("app.py", "print('hello again')\n")
-    machine.log_in("business")
-    machine.service.policy = f"permissions.filesystem.deny_read = ['{repo.write('pay.csv', SECRET)}']"
-    assert "Try again" in agent.review(review_answer())["error"]["message"]
-    assert_withheld(agent, agent.review())
-
-
 def test_nothing_is_sent_under_a_plan_whose_policy_codex_does_not_fetch(agent, machine, model, policy):
     machine.log_in("finserv")
     machine.service.policy = policy

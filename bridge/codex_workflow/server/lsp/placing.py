@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from codex_workflow.server.lsp.editor import Editor
-from codex_workflow.system.disk import MAX_FILE_BYTES
+from codex_workflow.system.disk import MAX_FILE_BYTES, stamp_of
 from codex_workflow.workflow.messages import describe
 from codex_workflow.workflow.places import Places
 from codex_workflow.workflow.record import Entry, Workflow
@@ -59,7 +59,7 @@ def place(standing: Sequence[Workflow], editor: Editor, before: dict[Path, Sheet
         document, old = documents.get(path), before.get(path)
         uri = document.uri if document else editor.uri_of(path)
         identities = [(each.record.id, each.record.revision, each.item.id) for each in items]
-        inputs = (uri, identities, document.text if document else _stamp(path))
+        inputs = (uri, identities, document.text if document else stamp_of(path))
         if old and old.inputs == inputs:
             sheets[path] = old
         else:
@@ -100,13 +100,6 @@ def _home(record: Workflow, editor: Editor) -> Path:
             return path
         first = first or path
     return first or root
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_mtime_ns, status.st_size
-    return None
 
 
 def _read(path: Path) -> bytes:
