@@ -11,7 +11,7 @@ from codex_workflow.workflow.changes import FileChange, Leak, Version
 from codex_workflow.workflow.ledger import Draft
 from codex_workflow.workflow.omissions import SECRET
 from codex_workflow.workflow.record import Entry, Ledger
-from codex_workflow_protocol.views import Finding
+from codex_workflow_protocol.views import Criterion, Finding
 
 _MAX_CREDENTIALS = 10  # findings for one file; a list of tokens is one mistake
 BLANK_FLAG = Entry(
@@ -87,6 +87,11 @@ def is_leak(finding: Finding) -> bool:
     return finding.kind in ("credential", "unread") and finding.title == _LEAK
 
 
+def can_be_disputed(item: Finding | Criterion) -> bool:
+    """No argument settles a failed check, a file that no model can read, or a secret in an earlier commit."""
+    return isinstance(item, Criterion) or not (item.kind in ("check", "unread") or is_leak(item))
+
+
 def _cause(version: Version) -> str:
     """The mode and the start of the blob's id, so that a waiver covers only that content."""
     return version[:23] if version else "deleted"
@@ -110,7 +115,7 @@ def with_flags(
             entry = flag.but(id=f"F{len(entries) + 1}")
         elif old.status in ("waived", "withdrawn") and old.cause == flag.cause:
             entry = old.but(line=flag.line)
-        elif old.kind == "credential" and old.id in disputed and not is_leak(flag):
+        elif old.id in disputed and can_be_disputed(flag):
             said = entries[old.id]
             status = "withdrawn" if said.status == "withdrawn" else "open"
             entry = flag.but(id=old.id, disputes=old.disputes, status=status, note=said.note)

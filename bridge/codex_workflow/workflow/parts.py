@@ -82,9 +82,9 @@ def owing_again(record: Workflow) -> Workflow:
     return record.but(ledger=record.ledger.but(criteria=tuple(criteria)))
 
 
-def count_of(record: Workflow) -> int:
-    """How many parts the Planner has suggested."""
-    return len({criterion.part for criterion in record.ledger.in_force} - {None})
+def count_of(criteria: tuple[Criterion, ...]) -> int:
+    """How many of the parts that the Planner has suggested still have a criterion."""
+    return len({criterion.part for criterion in Ledger(criteria=criteria).in_force} - {None})
 
 
 def part_of(plan: Workflow, new: Workflow, last: Workflow | None) -> Workflow:

@@ -148,7 +148,7 @@ def _implementing(record: Workflow) -> str:
         f"{lead} {what}, {f'deal with {_ids(others)}, ' if others else ''}run the tests, then call "
         f"{_review_tool(record)} with a summary of your work."
     )
-    if (count := parts.count_of(record)) > 1:
+    if (count := parts.count_of(record.ledger.criteria)) > 1:
         work += (
             f" The plan has {count} parts. To commit them one by one, review each but the last with "
             "`partial`, and commit it once it passes."

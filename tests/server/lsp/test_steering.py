@@ -16,6 +16,7 @@ from codex_workflow.testing.answers import (
 from codex_workflow.testing.client import Refused
 from codex_workflow.testing.model import HttpError
 from tests.support.editor import review
+from tests.support.secrets import token
 
 pytestmark = pytest.mark.memory_codex
 
@@ -64,6 +65,18 @@ def test_a_file_that_no_model_can_read_cannot_be_disputed(editor, repo):
     editor.command("review")
     editor.sees({tool: {"F1": 0}})
     assert [title.split()[0] for title in editor.actions(tool, 0)] == ["Ask", "Waive", "Review", "Cancel"]
+
+
+def test_nor_can_a_secret_in_an_earlier_commit(editor, model, repo):
+    repo.git("switch", "-qc", "feature")
+    file = repo.write("a.py", f'TOKEN = "{token()}"\n')
+    repo.commit()
+    repo.write("a.py", "x = 1\n")
+    repo.commit()
+    model.enqueue(review_answer())
+    editor.command("review", base="main")
+    editor.sees({file: {"F1": 0}})
+    assert [title.split()[0] for title in editor.actions(file, 0)] == ["Ask", "Waive", "Review", "Cancel"]
 
 
 def test_a_report_can_be_asked_about_and_waived(editor, model, stats):

@@ -7,7 +7,8 @@ from codex_workflow.cli.render.items import only_lists_notes
 from codex_workflow.cli.render.page import Line, dim, line
 from codex_workflow.cli.render.wording import awaiting, worst_first
 from codex_workflow.workflow.checks import could_use_trust
-from codex_workflow.workflow.flags import is_leak
+from codex_workflow.workflow.flags import can_be_disputed
+from codex_workflow.workflow.parts import count_of
 from codex_workflow.workflow.sessions import ANONYMOUS
 from codex_workflow.workflow.text import one_line
 from codex_workflow_protocol.views import View
@@ -44,12 +45,6 @@ def next_steps(view: View, implied: Implied, in_full: bool = False) -> list[Line
         steps = [("To read all:", "show" if implied.latest else f"show {view.id}"), *steps]
     width = max((len(purpose) for purpose, _ in steps), default=0) + 2
     return [line((f"codex-workflow {words}", "cyan"), lead=[dim(why.ljust(width))]) for why, words in steps]
-
-
-def _disputable(view: View) -> list[str]:
-    """The ids that a dispute could settle: not an unread file, nor a secret in an earlier commit."""
-    fixed = {finding.id for finding in view.findings if finding.kind == "unread" or is_leak(finding)}
-    return [item.id for item in worst_first(view) if item.id not in fixed]
 
 
 def _commands(view: View, implied: Implied) -> _Commands:
@@ -132,8 +127,8 @@ def _for_a_failed_check(view: View, run: _Commands) -> list[Step]:
 
 def _for_blockers(view: View, run: _Commands) -> list[Step]:
     steps = [("After a fix:", run.again), _ask(view, run)]
-    if disputable := _disputable(view):
-        steps.append(("To dispute:", f'{run.again} --dispute "{disputable[0]}=why"'))
+    if disputable := next(filter(can_be_disputed, worst_first(view)), None):
+        steps.append(("To dispute:", f'{run.again} --dispute "{disputable.id}=why"'))
     steps += _agree(view, run) or [("To waive:", f"{run.waive} {_worst_id(view)}")]
     if any(criterion.status == "unmet" for criterion in view.criteria) and not view.partial:
         steps.append(("If this is one part of the plan:", f"{run.review} --partial"))
@@ -144,7 +139,7 @@ def _for_blockers(view: View, run: _Commands) -> list[Step]:
 
 def _for_a_plan(view: View, run: _Commands) -> list[Step]:
     steps = _agree(view, run)
-    if len({criterion.part for criterion in view.criteria} - {None}) > 1:
+    if count_of(view.criteria) > 1:
         steps.append(("After each part but the last:", f"{run.review} --partial"))
     return [
         *steps,

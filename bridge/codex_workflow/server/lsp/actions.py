@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from codex_workflow.server.lsp.items import can_be_disputed, title_of
+from codex_workflow.server.lsp.items import title_of
 from codex_workflow.server.lsp.messages import PREFIX, Command
 from codex_workflow.server.lsp.placing import Mark
 from codex_workflow.server.lsp.window import without_links
+from codex_workflow.workflow.flags import can_be_disputed
 from codex_workflow.workflow.record import Workflow
 from codex_workflow.workflow.sessions import ANONYMOUS
 from codex_workflow.workflow.standing import standing_of

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from codex_workflow.server.lsp.editor import Editor
-from codex_workflow.server.lsp.items import can_be_disputed, title_of
+from codex_workflow.server.lsp.items import title_of
 from codex_workflow.server.lsp.window import Window
+from codex_workflow.workflow.flags import can_be_disputed
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Criterion, Finding, View
 

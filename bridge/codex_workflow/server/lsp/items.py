@@ -6,8 +6,3 @@ from codex_workflow_protocol.views import Criterion, Finding
 
 def title_of(item: Finding | Criterion) -> str:
     return one_line(item.title if isinstance(item, Finding) else item.text, 60)
-
-
-def can_be_disputed(item: Finding | Criterion) -> bool:
-    """No argument settles a failed check, or a file that no model can read."""
-    return not (isinstance(item, Finding) and item.kind in ("check", "unread"))
