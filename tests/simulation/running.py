@@ -14,6 +14,7 @@ from trio.testing import MockClock
 from codex_workflow.engine.engine import Engine
 from codex_workflow.engine.runtime import wakeups
 from codex_workflow.engine.runtime.run import Run
+from codex_workflow.workspace.masking import scanner
 from codex_workflow_protocol.errors import sole_cause
 from tests.simulation.faults import WatchedBridge
 from tests.simulation.hearing import MAX_NUDGES
@@ -58,6 +59,7 @@ def simulate(seed, show=lambda *event: None):
             (Run, "carry_out", watched),
             (Engine, "call", watched_call),
             (WatchedBridge, "poll_seconds", 0.4),  # idle polls would be most of the work
+            (scanner, "is_loaded", lambda: True),  # or a real thread's progress would change the schedule
             (wakeups, "_RECHECK_SECONDS", 2),
             (logging.getLogger("codex_workflow"), "handlers", [_Bugs(scenario)]),
             (logging.getLogger("codex_workflow"), "propagate", False),

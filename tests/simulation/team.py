@@ -3,7 +3,7 @@
 import os
 from contextlib import contextmanager
 from types import SimpleNamespace
-from unittest.mock import AsyncMock, patch
+from unittest.mock import patch
 
 import trio
 
@@ -37,12 +37,9 @@ class Worktrees(MemoryWorkspaces):
 
 @contextmanager
 def worktrees_on_disk():
-    """The product asks the disk whether a worktree still exists. Trio would do so in a real thread."""
+    """The product asks the disk whether a worktree still exists."""
     is_dir, folders = os.path.isdir, set(map(folder_of, _AGENTS))
-    with (
-        patch.object(os.path, "isdir", lambda path: path in folders or is_dir(path)),
-        patch.object(trio.Path, "is_dir", AsyncMock(return_value=True)),
-    ):
+    with patch.object(os.path, "isdir", lambda path: path in folders or is_dir(path)):
         yield
 
 

@@ -1,8 +1,7 @@
 """Makes the view of a stored workflow. It compares the verdict with the files, to see if it is stale."""
 
+import os
 from contextlib import suppress
-
-import trio
 
 from codex_workflow.engine.services import Services
 from codex_workflow.review.signs import whereabouts
@@ -36,7 +35,7 @@ async def moved_since_verdict(services: Services, record: Workflow) -> Moved | N
     if (fingerprint := record.fingerprint) is None:
         return None
     # If the worktree has been removed, its work may have been merged, so look in the main worktree.
-    if record.site.repository != record.root and not await trio.Path(record.root).is_dir():
+    if record.site.repository != record.root and not await services.offload(os.path.isdir, record.root):
         record = record.but(site=record.site.but(root=record.site.repository))
     moved = await moved_since(services, record, record.verdict.selection, fingerprint)
     if moved and not record.lane and (loop := loop_named(services.store.db, record.id)):

@@ -1,5 +1,6 @@
 """Operations that only read. None calls a model."""
 
+import os
 from contextlib import suppress
 from math import inf
 
@@ -85,7 +86,7 @@ async def _other_loops(services: Services, shown: Workflow) -> tuple[OtherLoop, 
     ids = (key for key in records.last_loop_ids(shown.session_id, _LOOPS_LISTED + 1) if key != shown.id)
     loops = []
     for record in filter(None, map(records.get, ids)):
-        if await trio.Path(record.root).is_dir():
+        if await services.offload(os.path.isdir, record.root):
             view = await present(services, record)
             told = {name: getattr(view, name) for name in ("id", "title", "outcome", "root", "branch")}
             loops.append(OtherLoop(**told, part_of=record.task.parent))
