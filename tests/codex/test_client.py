@@ -75,6 +75,12 @@ async def test_a_failed_release_keeps_the_answer_and_frees_the_thread(client, au
     assert memory.live_processes == []
 
 
+async def test_archiving_waits_for_the_threads_own_writer_to_end(client, autojump_clock, memory):
+    memory.intercept("thread/archive", Refuse("thread T already has an active writer"), times=2)
+    assert await ask_once(client) == "done"
+    assert (memory.calls["thread/archive"], memory.calls["thread/unsubscribe"]) == (3, 0)
+
+
 async def test_an_overloaded_request_is_repeated(client, autojump_clock, memory):
     memory.intercept("thread/start", Refuse("Server overloaded; retry later.", -32001), times=2)
     assert await ask_once(client) == "done"

@@ -8,8 +8,9 @@
 """
 
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 
 import trio
 
@@ -182,19 +183,16 @@ class Thread:
             raise _unavailable(thread_id, _LOCKED)
         self._subscribe(thread_id)
         params = params | {"threadId": thread_id, "excludeTurns": True}
-        give_up_at = trio.current_time() + _LOCK_WAIT_SECONDS
         mended = False
         while True:
             try:
-                return await self._load(params)
+                return await _once_unlocked(partial(self._load, params))
             except Refused as refusal:
                 if _BAD_CONFIG in refusal.message:
                     raise setup_failure(refusal) from None
                 reason = refusal.message
             lost = any(words in reason for words in rollouts.SYMPTOMS)
-            if _LOCKED in reason and trio.current_time() < give_up_at:
-                await trio.sleep(_LOCK_POLL_SECONDS)
-            elif lost and not mended and await rollouts.mend(self._server, thread_id):
+            if lost and not mended and await rollouts.mend(self._server, thread_id):
                 mended = True
             else:
                 raise _unavailable(thread_id, reason)
@@ -244,7 +242,7 @@ class Thread:
         After a timeout or an exit there is nothing more to do, because the process is ending.
         """
         try:
-            await self._server.call(method, {"threadId": self.id})
+            await _once_unlocked(partial(self._server.call, method, {"threadId": self.id}))
         except Refused:
             log.warning("Codex refused %s for thread %s", method, self.id)
             return False
@@ -274,6 +272,22 @@ class Thread:
     def process_exited(self) -> None:
         if self._turn:
             self._turn.process_exited()
+
+
+async def _once_unlocked(request: Callable[[], Awaitable[Json]]) -> Json:
+    """Repeat a request for a while, if Codex refuses it because the thread has a writer.
+
+    The writer may be a Codex that is shutting down. For `thread/archive` it can also be the very thread that
+    the request has just unloaded.
+    """
+    give_up_at = trio.current_time() + _LOCK_WAIT_SECONDS
+    while True:
+        try:
+            return await request()
+        except Refused as refusal:
+            if _LOCKED not in refusal.message or trio.current_time() >= give_up_at:
+                raise
+        await trio.sleep(_LOCK_POLL_SECONDS)
 
 
 def _unavailable(thread_id: str, reason: str) -> WorkflowError:
