@@ -5,6 +5,7 @@ import json
 import pytest
 
 from codex_workflow.codex.app_server import AppServer
+from codex_workflow.codex.denials import Rule, ignore_patterns
 from codex_workflow.codex.values import FileRules
 from tests.support.codex_calls import ask_once, fails, spec
 from tests.support.memory_codex import Pretend
@@ -56,3 +57,12 @@ async def test_a_codex_that_dies_before_it_shows_them_has_exited(client, autojum
     monkeypatch.setattr(MemoryProcess, "_on_thread_inject_items", lambda *_: ({}, die))
     with fails("codex_exited"):
         await client.file_rules("/ws")
+
+
+@pytest.mark.parametrize(
+    ("denied", "patterns"),
+    [("other/pay/*.csv", ("/pay/*.csv",)), ("other", ()), ("other/**", ()), ("oth*", ())],
+)
+def test_a_rule_for_another_worktree_counts_unless_it_denies_all_of_that(tmp_path, denied, patterns):
+    rules = [Rule.parse(str(tmp_path), denied, denies=True)]
+    assert ignore_patterns(rules, str(tmp_path / "here"), [str(tmp_path / "other")]) == patterns

@@ -75,7 +75,10 @@ def test_a_plan_is_not_loosened_by_the_file_that_it_begins_with(command, repo, m
 
 
 def test_a_commit_that_breaks_the_file_is_reviewed_and_so_is_its_repair(command, repo, model):
-    for text, words in (("[checks", "in the reviewed content"), ("[checks]", "where the change began")):
+    for text, words in (
+        ("block_at = low", "in the reviewed content"),
+        ('block_at = "low"', "where the change began"),
+    ):
         repo.write(PROJECT_FILE, text)
         repo.commit()
         model.enqueue(review_answer())

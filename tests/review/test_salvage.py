@@ -24,6 +24,13 @@ A, B = {"a": {"run": "x"}}, {"b": {"run": "y"}}
         ('secret_patterns = ["a", "!.env"]', {"secret_patterns": ["a"]}),
         ("oops\nsecret_patterns = [\n 'a', # 'no'\n \"b\"\noops = 1", {"secret_patterns": ["a", "b"]}),
         ('secret_patterns = ["a"]\nsecret_patterns = ["b"]', {"secret_patterns": ["a", "b"]}),
+        ("secret_patterns = [a/, b]\nwhat is this", {"secret_patterns": ["a/", "b"]}),
+        ('secret_patterns = ["a/]', {"secret_patterns": ["a/"]}),
+        ('secret_pattern = ["a"]', {"secret_patterns": ["a"]}),
+        (
+            "secret_patterns = [\n<<<<<<< HEAD\n'a',\n=======\n'b',\n>>>>>>> main\n]",
+            {"secret_patterns": ["a", "b"]},
+        ),
         ("[checks", {}),
         ('[checks\nblock_at = "high"\n[checks.a]\nrun = "x"', {"checks": A}),
         ('[checks]\na = "x"\nlint = go vet\nb = """\ny"""', {"checks": A | B}),
@@ -100,8 +107,11 @@ def test_mending_replaces_no_check(broken, review, repo):
     assert statuses(review(1)) == {"mine": "failed", "tests": "failed"}
 
 
-def test_deleting_the_file_does_not_mend_it(broken, review, repo, model):
+@pytest.mark.parametrize("left", [None, "", "# nothing\n[checks]\n"])
+def test_deleting_or_emptying_the_file_does_not_mend_it(broken, review, repo, model, left):
     (repo.path / PROJECT_FILE).unlink()
+    if left is not None:
+        repo.write(PROJECT_FILE, left)
     model.enqueue(review_answer())
     assert statuses(review(1)) == {"tests": "passed", PROJECT_FILE: "not_run"}
 

@@ -1,6 +1,6 @@
 """`Codex`, through which the engine does everything with Codex. Every failure is a `WorkflowError`."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -167,7 +167,7 @@ class Codex:
         async with self._asking(self._current(route.apart)) as server:
             return await login.rate_limits(server)
 
-    async def file_rules(self, root: str) -> FileRules:
+    async def file_rules(self, root: str, other_worktrees: Sequence[str] = ()) -> FileRules:
         """The rules for this project as they are now. A policy's rules are read afresh too.
 
         A policy comes with the login, so a process that has an earlier login must not work under these rules.
@@ -180,7 +180,9 @@ class Codex:
             under_policy = await self._is_managed(server)
             configs = profiles.configs(server, config, self._role_profiles)
             sets = await profiles.rule_sets(configs, root, fresh if under_policy else None)
-        denied = {pattern for rules in sets for pattern in denials.ignore_patterns(rules, root)}
+        denied = {
+            pattern for rules in sets for pattern in denials.ignore_patterns(rules, root, other_worktrees)
+        }
         names = own_config.get("project_doc_fallback_filenames") or ()
         return FileRules(tuple(sorted(denied)), tuple(names), under_policy)
 

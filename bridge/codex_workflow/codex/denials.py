@@ -20,6 +20,7 @@ from codex_workflow.system.paths import GLOB
 from codex_workflow.system.toolchains import ALWAYS_READABLE
 
 Steps = tuple[str, ...]
+_EVERYTHING: set[tuple[Steps, Steps]] = {((), ()), ((), ("*",)), ((), ("**",)), ((), ("**", "*"))}
 _SYSTEM = tuple(path for path in ALWAYS_READABLE if path not in ("/dev", "/proc"))  # a sandbox has its own
 
 
@@ -41,9 +42,15 @@ class Rule:
         return max((len(base.parts) for base in above), default=0)
 
 
-def ignore_patterns(rules: Sequence[Rule], root: str) -> tuple[str, ...]:
-    """The denied paths as .gitignore patterns. Each begins with `/`, so none is a comment or a negation."""
-    patterns = ("/" + "/".join([*map(_escaped, plain), *glob]) for plain, glob in _denied_in(rules, root))
+def ignore_patterns(rules: Sequence[Rule], root: str, other_worktrees: Sequence[str] = ()) -> tuple[str, ...]:
+    """The denied paths as .gitignore patterns. Each begins with `/`, so none is a comment or a negation.
+
+    Worktrees have the same files, so what is denied in another one is denied here too. A rule that denies a
+    whole worktree is about the place where it lies, and does not count.
+    """
+    elsewhere = (set(_denied_in(rules, folder)) - _EVERYTHING for folder in other_worktrees)
+    denied = set(_denied_in(rules, root)).union(*elsewhere)
+    patterns = ("/" + "/".join([*map(_escaped, plain), *glob]) for plain, glob in denied)
     return tuple(sorted({"/*" if pattern == "/" else pattern for pattern in patterns}))
 
 

@@ -69,12 +69,16 @@ def mended(
     workspaces: Workspaces, settings: Settings, root: str, project: Project, content: str | None
 ) -> Project | None:
     """What replaces `project`, if it is from a broken file and `content` has a valid one."""
-    if not lacks_settings(project) or (source := _file_of(workspaces, root, content)) is None:
+    if not lacks_settings(project):
         return None
+    source = _file_of(workspaces, root, content)
     try:
-        valid = {name: value for name, value in parse_project(source).items() if name in _MENDABLE}
+        values = parse_project(source)
     except WorkflowError:
         return None
+    if values in ({}, {"checks": {}}):  # emptying the file is the same as deleting it
+        return None
+    valid = {name: value for name, value in values.items() if name in _MENDABLE}
     checks = {name: check for name, check in project["checks"].items() if name != PROJECT_FILE}
     return tightened(settings.under(clone_settings(workspaces, root)), project | {"checks": checks}, valid)
 

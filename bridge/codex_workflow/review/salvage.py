@@ -1,6 +1,7 @@
 """Reads what it can of a broken settings file, since one that is in a commit cannot be mended there."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -8,9 +9,14 @@ from codex_workflow.settings import project_values
 from codex_workflow.settings_files import readable_text, readable_toml
 from codex_workflow_protocol.errors import WorkflowError
 
-# From that key to the next key or table.
-_SECRET_PATTERNS = re.compile(r"(?ms)^[ \t]*secret_patterns\b.*?(?=^[ \t]*(?:\[|[\w.-]+[ \t]*=)|\Z)")
-_QUOTED_OR_COMMENT = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|#.*""")
+# What follows that key, or a near miss of it, up to the next key or table.
+_SECRET_PATTERNS = re.compile(
+    r"(?msi)^[ \t]*secrets?[_ -]?patterns?\b[ \t]*[=:]?(.*?)(?=^[ \t]*(?:\[|[\w.-]+[ \t]*=)|\Z)"
+)
+_PIECE = re.compile(
+    r"""(?mx) "(?P<double>[^"\n]*)" | '(?P<single>[^'\n]*)' | \#.* | ^[<=>|]{7}.*  # a conflict's marker
+    | (?P<bare>[^\s"',\[\]]+) | (?P<bracket>[\[\]])"""
+)
 
 
 def salvaged(source: bytes) -> dict[str, Any]:
@@ -32,6 +38,15 @@ def salvaged(source: bytes) -> dict[str, Any]:
 
 
 def _secret_patterns(source: bytes) -> list[str]:
-    statements = "\n".join(_SECRET_PATTERNS.findall(readable_text(source)))
-    quoted = (double or single for double, single in _QUOTED_OR_COMMENT.findall(statements))
-    return [text for text in quoted if text and text.isprintable() and not text.startswith("!")]
+    found = (text for value in _SECRET_PATTERNS.findall(readable_text(source)) for text in _entries_of(value))
+    return [text for text in found if text and text.isprintable() and not text.startswith("!")]
+
+
+def _entries_of(value: str) -> Iterator[str]:
+    """The texts in quotes, and the words whose quotes were forgotten, unless they follow the list's end."""
+    is_open = True
+    for piece in _PIECE.finditer(value):
+        if piece["bracket"]:
+            is_open = piece["bracket"] == "["
+        elif piece.lastgroup and (is_open or not piece["bare"]):
+            yield piece[piece.lastgroup]

@@ -96,3 +96,13 @@ def test_reading_them_starts_no_server_that_a_policy_turns_on(agent, machine, mo
     machine.administer("managed_config.toml", server)
     assert "mcp_servers.a" in agent.review(review_answer())["error"]["message"]
     assert not model.requests and not mark.exists()
+
+
+@pytest.mark.parametrize("place", ["beside", "project/.claude/worktrees/inside"])
+def test_what_is_denied_in_one_worktree_is_denied_in_the_others(agent, machine, model, repo, policy, place):
+    machine.log_in("business")
+    machine.service.policy = policy
+    repo.git("worktree", "add", "-q", "-b", "other", str(folder := machine.folder / place))
+    (folder / "pay.csv").write_text(SECRET)
+    (folder / "app.py").write_text("print('hello again')\n")
+    assert_withheld(agent, agent.review(review_answer(), cwd=str(folder)))

@@ -30,8 +30,11 @@ async def users_rules(services: Services, root: str) -> dict[str, Any]:
     """
     scanner.load_in_background()  # while Codex starts
     services.workspaces.forget_files(root)
-    denied, guidance_names, under_policy = await services.codex.file_rules(root)
-    secrets = (*await services.offload(credential_patterns, root), *denied)
+    credentials, worktrees = await services.offload(
+        lambda: (credential_patterns(root), services.workspaces.other_worktrees(root))
+    )
+    denied, guidance_names, under_policy = await services.codex.file_rules(root, worktrees)
+    secrets = (*credentials, *denied)
     return {"user_secrets": secrets, "guidance_names": guidance_names, "under_policy": under_policy}
 
 
