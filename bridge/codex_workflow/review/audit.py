@@ -109,6 +109,29 @@ class Audit:
                 found.standing.append(each.but(entry=each.entry.but(file=file, anchor=seen.anchor)))
         return found
 
+    def unanswered(self, known: Mapping[str, KnownFinding]) -> Iterator[KnownFinding]:
+        """The open blockers, flags included, that were found in this work, unless it has passed since.
+
+        `blockers` lets a finding go once its line has been edited, and leaves flags out, since the change
+        needs a pass anyway. This is for a change that needs none.
+        """
+        for each in known.values():
+            if each.is_open_blocker and any(map(self._is_unanswered, each.sightings)):
+                yield each
+
+    def _is_unanswered(self, seen: Sighting) -> bool:
+        def has_work(tree: str) -> bool:
+            return self._code.has_work(seen, tree)
+
+        def answers(given: Pass) -> bool:
+            has_read_it = seen.file not in self.files or any(seen.file in edit.names for edit in given.edits)
+            return given.number > seen.after and has_read_it and has_work(given.new)
+
+        is_here = self._code.may_be_changed(seen, self.content) and has_work(self.content)
+        if not is_here or has_work(self.base):
+            return False
+        return not any(map(answers, (*self.ending_here(), *self.candidates())))
+
     def _is_in_the_change(self, finding: KnownFinding, seen: Sighting, in_progress: bool) -> bool:
         counts_in_base = in_progress and seen.in_progress and finding.entry.status == "open"
         return any(

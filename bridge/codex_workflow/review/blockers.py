@@ -28,7 +28,7 @@ from codex_workflow.workspace.snapshot.merging import Files
 from codex_workflow.workspace.snapshot.versions import Versions
 from codex_workflow_protocol.errors import WorkflowError
 
-_FILLER = re.compile(rb"(?<=\S)[ \t](?:#|//|/\*|--[ \t]).*|[\s;]")
+_FILLER = re.compile(rb"(?<=\S)[ \t]+(?:#|//|/\*|--[ \t]).*|[\s;]")
 _DISTINCTIVE = 12  # characters; a shorter line, such as `return None`, is not followed to another file
 
 

@@ -1,6 +1,6 @@
 """The gate's third condition: the base's checks have passed on the content. This imports no trio."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -33,8 +33,13 @@ def checks_on(
     scope: Scope,
     known: Mapping[str, KnownFinding],
     is_loose: Callable[[Edit], object],
+    sides: Sequence[str],
 ) -> Checked:
-    """`is_loose` is true of an edit to an untracked file that is secret or inert. Such edits are ignored."""
+    """`is_loose` is true of an edit to an untracked file that is secret or inert. Such edits are ignored.
+
+    If the base is a merge, `sides` are the trees that it joins. Two sides that each work can break one
+    another with no conflict, so a check is due as well if the content is unlike both in what it concerns.
+    """
 
     @cache
     def differing(tree: str) -> list[str]:
@@ -51,7 +56,7 @@ def checks_on(
     passed_at = {  # the number of the latest pass that vouches for each check that is due, or 0
         name: next((each.number for each in audit.passes() if has_checked(each, name, check)), 0)
         for name, check in settings.checks.items()
-        if concerns(check, changed)
+        if concerns(check, changed) or (sides and all(concerns(check, differing(side)) for side in sides))
     }
 
     def has_failed_since(finding: KnownFinding, last_pass: int) -> bool:

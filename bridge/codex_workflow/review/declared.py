@@ -28,14 +28,15 @@ def due_checks(
 ) -> dict[str, CheckSetting]:
     """The checks that the change must pass. One with `paths` is due only if one of those has changed.
 
-    A loop's baseline need not be HEAD, from which `verify` starts. So a difference from either counts.
+    A loop's baseline need not be HEAD, from which `verify` starts. So a difference from either counts, and
+    so does one from either side of a merge.
     """
     checks = settings.under(record.rules.in_force).checks
     if not any(check.paths for check in checks.values()):
         return checks
-    root, starts = record.root, {baseline}
-    if not record.work.selection.commit:
-        starts.add(workspaces.commit_tree(root, record.site.commit))
+    root, selection = record.root, record.work.selection
+    commits = (selection.first, *selection.beside) if selection.commit else (record.site.commit,)
+    starts = {baseline, *(workspaces.commit_tree(root, commit) for commit in commits)}
     changed = [path for start in starts for path in workspaces.changed_paths(root, start, content)]
     return {name: check for name, check in checks.items() if not check.paths or concerns(check, changed)}
 

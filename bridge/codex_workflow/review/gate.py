@@ -8,6 +8,7 @@
 It runs in git hooks, so it writes nothing and imports no trio.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -56,11 +57,12 @@ class Gate:
         self._strays = scan and Strays(merger.versions.archive, scan)
         self._holding = Holding(secret_paths(settings.secrets), self._is_tracked)
 
-    def ruling(self) -> Ruling:
+    def ruling(self, sides: Sequence[str] = ()) -> Ruling:
+        """`sides` are the trees that the base joins, if it is a merge."""
         audit = self.audit
         reasons = self.differences(audit.proof())
         known = self._history.findings(audit.paths())
-        checked = checks_on(audit, self.settings, self.scope, known, self._why_loose)
+        checked = checks_on(audit, self.settings, self.scope, known, self._why_loose, sides)
         return Ruling(
             audit.passes(),
             [Omission(path=path, reason=reason) for path, reason in reasons.items() if reason],
@@ -68,6 +70,13 @@ class Gate:
             [*audit.blockers(known, {}).standing, *checked.failed],
             is_checked=checked.hold,
         )
+
+    def ruling_on_arrival(self) -> Ruling:
+        """The ruling on commits that need no pass, because they may be a teammate's. Only blockers count."""
+        known = self._history.findings(())
+        found = (*self.audit.unanswered(known), *self.audit.blockers(known, {}).standing)
+        blockers = [*{each.key: each for each in found}.values()]
+        return Ruling(passes=[], left_out=[], unread=[], blockers=blockers, is_checked=True)
 
     def differences(self, replay: Replay) -> dict[str, str | None]:
         """Each path at which the content is not the replay, with the reason why it may differ, or None."""

@@ -90,7 +90,10 @@ class Subject(ABC):
     ) -> None:
         self.selection = selection
         self.scope = Scope(selection.paths, selection.exclude)
-        self.secrets = settings.under(record.rules.in_force).secrets
+        rules = settings.under(record.rules.in_force)
+        self.secrets = rules.secrets
+        # A merge with no conflict has nothing to read, but the checks have yet to run on it.
+        self._may_be_empty = bool(selection.beside and rules.checks)
         self._workspaces, self._record, self._root = workspaces, record, record.root
         trusted = (*settings.under(record.rules.project).secrets, *record.rules.user_secrets)
         self._holding = Holding(secret_paths(trusted), self._is_tracked)
@@ -165,7 +168,7 @@ class Subject(ABC):
             changes = with_leaks(self.changes(self.baseline, fingerprint), self.leaks(fingerprint))
         except WorkflowError as error:
             raise self._unfetched(error) from None
-        if not changes:
+        if not (changes or self._may_be_empty):
             raise self._nothing_to_review(fingerprint)
         return changes
 

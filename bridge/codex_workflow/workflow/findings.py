@@ -50,10 +50,13 @@ class KnownFinding(Model):
     sightings: tuple[Sighting, ...] = ()
     open_on: tuple[str, ...] = ()  # the latest contents on which a round has left it open
 
+    @property
+    def is_open_blocker(self) -> bool:
+        return self.entry.status == "open" and self.entry.blocking
+
     def was_left_open_on(self, content: str) -> bool:
         """Whether it is an open blocker, and a review of this very content said so."""
-        is_blocker = self.entry.status == "open" and self.entry.blocking
-        return is_blocker and content in self.open_on
+        return self.is_open_blocker and content in self.open_on
 
 
 def news_of(
@@ -72,9 +75,7 @@ def news_of(
         is_left_open = is_judged and is_open
         stays_open = was and stored and stored.entry.status == "open" and item.status in ("open", "unmet")
         if has_new_status or is_left_open:
-            # A flag on a file need not be stored as a blocker: each round raises it again while it is true.
-            blocks = is_open and entry.blocking and not (entry.is_flag and entry.file)
-            if stored or blocks or entry.status in ("waived", "withdrawn"):
+            if stored or (is_open and entry.blocking) or entry.status in ("waived", "withdrawn"):
                 is_seen = is_left_open and (after.rounds[-1].by != "code" or entry.is_flag)
                 # A criterion that was put off is owed again, although the pass of its part had settled it.
                 is_seen = is_seen or (is_open and was == "later")

@@ -92,18 +92,27 @@ class Verifier:
 
     def _if_changed(self, content: str, scan: Scan | None, options: str) -> Verification | None:
         with self._gate_from_head(content, scan) as gate:
-            return self._of_change(gate, options) if self._is_changed(gate) else None
+            return self._of_change(gate, scan, options) if self._is_changed(gate) else None
 
     def _uncommitted(self, content: str, scan: Scan | None, options: str) -> Verification:
         if self.place.commit:
             return self._if_changed(content, scan, options) or self._committed(content, scan, options)
         with self._gate_from_head(content, scan) as gate:
-            return self._of_change(gate, options)
+            return self._of_change(gate, scan, options)
 
-    def _of_change(self, gate: Gate, options: str) -> Verification:
+    def _of_change(self, gate: Gate, scan: Scan | None, options: str) -> Verification:
         ruling = gate.ruling()
+        if ruling.holds and (refusal := self._blocked_in_a_merge(gate.audit.content, scan)):
+            return refusal
         is_enough = ruling.holds or self._plain_review_would_cover(gate)
         return self._result(gate, ruling, options if is_enough else f"{options} --report")
+
+    def _blocked_in_a_merge(self, content: str, scan: Scan | None) -> Verification | None:
+        head, other = self.place.commit, self.place.merging
+        if not (head and other and (starts := self._start_of_arrivals(other, [head]))):
+            return None
+        with self.gate([head, *starts], content, scan) as gate:
+            return self._blocked_on_arrival(gate, self._range_name(starts, other[:12]), other)
 
     def commits(self, named: str) -> Verification:
         first, last, _, beside = revisions.span_of(self.repo, named)
@@ -119,25 +128,26 @@ class Verifier:
         result = None if starts is None else self._range(starts, last, self._range_name(starts, tip))
         if result and result.state != "passed":
             return result
-        return self._blocked_since_its_push(last, known, starts, tip) or result
+        arriving = self._start_of_arrivals(last, known)
+        if not arriving or arriving == starts:
+            return result
+        with self.gate(arriving, self.workspaces.commit_tree(self._root, last)) as gate:
+            return self._blocked_on_arrival(gate, self._range_name(arriving, tip), last) or result
 
-    def _blocked_since_its_push(
-        self, last: str, known: Sequence[str], unpushed: Sequence[str] | None, tip: str
-    ) -> Verification | None:
-        """The refusal, if an open blocker is in commits that are on a remote's topic branch already.
+    def _start_of_arrivals(self, last: str, known: Sequence[str]) -> list[str] | None:
+        """The commits after which `last` has what neither the `known` commits nor a main branch has.
 
-        Such commits need no pass, since they may be a teammate's. But a known fault must not go further, as
-        from that branch to `main`.
+        None if it has no such commit, or if no blocker is open that could be in one.
         """
-        findings = self._history.findings(())
-        starts = ancestry.unmerged(self.repo, last, known) if findings else None
-        if not starts or starts == unpushed:
-            return None
-        with self.gate(starts, self.workspaces.commit_tree(self._root, last)) as gate:
-            if not (blockers := gate.audit.blockers(findings, {}).standing):
-                return None
-            ruling = Ruling(passes=[], left_out=[], unread=[], blockers=blockers, is_checked=True)
-            return self._result(gate, ruling, f"--commit {shlex.quote(self._range_name(starts, tip))}", last)
+        return ancestry.unmerged(self.repo, last, known) if self._history.findings(()) else None
+
+    def _blocked_on_arrival(self, gate: Gate, named: str, last: str) -> Verification | None:
+        """The refusal, if a blocker is open in commits that are on a remote already, or are being merged.
+
+        Such commits need no pass. But a known fault must not go further, as from a topic branch to `main`.
+        """
+        ruling = gate.ruling_on_arrival()
+        return None if ruling.holds else self._result(gate, ruling, f"--commit {shlex.quote(named)}", last)
 
     def _range_name(self, starts: Sequence[str], tip: str) -> str:
         left = " ".join(start[:12] for start in starts) or self.workspaces.commit_tree(self._root, None)
@@ -147,7 +157,8 @@ class Verifier:
         with self.gate(starts, self.workspaces.commit_tree(self._root, last)) as gate:
             options = f"--commit {shlex.quote(named)}"
             if not (leaks := self._leaks(gate, starts, last)):
-                return self._result(gate, gate.ruling(), options, last)
+                sides = [self.workspaces.commit_tree(self._root, start) for start in starts if starts[1:]]
+                return self._result(gate, gate.ruling(sides), options, last)
             return refusal_of(leaks, gate.audit.content, options)
 
     def _leaks(self, gate: Gate, starts: Sequence[str], last: str) -> list[Entry]:
@@ -165,7 +176,9 @@ class Verifier:
 
         Either a pass ends at exactly this content, or passes can be replayed to cover the last commit.
         """
-        objections = [each for each in self._history.findings(()).values() if each.was_left_open_on(content)]
+        # A flag on a file is left out, because it can end while the content stays the same, as by a squash.
+        known = (e for e in self._history.findings(()).values() if not (e.entry.is_flag and e.entry.file))
+        objections = [each for each in known if each.was_left_open_on(content)]
         for old in dict.fromkeys(each.old for each in self._history.passes_ending_at(content)):
             with suppress(WorkflowError), self.gate([], content, scan, old) as gate:
                 if (ruling := gate.ruling()).holds and not objections:

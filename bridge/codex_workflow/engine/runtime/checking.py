@@ -30,6 +30,9 @@ async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
     due = await services.offload(
         due_checks, services.workspaces, services.settings, record, baseline, content
     )
+    selection = record.work.selection
+    if selection.beside and baseline == content:  # a clean merge, which is compared with its first side
+        baseline = await services.offload(services.workspaces.commit_tree, record.root, selection.first)
     results: dict[str, Check] = {}
 
     async def check(trials: Trials, name: str, stored: str) -> None:
@@ -46,7 +49,6 @@ async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
             before = await _step(run, trials, replace(trial, tree=baseline), f"Check {name}, on the baseline")
         results[name] = check_of(name, await services.offload(masked_text, stored), now, before)
 
-    selection = record.work.selection
     change = CheckedChange(
         record.root,
         record.site.repository,
