@@ -38,7 +38,7 @@ def checks_on(
     """`is_loose` is true of an edit to an untracked file that is secret or inert. Such edits are ignored.
 
     If the base is a merge, `sides` are the trees that it joins. Two sides that each work can break one
-    another with no conflict, so a check is due as well if the content is unlike both in what it concerns.
+    another with no conflict, so what differs from either of them counts as changed.
     """
 
     @cache
@@ -53,10 +53,11 @@ def checks_on(
         return False
 
     changed = [edit.path for edit in audit.edits if (named_path(edit.path) or b"") in scope]
+    changed += (path for side in sides for path in differing(side))
     passed_at = {  # the number of the latest pass that vouches for each check that is due, or 0
         name: next((each.number for each in audit.passes() if has_checked(each, name, check)), 0)
         for name, check in settings.checks.items()
-        if concerns(check, changed) or (sides and all(concerns(check, differing(side)) for side in sides))
+        if concerns(check, changed)
     }
 
     def has_failed_since(finding: KnownFinding, last_pass: int) -> bool:

@@ -66,8 +66,10 @@ class Played:
 def without_model(record: Workflow, evidence: Evidence) -> Played:
     if evidence.coverage.reviewed:
         summary = "Earlier reviews have read all of this change, so no model was asked."
-    else:
+    elif evidence.changes:
         summary = "Nothing in this change can be read, so no model was asked."
+    else:
+        summary = "This merge adds nothing to the commits that it joins, so no model was asked."
     review = Review(
         verdict="pass", summary=summary, test_gaps=(), fingerprint=evidence.fingerprint, by="code"
     )

@@ -56,6 +56,19 @@ def test_a_flag_keeps_its_work_out_of_main_until_it_is_waived(
     assert to_main().returncode == 0
 
 
+@pytest.mark.parametrize("is_known", [True, False])
+def test_so_does_a_secret_that_a_later_commit_removes(topic, gate, command, repo, to_main, is_known):
+    repo.write("a.py", f'TOKEN = "{token()}"\n')
+    repo.commit()
+    key = is_known and gate.view("review")["id"]
+    repo.write("a.py", "x = 1\n")
+    repo.commit()
+    if is_known:
+        assert (refusal := to_main()).returncode == 1 and "Earlier commits hold 1 secret" in refusal.stdout
+        command("waive", key, "F1")
+    assert to_main().returncode == 0
+
+
 @needs_sandbox
 def test_so_does_a_failed_check_until_it_has_passed(team, gate, repo, to_main):
     team.mate_pushes({".codex-workflow.toml": TOGETHER, "breaking.txt": "here\n"})
@@ -153,12 +166,20 @@ def test_a_clean_merge_of_pushed_commits_is_checked_and_no_model_is_asked(
         gate.cured("--push")
 
 
-def test_it_is_not_if_only_one_side_has_touched_the_checks_paths(gate, repo, team):
-    team.mate_pushes({".codex-workflow.toml": '[checks]\nlint = { run = "false", paths = ["*.py"] }\n'})
+@needs_sandbox
+@pytest.mark.parametrize("into", ["topic", "main"])
+def test_a_check_that_one_side_breaks_has_failed_on_the_merge(gate, command, repo, team, into):
+    checks = '[checks]\nlint = { run = "test ! -f stats.py", paths = ["*.py"] }\nother = "true"\n'
+    team.mate_pushes({".codex-workflow.toml": checks})
     repo.git("switch", "-qc", "topic", "--no-track", "origin/main")
     repo.write("stats.py", CURE)
     repo.commit()
     repo.git("push", "-qu", "origin", "topic")
     team.mate_pushes({"notes.txt": "theirs\n"})
-    repo.git("merge", "-q", "--no-edit", "origin/main")
-    assert gate.verify("--push") == 0
+    repo.git("switch", "-q", into)
+    for other in ("origin/main", "topic"):
+        repo.git("merge", "-q", "--no-edit", other)
+    assert gate.run_cure("--push") == 1
+    [failed] = gate.view("workflows")["workflows"]
+    assert gate.view("show", failed["id"])["workflow"]["checks"][0]["status"] == "failed"
+    assert cure_of(command("verify", "--push")) == ["show", failed["id"]]

@@ -132,7 +132,17 @@ class Verifier:
         if not arriving or arriving == starts:
             return result
         with self.gate(arriving, self.workspaces.commit_tree(self._root, last)) as gate:
-            return self._blocked_on_arrival(gate, self._range_name(arriving, tip), last) or result
+            named = self._range_name(arriving, tip)
+            if leaks := self._known_leaks(gate, arriving, last):
+                return refusal_of(leaks, gate.audit.content, f"--commit {shlex.quote(named)}")
+            return self._blocked_on_arrival(gate, named, last) or result
+
+    def _known_leaks(self, gate: Gate, starts: Sequence[str], last: str) -> list[Entry]:
+        """Those of `_leaks` that are open blockers already, because a review has found the secret."""
+        known = self._history.findings(())
+        files = {each.entry.file for each in known.values() if each.entry.is_flag and each.entry.file}
+        leaks = self._leaks(gate, starts, last, Scope(sorted(files), gate.settings.exclude)) if files else []
+        return [flag for flag in leaks if flag.flag_key in known]
 
     def _start_of_arrivals(self, last: str, known: Sequence[str]) -> list[str] | None:
         """The commits after which `last` has what neither the `known` commits nor a main branch has.
@@ -156,15 +166,15 @@ class Verifier:
     def _range(self, starts: Sequence[str], last: str, named: str) -> Verification:
         with self.gate(starts, self.workspaces.commit_tree(self._root, last)) as gate:
             options = f"--commit {shlex.quote(named)}"
-            if not (leaks := self._leaks(gate, starts, last)):
+            if not (leaks := self._leaks(gate, starts, last, gate.scope)):
                 sides = [self.workspaces.commit_tree(self._root, start) for start in starts if starts[1:]]
                 return self._result(gate, gate.ruling(sides), options, last)
             return refusal_of(leaks, gate.audit.content, options)
 
-    def _leaks(self, gate: Gate, starts: Sequence[str], last: str) -> list[Entry]:
+    def _leaks(self, gate: Gate, starts: Sequence[str], last: str, scope: Scope) -> list[Entry]:
         """The flags for secrets in earlier commits, except those that were waived or withdrawn."""
         trees, secrets = (gate.audit.base, gate.audit.content), gate.settings.secrets
-        if not (leaks := self.workspaces.leaks(self._root, (starts, last), trees, secrets, gate.scope)):
+        if not (leaks := self.workspaces.leaks(self._root, (starts, last), trees, secrets, scope)):
             return []
         flags = {flag.flag_key: flag for flag in flags_of(leaks)}
         known = self._history.findings((), flags).values()

@@ -4,6 +4,7 @@ A check does not mark the job as begun; the first model turn does. The time that
 count against `startup_seconds`.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import trio
@@ -15,6 +16,7 @@ from codex_workflow.review.rules import why_not_mended
 from codex_workflow.workflow.checks import UNREADABLE, check_of, with_run
 from codex_workflow.workflow.jobs import CHECK_STEP
 from codex_workflow.workflow.record import CheckRun
+from codex_workflow.workspace.git.ancestry import fork_point
 from codex_workflow.workspace.masking.masker import masked_text
 from codex_workflow_protocol.errors import WorkflowError
 from codex_workflow_protocol.views import Check
@@ -31,8 +33,8 @@ async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
         due_checks, services.workspaces, services.settings, record, baseline, content
     )
     selection = record.work.selection
-    if selection.beside and baseline == content:  # a clean merge, which is compared with its first side
-        baseline = await services.offload(services.workspaces.commit_tree, record.root, selection.first)
+    if selection.first and selection.beside:
+        baseline = await services.offload(_before_the_fork, run, selection.first, selection.beside)
     results: dict[str, Check] = {}
 
     async def check(trials: Trials, name: str, stored: str) -> None:
@@ -62,6 +64,12 @@ async def run_checks(run: Run, baseline: str) -> tuple[Check, ...]:
         for name, declared in due.items():
             nursery.start_soon(check, trials, name, declared.run)
     return tuple(results[name] for name in due)
+
+
+def _before_the_fork(run: Run, first: str, beside: Sequence[str]) -> str:
+    """The baseline of a merge has both of its sides, so a check that either broke would fail there too."""
+    workspaces, root = run.services.workspaces, run.record.root
+    return workspaces.commit_tree(root, fork_point(workspaces.repository(root), first, *beside))
 
 
 def _unreadable(run: Run, name: str) -> Check:
